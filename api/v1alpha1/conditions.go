@@ -1,0 +1,102 @@
+package v1alpha1
+
+// ConditionType is the type of a condition. docs/status.md explains each, and each Reason.
+type ConditionType string
+
+// The conditions.
+const (
+	// ConditionReady says whether what was applied is live and working.
+	ConditionReady ConditionType = "Ready"
+	// ConditionProgressing says whether a rollout moves, or waits for what comes by itself.
+	ConditionProgressing ConditionType = "Progressing"
+	// ConditionAvailable says whether the traffic is being served, by whichever version.
+	ConditionAvailable ConditionType = "Available"
+	// ConditionDegraded says whether something is wrong beside the traffic.
+	ConditionDegraded ConditionType = "Degraded"
+	// ConditionConnectionHealthy says whether the controller can talk to Temporal.
+	ConditionConnectionHealthy ConditionType = "ConnectionHealthy"
+	// ConditionRolloutComplete says whether the target version is current.
+	ConditionRolloutComplete ConditionType = "RolloutComplete"
+	// ConditionReconciling is present while Ready is not True and Stalled is absent.
+	ConditionReconciling ConditionType = "Reconciling"
+	// ConditionStalled is present while a person must act.
+	ConditionStalled ConditionType = "Stalled"
+)
+
+// Reason is the reason of a condition, a problem or an event.
+type Reason string
+
+// Where a rollout stands.
+const (
+	ReasonRolloutComplete        Reason = "RolloutComplete"
+	ReasonWaitingForPollers      Reason = "WaitingForPollers"
+	ReasonWaitingForDependencies Reason = "WaitingForDependencies"
+	ReasonWaitingForPromotion    Reason = "WaitingForPromotion"
+	ReasonTaskQueueConflict      Reason = "TaskQueueConflict"
+	ReasonRamping                Reason = "Ramping"
+	ReasonPlanGenerationFailed   Reason = "PlanGenerationFailed"
+	ReasonPlanExecutionFailed    Reason = "PlanExecutionFailed"
+)
+
+// Whether traffic is served.
+const (
+	ReasonActivePollers       Reason = "ActivePollers"
+	ReasonScaledToZero        Reason = "ScaledToZero"
+	ReasonNoActivePollers     Reason = "NoActivePollers"
+	ReasonPollerStatusUnknown Reason = "PollerStatusUnknown"
+)
+
+// Whether Temporal can be reached.
+const (
+	ReasonConnectionHealthy            Reason = "ConnectionHealthy"
+	ReasonConnectionNotFound           Reason = "ConnectionNotFound"
+	ReasonAuthSecretInvalid            Reason = "AuthSecretInvalid"
+	ReasonTemporalClientCreationFailed Reason = "TemporalClientCreationFailed"
+	ReasonTemporalStateFetchFailed     Reason = "TemporalStateFetchFailed"
+	ReasonTemporalNamespaceNotFound    Reason = "TemporalNamespaceNotFound"
+)
+
+// Why a person must act.
+const (
+	ReasonInvalidSpec              Reason = "InvalidSpec"
+	ReasonGateWorkflowFailed       Reason = "GateWorkflowFailed"
+	ReasonProgressDeadlineExceeded Reason = "ProgressDeadlineExceeded"
+	ReasonManagedElsewhere         Reason = "ManagedElsewhere"
+	ReasonVersionLimitReached      Reason = "VersionLimitReached"
+)
+
+// What is wrong beside the traffic.
+const (
+	ReasonAsExpected            Reason = "AsExpected"
+	ReasonVersionWithoutWorkers Reason = "VersionWithoutWorkers"
+	ReasonTaskQueueStranded     Reason = "TaskQueueStranded"
+	ReasonTaskQueueLost         Reason = "TaskQueueLost"
+	ReasonUnexpectedRamp        Reason = "UnexpectedRamp"
+	ReasonCertificateExpiring   Reason = "CertificateExpiring"
+	ReasonVersionLimitNear      Reason = "VersionLimitNear"
+)
+
+// Which write failed.
+const (
+	ReasonDeploymentCreateFailed     Reason = "DeploymentCreateFailed"
+	ReasonDeploymentUpdateFailed     Reason = "DeploymentUpdateFailed"
+	ReasonDeploymentScaleFailed      Reason = "DeploymentScaleFailed"
+	ReasonDeploymentDeleteFailed     Reason = "DeploymentDeleteFailed"
+	ReasonTestWorkflowStartFailed    Reason = "TestWorkflowStartFailed"
+	ReasonVersionPromotionFailed     Reason = "VersionPromotionFailed"
+	ReasonMetadataUpdateFailed       Reason = "MetadataUpdateFailed"
+	ReasonManagerIdentityClaimFailed Reason = "ManagerIdentityClaimFailed"
+	ReasonVersionDeleteFailed        Reason = "VersionDeleteFailed"
+	ReasonRevisionUpdateFailed       Reason = "RevisionUpdateFailed"
+)
+
+// What happened. These are reasons of Normal events only.
+const (
+	ReasonVersionCreated      Reason = "VersionCreated"
+	ReasonGateWorkflowStarted Reason = "GateWorkflowStarted"
+	ReasonGateWorkflowPassed  Reason = "GateWorkflowPassed"
+	ReasonRampChanged         Reason = "RampChanged"
+	ReasonVersionDrained      Reason = "VersionDrained"
+	ReasonVersionScaledDown   Reason = "VersionScaledDown"
+	ReasonVersionDeleted      Reason = "VersionDeleted"
+)

@@ -1,0 +1,112 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Connection says how the controller and the workers reach a Temporal server.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=tconn
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Host",type=string,JSONPath=`.spec.hostPort`
+// +kubebuilder:printcolumn:name="Server",type=string,JSONPath=`.status.serverVersion`
+// +kubebuilder:printcolumn:name="Certificate expires",type=string,JSONPath=`.status.certificateExpiresAt`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Connection struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec gives the server's address and the credentials.
+	// +required
+	Spec ConnectionSpec `json:"spec"`
+
+	// Status says whether the server answers.
+	// +kubebuilder:default={}
+	// +optional
+	Status ConnectionStatus `json:"status,omitzero"`
+}
+
+// ConnectionList is a list of Connections.
+//
+// +kubebuilder:object:root=true
+type ConnectionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Connection `json:"items"`
+}
+
+// ConnectionSpec gives a Temporal server's address and the credentials for it. When it changes,
+// the pods of every version that uses it are rolled in place.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.mutualTLSSecretRef) && has(self.apiKeySecretRef))",message="set mutualTLSSecretRef or apiKeySecretRef, not both"
+// +kubebuilder:validation:XValidation:rule="!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))",message="tls.caCertSecretRef cannot be used with mutualTLSSecretRef; put ca.crt into the mutual TLS Secret"
+type ConnectionSpec struct {
+	// HostPort is the address of the server's frontend, such as temporal.example.com:7233 or
+	// [2001:db8::1]:7233, or a gRPC target such as dns:///temporal-headless:7233.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('xds:')",message="xds:// targets are not supported; use HOST:PORT or dns:///HOST:PORT"
+	// +kubebuilder:validation:XValidation:rule=`self.startsWith('xds:') || self.matches('^((dns|passthrough)://[^/ ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')`,message="must be HOST:PORT with no https:// and no spaces, such as temporal.example.com:7233 or [2001:db8::1]:7233, or a gRPC target such as dns:///temporal-headless:7233"
+	// +required
+	HostPort string `json:"hostPort"`
+
+	// MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt, which the
+	// controller trusts beside the system's roots.
+	// +optional
+	MutualTLSSecretRef *SecretReference `json:"mutualTLSSecretRef,omitempty"`
+
+	// APIKeySecretRef is the key of a Secret that holds an API key. It turns TLS on.
+	// +optional
+	APIKeySecretRef *corev1.SecretKeySelector `json:"apiKeySecretRef,omitempty"`
+
+	// TLS says how to verify the server.
+	// +optional
+	TLS *ConnectionTLS `json:"tls,omitempty"`
+}
+
+// ConnectionTLS says how to verify a server.
+type ConnectionTLS struct {
+	// ServerName is the name to expect in the server's certificate. It turns TLS on.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	ServerName string `json:"serverName,omitempty"`
+
+	// CACertSecretRef names a Secret whose ca.crt signs the server's certificate. It turns TLS on.
+	// +optional
+	CACertSecretRef *SecretReference `json:"caCertSecretRef,omitempty"`
+}
+
+// SecretReference names a Secret in the namespace of the workers.
+type SecretReference struct {
+	// Name is the Secret's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name"`
+}
+
+// ConnectionStatus says whether a server answers.
+type ConnectionStatus struct {
+	// ObservedGeneration is the generation that this status describes; -1 before the first look.
+	// +kubebuilder:default=-1
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions are Ready and what it rests on.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// ServerVersion is the version that the server last reported.
+	// +optional
+	ServerVersion string `json:"serverVersion,omitempty"`
+
+	// CertificateExpiresAt is when the client certificate expires.
+	// +optional
+	CertificateExpiresAt *metav1.Time `json:"certificateExpiresAt,omitempty"`
+}

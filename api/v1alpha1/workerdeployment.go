@@ -1,0 +1,216 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// WorkerDeployment runs Temporal workers, one Deployment for each version of their pod template.
+// It moves new workflows to the newest version, and keeps older ones until their workflows end.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=wd;wdeployment
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Available",type=string,JSONPath=`.status.conditions[?(@.type=="Available")].status`
+// +kubebuilder:printcolumn:name="Degraded",type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`
+// +kubebuilder:printcolumn:name="Current",type=string,JSONPath=`.status.currentVersion.buildID`
+// +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.status.targetVersion.buildID`
+// +kubebuilder:printcolumn:name="Ramp %",type=number,JSONPath=`.status.targetVersion.rampPercentage`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 63",optionalOldSelf=true,message="metadata.name must be at most 63 characters, because it becomes a label value"
+// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || !self.metadata.name.contains('.')",optionalOldSelf=true,message="metadata.name must not contain '.', which Temporal forbids in a deployment's name; use '-'"
+type WorkerDeployment struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says which workers to run, and how to move from one version of them to the next.
+	// +required
+	Spec WorkerDeploymentSpec `json:"spec"`
+
+	// Status says whether work is being served, by which versions, and if not why.
+	// +kubebuilder:default={}
+	// +optional
+	Status WorkerDeploymentStatus `json:"status,omitzero"`
+}
+
+// WorkerDeploymentList is a list of WorkerDeployments.
+//
+// +kubebuilder:object:root=true
+type WorkerDeploymentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []WorkerDeployment `json:"items"`
+}
+
+// WorkerDeploymentSpec says which workers to run, and how to move between versions of them.
+type WorkerDeploymentSpec struct {
+	// Template describes the workers' pods. Any change to it is a new version, unless
+	// workerOptions.unsafeCustomBuildID is set.
+	// +kubebuilder:validation:XValidation:rule="has(self.spec) && size(self.spec.containers) > 0",message="needs at least one container in spec.containers"
+	// +required
+	Template *corev1.PodTemplateSpec `json:"template,omitempty"`
+
+	// Replicas is the number of pods of each version. Omit it where an autoscaler owns the count:
+	// it is then written only to start a version, size it for a step, retire it or wake it.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// MinReadySeconds is how long a pod must have been ready before it counts. The default is 0.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
+
+	// ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. It does not run
+	// during a step's pause or while a Manual rollout waits for a person. The default is 600.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
+
+	// WorkerOptions says where in Temporal the workers belong.
+	// +required
+	WorkerOptions WorkerOptions `json:"workerOptions"`
+
+	// Rollout says how a new version gets its traffic.
+	// +required
+	Rollout Rollout `json:"rollout"`
+
+	// Sunset says when an old version is stopped and removed.
+	// +kubebuilder:default={}
+	// +optional
+	Sunset Sunset `json:"sunset"`
+}
+
+// WorkerOptions says where in Temporal the workers belong.
+type WorkerOptions struct {
+	// ConnectionRef names the Connection to the Temporal server. If it changes, only the target
+	// version follows: older ones stay on the Connection that they started with.
+	// +required
+	ConnectionRef ConnectionReference `json:"connectionRef"`
+
+	// TemporalNamespace is the Temporal namespace that the workers poll. It cannot be changed.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1000
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed, because open workflows would be left without workers; create another WorkerDeployment"
+	// +kubebuilder:validation:XValidation:rule="self == self.trim()",message="must not start or end with white space"
+	// +required
+	TemporalNamespace string `json:"temporalNamespace"`
+
+	// UnsafeCustomBuildID replaces the build ID that is computed from the template. While it stays
+	// the same, a changed template rolls the same Deployment in place, with no gate and no ramp.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$')",message="must be a label value such as 2.4.0: letters, digits, '.', '_' and '-', with a letter or digit at each end"
+	// +optional
+	UnsafeCustomBuildID string `json:"unsafeCustomBuildID,omitempty"`
+}
+
+// ConnectionReference names a Connection.
+type ConnectionReference struct {
+	// Name is the name of a Connection in the WorkerDeployment's namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name,omitempty"`
+}
+
+// Strategy is a way to move traffic to a new version.
+//
+// +kubebuilder:validation:Enum=Manual;AllAtOnce;Progressive
+type Strategy string
+
+// The strategies.
+const (
+	StrategyManual      Strategy = "Manual"
+	StrategyAllAtOnce   Strategy = "AllAtOnce"
+	StrategyProgressive Strategy = "Progressive"
+)
+
+// Rollout says how a new version gets its traffic.
+//
+// +kubebuilder:validation:XValidation:rule="self.strategy != 'Progressive' || (has(self.steps) && size(self.steps) > 0)",fieldPath=".steps",message="the strategy Progressive needs at least one step, such as {rampPercentage: 10, pauseDuration: 5m}"
+type Rollout struct {
+	// Strategy is Manual (a person routes), AllAtOnce (the new version becomes current as soon as
+	// it works) or Progressive (it goes through the steps first).
+	// +required
+	Strategy Strategy `json:"strategy"`
+
+	// Steps are the shares of new workflows that a Progressive rollout goes through, in rising order.
+	// +kubebuilder:validation:MaxItems=20
+	// +kubebuilder:validation:XValidation:rule="self.map(s, s.rampPercentage).isSorted() && self.all(a, self.exists_one(b, b.rampPercentage == a.rampPercentage))",message="rampPercentage must rise from each step to the next"
+	// +listType=atomic
+	// +optional
+	Steps []Step `json:"steps,omitempty"`
+
+	// Gate is a workflow that must succeed on a new version before the version gets any traffic.
+	// +optional
+	Gate *Gate `json:"gate,omitempty"`
+
+	// RollbackWindow is how long after a version was replaced going back to it skips the gate and
+	// the steps. The default is 1h; 0s turns that off.
+	// +optional
+	RollbackWindow Duration `json:"rollbackWindow,omitempty"`
+}
+
+// Step is one share of the traffic, held for a time.
+type Step struct {
+	// RampPercentage is the share of new workflows that start on the new version, from 1 to 99.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=99
+	// +required
+	RampPercentage int32 `json:"rampPercentage"`
+
+	// PauseDuration is how long the step lasts: at least 30s.
+	// +kubebuilder:validation:XValidation:rule="type(self) != string || self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('30s'))",message="must be a duration of at least 30s, such as 5m"
+	// +required
+	PauseDuration Duration `json:"pauseDuration"`
+}
+
+// Gate is a workflow that tests a new version. It runs once on each of the version's workflow
+// task queues, pinned to the version, and times out after an hour.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.inputFrom) || !has(dyn(self).input)",message="set input or inputFrom, not both"
+type Gate struct {
+	// WorkflowType is the type of the workflow to start.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1000
+	// +required
+	WorkflowType string `json:"workflowType"`
+
+	// Input is the workflow's argument: any JSON, up to 256 KiB.
+	// +optional
+	Input *apiextensionsv1.JSON `json:"input,omitempty"`
+
+	// InputFrom reads the workflow's argument from a ConfigMap or a Secret instead.
+	// +optional
+	InputFrom *GateInputSource `json:"inputFrom,omitempty"`
+}
+
+// GateInputSource is a key that holds a gate's argument.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.configMapKeyRef) != has(self.secretKeyRef)",message="set exactly one of configMapKeyRef and secretKeyRef"
+type GateInputSource struct {
+	// ConfigMapKeyRef is a key of a ConfigMap in the WorkerDeployment's namespace.
+	// +optional
+	ConfigMapKeyRef *corev1.ConfigMapKeySelector `json:"configMapKeyRef,omitempty"`
+
+	// SecretKeyRef is a key of a Secret in the WorkerDeployment's namespace.
+	// +optional
+	SecretKeyRef *corev1.SecretKeySelector `json:"secretKeyRef,omitempty"`
+}
+
+// Sunset says when an old version is stopped and removed.
+type Sunset struct {
+	// ScaledownDelay is how long a version keeps its pods after its last pinned workflow has ended.
+	// +kubebuilder:default="1h"
+	// +optional
+	ScaledownDelay Duration `json:"scaledownDelay,omitempty"`
+
+	// DeleteDelay is how long a version's Deployment stays after its pods were stopped.
+	// +kubebuilder:default="24h"
+	// +optional
+	DeleteDelay Duration `json:"deleteDelay,omitempty"`
+}

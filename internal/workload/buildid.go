@@ -1,0 +1,72 @@
+package workload
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"regexp"
+	"strings"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+// BuildID names a version. Those that we compute are valid label values.
+type BuildID string
+
+// ComputeBuildID returns the usual build ID of these groups: the image's tag and a short hash.
+func ComputeBuildID(groups []Group) BuildID {
+	template := &groups[0].Spec.Template
+	hash := fnv.New32a()
+	hash.Write(asJSON(template))
+	return joinBuildID(cut(imageLabel(template), 58), rand.SafeEncodeString(fmt.Sprintf("%04d", hash.Sum32()%10000)))
+}
+
+// AlternateBuildID is the build ID to use where another template has the usual one. Four digits
+// collide sooner than one would think: among 120 templates with one tag, more often than not.
+func AlternateBuildID(groups []Group) BuildID {
+	template := &groups[0].Spec.Template
+	return joinBuildID(cut(imageLabel(template), 52), cut(TemplateHash(template), 10))
+}
+
+// TemplateHash identifies a pod template as its user wrote it.
+func TemplateHash(template *corev1.PodTemplateSpec) string { return digest(string(asJSON(template))) }
+
+// Image is the image of a template's first container.
+func Image(template *corev1.PodTemplateSpec) string {
+	if len(template.Spec.Containers) == 0 {
+		return ""
+	}
+	return template.Spec.Containers[0].Image
+}
+
+func imageLabel(template *corev1.PodTemplateSpec) string {
+	ref, err := reference.Parse(Image(template))
+	if err != nil {
+		return ""
+	}
+	switch ref := ref.(type) {
+	case reference.Tagged:
+		return ref.Tag()
+	case reference.Digested:
+		return ref.Digest().Encoded()
+	case reference.Named:
+		return reference.Path(ref)
+	}
+	return ""
+}
+
+var outsideBuildID = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+
+func joinBuildID(prefix, suffix string) BuildID {
+	return BuildID(strings.Trim(outsideBuildID.ReplaceAllString(prefix+"-"+suffix, "-"), "-._"))
+}
+
+func asJSON(template *corev1.PodTemplateSpec) []byte {
+	data, err := json.Marshal(template)
+	if err != nil {
+		panic(fmt.Sprintf("a pod template that was decoded from JSON does not encode: %v", err))
+	}
+	return data
+}

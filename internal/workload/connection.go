@@ -1,0 +1,173 @@
+package workload
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// The variables are those that the Temporal SDKs' environment configuration reads.
+const (
+	envAddress    = "TEMPORAL_ADDRESS"
+	envNamespace  = "TEMPORAL_NAMESPACE"
+	envDeployment = "TEMPORAL_DEPLOYMENT_NAME"
+	envBuildID    = "TEMPORAL_WORKER_BUILD_ID"
+	envServerName = "TEMPORAL_TLS_SERVER_NAME"
+	envTLS        = "TEMPORAL_TLS"
+	envKeyPath    = "TEMPORAL_TLS_CLIENT_KEY_PATH"
+	envCertPath   = "TEMPORAL_TLS_CLIENT_CERT_PATH"
+	envAPIKey     = "TEMPORAL_API_KEY"
+	envCAPath     = "TEMPORAL_TLS_SERVER_CA_CERT_PATH"
+)
+
+var (
+	identityVariables = []string{envAddress, envNamespace, envDeployment, envBuildID}
+	securityVariables = []string{envServerName, envTLS, envKeyPath, envCertPath, envAPIKey, envCAPath}
+
+	certificateMount = corev1.VolumeMount{Name: "temporal-tls", MountPath: "/etc/temporal/tls"}
+	authorityMount   = corev1.VolumeMount{Name: "temporal-tls-ca", MountPath: "/etc/temporal/tls-ca"}
+)
+
+// injection is what a Connection adds to a pod template.
+type injection struct {
+	env     []corev1.EnvVar
+	mounts  []corev1.VolumeMount
+	volumes []corev1.Volume
+}
+
+func (w Worker) injection(build BuildID, connection v1alpha1.ConnectionSpec) injection {
+	var in injection
+	in.set(envAddress, connection.HostPort)
+	in.set(envNamespace, w.TemporalNamespace)
+	in.set(envDeployment, w.TemporalName())
+	in.set(envBuildID, string(build))
+	if tls := connection.TLS; tls != nil && tls.ServerName != "" {
+		in.set(envServerName, tls.ServerName)
+	}
+	if secret := connection.MutualTLSSecretRef; secret != nil {
+		in.set(envTLS, "true")
+		in.set(envKeyPath, certificateMount.MountPath+"/tls.key")
+		in.set(envCertPath, certificateMount.MountPath+"/tls.crt")
+		in.mount(certificateMount, secret.Name)
+	}
+	if key := connection.APIKeySecretRef; key != nil {
+		in.env = append(in.env, corev1.EnvVar{Name: envAPIKey, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: key.DeepCopy()}})
+	}
+	if tls := connection.TLS; tls != nil && tls.CACertSecretRef != nil {
+		in.set(envTLS, "true")
+		in.set(envCAPath, authorityMount.MountPath+"/ca.crt")
+		in.mount(authorityMount, tls.CACertSecretRef.Name)
+	}
+	return in
+}
+
+func (in *injection) set(name, value string) {
+	in.env = append(in.env, corev1.EnvVar{Name: name, Value: value})
+}
+
+func (in *injection) mount(mount corev1.VolumeMount, secret string) {
+	in.mounts = append(in.mounts, mount)
+	in.volumes = append(in.volumes, corev1.Volume{
+		Name: mount.Name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}},
+	})
+}
+
+// connect appends our variables even after a user's of the same name: the last one wins.
+func (w Worker) connect(template *corev1.PodTemplateSpec, build BuildID, connection v1alpha1.ConnectionSpec) {
+	in := w.injection(build, connection)
+	for i := range template.Spec.Containers {
+		container := &template.Spec.Containers[i]
+		container.Env = append(container.Env, in.env...)
+		container.VolumeMounts = append(container.VolumeMounts, in.mounts...)
+	}
+	template.Spec.Volumes = append(template.Spec.Volumes, in.volumes...)
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationConnectionHash, connectionHash(connection))
+}
+
+// Reconnect moves a live template to another connection. It replaces only what we injected, so a
+// person's fix and a webhook's sidecar stay as they are.
+func (w Worker) Reconnect(template *corev1.PodTemplateSpec, build BuildID, connection v1alpha1.ConnectionSpec) {
+	in := w.injection(build, connection)
+	for i := range template.Spec.Containers {
+		container := &template.Spec.Containers[i]
+		start, end, found := injectedSpan(container.Env)
+		if !found {
+			continue
+		}
+		for variable, mount := range map[string]corev1.VolumeMount{envCertPath: certificateMount, envCAPath: authorityMount} {
+			if findVariable(container.Env[start:end], variable) == nil {
+				continue
+			}
+			container.VolumeMounts = slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == mount.Name })
+			template.Spec.Volumes = slices.DeleteFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		}
+		container.Env = slices.Replace(container.Env, start, end, in.env...)
+		container.VolumeMounts = append(container.VolumeMounts, in.mounts...)
+	}
+	template.Spec.Volumes = append(template.Spec.Volumes, in.volumes...)
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationConnectionHash, connectionHash(connection))
+}
+
+// Connected reports whether a live template was rendered for this connection.
+func Connected(template *corev1.PodTemplateSpec, connection v1alpha1.ConnectionSpec) bool {
+	if template.Annotations[AnnotationConnectionHash] != connectionHash(connection) {
+		return false
+	}
+	// The hash covers a Secret's name, but neither its role nor the key that is read from it.
+	for _, container := range template.Spec.Containers {
+		start, end, found := injectedSpan(container.Env)
+		if !found {
+			continue
+		}
+		have, want := findVariable(container.Env[start:end], envAPIKey), connection.APIKeySecretRef
+		if have == nil || want == nil {
+			return have == nil && want == nil
+		}
+		if from := have.ValueFrom; from != nil && from.SecretKeyRef != nil {
+			return from.SecretKeyRef.Key == want.Key
+		}
+	}
+	return true
+}
+
+// injectedSpan finds the last run of variables that has the shape of ours.
+func injectedSpan(env []corev1.EnvVar) (start, end int, found bool) {
+	named := func(v corev1.EnvVar, name string) bool { return v.Name == name }
+	for end = len(env); end >= len(identityVariables); end-- {
+		start = end - len(identityVariables)
+		if slices.EqualFunc(env[start:end], identityVariables, named) {
+			for end < len(env) && slices.Contains(securityVariables, env[end].Name) {
+				end++
+			}
+			return start, end, true
+		}
+	}
+	return 0, 0, false
+}
+
+func findVariable(env []corev1.EnvVar, name string) *corev1.EnvVar {
+	if i := slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
+		return &env[i]
+	}
+	return nil
+}
+
+func connectionHash(connection v1alpha1.ConnectionSpec) string {
+	text := connection.HostPort
+	if tls := connection.TLS; tls != nil {
+		text += tls.ServerName
+		if tls.CACertSecretRef != nil {
+			text += tls.CACertSecretRef.Name
+		}
+	}
+	if secret := connection.MutualTLSSecretRef; secret != nil {
+		text += secret.Name
+	}
+	if key := connection.APIKeySecretRef; key != nil {
+		text += key.Name
+	}
+	return digest(text)
+}

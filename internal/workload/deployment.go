@@ -1,0 +1,80 @@
+package workload
+
+import (
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// GroupName names a worker group. A spec without groups is one group with the empty name.
+type GroupName string
+
+// Group is a set of identical pods. Every version has one Deployment for each of its groups.
+type Group struct {
+	Name GroupName
+	// Spec has no selector, and its template is the user's own.
+	Spec appsv1.DeploymentSpec
+}
+
+// Render returns the Deployment of one group of one version.
+func (w Worker) Render(build BuildID, group Group, connection v1alpha1.ConnectionSpec) *appsv1.Deployment {
+	spec := group.Spec.DeepCopy()
+	selector := w.Selector(build)
+	spec.Selector = &metav1.LabelSelector{MatchLabels: selector}
+	spec.Template.ObjectMeta = metav1.ObjectMeta{
+		Labels: labels.Merge(spec.Template.Labels, selector),
+		Annotations: labels.Merge(spec.Template.Annotations, map[string]string{
+			AnnotationTemplateHash: TemplateHash(&group.Spec.Template),
+		}),
+	}
+	w.connect(&spec.Template, build, connection)
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       w.Namespace,
+			Name:            w.DeploymentName(build),
+			Labels:          maps.Clone(selector),
+			Annotations:     maps.Clone(spec.Template.Annotations),
+			OwnerReferences: []metav1.OwnerReference{w.OwnerReference()},
+		},
+		Spec: *spec,
+	}
+}
+
+// OwnerReference makes w the controller of a child.
+func (w Worker) OwnerReference() metav1.OwnerReference {
+	owner := &metav1.ObjectMeta{Name: w.Name, UID: w.UID}
+	return *metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("WorkerDeployment"))
+}
+
+// Claims reports whether a Deployment is w's to manage: it has w's labels, and its controller is w,
+// an earlier object of the same name (as after a restore from backup) or nobody.
+func (w Worker) Claims(deployment *appsv1.Deployment) bool {
+	if deployment.Labels[LabelName] != dnsLabel(w.Name) || deployment.Labels[LabelBuildID] == "" {
+		return false
+	}
+	owner, ours := metav1.GetControllerOfNoCopy(deployment), w.OwnerReference()
+	return owner == nil || (owner.APIVersion == ours.APIVersion && owner.Kind == ours.Kind && owner.Name == ours.Name)
+}
+
+// Essence is what it takes to create a Deployment again, but for its owner and its replicas. It
+// shares memory with the original.
+func Essence(deployment *appsv1.Deployment) *appsv1.Deployment {
+	essence := &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:   deployment.Namespace,
+			Name:        deployment.Name,
+			Labels:      deployment.Labels,
+			Annotations: maps.Clone(deployment.Annotations),
+		},
+		Spec: deployment.Spec,
+	}
+	essence.Spec.Replicas = nil
+	delete(essence.Annotations, "deployment.kubernetes.io/revision")
+	delete(essence.Annotations, corev1.LastAppliedConfigAnnotation)
+	return essence
+}
