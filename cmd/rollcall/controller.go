@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/rollcall/rollcall/internal/controller"
+)
+
+const (
+	versionLimitVariable = "CONTROLLER_MAX_DEPLOYMENT_VERSIONS_INELIGIBLE_FOR_DELETION"
+	// An idle worker polls once a minute, and the SDKs give a poll up after 70 seconds.
+	defaultPollerFreshness = 85 * time.Second
+)
+
+func controllerCommand() *cobra.Command {
+	var (
+		options    controller.Options
+		logging    zap.Options
+		namespaces string
+		kubeconfig = clientcmd.NewDefaultClientConfigLoadingRules()
+	)
+	command := &cobra.Command{
+		Use:   "controller",
+		Short: "Run the controller",
+		Long: `Run the controller, against the cluster that it runs in or that of the kubeconfig.
+
+Variables:
+  KUBECONFIG           the kubeconfig, outside a cluster
+  WATCH_NAMESPACES     the default of --watch-namespaces
+  POD_NAMESPACE        the controller's own namespace (default: the kubeconfig's)
+  CONTROLLER_IDENTITY  the first part of the manager identity (default: rollcall)
+  ` + versionLimitVariable + `
+                       the most versions that may have work or pods (default: 75)`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			logger := zap.New(zap.UseFlagOptions(&logging))
+			log.SetLogger(logger)
+			klog.SetLogger(logger)
+
+			loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfig, nil)
+			config, err := loader.ClientConfig()
+			if err != nil {
+				return fmt.Errorf("find a cluster (set KUBECONFIG, or pass --kubeconfig): %w", err)
+			}
+			config.QPS = -1 // The API server's priority and fairness does that job.
+			if options.Namespace, _, err = loader.Namespace(); err != nil {
+				return err
+			}
+			if err := complete(&options, namespaces); err != nil {
+				return err
+			}
+			return controller.Run(command.Context(), config, options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&kubeconfig.ExplicitPath, "kubeconfig", "", "path of a kubeconfig")
+	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 for nowhere")
+	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 for nowhere")
+	flags.BoolVar(&options.LeaderElection, "leader-elect", false, "act only while holding the leader's lease")
+	flags.StringVar(&namespaces, "watch-namespaces", os.Getenv("WATCH_NAMESPACES"), "namespaces to serve, separated by commas (default all)")
+	flags.StringVar(&options.Settings.Identity, "manager-identity", "", "our identity in Temporal (default $CONTROLLER_IDENTITY/UID of $POD_NAMESPACE)")
+	flags.DurationVar(&options.Settings.PollerFreshness, "poller-freshness", defaultPollerFreshness,
+		"how long after its last poll a worker counts as alive; keep it above the server's long-poll interval")
+	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
+	logging.BindFlags(zapFlags)
+	flags.AddGoFlagSet(zapFlags)
+	return command
+}
+
+// complete adds what the environment says to the options, and checks them.
+func complete(options *controller.Options, namespaces string) error {
+	options.Name = cmp.Or(os.Getenv("CONTROLLER_IDENTITY"), "rollcall")
+	options.Namespace = cmp.Or(os.Getenv("POD_NAMESPACE"), options.Namespace)
+
+	options.WatchNamespaces = strings.FieldsFunc(namespaces, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	for _, namespace := range options.WatchNamespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return fmt.Errorf("--watch-namespaces: %q is not the name of a namespace; write them as team-a,team-b", namespace)
+		}
+	}
+	if options.Settings.PollerFreshness < time.Second {
+		return fmt.Errorf("--poller-freshness must be at least 1s, such as %s", defaultPollerFreshness)
+	}
+	text := cmp.Or(strings.TrimSpace(os.Getenv(versionLimitVariable)), "75")
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 1 {
+		return fmt.Errorf("%s is %q, but must be a whole number above 0, such as 75", versionLimitVariable, text)
+	}
+	options.Settings.VersionLimit = limit
+	return nil
+}

@@ -1,0 +1,96 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/internal/release"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// act runs the actions in order, and decides nothing. One that fails stops no other, but for routing
+// writes, each of which needs the token of the one before.
+func (p *pass) act(ctx context.Context, actions []rollout.Action) []rollout.Outcome {
+	var outcomes []rollout.Outcome
+	token, routingFailed := p.snapshot.Routing.Value.Token, false
+	for _, action := range actions {
+		routes := action.Stage() == rollout.StageRoute
+		if routes && routingFailed {
+			continue
+		}
+		outcome := p.perform(ctx, action, token)
+		outcome.Action, outcome.At = action, time.Now()
+		if routes {
+			token, routingFailed = outcome.Token, outcome.Fault != nil
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes
+}
+
+func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte) (o rollout.Outcome) {
+	temporal := p.temporal[p.homeOf(p.snapshot.Version(action.Version()))]
+	switch a := action.(type) {
+	case rollout.CreateDeployment:
+		o.Deployment = a.Deployment.DeepCopy()
+		o.Fault = kubernetesFault(p.memory.deployments.wrote(o.Deployment, p.cached.Create(ctx, o.Deployment)))
+	case rollout.UpdateDeployment:
+		o.Deployment, o.Fault = p.patch(ctx, a.To, client.MergeFromWithOptions(a.From, client.MergeFromWithOptimisticLock{}))
+	case rollout.ScaleDeployment:
+		o.Deployment, o.Fault = p.patch(ctx, a.Deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, a.Replicas)))
+	case rollout.DeleteDeployment:
+		err := p.cached.Delete(ctx, a.Deployment.DeepCopy(), client.Preconditions{UID: &a.Deployment.UID})
+		o.Fault = kubernetesFault(p.memory.deployments.deleted(a.Deployment, err))
+	case rollout.Remember:
+		o.Fault = kubernetesFault(p.remember(ctx, a))
+	case rollout.Forget:
+		o.Fault = kubernetesFault(p.forget(ctx, a.Build, ""))
+
+	case rollout.StartGate:
+		o.RunID, o.Fault = temporal.StartGate(ctx, p.snapshot.Spec.Worker.GateID(a.Build, a.Queue), a)
+	case rollout.EndGate:
+		o.Fault = temporal.EndGate(ctx, a.Run)
+	case rollout.ClaimManager:
+		o.Token, o.Fault = temporal.ClaimManager(ctx, token)
+	case rollout.ClearRamp:
+		o.Token, o.Fault = temporal.Route(ctx, rollout.Route{}, token)
+	case rollout.Grow:
+		if o.Fault = p.confirmUnchanged(ctx); o.Fault == nil {
+			o.Token, o.Fault = temporal.Route(ctx, a.Route, token)
+		}
+	case rollout.Stamp:
+		o.Fault = temporal.Stamp(ctx, a.Build, release.Version())
+	case rollout.DeleteVersion:
+		o.Fault = temporal.DeleteVersion(ctx, a.Build)
+	default:
+		panic(fmt.Sprintf("no way to perform a %T", action))
+	}
+	return o
+}
+
+func (p *pass) patch(ctx context.Context, deployment *appsv1.Deployment, patch client.Patch) (*appsv1.Deployment, *rollout.Fault) {
+	deployment = deployment.DeepCopy()
+	return deployment, kubernetesFault(p.memory.deployments.wrote(deployment, p.cached.Patch(ctx, deployment, patch)))
+}
+
+// confirmUnchanged reads the object from the API server. Our cache goes on answering while that is
+// unreachable, and may hide that somebody has called the rollout off.
+func (p *pass) confirmUnchanged(ctx context.Context) *rollout.Fault {
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(workerDeploymentKind)
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.object), live); err != nil {
+		return kubernetesFault(err)
+	}
+	if live.UID != p.object.UID || live.Generation != p.object.Generation || !maps.Equal(live.Annotations, p.object.Annotations) {
+		p.memory.status.unsure = true
+		return faultf(rollout.FaultStale, "the object has changed meanwhile")
+	}
+	return nil
+}

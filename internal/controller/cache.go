@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"context"
+	"errors"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+const (
+	// indexWorker finds the children of a WorkerDeployment, by its name.
+	indexWorker = "worker"
+	// indexConnection finds the WorkerDeployments that name a Connection.
+	indexConnection = "connection"
+)
+
+var workerDeploymentKind = v1alpha1.GroupVersion.WithKind("WorkerDeployment")
+
+func newScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(corev1.AddToScheme(scheme))
+	utilruntime.Must(appsv1.AddToScheme(scheme))
+	scheme.AddKnownTypeWithName(workerDeploymentKind, &workerDeployment{})
+	scheme.AddKnownTypeWithName(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"), &workerDeploymentList{})
+	scheme.AddKnownTypes(v1alpha1.GroupVersion, &v1alpha1.Connection{}, &v1alpha1.ConnectionList{})
+	metav1.AddToGroupVersion(scheme, v1alpha1.GroupVersion)
+	return scheme
+}
+
+func childKinds() []client.Object {
+	return []client.Object{&appsv1.Deployment{}, &appsv1.ControllerRevision{}, &corev1.Pod{}}
+}
+
+// cacheOptions keeps only our own children, so that memory does not grow with other people's.
+func cacheOptions(namespaces []string) cache.Options {
+	ours, err := labels.Parse(workload.LabelName + "," + workload.LabelBuildID)
+	utilruntime.Must(err)
+	options := cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&appsv1.Deployment{}:         {Label: ours},
+			&appsv1.ControllerRevision{}: {Label: ours},
+			&corev1.Pod{}:                {Label: ours, Transform: trimPod},
+		},
+		ReaderFailOnMissingInformer: true,
+	}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range namespaces {
+			options.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+// trimPod keeps what says which version a pod is of, and whether and why not it is ready.
+func trimPod(object any) (any, error) {
+	pod, ok := object.(*corev1.Pod)
+	if !ok {
+		return object, nil
+	}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
+			Labels:      only(pod.Labels, workload.LabelName, workload.LabelBuildID, workload.LabelGroup),
+			Annotations: only(pod.Annotations, workload.AnnotationTemplateHash, workload.AnnotationConnectionHash),
+		},
+		Status: corev1.PodStatus{
+			Phase: pod.Status.Phase, Conditions: pod.Status.Conditions,
+			InitContainerStatuses: pod.Status.InitContainerStatuses, ContainerStatuses: pod.Status.ContainerStatuses,
+		},
+	}, nil
+}
+
+func only(all map[string]string, keys ...string) map[string]string {
+	kept := make(map[string]string, len(keys))
+	for _, key := range keys {
+		if value, ok := all[key]; ok {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	errs := []error{indexer.IndexField(ctx, &workerDeployment{}, indexConnection, func(object client.Object) []string {
+		return []string{object.(*workerDeployment).placement().Connection.String()}
+	})}
+	for _, kind := range childKinds() {
+		errs = append(errs, indexer.IndexField(ctx, kind, indexWorker, func(child client.Object) []string {
+			return []string{child.GetLabels()[workload.LabelName]}
+		}))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,92 @@
+package controller
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// connectionCheckInterval can be long, because a WorkerDeployment that loses Temporal prompts a check.
+const connectionCheckInterval = 10 * time.Minute
+
+// connectionReconciler gives each Connection its own status.
+type connectionReconciler struct {
+	*connections
+	memories memories
+}
+
+func (r *connectionReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ref, connection := rollout.ConnectionRef{Name: request.Name}, &v1alpha1.Connection{}
+	err := r.cached.Get(ctx, request.NamespacedName, connection)
+	if apierrors.IsNotFound(err) {
+		r.close(request.Namespace, ref)
+		r.memories.forget(request.NamespacedName)
+		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	probe := r.probe(ctx, request.Namespace, ref)
+	next := probe.Now.Add(connectionCheckInterval)
+	if failing := &r.memories.of(request.NamespacedName).readsFailing; failing.note(probe.Fault != nil, probe.Now) {
+		probe.FailingSince, next = failing.since, rollout.RetryAt(failing.since, probe.Now)
+	}
+	if status, events := report.ConnectionStatus(connection, probe); !equality.Semantic.DeepEqual(status, connection.Status) {
+		connection.Status = status
+		switch err := r.cached.Status().Update(ctx, connection); {
+		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+			next = rollout.RetryAt(probe.Now, probe.Now)
+		case err != nil:
+			return reconcile.Result{}, err
+		default:
+			r.announce(ctx, connection, events)
+		}
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Millisecond)}, nil
+}
+
+// probe tries a few of the Temporal namespaces in use, so that one WorkerDeployment with a wrong one
+// does not make the Connection look broken.
+func (r *connectionReconciler) probe(ctx context.Context, namespace string, ref rollout.ConnectionRef) report.Probe {
+	access := r.open(ctx, namespace, ref)
+	probe := report.Probe{Fault: access.fault, CertificateExpiry: access.certificateExpiry}
+	if access.fault == nil {
+		inUse := r.temporalNamespaces(ctx, namespace, ref)
+		if probe.Unused = len(inUse) == 0; probe.Unused {
+			inUse = []string{""}
+		}
+		for _, temporalNamespace := range inUse[:min(len(inUse), 3)] {
+			if probe.ServerVersion, probe.Fault = access.client.Probe(ctx, temporalNamespace); probe.Fault == nil {
+				break
+			}
+		}
+	}
+	probe.Now = time.Now()
+	return probe
+}
+
+func (r *connectionReconciler) temporalNamespaces(ctx context.Context, namespace string, ref rollout.ConnectionRef) (names []string) {
+	for _, user := range r.usersOf(ctx, namespace, ref) {
+		names = append(names, user.placement().Worker.TemporalNamespace)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// usersOf returns the WorkerDeployments whose spec names a Connection. They belong to the cache.
+func (c cluster) usersOf(ctx context.Context, namespace string, ref rollout.ConnectionRef) []workerDeployment {
+	var users workerDeploymentList
+	// A cache that has synced fails only when the process is stopping.
+	_ = c.cached.List(ctx, &users, client.InNamespace(namespace), client.MatchingFields{indexConnection: ref.String()}, client.UnsafeDisableDeepCopy)
+	return users.Items
+}

@@ -1,0 +1,72 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// connections turns a reference to a Connection into a client.
+type connections struct {
+	cluster
+	pool *temporal.Pool
+}
+
+// access is a way to Temporal, or the fault for which there is none.
+type access struct {
+	credentials
+	spec   rollout.Reading[v1alpha1.ConnectionSpec]
+	client *temporal.Client
+	fault  *rollout.Fault
+}
+
+func (c *connections) read(ctx context.Context, namespace string, ref rollout.ConnectionRef) rollout.Reading[v1alpha1.ConnectionSpec] {
+	var connection v1alpha1.Connection
+	err := c.cached.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, &connection)
+	switch {
+	case apierrors.IsNotFound(err):
+		return rollout.NotFound[v1alpha1.ConnectionSpec](time.Now())
+	case err != nil:
+		return rollout.Failed[v1alpha1.ConnectionSpec](kubernetesFault(err))
+	}
+	return rollout.Found(connection.Spec, time.Now())
+}
+
+// open reads the Secrets afresh each time. So a rotated key is used by the next call, and we need
+// neither a cache of Secrets nor the right to list them.
+func (c *connections) open(ctx context.Context, namespace string, ref rollout.ConnectionRef) access {
+	a := access{spec: c.read(ctx, namespace, ref)}
+	switch a.spec.Knowledge {
+	case rollout.Unknown:
+		a.fault = a.spec.Fault
+	case rollout.Absent:
+		a.fault = faultf(rollout.FaultNoConnection, "%s does not exist; create it, or correct spec.workerOptions.connectionRef", ref)
+	case rollout.Present:
+		a.credentials, a.fault = secrets{c.live, namespace}.credentials(ctx, a.spec.Value)
+	}
+	if a.fault != nil {
+		if !a.fault.MayPass() {
+			c.close(namespace, ref)
+		}
+		return a
+	}
+	var err error
+	if a.client, err = c.pool.Client(holder(namespace, ref), a.endpoint); err != nil {
+		a.fault = faultf(rollout.FaultNoClient, "No client can be made for %s: %v", ref, err)
+	}
+	return a
+}
+
+func (c *connections) close(namespace string, ref rollout.ConnectionRef) {
+	c.pool.Release(holder(namespace, ref))
+}
+
+func holder(namespace string, ref rollout.ConnectionRef) temporal.Holder {
+	return temporal.Holder(namespace + "/" + ref.String())
+}

@@ -1,0 +1,39 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+func faultf(kind rollout.FaultKind, format string, args ...any) *rollout.Fault {
+	return &rollout.Fault{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// kubernetesFault says what a failed call to the API server means; nil for no error.
+func kubernetesFault(err error) *rollout.Fault {
+	kind := rollout.FaultTransient
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
+		kind = rollout.FaultStale
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		kind = rollout.FaultInvalid
+	case apierrors.IsForbidden(err):
+		kind = rollout.FaultRefused
+	}
+	// Addresses and ports change from one try to the next.
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	if socket, ok := errors.AsType[*net.OpError](err); ok {
+		err = socket.Err
+	}
+	return faultf(kind, "%.700s", err.Error())
+}

@@ -1,0 +1,89 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// observe reads what a decision needs, and changes nothing. Each step asks the snapshot so far what
+// is worth reading, and a failed read stops only those that depend on it.
+func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
+	now := time.Now()
+	s := &rollout.Snapshot{
+		Began: now, Now: now, Settings: p.settings, Spec: p.object.parse(),
+		Connections: map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{},
+		Queues:      map[rollout.Queue]rollout.Reading[rollout.QueueState]{},
+	}
+	p.snapshot = s
+	if err := p.readChildren(ctx); err != nil {
+		s.Versions, s.ChildrenFault = nil, kubernetesFault(err)
+	} else {
+		s.ResolveTarget()
+		p.readTemporal(ctx)
+		p.readObstacles(ctx)
+	}
+	s.Now = time.Now()
+	p.memory.readsFailing.note(len(s.ReadFaults()) > 0, s.Now)
+	s.FailingSince = p.memory.readsFailing.since
+	return s
+}
+
+func (p *pass) readTemporal(ctx context.Context) {
+	s := p.snapshot
+	access := p.connections.open(ctx, p.object.Namespace, s.Spec.Connection)
+	p.use(s.Spec.Connection, access)
+	s.CertificateExpiry, s.CredentialFlaw = access.certificateExpiry, access.flaw
+	for _, v := range s.Versions {
+		if ref := v.Record.Connection; ref != (rollout.ConnectionRef{}) && !s.Connections[ref].Known() {
+			s.Connections[ref] = p.connections.read(ctx, p.object.Namespace, ref)
+		}
+	}
+	if access.fault != nil {
+		s.Routing = rollout.Failed[rollout.Routing](access.fault)
+		return
+	}
+	if p.readRouting(ctx); !s.Routing.Known() {
+		return
+	}
+	p.readPinned(ctx)
+	p.readDetails(ctx)
+	p.readQueues(ctx)
+	p.readGates(ctx)
+}
+
+func (p *pass) use(ref rollout.ConnectionRef, access access) {
+	s := p.snapshot
+	s.Connections[ref] = access.spec
+	if access.fault != nil {
+		return
+	}
+	priority := temporal.Urgent
+	if status := p.object.Status; status.ObservedGeneration == p.object.Generation &&
+		meta.IsStatusConditionTrue(status.Conditions, string(v1alpha1.ConditionRolloutComplete)) {
+		priority = temporal.Idle
+	}
+	if p.temporal == nil {
+		p.temporal = map[rollout.ConnectionRef]temporal.Deployment{}
+	}
+	p.temporal[ref] = temporal.Deployment{
+		Client: access.client, Namespace: s.Spec.Worker.TemporalNamespace, Name: s.Spec.Worker.TemporalName(),
+		Identity: p.settings.Identity, Priority: priority,
+	}
+}
+
+// deployment is the worker deployment on the spec's Connection.
+func (p *pass) deployment() temporal.Deployment { return p.temporal[p.snapshot.Spec.Connection] }
+
+// homeOf is the Connection through which a version is registered.
+func (p *pass) homeOf(v *rollout.Version) rollout.ConnectionRef {
+	if v.Elsewhere {
+		return v.Record.Connection
+	}
+	return p.snapshot.Spec.Connection
+}

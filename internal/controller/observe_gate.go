@@ -1,0 +1,131 @@
+package controller
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// maxGateInput is where Temporal begins to warn about a payload.
+const maxGateInput = 256 << 10
+
+var byteOrderMark = []byte("\uFEFF")
+
+func (p *pass) readGates(ctx context.Context) {
+	s := p.snapshot
+	if !s.Gated() {
+		return
+	}
+	s.GateInput = p.readGateInput(ctx, s.Spec.Gate)
+	target := s.Version(s.Target)
+	target.Gates = map[string]rollout.Reading[rollout.GateRun]{}
+	for _, queue := range s.OpenGates() {
+		run := p.deployment().DescribeGate(ctx, s.Spec.Worker.GateID(s.Target, queue), queue)
+		if from := s.Spec.Gate.InputFrom; from != nil && from.SecretKeyRef != nil {
+			run.Value.Error = withoutSecretInput(run.Value, s.GateInput.Value)
+		}
+		target.Gates[queue] = run
+	}
+}
+
+// gateSource is a gate's input as found.
+type gateSource struct {
+	// name says where it is, and revision changes when it does.
+	name, revision string
+	data           []byte
+}
+
+func (p *pass) readGateInput(ctx context.Context, gate *v1alpha1.Gate) rollout.Reading[rollout.GateInput] {
+	source, fault := p.findGateInput(ctx, gate)
+	if fault != nil {
+		return rollout.Failed[rollout.GateInput](fault)
+	}
+	data := bytes.TrimPrefix(source.data, byteOrderMark)
+	switch {
+	case len(data) > maxGateInput:
+		return rollout.Failed[rollout.GateInput](faultf(rollout.FaultInvalid, "%s is over 256 KiB; pass the gate a reference to the data", source.name))
+	case data != nil && !json.Valid(data):
+		return rollout.Failed[rollout.GateInput](faultf(rollout.FaultInvalid, `%s is not JSON; plain text needs double quotes around it`, source.name))
+	}
+	definition := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", gate.WorkflowType, source.name, source.revision))
+	return rollout.Found(rollout.GateInput{Data: data, Definition: fmt.Sprintf("%.8x", definition)}, time.Now())
+}
+
+func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSource, *rollout.Fault) {
+	from := ptr.Deref(gate.InputFrom, v1alpha1.GateInputSource{})
+	var (
+		source   gateSource
+		found    bool
+		optional *bool
+		err      error
+	)
+	switch {
+	case from.ConfigMapKeyRef != nil:
+		ref, configMap := from.ConfigMapKeyRef, &corev1.ConfigMap{}
+		err = p.live.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: ref.Name}, configMap)
+		source.name, optional = fmt.Sprintf("key %q of ConfigMap %q", ref.Key, ref.Name), ref.Optional
+		source.data, found = configMap.BinaryData[ref.Key]
+		if text, ok := configMap.Data[ref.Key]; ok {
+			source.data, found = []byte(text), true
+		}
+		source.revision = string(source.data)
+	case from.SecretKeyRef != nil:
+		ref, secret := from.SecretKeyRef, &corev1.Secret{}
+		err = p.live.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: ref.Name}, secret)
+		source.name, optional = fmt.Sprintf("key %q of Secret %q", ref.Key, ref.Name), ref.Optional
+		source.data, found = secret.Data[ref.Key]
+		source.revision = secret.ResourceVersion // A hash of the data would let a guess be confirmed.
+	case gate.Input != nil:
+		return gateSource{name: "spec.rollout.gate.input", data: gate.Input.Raw, revision: string(gate.Input.Raw)}, nil
+	default:
+		return gateSource{}, nil
+	}
+	switch {
+	case err != nil && !apierrors.IsNotFound(err):
+		return source, kubernetesFault(err)
+	case found:
+		source.data = append([]byte{}, source.data...) // An empty value is still a value.
+	case !ptr.Deref(optional, false):
+		return source, faultf(rollout.FaultMissing, "%s does not exist", source.name)
+	}
+	return source, nil
+}
+
+// withoutSecretInput returns a run's error with every value of its input taken out, since a workflow
+// may well quote its argument. If that input is no longer to be had, nothing of the error is safe.
+func withoutSecretInput(run rollout.GateRun, input rollout.GateInput) string {
+	if input.Definition == "" || cmp.Or(run.Definition, input.Definition) != input.Definition {
+		return ""
+	}
+	values := []string{string(bytes.TrimSpace(input.Data))}
+	decoder := json.NewDecoder(bytes.NewReader(input.Data))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if _, delimiter := token.(json.Delim); !delimiter {
+			quoted := fmt.Sprintf("%q", fmt.Sprint(token))
+			values = append(values, fmt.Sprint(token), quoted[1:len(quoted)-1])
+		}
+	}
+	const shortest = 4 // Anything shorter is in every sentence.
+	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < shortest })
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, value := range values {
+		pairs = append(pairs, value, "[redacted]")
+	}
+	return strings.NewReplacer(pairs...).Replace(run.Error)
+}

@@ -1,0 +1,197 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// detailsReuse is how long the current version's list of queues is believed. It only ever grows.
+const detailsReuse = 5 * time.Minute
+
+func (p *pass) readRouting(ctx context.Context) {
+	s := p.snapshot
+	routing, registered := p.deployment().Describe(ctx)
+	if routing.Knowledge == rollout.Absent && slices.ContainsFunc(s.Versions, func(v *rollout.Version) bool {
+		return v.Record.Current && v.Record.Connection == s.Spec.Connection
+	}) {
+		routing = rollout.Failed[rollout.Routing](&rollout.Fault{Message: fmt.Sprintf(
+			"Temporal does not find the worker deployment %q, which it had before. If the server was wiped, running workers register it again",
+			s.Spec.Worker.TemporalName())})
+	}
+	if s.Routing, s.Now = routing, time.Now(); !routing.Known() {
+		return
+	}
+	for build := range registered {
+		s.Include(build)
+	}
+	listed := report.Listed(p.object.Status)
+	for _, v := range s.Versions {
+		v.Registration = registrationIn(registered, v.Build, routing)
+		status, shown := listed[v.Build].Status, listed[v.Build].BuildID != ""
+		neverRegistered := shown && (status == "" || status == v1alpha1.VersionNotRegistered)
+		if ref := v.Record.Connection; !v.Registration.Present() && v.Build != s.Target && !neverRegistered &&
+			ref != s.Spec.Connection && ref != (rollout.ConnectionRef{}) {
+			p.readElsewhere(ctx, v)
+		}
+		v.DeleteRefusal = p.memory.recall(v).DeleteRefusal
+	}
+}
+
+func registrationIn(registered map[rollout.BuildID]rollout.Registration, build rollout.BuildID, routing rollout.Reading[rollout.Routing]) rollout.Reading[rollout.Registration] {
+	if registration, ok := registered[build]; ok {
+		return rollout.Found(registration, routing.At)
+	}
+	if routing.Known() {
+		return rollout.NotFound[rollout.Registration](routing.At)
+	}
+	return rollout.Failed[rollout.Registration](routing.Fault)
+}
+
+// readElsewhere looks for a version on the Connection that it started with. If the spec has moved to
+// another server, the version is unknown there, and may well have work here.
+func (p *pass) readElsewhere(ctx context.Context, v *rollout.Version) {
+	ref := v.Record.Connection
+	access := p.connections.open(ctx, p.object.Namespace, ref)
+	p.use(ref, access)
+	if v.Elsewhere = true; access.fault != nil {
+		v.Registration = rollout.Failed[rollout.Registration](access.fault)
+		return
+	}
+	routing, registered := p.temporal[ref].Describe(ctx)
+	v.Registration = registrationIn(registered, v.Build, routing)
+}
+
+func (p *pass) readPinned(ctx context.Context) {
+	s := p.snapshot
+	queries := map[rollout.ConnectionRef]temporal.PinnedQuery{}
+	var asked []rollout.BuildID
+	for _, v := range s.Deprecated() {
+		if !v.Registration.Known() {
+			continue
+		}
+		query := queries[p.homeOf(v)]
+		query.GateID = s.Spec.Worker.GateID
+		if s.Standing(v) == rollout.Draining {
+			query.Draining = append(query.Draining, v.Build)
+		} else {
+			query.Builds = append(query.Builds, v.Build)
+		}
+		queries[p.homeOf(v)], asked = query, append(asked, v.Build)
+	}
+	if slices.Equal(asked, p.memory.pinnedAsked) && time.Since(p.memory.pinnedAt) < rollout.PinnedReuse {
+		for _, build := range asked {
+			s.Version(build).Pinned = p.memory.recall(s.Version(build)).Pinned
+		}
+		return
+	}
+	p.memory.pinnedAsked, p.memory.pinnedAt = asked, time.Now()
+	for ref, query := range queries {
+		for build, reading := range p.temporal[ref].Pinned(ctx, query) {
+			if s.Version(build).Pinned = reading; reading.Fault != nil {
+				p.memory.pinnedAt = time.Time{}
+			}
+		}
+	}
+}
+
+func (p *pass) readDetails(ctx context.Context) {
+	s, listed := p.snapshot, report.Listed(p.object.Status)
+	for _, v := range s.Versions {
+		if !v.Registration.Present() || v.Elsewhere {
+			continue
+		}
+		v.Details = p.memory.recall(v).Details
+		var due bool
+		switch standing := s.Standing(v); {
+		case !v.Details.Known():
+			due = s.Watched(v) || len(listed[v.Build].TaskQueues) == 0
+		case standing == rollout.Targeted && s.RollingOut():
+			due = true
+		case standing == rollout.Targeted, standing == rollout.Routed:
+			due = time.Since(v.Details.At) > detailsReuse || v.Details.At.Before(v.Registration.Value.Created.Add(rollout.RegistrationTime))
+		}
+		if due {
+			v.Details = p.deployment().DescribeVersion(ctx, v.Build)
+		}
+	}
+}
+
+// readQueues reads each queue whose last reading no longer proves all its versions alive. It stops
+// at the first failure, since the rest would fail too, and keeps what it has.
+func (p *pass) readQueues(ctx context.Context) {
+	s := p.snapshot
+	watched := slices.DeleteFunc(slices.Clone(s.Versions), func(v *rollout.Version) bool { return !s.Watched(v) })
+	dropped := s.DroppedQueues()
+	var failure *rollout.Fault
+	for _, q := range s.WatchedQueues() {
+		last := p.memory.last.Queues[q]
+		last.Fault = nil
+		s.Queues[q], s.Now = last, time.Now()
+		due := s.RollingOut() || time.Since(s.Queues[q].At) > p.settings.PollerFreshness*2/3 && slices.Contains(dropped, q) ||
+			slices.ContainsFunc(watched, func(v *rollout.Version) bool {
+				return slices.Contains(v.Queues(), q) && s.Liveness(v, q) != rollout.Polling
+			})
+		if !due {
+			continue
+		}
+		if failure == nil {
+			reading := p.deployment().DescribeQueue(ctx, q, slices.Contains(dropped, q))
+			if failure = reading.Fault; failure == nil {
+				s.Queues[q] = reading
+				continue
+			}
+		}
+		last.Fault = failure
+		s.Queues[q] = last
+	}
+	s.Now = time.Now()
+	for _, v := range watched {
+		p.noteUnlisted(v)
+	}
+	if failure == nil {
+		p.readHeartbeats(ctx, watched)
+	}
+}
+
+// noteUnlisted times how long each queue has listed no poller of a version. One that was already
+// found dead needs no second chance when Temporal forgets it, or when we restart.
+func (p *pass) noteUnlisted(v *rollout.Version) {
+	s, shown := p.snapshot, report.Listed(p.object.Status)[v.Build].Version
+	v.UnlistedSince = map[rollout.Queue]time.Time{}
+	maps.Copy(v.UnlistedSince, p.memory.recall(v).UnlistedSince)
+	for _, q := range v.Queues() {
+		_, listed := s.Queues[q].Value.LastPoll[v.Build]
+		_, timed := v.UnlistedSince[q]
+		switch {
+		case !s.Queues[q].DirectSince(s.Began):
+		case listed:
+			delete(v.UnlistedSince, q)
+		case report.PollingOf(shown, q) == v1alpha1.PollingNone:
+			v.UnlistedSince[q] = time.Time{}
+		case !timed:
+			v.UnlistedSince[q] = s.Now
+		}
+	}
+}
+
+// readHeartbeats is needed only to tell a busy worker from a dead one.
+func (p *pass) readHeartbeats(ctx context.Context, watched []*rollout.Version) {
+	s := p.snapshot
+	if !slices.ContainsFunc(watched, func(v *rollout.Version) bool {
+		return !v.Stopped() && len(s.QueuesIn(v, rollout.Polling)) < len(v.Queues())
+	}) {
+		return
+	}
+	const reuse = time.Second
+	if s.Heartbeats = p.memory.last.Heartbeats; time.Since(s.Heartbeats.At) > reuse {
+		s.Heartbeats = p.deployment().Heartbeats(ctx)
+	}
+}

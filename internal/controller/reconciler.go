@@ -1,0 +1,137 @@
+// Package controller is the impure half of the loop: it observes Kubernetes and Temporal, hands a
+// snapshot to package rollout, carries out the plan, and stores what package report makes of it.
+package controller
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// cluster is the two ways to reach Kubernetes.
+type cluster struct {
+	// cached reads from the informers, and writes.
+	cached client.Client
+	// live reads from the API server.
+	live client.Reader
+}
+
+type reconciler struct {
+	cluster
+	settings    rollout.Settings
+	connections *connections
+	metrics     *metrics
+	memories    memories
+}
+
+// pass is one turn of the loop, for one object.
+type pass struct {
+	*reconciler
+	object   *workerDeployment
+	memory   *memory
+	snapshot *rollout.Snapshot
+	// temporal is the worker deployment through each Connection that works.
+	temporal  map[rollout.ConnectionRef]temporal.Deployment
+	revisions revisions
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	p := &pass{reconciler: r, object: &workerDeployment{}, memory: r.memories.of(request.NamespacedName)}
+	err := p.fetch(ctx, request.NamespacedName)
+	if apierrors.IsNotFound(err) {
+		r.memories.forget(request.NamespacedName)
+		r.metrics.forget(request.NamespacedName)
+		return reconcile.Result{}, r.deleteRevisions(ctx, request.NamespacedName)
+	}
+	if err != nil || p.object.DeletionTimestamp != nil {
+		return reconcile.Result{}, err
+	}
+	defer p.reportPanic(ctx)
+	next, err := p.run(ctx)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		next, err = time.Now(), nil // The object changed under us. Its next pass reports.
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Millisecond)}, nil
+}
+
+// run returns when to look again, and an error only if the status could not be stored. Every other
+// failure is in that status.
+func (p *pass) run(ctx context.Context) (time.Time, error) {
+	s := p.observe(ctx)
+	intent := rollout.Decide(s)
+	outcomes := p.act(ctx, intent.Actions)
+
+	s.Apply(outcomes)
+	plan := rollout.Decide(s)
+	outcomes = append(outcomes, p.act(ctx, plan.Memos)...)
+
+	failures := slices.DeleteFunc(outcomes, func(o rollout.Outcome) bool { return o.Fault == nil })
+	p.memory.keep(s)
+	p.memory.writesFailing.note(len(failures) > 0, s.Now)
+	status := report.Status(p.object.Status, report.Pass{
+		Snapshot: s, Plan: plan, Pursued: intent.Route, Failures: failures, FailingSince: p.memory.writesFailing.since,
+	})
+
+	next := plan.NextLook
+	if p.memory.unfinished.note(len(failures)+len(plan.Actions) > 0, s.Now) {
+		if retry := rollout.RetryAt(p.memory.unfinished.since, s.Now); retry.Before(next) {
+			next = retry
+		}
+	}
+	return next, p.store(ctx, status)
+}
+
+// reportPanic shows a bug of ours where people look, instead of leaving the last status standing.
+func (p *pass) reportPanic(ctx context.Context) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	now := time.Now()
+	s := &rollout.Snapshot{Began: now, Now: now, Spec: p.object.placement(),
+		ChildrenFault: faultf(rollout.FaultRefused, "the controller has a bug, and its log has the stack: %.300v", cause)}
+	_ = p.store(ctx, report.Status(p.object.Status, report.Pass{Snapshot: s, Plan: rollout.Decide(s)})) // The panic says more.
+	panic(cause)
+}
+
+// fetch reads the object from the cache, unless that has yet to see our last status.
+func (p *pass) fetch(ctx context.Context, key client.ObjectKey) error {
+	err := p.cached.Get(ctx, key, p.object)
+	if err == nil && !p.memory.status.seenIn(p.object) {
+		p.object = &workerDeployment{}
+		err = p.live.Get(ctx, key, p.object)
+	}
+	if err == nil && p.memory.uid != p.object.UID {
+		*p.memory = memory{uid: p.object.UID}
+	}
+	return err
+}
+
+// store is the only writer of the status. The write fails if the object has changed since it was
+// read, so the events that follow are the difference from what was really stored.
+func (p *pass) store(ctx context.Context, status v1alpha1.WorkerDeploymentStatus) error {
+	stored := p.object.Status
+	if equality.Semantic.DeepEqual(stored, status) {
+		return nil
+	}
+	p.object.Status = status
+	if err := p.memory.status.wrote(p.object, p.cached.Status().Update(ctx, p.object)); err != nil {
+		return err
+	}
+	p.announce(ctx, p.object, report.Events(stored, status))
+	p.metrics.countRollouts(p.object, stored.History)
+	return nil
+}

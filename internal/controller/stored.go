@@ -1,0 +1,64 @@
+package controller
+
+import (
+	stdjson "encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// workerDeployment is a WorkerDeployment whose spec stays undecoded until its own pass. A schema
+// admits values that Go cannot parse, and one of those in a typed list would stop the informer for
+// every object.
+type workerDeployment struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              stdjson.RawMessage              `json:"spec"`
+	Status            v1alpha1.WorkerDeploymentStatus `json:"status"`
+}
+
+type workerDeploymentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []workerDeployment `json:"items"`
+}
+
+func (in *workerDeployment) DeepCopyObject() runtime.Object {
+	return &workerDeployment{in.TypeMeta, *in.ObjectMeta.DeepCopy(), slices.Clone(in.Spec), *in.Status.DeepCopy()}
+}
+
+func (in *workerDeploymentList) DeepCopyObject() runtime.Object {
+	out := &workerDeploymentList{in.TypeMeta, *in.ListMeta.DeepCopy(), make([]workerDeployment, len(in.Items))}
+	for i := range in.Items {
+		out.Items[i] = *in.Items[i].DeepCopyObject().(*workerDeployment)
+	}
+	return out
+}
+
+func (in *workerDeployment) parse() rollout.Spec {
+	typed := &v1alpha1.WorkerDeployment{ObjectMeta: in.ObjectMeta}
+	err := json.Unmarshal(in.Spec, &typed.Spec)
+	if err == nil {
+		return rollout.ParseSpec(typed)
+	}
+	spec := in.placement()
+	spec.Invalid = fmt.Errorf("spec holds a value that cannot be read: %w", err)
+	return spec
+}
+
+// placement parses only where in Temporal the workers are, which is enough to report on them.
+func (in *workerDeployment) placement() rollout.Spec {
+	var part struct {
+		WorkerOptions v1alpha1.WorkerOptions `json:"workerOptions"`
+	}
+	_ = json.Unmarshal(in.Spec, &part) // It holds only strings; what is unreadable stays empty.
+	return rollout.ParseSpec(&v1alpha1.WorkerDeployment{
+		ObjectMeta: in.ObjectMeta, Spec: v1alpha1.WorkerDeploymentSpec{WorkerOptions: part.WorkerOptions},
+	})
+}

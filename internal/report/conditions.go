@@ -1,0 +1,162 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/pkg/conditions"
+)
+
+// conditions returns those that we observe, in the order in which they explain a Ready that is not
+// True: an outage of the traffic comes before a rollout that is stuck.
+func (r *reporter) conditions() []metav1.Condition {
+	connection, available := r.connectionHealthy(), r.available()
+	stage := r.stage(connection, available)
+	complete, progressing := r.rolloutComplete(stage), r.progressing(stage, available)
+	causes := []metav1.Condition{connection}
+	if available.Reason == string(v1alpha1.ReasonNoActivePollers) {
+		causes = slices.Concat(causes, []metav1.Condition{available}, r.stalled(stage), []metav1.Condition{complete})
+	} else {
+		causes = slices.Concat(causes, r.stalled(stage), []metav1.Condition{complete, available})
+	}
+	return append(causes, progressing, r.degraded())
+}
+
+// connectionReason is what a failure to reach Temporal is reported as.
+func connectionReason(fault *rollout.Fault) v1alpha1.Reason {
+	switch fault.Kind {
+	case rollout.FaultNoConnection:
+		return v1alpha1.ReasonConnectionNotFound
+	case rollout.FaultSecretMissing, rollout.FaultSecretInvalid:
+		return v1alpha1.ReasonAuthSecretInvalid
+	case rollout.FaultNoClient:
+		return v1alpha1.ReasonTemporalClientCreationFailed
+	case rollout.FaultNoNamespace:
+		return v1alpha1.ReasonTemporalNamespaceNotFound
+	default:
+		return v1alpha1.ReasonTemporalStateFetchFailed
+	}
+}
+
+func (r *reporter) connectionHealthy() metav1.Condition {
+	const conditionType = v1alpha1.ConditionConnectionHealthy
+	switch routing := r.Snapshot.Routing; {
+	case routing.Known():
+		return conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy, fmt.Sprintf("Temporal answers through %s.", r.Snapshot.Spec.Connection))
+	case r.blip():
+		return r.storedCondition(conditionType)
+	case routing.Fault == nil:
+		return conditions.Unknown(conditionType, v1alpha1.ReasonPlanGenerationFailed, "Temporal was not asked.")
+	default:
+		return conditions.False(conditionType, connectionReason(routing.Fault), routing.Fault.Message+".")
+	}
+}
+
+// available judges by the queues as the status lists them, so that the two never disagree.
+func (r *reporter) available() metav1.Condition {
+	const conditionType = v1alpha1.ConditionAvailable
+	s := r.Snapshot
+	if !s.Routing.Known() {
+		if stored := r.storedCondition(conditionType); r.blip() && stored.Status != "" {
+			return stored
+		}
+		return conditions.Unknown(conditionType, v1alpha1.ReasonPollerStatusUnknown, "Whether workers poll is unknown while Temporal cannot be read.")
+	}
+	serving := s.Serving()
+	if len(serving) == 0 {
+		return conditions.False(conditionType, v1alpha1.ReasonWaitingForPollers, "No version has been given traffic yet.")
+	}
+	listed := Listed(r.status)
+	var dead, unknown, dormant, polling []string
+	for _, v := range serving {
+		version := listed[v.Build].Version
+		switch silent := queuesWith(version, v1alpha1.PollingNone); {
+		case v.ScaledToZero():
+			dormant = append(dormant, string(v.Build))
+		case len(silent) > 0:
+			dead = append(dead, s.WhyNoPollers(v, silent))
+		case len(version.TaskQueues) == 0 && v.Details.Known():
+			dead = append(dead, fmt.Sprintf("Version %s has traffic, but no worker of it has ever polled. %s", v.Build, v.WhyNoPods()))
+		case len(version.TaskQueues) == 0, len(queuesWith(version, v1alpha1.PollingUnknown)) > 0:
+			unknown = append(unknown, string(v.Build))
+		default:
+			polling = append(polling, string(v.Build))
+		}
+	}
+	switch {
+	case len(dead) > 0:
+		return conditions.False(conditionType, v1alpha1.ReasonNoActivePollers, strings.Join(dead, " "))
+	case len(unknown) > 0:
+		return conditions.Unknown(conditionType, v1alpha1.ReasonPollerStatusUnknown,
+			fmt.Sprintf("Whether the workers of %s poll could not be confirmed.", strings.Join(unknown, " and ")))
+	case len(dormant) > 0:
+		return conditions.True(conditionType, v1alpha1.ReasonScaledToZero,
+			fmt.Sprintf("No pods of %s are asked for. Its tasks wait until it is scaled up.", strings.Join(dormant, " and ")))
+	}
+	return conditions.True(conditionType, v1alpha1.ReasonActivePollers,
+		fmt.Sprintf("Workers of %s poll all their task queues.", strings.Join(polling, " and ")))
+}
+
+func queuesWith(v v1alpha1.Version, state v1alpha1.Polling) []rollout.Queue {
+	return slices.DeleteFunc(queuesOf(v), func(q rollout.Queue) bool { return PollingOf(v, q) != state })
+}
+
+func (r *reporter) rolloutComplete(stage stage) metav1.Condition {
+	const conditionType = v1alpha1.ConditionRolloutComplete
+	if stage.kept {
+		return r.storedCondition(conditionType)
+	}
+	return conditions.New(conditionType, stage.complete, stage.reason, stage.message)
+}
+
+func (r *reporter) progressing(stage stage, available metav1.Condition) metav1.Condition {
+	const conditionType = v1alpha1.ConditionProgressing
+	switch {
+	case stage.kept:
+		return r.storedCondition(conditionType)
+	case stage.stalled != "":
+		return conditions.False(conditionType, stage.stalled, r.stalled(stage)[0].Message)
+	case available.Reason == string(v1alpha1.ReasonNoActivePollers):
+		return conditions.True(conditionType, v1alpha1.ReasonWaitingForPollers, available.Message)
+	case stage.moving != "":
+		return conditions.True(conditionType, stage.moving, stage.message)
+	case stage.complete != metav1.ConditionTrue:
+		return conditions.False(conditionType, stage.reason, stage.message)
+	case available.Status != metav1.ConditionTrue:
+		return conditions.False(conditionType, v1alpha1.ReasonPollerStatusUnknown, available.Message)
+	}
+	return conditions.False(conditionType, v1alpha1.ReasonActivePollers, stage.message)
+}
+
+// stalled returns one condition or none.
+func (r *reporter) stalled(stage stage) []metav1.Condition {
+	const conditionType = v1alpha1.ConditionStalled
+	switch stored := r.storedCondition(conditionType); {
+	case stage.kept && stored.Status != "":
+		return []metav1.Condition{stored}
+	case stage.stalled == "":
+		return nil
+	case stage.stalled == v1alpha1.ReasonProgressDeadlineExceeded:
+		return []metav1.Condition{conditions.True(conditionType, stage.stalled,
+			fmt.Sprintf("No progress within the deadline of %s. %s", rollout.Brief(r.Snapshot.Spec.ProgressDeadline), stage.message))}
+	}
+	return []metav1.Condition{conditions.True(conditionType, stage.stalled, stage.message)}
+}
+
+func (r *reporter) degraded() metav1.Condition {
+	const conditionType = v1alpha1.ConditionDegraded
+	problems := r.status.Problems
+	if len(problems) == 0 {
+		return conditions.False(conditionType, v1alpha1.ReasonAsExpected, "")
+	}
+	message := problems[0].Message
+	if len(problems) > 1 {
+		message += " See status.problems for the rest."
+	}
+	return conditions.True(conditionType, problems[0].Reason, message)
+}

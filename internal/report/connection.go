@@ -1,0 +1,67 @@
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/pkg/conditions"
+)
+
+// ConnectionConditions declares those of a Connection.
+var ConnectionConditions = conditions.Set{
+	Parts:       []string{string(v1alpha1.ConditionConnectionHealthy)},
+	ReadyReason: string(v1alpha1.ReasonConnectionHealthy),
+}
+
+// Probe is what one try of a Connection found.
+type Probe struct {
+	Now time.Time
+	// Fault has lasted since FailingSince.
+	Fault        *rollout.Fault
+	FailingSince time.Time
+	// Unused is set if no WorkerDeployment gave us a Temporal namespace to try the credentials on.
+	Unused            bool
+	ServerVersion     string
+	CertificateExpiry time.Time
+}
+
+// ConnectionStatus returns the status to store for a Connection, and its events.
+func ConnectionStatus(connection *v1alpha1.Connection, probe Probe) (v1alpha1.ConnectionStatus, []Event) {
+	const (
+		conditionType = v1alpha1.ConditionConnectionHealthy
+		maxVersion    = 64
+	)
+	stored := connection.Status
+	status := *stored.DeepCopy()
+	wasHealthy := meta.IsStatusConditionTrue(stored.Conditions, string(conditionType))
+	if wasHealthy && stored.ObservedGeneration == connection.Generation && probe.Fault.MayPass() && probe.Now.Sub(probe.FailingSince) < rollout.FailureGrace {
+		return status, nil
+	}
+	status.ObservedGeneration, status.CertificateExpiresAt = connection.Generation, timestamp(probe.CertificateExpiry)
+	if probe.ServerVersion != "" || stored.ObservedGeneration != connection.Generation {
+		status.ServerVersion = conditions.Clean(probe.ServerVersion, maxVersion)
+	}
+
+	healthy := conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy, fmt.Sprintf("Temporal answers at %s.", connection.Spec.HostPort))
+	switch fault := probe.Fault; {
+	case fault != nil && probe.Unused && connection.Spec.APIKeySecretRef != nil && fault.Kind == rollout.FaultDenied:
+		healthy = conditions.Unknown(conditionType, connectionReason(fault), fault.Message+
+			". Temporal Cloud accepts a key only together with a namespace, so this may pass once a WorkerDeployment uses the Connection.")
+	case fault != nil:
+		healthy = conditions.False(conditionType, connectionReason(fault), fault.Message+".")
+	}
+	status.Conditions = ConnectionConditions.Derive(stored.Conditions, []metav1.Condition{healthy}, connection.Generation, probe.Now)
+
+	var events eventList
+	wasBroken := meta.IsStatusConditionFalse(stored.Conditions, string(conditionType))
+	if len(conditions.Transitions(stored.Conditions, []metav1.Condition{healthy})) > 0 &&
+		(healthy.Status == metav1.ConditionFalse || healthy.Status == metav1.ConditionTrue && wasBroken) {
+		events.add(healthy.Status == metav1.ConditionFalse, v1alpha1.Reason(healthy.Reason), healthy.Message)
+	}
+	return status, events
+}

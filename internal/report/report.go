@@ -1,0 +1,135 @@
+// Package report derives a WorkerDeployment's status from a pass, and its events from the
+// difference between two statuses. It is pure.
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/pkg/conditions"
+)
+
+// Conditions declares those of a WorkerDeployment.
+var Conditions = conditions.Set{
+	Parts: []string{
+		string(v1alpha1.ConditionConnectionHealthy),
+		string(v1alpha1.ConditionRolloutComplete),
+		string(v1alpha1.ConditionAvailable),
+	},
+	Others:      []string{string(v1alpha1.ConditionProgressing), string(v1alpha1.ConditionDegraded)},
+	ReadyReason: string(v1alpha1.ReasonRolloutComplete),
+}
+
+// Pass is what one pass saw and did.
+type Pass struct {
+	// Snapshot is the world after our writes, and Plan the decision about that.
+	Snapshot *rollout.Snapshot
+	Plan     rollout.Plan
+	// Pursued is the route of the decision before our writes; zero if the target was current then.
+	Pursued rollout.Route
+	// Failures are the writes that failed, and FailingSince when writes began to.
+	Failures     []rollout.Outcome
+	FailingSince time.Time
+}
+
+// Status returns the status to store. It equals the stored one if nothing has changed.
+//
+// What could not be read is shown as it was last seen, and a condition says that it could not be.
+func Status(stored v1alpha1.WorkerDeploymentStatus, pass Pass) v1alpha1.WorkerDeploymentStatus {
+	r := &reporter{Pass: pass, stored: stored, status: *stored.DeepCopy()}
+	r.status.ObservedGeneration = pass.Snapshot.Spec.Generation
+	r.versions()
+	r.status.Problems = r.problems()
+	r.status.Conditions = Conditions.Derive(stored.Conditions, r.conditions(), r.status.ObservedGeneration, pass.Snapshot.Now)
+	r.status.History = r.history()
+	return r.status
+}
+
+type reporter struct {
+	Pass
+	stored, status v1alpha1.WorkerDeploymentStatus
+}
+
+// storedCondition has an empty status if there is none.
+func (r *reporter) storedCondition(conditionType v1alpha1.ConditionType) metav1.Condition {
+	return find(r.stored, conditionType)
+}
+
+func find(status v1alpha1.WorkerDeploymentStatus, conditionType v1alpha1.ConditionType) metav1.Condition {
+	if c := meta.FindStatusCondition(status.Conditions, string(conditionType)); c != nil {
+		return *c
+	}
+	return metav1.Condition{}
+}
+
+// blip reports whether the failed reads of this pass are too recent to be worth anybody's attention.
+func (r *reporter) blip() bool {
+	s := r.Snapshot
+	return r.storedCondition(v1alpha1.ConditionConnectionHealthy).Status == metav1.ConditionTrue &&
+		s.Now.Sub(s.FailingSince) < rollout.FailureGrace &&
+		!slices.ContainsFunc(s.ReadFaults(), func(f *rollout.Fault) bool { return !f.MayPass() })
+}
+
+// failures are the failed writes to show: those that will not pass, have lasted, or show already.
+func (r *reporter) failures() []v1alpha1.Problem {
+	var problems []v1alpha1.Problem
+	for _, o := range r.Failures {
+		if _, retiring := o.Action.(rollout.DeleteVersion); retiring || r.Snapshot.Rejected(o) {
+			continue // The plan says what became of these.
+		}
+		problem := v1alpha1.Problem{
+			Reason: o.Action.FailureReason(), BuildID: string(o.Action.Version()),
+			Message: "Cannot " + o.Action.String() + ": " + o.Fault.Message + ".",
+		}
+		if !o.Fault.MayPass() || r.Snapshot.Now.Sub(r.FailingSince) >= rollout.FailureGrace || hasProblem(r.stored, problem) {
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+const (
+	maxProblems       = 20
+	maxProblemMessage = 1024
+)
+
+func (r *reporter) problems() []v1alpha1.Problem {
+	s := r.Snapshot
+	problems := slices.Concat(r.failures(), r.Plan.Problems)
+	faults := s.ReadFaults()
+	if len(faults) > 0 && s.Routing.Known() && !r.blip() {
+		problems = append(problems, v1alpha1.Problem{Reason: v1alpha1.ReasonTemporalStateFetchFailed, Message: "A read keeps failing: " + faults[0].Message + "."})
+	}
+	if len(faults) > 0 && (!s.Routing.Known() || r.blip()) {
+		// A problem is not gone merely because we could not look.
+		problems = append(problems, r.stored.Problems...)
+	}
+	for i := range problems {
+		problems[i].Message = conditions.Clean(problems[i].Message, maxProblemMessage)
+	}
+	slices.SortStableFunc(problems, compareProblems)
+	problems = slices.CompactFunc(problems, func(a, b v1alpha1.Problem) bool { return compareProblems(a, b) == 0 })
+	return problems[:min(len(problems), maxProblems)]
+}
+
+func compareProblems(a, b v1alpha1.Problem) int {
+	return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.BuildID, b.BuildID))
+}
+
+func hasProblem(status v1alpha1.WorkerDeploymentStatus, problem v1alpha1.Problem) bool {
+	return slices.ContainsFunc(status.Problems, func(p v1alpha1.Problem) bool { return compareProblems(p, problem) == 0 })
+}
+
+// timestamp keeps only what the API server does, so that a status equals itself once stored.
+func timestamp(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &metav1.Time{Time: t.Truncate(time.Second)}
+}

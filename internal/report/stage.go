@@ -1,0 +1,161 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// stage is where the rollout stands. RolloutComplete, Progressing and Stalled are views of it.
+type stage struct {
+	// kept means that the three stay as stored, because a read has only just failed.
+	kept bool
+
+	complete metav1.ConditionStatus
+	reason   v1alpha1.Reason
+	message  string
+	// moving is Progressing's reason, if what is awaited comes by itself.
+	moving v1alpha1.Reason
+	// stalled is Stalled's reason, if a person must act.
+	stalled v1alpha1.Reason
+}
+
+var holdReasons = map[rollout.HoldKind]v1alpha1.Reason{
+	rollout.HoldInvalid:      v1alpha1.ReasonInvalidSpec,
+	rollout.HoldManager:      v1alpha1.ReasonManagedElsewhere,
+	rollout.HoldVersionLimit: v1alpha1.ReasonVersionLimitReached,
+	rollout.HoldGateFailed:   v1alpha1.ReasonGateWorkflowFailed,
+	rollout.HoldPods:         v1alpha1.ReasonWaitingForPollers,
+	rollout.HoldPollers:      v1alpha1.ReasonWaitingForPollers,
+	rollout.HoldCapacity:     v1alpha1.ReasonWaitingForPollers,
+	rollout.HoldConflict:     v1alpha1.ReasonTaskQueueConflict,
+	rollout.HoldGateInput:    v1alpha1.ReasonPlanGenerationFailed,
+	rollout.HoldGate:         v1alpha1.ReasonWaitingForPromotion,
+	rollout.HoldManual:       v1alpha1.ReasonWaitingForPromotion,
+	rollout.HoldStep:         v1alpha1.ReasonRamping,
+}
+
+func (r *reporter) stage(connection, available metav1.Condition) stage {
+	plan := r.Plan
+	var st stage
+	switch failure := r.blockingFailure(); {
+	case plan.Complete:
+		return r.done()
+	case len(plan.Holds) > 0 && plan.Holds[0].Kind.NeedsPerson():
+		st = r.held(available)
+		st.moving, st.stalled = "", st.reason
+		return st
+	case plan.Held(rollout.HoldConnection, rollout.HoldUnknown):
+		st = r.unseen(connection)
+	case failure != nil:
+		st = stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonPlanExecutionFailed, message: failure.Message}
+	case len(plan.Holds) > 0:
+		st = r.held(available)
+	default:
+		st = r.aboutToRoute()
+	}
+	if plan.Overdue && !st.kept {
+		st.stalled = v1alpha1.ReasonProgressDeadlineExceeded
+	}
+	return st
+}
+
+func (r *reporter) done() stage {
+	message := fmt.Sprintf("Version %s is current.", r.Snapshot.Target)
+	return stage{complete: metav1.ConditionTrue, reason: v1alpha1.ReasonRolloutComplete, message: message + r.lacking()}
+}
+
+func (r *reporter) lacking() string {
+	if len(r.Plan.Lacking) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" It does not poll %s, as an earlier version did.", rollout.ListQueues(r.Plan.Lacking))
+}
+
+// held gives the weightiest hold's reason, and the messages of all that share it.
+func (r *reporter) held(available metav1.Condition) stage {
+	first := r.Plan.Holds[0]
+	st := stage{complete: metav1.ConditionFalse, reason: holdReasons[first.Kind], moving: holdReasons[first.Kind]}
+	var sentences []string
+	for _, hold := range r.Plan.Holds {
+		if holdReasons[hold.Kind] == st.reason {
+			sentences = append(sentences, hold.Message)
+		}
+	}
+	st.message = strings.Join(sentences, " ")
+	routing := r.Snapshot.Routing.Value
+	switch {
+	case first.Kind == rollout.HoldStep:
+		st.message += r.lacking()
+	case first.Kind == rollout.HoldManual && routing.Ramping == r.Snapshot.Target:
+		st.reason, st.moving = v1alpha1.ReasonRamping, v1alpha1.ReasonRamping
+	case first.Kind == rollout.HoldGateInput:
+		st.moving = v1alpha1.ReasonWaitingForDependencies
+	case first.Kind == rollout.HoldManual:
+	case routing.Ramping == r.Snapshot.Target && routing.Share > 0:
+		st.message += fmt.Sprintf(" The ramp stays at %g%%.", routing.Share)
+	case routing.Current != r.Snapshot.Target && routing.Share == 0 && available.Reason == string(v1alpha1.ReasonActivePollers):
+		st.message += fmt.Sprintf(" %s still serves all traffic.", routing.Current)
+	}
+	return st
+}
+
+// unseen is the stage while something that the decision needs cannot be read.
+func (r *reporter) unseen(connection metav1.Condition) stage {
+	s, stored := r.Snapshot, r.storedCondition(v1alpha1.ConditionRolloutComplete)
+	sameSpec := stored.Status != "" && stored.ObservedGeneration == s.Spec.Generation
+	st := stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonPlanGenerationFailed, message: r.Plan.Holds[0].Message}
+	switch {
+	case sameSpec && (r.blip() || len(s.ReadFaults()) == 0):
+		return stage{kept: true}
+	case r.blip() || len(s.ReadFaults()) == 0:
+		// What was true of the last generation says nothing of this one.
+		st.complete, st.reason, st.moving = metav1.ConditionUnknown, v1alpha1.ReasonWaitingForPollers, v1alpha1.ReasonWaitingForPollers
+	case sameSpec && stored.Status == metav1.ConditionTrue && !s.Routing.Known() && !r.Plan.Overdue:
+		st = stage{complete: stored.Status, reason: v1alpha1.Reason(stored.Reason), message: stored.Message}
+	case connection.Status == metav1.ConditionFalse:
+		st.reason, st.message = v1alpha1.Reason(connection.Reason), connection.Message
+	}
+	if r.Plan.Held(rollout.HoldConnection) && st.complete != metav1.ConditionTrue {
+		st.moving = v1alpha1.ReasonWaitingForDependencies
+	}
+	// A verdict that was reached does not lapse, nor is it announced again, because we cannot look.
+	if stalled := r.storedCondition(v1alpha1.ConditionStalled); sameSpec && stalled.Status != "" &&
+		stalled.Reason != string(v1alpha1.ReasonProgressDeadlineExceeded) {
+		return stage{kept: true}
+	}
+	return st
+}
+
+// aboutToRoute is the stage between a pass that could not finish a write and the next.
+func (r *reporter) aboutToRoute() stage {
+	if stored := r.storedCondition(v1alpha1.ConditionRolloutComplete); stored.Status == metav1.ConditionFalse &&
+		stored.ObservedGeneration == r.Snapshot.Spec.Generation && r.storedCondition(v1alpha1.ConditionStalled).Status == "" && !r.Plan.Overdue {
+		return stage{kept: true}
+	}
+	next := "clear the ramp"
+	if r.Snapshot.RollingOut() {
+		next = r.Plan.Route.String()
+	}
+	return stage{
+		complete: metav1.ConditionFalse, reason: v1alpha1.ReasonWaitingForPromotion, moving: v1alpha1.ReasonWaitingForPromotion,
+		message: "About to " + next + ".",
+	}
+}
+
+// blockingFailure is a failed write that keeps the rollout from going on.
+func (r *reporter) blockingFailure() *v1alpha1.Problem {
+	failures := r.failures()
+	i := slices.IndexFunc(failures, func(p v1alpha1.Problem) bool {
+		return p.BuildID == string(r.Snapshot.Target) && p.Reason != v1alpha1.ReasonMetadataUpdateFailed
+	})
+	if i < 0 {
+		return nil
+	}
+	return &failures[i]
+}

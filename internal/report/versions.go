@@ -1,0 +1,215 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/pkg/conditions"
+)
+
+const maxIdentity = 1024
+
+// Listed returns every version of a status, whatever its role.
+func Listed(status v1alpha1.WorkerDeploymentStatus) map[rollout.BuildID]v1alpha1.DeprecatedVersion {
+	listed := map[rollout.BuildID]v1alpha1.DeprecatedVersion{}
+	for _, v := range status.DeprecatedVersions {
+		listed[rollout.BuildID(v.BuildID)] = v
+	}
+	if v := status.CurrentVersion; v != nil {
+		listed[rollout.BuildID(v.BuildID)] = v1alpha1.DeprecatedVersion{Version: *v}
+	}
+	if v := status.TargetVersion; v != nil {
+		listed[rollout.BuildID(v.BuildID)] = v1alpha1.DeprecatedVersion{Version: v.Version}
+	}
+	delete(listed, "")
+	return listed
+}
+
+// PollingOf is the state that a version's status gives one queue; empty if it lists none.
+func PollingOf(v v1alpha1.Version, q rollout.Queue) v1alpha1.Polling {
+	if i := slices.IndexFunc(v.TaskQueues, func(listed v1alpha1.TaskQueue) bool { return listed.Name == q.Name }); i >= 0 {
+		return *slot(&v.TaskQueues[i], q.Type)
+	}
+	return ""
+}
+
+func queuesOf(v v1alpha1.Version) (queues []rollout.Queue) {
+	for _, listed := range v.TaskQueues {
+		for _, queueType := range []rollout.QueueType{rollout.Activity, rollout.Nexus, rollout.Workflow} {
+			if *slot(&listed, queueType) != "" {
+				queues = append(queues, rollout.Queue{Name: listed.Name, Type: queueType})
+			}
+		}
+	}
+	return queues
+}
+
+func slot(queue *v1alpha1.TaskQueue, queueType rollout.QueueType) *v1alpha1.Polling {
+	switch queueType {
+	case rollout.Workflow:
+		return &queue.Workflow
+	case rollout.Activity:
+		return &queue.Activity
+	default:
+		return &queue.Nexus
+	}
+}
+
+func (r *reporter) versions() {
+	s := r.Snapshot
+	if s.ChildrenFault != nil {
+		return
+	}
+	before := Listed(r.stored)
+	listed := map[rollout.BuildID]v1alpha1.DeprecatedVersion{}
+	current := s.Routing.Value.Current
+	if s.Routing.Known() {
+		r.status.ManagerIdentity = conditions.Clean(s.Routing.Value.Manager, maxIdentity)
+		r.status.LastModifierIdentity = conditions.Clean(s.Routing.Value.LastModifier, maxIdentity)
+		r.status.VersionConflictToken = s.Routing.Value.Token
+	} else {
+		maps.Copy(listed, before)
+		if r.stored.CurrentVersion != nil {
+			current = rollout.BuildID(r.stored.CurrentVersion.BuildID)
+		}
+	}
+	for _, v := range s.Versions {
+		if v.Build == s.Target || v.HasDeployment() || v.Registration.Present() || before[v.Build].Deployment != nil && !v.Registration.Known() {
+			listed[v.Build] = r.version(v, before[v.Build])
+		}
+	}
+
+	r.status.VersionCount = int32(len(listed))
+	r.status.TargetVersion, r.status.CurrentVersion, r.status.DeprecatedVersions = nil, nil, nil
+	for _, build := range slices.Sorted(maps.Keys(listed)) {
+		v := listed[build]
+		if build == s.Target {
+			r.status.TargetVersion = r.target(v.Version)
+		}
+		if build == current {
+			r.status.CurrentVersion = v.Version.DeepCopy()
+		}
+		if build != s.Target && build != current {
+			r.status.DeprecatedVersions = append(r.status.DeprecatedVersions, v)
+		}
+	}
+}
+
+func (r *reporter) version(v *rollout.Version, before v1alpha1.DeprecatedVersion) v1alpha1.DeprecatedVersion {
+	out := before
+	out.Version = v1alpha1.Version{
+		BuildID:    string(v.Build),
+		Status:     cmp.Or(v.Status(), before.Status),
+		Image:      v.Image(),
+		TaskQueues: r.taskQueues(v, before.Version),
+	}
+	if v.HasDeployment() {
+		out.Pods = &v1alpha1.PodCounts{Ready: v.Ready(), Wanted: v.Wanted()}
+		out.Deployment, out.HealthySince = reference(v.Groups[0].Deployment), healthySince(v.Groups[0].Deployment)
+	}
+	if v.Registration.Known() {
+		out.DrainedSince = timestamp(v.Registration.Value.DrainedSince)
+	}
+	if r.Snapshot.Standing(v) != rollout.Doubtful {
+		out.EligibleForDeletion = r.Snapshot.EligibleForDeletion(v)
+		out.KeptBy = cmp.Or(r.Plan.KeptBy[v.Build], before.KeptBy)
+	}
+	return out
+}
+
+func reference(deployment *appsv1.Deployment) *corev1.ObjectReference {
+	if deployment == nil {
+		return nil
+	}
+	return &corev1.ObjectReference{
+		APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "Deployment",
+		Namespace: deployment.Namespace, Name: deployment.Name, UID: deployment.UID,
+	}
+}
+
+// healthySince is nil without pods, although a Deployment that wants none calls itself available.
+func healthySince(deployment *appsv1.Deployment) *metav1.Time {
+	if deployment == nil || deployment.Status.AvailableReplicas == 0 {
+		return nil
+	}
+	for _, c := range deployment.Status.Conditions {
+		if c.Type == appsv1.DeploymentAvailable && c.Status == corev1.ConditionTrue {
+			return timestamp(c.LastTransitionTime.Time)
+		}
+	}
+	return nil
+}
+
+func (r *reporter) taskQueues(v *rollout.Version, before v1alpha1.Version) []v1alpha1.TaskQueue {
+	queues := v.Queues()
+	if !v.Details.Known() && v.Registration.Knowledge != rollout.Absent {
+		queues = queuesOf(before)
+	}
+	var out []v1alpha1.TaskQueue
+	for _, q := range queues {
+		if len(out) == 0 || out[len(out)-1].Name != q.Name {
+			out = append(out, v1alpha1.TaskQueue{Name: q.Name})
+		}
+		*slot(&out[len(out)-1], q.Type) = r.polling(v, q, PollingOf(before, q))
+	}
+	return out
+}
+
+func (r *reporter) polling(v *rollout.Version, q rollout.Queue, before v1alpha1.Polling) v1alpha1.Polling {
+	s := r.Snapshot
+	switch liveness := s.Liveness(v, q); {
+	case v.Stopped():
+		return v1alpha1.PollingNone
+	case liveness == rollout.Unread && r.blip(), liveness == rollout.Quiet && s.Watched(v):
+		return cmp.Or(before, v1alpha1.PollingUnknown)
+	case liveness == rollout.Unread, !s.Watched(v):
+		return v1alpha1.PollingUnknown
+	case liveness == rollout.Polling:
+		return v1alpha1.PollingActive
+	case liveness == rollout.Busy:
+		return v1alpha1.PollingBusy
+	}
+	return v1alpha1.PollingNone
+}
+
+func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
+	s, target := r.Snapshot, &v1alpha1.TargetVersion{}
+	if before := r.stored.TargetVersion; before != nil && before.BuildID == version.BuildID {
+		target = before.DeepCopy()
+	}
+	target.Version = version
+	if !s.Routing.Known() {
+		return target
+	}
+	target.RampPercentage, target.RampingSince, target.RampLastModifiedAt = nil, nil, nil
+	if routing := s.Routing.Value; routing.Ramping == s.Target {
+		target.RampPercentage = new(float32(routing.Share))
+		target.RampingSince, target.RampLastModifiedAt = timestamp(routing.RampingSince), timestamp(routing.ShareSince)
+	}
+	if v := s.Version(s.Target); v.Details.Known() {
+		target.TestWorkflows = r.testWorkflows(v, target.TestWorkflows)
+	}
+	return target
+}
+
+func (r *reporter) testWorkflows(v *rollout.Version, before []v1alpha1.TestWorkflow) []v1alpha1.TestWorkflow {
+	var runs []v1alpha1.TestWorkflow
+	for _, queue := range v.GateQueues() {
+		i := slices.IndexFunc(before, func(run v1alpha1.TestWorkflow) bool { return run.TaskQueue == queue })
+		if run, found := v.GateRun(queue); v.Gates[queue].Fault != nil && i >= 0 {
+			runs = append(runs, before[i])
+		} else if found {
+			runs = append(runs, v1alpha1.TestWorkflow{
+				WorkflowID: r.Snapshot.Spec.Worker.GateID(v.Build, queue), RunID: run.RunID, TaskQueue: queue, Status: run.Status,
+			})
+		}
+	}
+	return runs
+}

@@ -1,0 +1,95 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// Apply brings the snapshot up to date with the replies to our own writes. Reading again would
+// not do: Temporal blocks a read for a second or two after a change, and a cache may lag.
+func (s *Snapshot) Apply(outcomes []Outcome) {
+	for _, o := range outcomes {
+		s.Now = o.At
+		if o.Fault != nil {
+			s.applyFailure(o)
+		} else {
+			s.applySuccess(o)
+		}
+	}
+}
+
+func (s *Snapshot) applyFailure(o Outcome) {
+	v := s.Version(o.Action.Version())
+	switch o.Action.(type) {
+	case CreateDeployment, UpdateDeployment:
+		if o.Fault.Kind == FaultInvalid && v.Build == s.Target {
+			v.Rejection = o.Fault
+		}
+	case DeleteVersion:
+		v.DeleteRefusal = &Refusal{o.Fault, o.At}
+	}
+}
+
+func (s *Snapshot) applySuccess(o Outcome) {
+	v, routing := s.Version(o.Action.Version()), &s.Routing.Value
+	if o.Action.Stage() == StageRoute {
+		routing.Token, routing.LastModifier = o.Token, s.Settings.Identity
+	}
+	switch a := o.Action.(type) {
+	case CreateDeployment:
+		v.Include(a.Group).Deployment = o.Deployment
+	case UpdateDeployment:
+		v.Include(a.Group).Deployment = o.Deployment
+	case ScaleDeployment:
+		v.Include(a.Group).Deployment = o.Deployment
+	case DeleteDeployment:
+		g := v.Include(a.Group)
+		g.Deployment, g.Remembered = nil, g.LastSeen()
+	case StartGate:
+		v.Gates[a.Queue] = Found(GateRun{Queue: a.Queue, RunID: o.RunID, Status: v1alpha1.WorkflowRunning, Started: o.At}, o.At)
+	case EndGate:
+		v.Pinned.Value.Gates = slices.DeleteFunc(slices.Clone(v.Pinned.Value.Gates), func(run Execution) bool { return run == a.Run })
+	case ClaimManager:
+		routing.Manager = s.Settings.Identity
+	case ClearRamp:
+		s.demote(routing.Ramping, o.At)
+		routing.Ramping, routing.Share, routing.RampingSince = "", 0, o.At
+	case Grow:
+		s.grow(v, a.Share, o.At)
+	case Stamp:
+		v.Details.Value.Stamped = true
+	case DeleteVersion:
+		v.Registration, v.DeleteRefusal = NotFound[Registration](o.At), nil
+		routing.LastModifier = s.Settings.Identity
+	}
+}
+
+func (s *Snapshot) grow(v *Version, share Percent, at time.Time) {
+	routing, registration := &s.Routing.Value, &v.Registration.Value
+	registration.EverRouted, registration.DrainedSince = true, time.Time{}
+	if share < All {
+		if routing.Ramping != v.Build {
+			routing.Ramping, routing.RampingSince = v.Build, at
+		}
+		routing.Share, routing.ShareSince, registration.Status = share, at, v1alpha1.VersionRamping
+		return
+	}
+	s.demote(routing.Current, at)
+	routing.Current, routing.CurrentSince, routing.Ramping, routing.Share = v.Build, at, "", 0
+	registration.Status, registration.BecameCurrent = v1alpha1.VersionCurrent, at
+}
+
+func (s *Snapshot) demote(build BuildID, at time.Time) {
+	if v := s.Version(build); v != nil {
+		registration := &v.Registration.Value
+		registration.Status, registration.EverRouted, registration.Deactivated = v1alpha1.VersionDraining, true, at
+	}
+}
+
+// Rejected reports whether an outcome is the API server's refusal of the target's template.
+func (s *Snapshot) Rejected(o Outcome) bool {
+	v := s.Version(o.Action.Version())
+	return v != nil && o.Fault != nil && v.Rejection == o.Fault
+}

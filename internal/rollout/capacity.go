@@ -1,0 +1,104 @@
+package rollout
+
+import (
+	"math"
+)
+
+// size raises an autoscaled target, once for each step, to its share of the current version's pods.
+// An autoscaler sees load only after the traffic has moved, which is too late. Raising it only once
+// leaves the autoscaler free to disagree.
+func (d *decision) size() {
+	record, share := d.record(d.target), d.plan.Route.Share
+	if record.SizedFor == share {
+		return
+	}
+	for _, g := range d.target.Groups {
+		if need := d.shareOfCurrent(g); d.autoscaled(g) && need > max(g.Wanted(), 1) {
+			d.floors[g.Name] = need
+		}
+	}
+	if len(d.floors) == 0 && d.shareMatters() {
+		record.SizedFor = share
+	}
+}
+
+// shareMatters spares a write for each step where there is nothing to raise.
+func (d *decision) shareMatters() bool {
+	for _, g := range d.target.Groups {
+		if d.autoscaled(g) && d.shareOfCurrent(g) > 1 {
+			return true
+		}
+	}
+	return false
+}
+
+// holdForCapacity waits until the target can carry the share that it is about to get.
+func (d *decision) holdForCapacity() {
+	for _, g := range d.target.Groups {
+		// A Deployment counts as available with a quarter of its pods missing, and so does a version.
+		need := min(shareOf(g.Wanted(), d.plan.Route.Share), g.Wanted()-g.Wanted()/4)
+		if d.autoscaled(g) {
+			need = max(min(d.shareOfCurrent(g), g.Wanted()), d.floors[g.Name])
+		}
+		if g.Ready() < need {
+			d.hold(HoldCapacity, "%s needs %d ready pods before it gets %g%% of new workflows%s.",
+				d.target.describe(g), need, d.plan.Route.Share, because(g.Trouble()))
+		}
+	}
+}
+
+func (d *decision) shareOfCurrent(g *Group) int32 {
+	if current := d.current(); current != nil {
+		for _, peer := range current.Groups {
+			if peer.Name == g.Name {
+				return shareOf(peer.Wanted(), d.plan.Route.Share)
+			}
+		}
+	}
+	return 0
+}
+
+func shareOf(pods int32, share Percent) int32 {
+	return int32(math.Ceil(float64(pods) * float64(share) / float64(All)))
+}
+
+// autoscaled reports whether somebody else owns the group's replicas.
+func (d *decision) autoscaled(g *Group) bool {
+	group := d.Spec.group(g.Name)
+	return group == nil || group.Spec.Replicas == nil
+}
+
+// replicas is the count that a group of a version that we keep should have now.
+func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
+	var least int32
+	if standing == Draining {
+		least = 1
+	}
+	if !d.autoscaled(g) {
+		return max(*d.Spec.group(g.Name).Spec.Replicas, least)
+	}
+
+	record := d.record(v)
+	lastSeen := max(record.Replicas[g.Name], 1)
+	if g.Wanted() > 1 {
+		record.Replicas = withCount(record.Replicas, g.Name, g.Wanted())
+	} else if g.Wanted() == 1 {
+		delete(record.Replicas, g.Name)
+	}
+	switch {
+	case standing == Targeted && d.RollingOut():
+		// Temporal learns of a version, and reports its backlog, only once a worker has polled.
+		return max(g.Wanted(), d.floors[g.Name], 1)
+	case !g.live(), g.Wanted() < least:
+		return lastSeen
+	}
+	return g.Wanted()
+}
+
+func withCount[K comparable](counts map[K]int32, key K, count int32) map[K]int32 {
+	if counts == nil {
+		counts = map[K]int32{}
+	}
+	counts[key] = count
+	return counts
+}

@@ -1,0 +1,33 @@
+package rollout
+
+import "slices"
+
+// trackDeadline times how long the rollout has gone without progress. The clock starts again with
+// each new generation, and after each wait that is meant to be.
+func (d *decision) trackDeadline() {
+	record := d.record(d.target)
+	if !d.deadlineRuns() {
+		record.Wait = Wait{}
+		return
+	}
+	if record.Wait.Generation != d.Spec.Generation || record.Wait.Since.IsZero() {
+		record.Wait = Wait{stamp(d.Now), d.Spec.Generation}
+	}
+	deadline := record.Wait.Since.Add(d.Spec.ProgressDeadline)
+	d.plan.Overdue = !d.Now.Before(deadline)
+	d.lookAt(deadline)
+}
+
+func (d *decision) deadlineRuns() bool {
+	switch {
+	case d.plan.Complete, d.plan.Held(HoldStep, HoldManual):
+		return false
+	case slices.ContainsFunc(d.plan.Holds, func(h Hold) bool { return h.Kind.NeedsPerson() }):
+		return false
+	case !d.Routing.Known() && !d.plan.Held(HoldConnection):
+		// An outage is no reason to call a finished rollout failed, nor one that waited for a person.
+		waitedForPerson := d.Spec.manual() && d.target.Remembered && d.target.Record.Wait == Wait{}
+		return !d.target.Record.Current && !waitedForPerson
+	}
+	return true
+}

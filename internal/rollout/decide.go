@@ -1,0 +1,97 @@
+// Package rollout decides what to do about one WorkerDeployment.
+//
+// It is pure: [Decide] maps a [Snapshot] to a [Plan], with no client, clock or logger. Each concern
+// has a file. Three rules run through all of them:
+//
+//   - Traffic grows only toward a version that has ready pods and was just seen polling.
+//   - A version with open pinned workflows keeps its workers, whatever Temporal calls it.
+//   - What is unknown permits no growth, no scaling down and no deletion.
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// Decide returns the plan for a snapshot, which it does not change.
+func Decide(s *Snapshot) Plan {
+	d := &decision{
+		Snapshot: s,
+		target:   s.Version(s.Target),
+		records:  map[BuildID]*Record{},
+		floors:   map[workload.GroupName]int32{},
+		plan:     Plan{KeptBy: map[BuildID]string{}, NextLook: s.Began.Add(s.Settings.PollerFreshness)},
+	}
+	switch {
+	case s.ChildrenFault != nil:
+		d.holdUnknown("this object's Deployments and pods", s.ChildrenFault)
+	case s.Spec.Invalid != nil:
+		d.hold(HoldInvalid, "The spec cannot be used: %v.", s.Spec.Invalid)
+	default:
+		d.route()
+		d.runTarget()
+		d.trackDeadline()
+	}
+	for _, v := range s.Versions {
+		d.tend(v)
+	}
+	d.watchQueues()
+	d.watchLimits()
+	d.schedule()
+
+	slices.SortStableFunc(d.plan.Actions, func(a, b Action) int { return cmp.Compare(a.Stage(), b.Stage()) })
+	slices.SortStableFunc(d.plan.Holds, func(a, b Hold) int { return cmp.Compare(a.Kind, b.Kind) })
+	return d.plan
+}
+
+// decision is a plan in the making.
+type decision struct {
+	*Snapshot
+	// target is nil if the spec is invalid.
+	target  *Version
+	plan    Plan
+	records map[BuildID]*Record
+	// floors are the replicas to which the target's autoscaled groups must be raised now.
+	floors map[workload.GroupName]int32
+}
+
+// tend gives a version the workers that its standing calls for.
+func (d *decision) tend(v *Version) {
+	d.discountDeadPolls(v)
+	switch standing := d.Standing(v); standing {
+	case Targeted:
+	case Routed, Draining:
+		d.keep(v, standing)
+	case Doubtful:
+		d.leave(v)
+	case Retired:
+		if forgotten := d.retire(v); forgotten {
+			return
+		}
+	}
+	d.endGates(v)
+	d.remember(v)
+}
+
+func (d *decision) do(action Action) { d.plan.Actions = append(d.plan.Actions, action) }
+
+func (d *decision) hold(kind HoldKind, format string, args ...any) {
+	d.plan.Holds = append(d.plan.Holds, Hold{kind, fmt.Sprintf(format, args...)})
+}
+
+func (d *decision) holdUnknown(what string, fault *Fault) {
+	if fault == nil {
+		d.hold(HoldUnknown, "Waiting for a fresh reading of %s.", what)
+		d.lookSoon(d.Now)
+		return
+	}
+	d.hold(HoldUnknown, "Cannot read %s: %v.", what, fault)
+}
+
+func (d *decision) problem(reason v1alpha1.Reason, build BuildID, format string, args ...any) {
+	d.plan.Problems = append(d.plan.Problems, v1alpha1.Problem{Reason: reason, BuildID: string(build), Message: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,157 @@
+package rollout
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// runTarget gives the target the Deployments that the spec describes.
+func (d *decision) runTarget() {
+	v, connection := d.target, d.Connections[d.Spec.Connection]
+	record := d.record(v)
+	record.RetiredAt = metav1.MicroTime{}
+	if v.Rejection != nil {
+		d.plan.Complete = false
+		d.hold(HoldInvalid, "The API server refuses the pod template: %v.", v.Rejection)
+		return
+	}
+	if connection.Present() {
+		record.Connection = d.Spec.Connection
+	}
+	if d.holdForVersionLimit() {
+		return
+	}
+	for _, group := range d.Spec.Groups {
+		g := v.Include(group.Name)
+		replicas := d.replicas(v, g, Targeted)
+		switch {
+		case g.live():
+			d.update(v, g, d.asSpecified(g, group, connection))
+			d.scale(v, g, replicas)
+		case g.Deployment == nil && connection.Present():
+			d.create(v, g, d.Spec.Worker.Render(v.Build, group, connection.Value), replicas)
+		}
+	}
+}
+
+// asSpecified returns the target's Deployment with what may change in place. The template is
+// replaced only if the spec's own has changed, so that a person's fix is left alone.
+func (d *decision) asSpecified(g *Group, group workload.Group, connection Reading[v1alpha1.ConnectionSpec]) *appsv1.Deployment {
+	to := d.connected(d.target, g, connection)
+	to.Spec.MinReadySeconds = group.Spec.MinReadySeconds
+	to.Spec.ProgressDeadlineSeconds = group.Spec.ProgressDeadlineSeconds
+	if connection.Present() && d.runsOtherTemplate(g) {
+		rendered := d.Spec.Worker.Render(d.Target, group, connection.Value)
+		for key := range to.Spec.Template.Annotations {
+			delete(to.Annotations, key)
+		}
+		to.Annotations, to.Spec.Template = labels.Merge(to.Annotations, rendered.Annotations), rendered.Spec.Template
+	}
+	return to
+}
+
+// holdForInPlaceChange keeps a current target from reading as done while pods that were rendered
+// from an earlier template or Connection are still the ones that serve.
+func (d *decision) holdForInPlaceChange() {
+	connection := d.Connections[d.Spec.Connection]
+	for _, g := range d.target.Groups {
+		pending := g.live() && (d.runsOtherTemplate(g) || !workload.Connected(&g.Deployment.Spec.Template, connection.Value))
+		if pending || g.hasOutdatedPods() {
+			d.hold(HoldPods, "%s is replacing its pods in place%s.", d.target.describe(g), because(g.Trouble()))
+		}
+	}
+}
+
+// keep gives workers to a version that is not the target, and restores it if it has none.
+func (d *decision) keep(v *Version, standing Standing) {
+	d.record(v).RetiredAt = metav1.MicroTime{}
+	connection := d.connectionOf(v)
+	for _, g := range v.Groups {
+		replicas := d.replicas(v, g, standing)
+		switch {
+		case g.live():
+			d.update(v, g, d.connected(v, g, connection))
+			d.scale(v, g, replicas)
+		case g.Deployment == nil && g.Remembered != nil:
+			d.create(v, g, d.connected(v, g, connection), replicas)
+		}
+	}
+	if standing == Draining {
+		d.explainDraining(v)
+	}
+}
+
+// leave changes no pod of a version about which we know too little.
+func (d *decision) leave(v *Version) {
+	d.lookWithin(watchful)
+	for _, g := range v.Groups {
+		if g.live() {
+			d.update(v, g, d.connected(v, g, d.connectionOf(v)))
+		}
+	}
+}
+
+// connectionOf is the Connection that a version follows. One that was adopted without a record
+// follows the spec's only if it was rendered for it: a guess would restart its pods.
+func (d *decision) connectionOf(v *Version) Reading[v1alpha1.ConnectionSpec] {
+	record, specified := d.record(v), d.Connections[d.Spec.Connection]
+	if record.Connection == (ConnectionRef{}) && specified.Present() && slices.ContainsFunc(v.Groups, func(g *Group) bool {
+		return g.live() && workload.Connected(&g.Deployment.Spec.Template, specified.Value)
+	}) {
+		record.Connection = d.Spec.Connection
+	}
+	return d.Connections[record.Connection]
+}
+
+// connected returns a copy of the group's Deployment that is ours, and follows its Connection.
+func (d *decision) connected(v *Version, g *Group, connection Reading[v1alpha1.ConnectionSpec]) *appsv1.Deployment {
+	to := g.Deployment.DeepCopy()
+	if to == nil {
+		to = g.Remembered.DeepCopy()
+	}
+	if owner := metav1.GetControllerOfNoCopy(to); owner == nil || owner.UID != d.Spec.Worker.UID {
+		to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) })
+		to.OwnerReferences = append(to.OwnerReferences, d.Spec.Worker.OwnerReference())
+	}
+	if template := &to.Spec.Template; connection.Present() && !workload.Connected(template, connection.Value) {
+		d.Spec.Worker.Reconnect(template, v.Build, connection.Value)
+		metav1.SetMetaDataAnnotation(&to.ObjectMeta, workload.AnnotationConnectionHash, template.Annotations[workload.AnnotationConnectionHash])
+	}
+	return to
+}
+
+// NameFor is the name under which a group's Deployment would be created, if it is free.
+func (s *Snapshot) NameFor(v *Version, g *Group) string {
+	if g.Remembered != nil {
+		return g.Remembered.Name
+	}
+	return s.Spec.Worker.DeploymentName(v.Build)
+}
+
+func (d *decision) create(v *Version, g *Group, deployment *appsv1.Deployment, replicas int32) {
+	deployment.Name, deployment.Spec.Replicas = d.NameFor(v, g), &replicas
+	if g.NameTaken {
+		deployment.Name = d.Spec.Worker.AlternateDeploymentName(v.Build)
+	}
+	d.do(CreateDeployment{Of(v), g.Name, deployment})
+}
+
+func (d *decision) update(v *Version, g *Group, to *appsv1.Deployment) {
+	if !equality.Semantic.DeepEqual(g.Deployment, to) {
+		d.do(UpdateDeployment{Of(v), g.Name, g.Deployment, to})
+	}
+}
+
+func (d *decision) scale(v *Version, g *Group, replicas int32) {
+	if replicas > g.Wanted() || (replicas < g.Wanted() && d.Routing.Known()) {
+		d.do(ScaleDeployment{Of(v), g.Name, g.Deployment, replicas})
+	}
+}

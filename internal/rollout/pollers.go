@@ -1,0 +1,166 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Liveness says whether a version's workers take tasks from a queue.
+type Liveness int
+
+// The states of liveness.
+const (
+	// Unread means that the queue could not be read.
+	Unread Liveness = iota
+	// Quiet means that the queue lists no poller of the version, and has not done so for long. That
+	// proves nothing yet: Temporal keeps pollers in memory, and forgets all when matching restarts.
+	Quiet
+	Polling
+	// Busy means that a worker is alive, and does not poll because it has no free slot.
+	Busy
+	Dead
+)
+
+// Heartbeat is a worker's own last report.
+type Heartbeat struct {
+	Build BuildID
+	Queue string
+	// At is zero for a worker that is shutting down.
+	At time.Time
+	// Working are the types of task of which it has any in hand.
+	Working []QueueType
+}
+
+// Liveness judges one queue of a version. Temporal lists a dead poller for five minutes, so being
+// listed is not enough: the poll must be recent, and made by pods that still exist.
+func (s *Snapshot) Liveness(v *Version, q Queue) Liveness {
+	reading := s.Queues[q]
+	switch {
+	case v.Stopped():
+		return Dead
+	case s.polls(v, q):
+		return Polling
+	case s.busy(v, q):
+		return Busy
+	case !reading.DirectSince(s.Began), s.Heartbeats.Fault != nil:
+		return Unread
+	case s.fresh(v.UnlistedSince[q]):
+		return Quiet
+	}
+	return Dead
+}
+
+// QueuesIn returns the version's queues that are in any of these states.
+func (s *Snapshot) QueuesIn(v *Version, states ...Liveness) []Queue {
+	return slices.DeleteFunc(slices.Clone(v.Queues()), func(q Queue) bool { return !slices.Contains(states, s.Liveness(v, q)) })
+}
+
+func (s *Snapshot) polls(v *Version, q Queue) bool {
+	return s.signOfLife(v, s.Queues[q].Value.LastPoll[v.Build])
+}
+
+// busy goes by heartbeats. For workers that send none, it takes a poll for another type of task on
+// the same queue as proof that the process lives.
+func (s *Snapshot) busy(v *Version, q Queue) bool {
+	heard := false
+	for _, beat := range s.Heartbeats.Value {
+		if beat.Build != v.Build {
+			continue
+		}
+		heard = true
+		if beat.Queue == q.Name && s.signOfLife(v, beat.At) && slices.Contains(beat.Working, q.Type) {
+			return true
+		}
+	}
+	if heard || !s.Heartbeats.Known() || slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.running() == 0 }) {
+		return false
+	}
+	return slices.ContainsFunc(v.Queues(), func(other Queue) bool { return other.Name == q.Name && s.polls(v, other) })
+}
+
+func (s *Snapshot) fresh(t time.Time) bool { return s.Now.Sub(t) < s.Settings.PollerFreshness }
+
+// signOfLife reports whether a poll or heartbeat at t came from one of the version's present pods.
+// DeadPollsUntil is exact, but exists only if we looked while there were none. The pods' age is
+// always there, but by another clock and to the second.
+func (s *Snapshot) signOfLife(v *Version, t time.Time) bool {
+	pods := v.activePods()
+	if len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !t.Before(pod.CreationTimestamp.Time) }) {
+		return false
+	}
+	return s.fresh(t) && stamp(t).After(v.Record.DeadPollsUntil.Time)
+}
+
+// discountDeadPolls notes the polls that a version without pods still has on Temporal's lists.
+func (d *decision) discountDeadPolls(v *Version) {
+	if len(v.Groups) == 0 || len(v.activePods()) > 0 || !d.Watched(v) {
+		return
+	}
+	record := d.record(v)
+	for _, q := range v.Queues() {
+		if last := d.Queues[q].Value.LastPoll[v.Build]; d.fresh(last) {
+			record.DeadPollsUntil = stamp(later(record.DeadPollsUntil.Time, last))
+		}
+	}
+}
+
+// holdForPollers waits until the target was seen polling in this very pass: on all its queues, or
+// in a rollback on any.
+func (d *decision) holdForPollers() {
+	v := d.target
+	if d.plan.Held(HoldPods) {
+		return
+	}
+	if v.Registration.Present() && !v.Details.Known() {
+		d.holdUnknown(fmt.Sprintf("the task queues of %s", v.Build), v.Details.Fault)
+		return
+	}
+	seen := slices.DeleteFunc(d.QueuesIn(v, Polling, Busy), func(q Queue) bool { return !d.Queues[q].DirectSince(d.Began) })
+	if len(seen) > 0 && (len(seen) == len(v.Queues()) || d.plan.Route.Rollback) {
+		return
+	}
+	if silent := d.QueuesIn(v, Dead, Quiet); len(silent) > 0 || len(v.Queues()) == 0 {
+		d.hold(HoldPollers, "%s", d.WhyNoPollers(v, silent))
+		d.lookSoon(v.lastPodReady())
+		return
+	}
+	unread := without(v.Queues(), seen)
+	d.holdUnknown("the pollers of "+ListQueues(unread), d.firstFault(unread))
+}
+
+func (s *Snapshot) firstFault(queues []Queue) *Fault {
+	for _, q := range queues {
+		if fault := s.Queues[q].Fault; fault != nil {
+			return fault
+		}
+	}
+	return s.Heartbeats.Fault
+}
+
+// WhyNoPollers says that a version does not poll these queues, or any at all, and what to check.
+func (s *Snapshot) WhyNoPollers(v *Version, queues []Queue) string {
+	if why := v.WhyNoPods(); why != "" && len(queues) > 0 {
+		return fmt.Sprintf("No worker of %s polls %s. %s", v.Build, ListQueues(queues), why)
+	}
+	check := "Check the pods' logs, and that they can reach Temporal."
+	what := "no worker of it polls " + ListQueues(queues)
+	if len(queues) == 0 {
+		what = "Temporal has seen no poll from it yet"
+		check = "If that lasts, check the pods' logs, that they can reach Temporal, and that the worker turns " +
+			"versioning on with TEMPORAL_DEPLOYMENT_NAME and TEMPORAL_WORKER_BUILD_ID."
+	}
+	if s.CredentialFlaw != "" {
+		check = fmt.Sprintf("Workers get their Secret as it is, and %s. %s", s.CredentialFlaw, check)
+	}
+	return fmt.Sprintf("Version %s has ready pods, but %s. %s", v.Build, what, check)
+}
+
+func (v *Version) lastPodReady() (t time.Time) {
+	for _, pod := range v.activePods() {
+		t = later(t, readySince(pod))
+	}
+	return t
+}

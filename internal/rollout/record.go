@@ -1,0 +1,80 @@
+package rollout
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// Record is what nothing else remembers about a version. It is stored as JSON with the version's
+// revision, so later releases must go on reading every field.
+type Record struct {
+	// Connection is the one that the version uses; empty if that could not be told on adoption.
+	Connection ConnectionRef `json:"connection,omitzero"`
+	// Current is whether the version was current at the last look.
+	Current bool `json:"current,omitempty"`
+	// Wait is the running progress deadline of the target.
+	Wait Wait `json:"wait,omitzero"`
+	// Gates are the runs of the gate that have ended. Temporal forgets them after its retention.
+	Gates []GateRun `json:"gates,omitempty"`
+	// DeadPollsUntil is the newest poll that was seen while the version had no pods.
+	DeadPollsUntil metav1.MicroTime `json:"deadPollsUntil,omitzero"`
+	// SizedFor is the last share of traffic for which an autoscaled target was raised.
+	SizedFor Percent `json:"sizedFor,omitempty"`
+	// Replicas is the last count above zero of each autoscaled group, where it is not one.
+	Replicas map[workload.GroupName]int32 `json:"replicas,omitempty"`
+	// DroppedQueues are queues that the versions before this one polled, and it does not.
+	DroppedQueues []Queue `json:"droppedQueues,omitempty"`
+	// RetiredAt is when a version that Temporal never drained stopped being needed.
+	RetiredAt metav1.MicroTime `json:"retiredAt,omitzero"`
+}
+
+// Encode returns the record as it is stored.
+func (r Record) Encode() string {
+	data, _ := json.Marshal(r) // It holds only plain data.
+	return string(data)
+}
+
+// Wait is a stretch without progress.
+type Wait struct {
+	Since      metav1.MicroTime `json:"since"`
+	Generation int64            `json:"generation"`
+}
+
+// stamp keeps only what survives JSON, so that a record equals itself after being stored.
+func stamp(t time.Time) metav1.MicroTime { return metav1.NewMicroTime(t.Truncate(time.Microsecond)) }
+
+// record returns the version's record as this decision leaves it, to be changed in place.
+func (d *decision) record(v *Version) *Record {
+	if d.records[v.Build] == nil {
+		record := v.Record
+		record.Gates, record.Replicas = slices.Clone(record.Gates), maps.Clone(record.Replicas)
+		d.records[v.Build] = &record
+	}
+	return d.records[v.Build]
+}
+
+// remember stores a version's record and Deployments, if they changed. A version that only
+// Temporal knows is none of ours, and gets no revision.
+func (d *decision) remember(v *Version) {
+	if !v.Remembered && !v.HasDeployment() && v != d.target {
+		return
+	}
+	record := d.record(v)
+	if d.Routing.Known() {
+		record.Current = d.Routing.Value.Current == v.Build
+	}
+	if v != d.target && d.target != nil {
+		record.Wait, record.SizedFor = Wait{}, 0
+	}
+	moved := slices.ContainsFunc(v.Groups, func(g *Group) bool { return !equality.Semantic.DeepEqual(g.LastSeen(), g.Remembered) })
+	if moved || !v.Remembered || record.Encode() != v.Record.Encode() {
+		d.plan.Memos = append(d.plan.Memos, Remember{Of(v), *record, v.Groups})
+	}
+}

@@ -1,0 +1,82 @@
+package rollout
+
+import "time"
+
+// How soon to look again. Kubernetes tells us of its changes, but Temporal must be asked.
+const (
+	// eager is for what should happen any moment now.
+	eager = 100 * time.Millisecond
+	// attentive is for a verdict that somebody waits for.
+	attentive = 3 * time.Second
+	// watchful is for what drains, awaits deletion or is failing.
+	watchful = 20 * time.Second
+)
+
+// FailureGrace is how long a call must keep failing before that shows in a condition.
+const FailureGrace = 15 * time.Second
+
+// RetryAt is when to try again something that has been failing since a time: soon at first, then
+// less and less often, and on time to report it.
+func RetryAt(since, now time.Time) time.Time {
+	next := now.Add(min(max(now.Sub(since)/2, 2*eager), watchful-5*time.Second))
+	if reportAt := since.Add(FailureGrace); now.Before(reportAt) {
+		return earlier(next, reportAt)
+	}
+	return next
+}
+
+// schedule adds the looks that no single concern asks for. A settled object is looked at when its
+// newest known poll is about to stop proving life, which is once a minute for idle workers.
+func (d *decision) schedule() {
+	if len(d.plan.Holds) > 0 || len(d.plan.Problems) > 0 {
+		d.lookWithin(watchful)
+	}
+	if d.plan.Held(HoldManual, HoldConflict, HoldManager, HoldGateInput) {
+		d.lookWithin(watchful / 4)
+	}
+	if len(d.ReadFaults()) > 0 {
+		d.lookAt(RetryAt(d.FailingSince, d.Now))
+	}
+	if d.Now.Before(d.settledAt()) && len(d.Deprecated()) > 0 {
+		d.lookAt(d.settledAt())
+	}
+	for _, v := range d.Versions {
+		if d.Watched(v) && !v.ScaledToZero() {
+			d.schedulePollers(v)
+		}
+	}
+}
+
+func (d *decision) schedulePollers(v *Version) {
+	d.lookAt(v.Registration.Value.Created.Add(RegistrationTime))
+	for _, q := range v.Queues() {
+		switch d.Liveness(v, q) {
+		case Polling:
+			d.lookAt(d.Queues[q].Value.LastPoll[v.Build].Add(d.Settings.PollerFreshness))
+			continue
+		case Quiet:
+			d.lookAt(v.UnlistedSince[q].Add(d.Settings.PollerFreshness))
+		case Dead:
+			d.lookSoon(v.lastPodReady())
+		case Busy, Unread:
+		}
+		d.lookWithin(min(watchful, d.Settings.PollerFreshness/4))
+	}
+}
+
+// lookAt asks for a look at t, unless that is past.
+func (d *decision) lookAt(t time.Time) {
+	if t.After(d.Now) {
+		d.plan.NextLook = earlier(d.plan.NextLook, t)
+	}
+}
+
+func (d *decision) lookWithin(interval time.Duration) {
+	d.lookAt(later(d.Began.Add(interval), d.Now.Add(eager)))
+}
+
+// lookSoon watches for something that has been expected since a time. The delay that it adds stays
+// a twentieth of the wait, and what never comes costs little.
+func (d *decision) lookSoon(since time.Time) {
+	d.lookAt(d.Now.Add(min(max(d.Now.Sub(since)/20, eager), watchful)))
+}

@@ -1,0 +1,130 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// Snapshot is everything that a decision about one WorkerDeployment needs.
+type Snapshot struct {
+	// Began is when the pass started to read, and Now when it had read everything.
+	Began, Now time.Time
+	Settings   Settings
+	Spec       Spec
+
+	// ChildrenFault is set if Deployments, revisions or pods could not be listed. Versions is then
+	// empty, and nothing else was read.
+	ChildrenFault *Fault
+	// Connections holds the spec's Connection, and any other that a version still uses.
+	Connections map[ConnectionRef]Reading[v1alpha1.ConnectionSpec]
+	// CertificateExpiry is when the client certificate of the spec's Connection expires, if it has one.
+	CertificateExpiry time.Time
+	// CredentialFlaw is something in the Connection's Secret that we forgive and workers may not.
+	CredentialFlaw string
+
+	// Target is the version that the spec describes; empty if the spec is invalid.
+	Target BuildID
+	// Versions is the union of the target and what Temporal and Kubernetes know, by build ID.
+	Versions []*Version
+
+	// Routing is Absent until a worker has polled.
+	Routing    Reading[Routing]
+	Queues     map[Queue]Reading[QueueState]
+	Heartbeats Reading[[]Heartbeat]
+	GateInput  Reading[GateInput]
+
+	// FailingSince is when reads began to fail, without a clean pass since.
+	FailingSince time.Time
+}
+
+// Settings are the controller's own.
+type Settings struct {
+	// Identity is our manager identity in Temporal.
+	Identity string
+	// VersionLimit is the most versions that may be ineligible for deletion at once.
+	VersionLimit int
+	// PollerFreshness is how long after its last poll a worker still counts as alive.
+	PollerFreshness time.Duration
+}
+
+// Percent is a share of new workflows.
+type Percent float32
+
+// All is the share of the current version when nothing ramps.
+const All Percent = 100
+
+// Routing is where Temporal sends new workflows. An empty build ID means unversioned workers.
+type Routing struct {
+	Current BuildID
+	Ramping BuildID
+	Share   Percent
+	// CurrentSince, RampingSince and ShareSince are when each of the above last changed.
+	CurrentSince, RampingSince, ShareSince time.Time
+
+	Manager      string
+	LastModifier string
+	Token        []byte
+}
+
+func (r Routing) hasRamp() bool { return r.Ramping != "" || r.Share > 0 }
+
+// Version returns nil for a build that nobody knows.
+func (s *Snapshot) Version(build BuildID) *Version {
+	if i, found := s.find(build); found {
+		return s.Versions[i]
+	}
+	return nil
+}
+
+// Include returns the version of a build, adding it if it is new.
+func (s *Snapshot) Include(build BuildID) *Version {
+	i, found := s.find(build)
+	if !found {
+		s.Versions = slices.Insert(s.Versions, i, &Version{Build: build})
+	}
+	return s.Versions[i]
+}
+
+func (s *Snapshot) find(build BuildID) (int, bool) {
+	return slices.BinarySearchFunc(s.Versions, build, func(v *Version, b BuildID) int { return cmp.Compare(v.Build, b) })
+}
+
+// Serving returns the versions that get new workflows: the current one, then one that ramps.
+func (s *Snapshot) Serving() []*Version {
+	var serving []*Version
+	if v := s.current(); v != nil {
+		serving = append(serving, v)
+	}
+	if v := s.Version(s.Routing.Value.Ramping); v != nil && s.Routing.Value.Share > 0 {
+		serving = append(serving, v)
+	}
+	return serving
+}
+
+// RollingOut reports whether the target is known not to be current yet.
+func (s *Snapshot) RollingOut() bool {
+	return s.Target != "" && s.Routing.Known() && s.Routing.Value.Current != s.Target
+}
+
+// ReadFaults returns the failed reads of this pass.
+func (s *Snapshot) ReadFaults() []*Fault {
+	faults := []*Fault{s.ChildrenFault, s.Routing.Fault, s.Heartbeats.Fault}
+	if s.GateInput.Fault.MayPass() {
+		faults = append(faults, s.GateInput.Fault)
+	}
+	for _, v := range s.Versions {
+		faults = append(faults, v.Registration.Fault, v.Details.Fault, v.Pinned.Fault)
+		for _, queue := range v.GateQueues() {
+			faults = append(faults, v.Gates[queue].Fault)
+		}
+	}
+	for _, queue := range s.WatchedQueues() {
+		faults = append(faults, s.Queues[queue].Fault)
+	}
+	return slices.DeleteFunc(faults, func(f *Fault) bool { return f == nil })
+}
+
+func (s *Snapshot) current() *Version { return s.Version(s.Routing.Value.Current) }

@@ -1,0 +1,158 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+const (
+	// PinnedReuse is how long a look for pinned workflows serves later passes. Visibility queries
+	// share a small limit with the application.
+	PinnedReuse = 5 * time.Second
+	// Temporal allows a namespace ten writes a second, which rollouts need more.
+	maxRecordDeletions = 4
+	// stuckRecordRetry is for a record that Temporal refuses to delete for no reason that will pass.
+	stuckRecordRetry = 5 * time.Minute
+)
+
+func (d *decision) explainDraining(v *Version) {
+	d.lookWithin(watchful)
+	switch pinned := v.Pinned.Value; {
+	case pinned.Example != "":
+		d.plan.KeptBy[v.Build] = fmt.Sprintf("open pinned workflows, the oldest %.200q", pinned.Example)
+	case pinned.Any:
+		d.plan.KeptBy[v.Build] = "open pinned workflows"
+	case v.Pinned.Known():
+		d.plan.KeptBy[v.Build] = "Temporal's next drainage check"
+	case v.Registration.Value.Deactivated.After(d.Began):
+		d.lookWithin(attentive) // It lost its traffic in this very pass, so nobody has asked yet.
+	}
+
+	why := v.WhyNoPods()
+	if dead := d.QueuesIn(v, Dead); len(dead) > 0 && d.Watched(v) {
+		why = d.WhyNoPollers(v, dead)
+	} else if len(v.Groups) == 0 {
+		return // Its workers run somewhere else.
+	}
+	if why != "" {
+		d.problem(v1alpha1.ReasonVersionWithoutWorkers, v.Build, "Workflows pinned to %s cannot make progress. %s", v.Build, why)
+	}
+}
+
+// retire stops a version that has no work, then removes it: the Deployments, Temporal's record, and
+// last the revision, from which it could be restored until then. It reports whether nothing is left.
+//
+// With scaledownDelay 1h and deleteDelay 24h, a version that drained on Monday at 12:00 loses its
+// pods at 13:00 and its Deployment on Tuesday at 13:00. One that never had traffic has nothing to
+// linger for, and loses its pods at once.
+func (d *decision) retire(v *Version) (forgotten bool) {
+	stop := d.stopTime(v)
+	remove := stop.Add(d.Spec.DeleteDelay)
+	neverExisted := !slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.LastSeen() != nil })
+	if !v.Registration.Present() && !v.HasDeployment() && (neverExisted || !d.Now.Before(remove)) {
+		if v.Remembered {
+			d.plan.Memos = append(d.plan.Memos, Forget{Of(v)})
+		}
+		return true
+	}
+
+	d.lookWithin(watchful)
+	switch {
+	case d.Now.Before(stop):
+		d.keptUntil(v, "sunset.scaledownDelay", stop)
+		d.leave(v)
+	case d.Now.Before(remove) || v.Wanted() > 0:
+		d.keptUntil(v, "sunset.deleteDelay", remove)
+		d.stopPods(v)
+	case v.HasDeployment():
+		d.deleteDeployments(v)
+	default:
+		d.deleteRecord(v)
+	}
+	return false
+}
+
+func (d *decision) stopTime(v *Version) time.Time {
+	registration := v.Registration.Value
+	switch record := d.record(v); {
+	case registration.EverRouted:
+		return registration.DrainedSince.Add(d.Spec.ScaledownDelay)
+	case len(v.Groups) == 0 && !v.Remembered:
+		return registration.Created
+	case record.RetiredAt.IsZero():
+		record.RetiredAt = stamp(d.Now)
+		fallthrough
+	default:
+		return record.RetiredAt.Time
+	}
+}
+
+func (d *decision) keptUntil(v *Version, field string, end time.Time) {
+	d.plan.KeptBy[v.Build] = fmt.Sprintf("%s, until %s", field, end.UTC().Format(time.RFC3339))
+	d.lookAt(end)
+}
+
+// confirmedIdle reports whether this very pass saw no pinned workflow, and if not has one do so.
+func (d *decision) confirmedIdle(v *Version) bool {
+	if v.Pinned.DirectSince(d.Began) {
+		return true
+	}
+	d.lookAt(later(v.Pinned.At.Add(PinnedReuse), d.Now.Add(eager)))
+	return false
+}
+
+func (d *decision) stopPods(v *Version) {
+	for _, g := range v.Groups {
+		if !g.live() {
+			continue
+		}
+		// A Connection's change must not roll pods that are about to stop; waking applies it.
+		d.update(v, g, d.connected(v, g, Reading[v1alpha1.ConnectionSpec]{}))
+		if g.Wanted() > 0 && d.confirmedIdle(v) {
+			d.scale(v, g, 0)
+		}
+	}
+}
+
+func (d *decision) deleteDeployments(v *Version) {
+	d.plan.KeptBy[v.Build] = "the deletion of its Deployment"
+	for _, g := range v.Groups {
+		if g.live() && d.confirmedIdle(v) {
+			d.do(DeleteDeployment{Of(v), g.Name, g.Deployment})
+		}
+	}
+}
+
+func (d *decision) deleteRecord(v *Version) {
+	if d.managedElsewhere() && !v.Elsewhere {
+		d.plan.KeptBy[v.Build] = "another manager identity, which alone may delete its record in Temporal"
+		return
+	}
+	d.plan.KeptBy[v.Build] = "Temporal, which keeps a version's record while it remembers pollers"
+	if refusal := v.DeleteRefusal; refusal != nil {
+		retry := min(watchful, d.Settings.PollerFreshness/4)
+		if refusal.Fault.Kind != FaultNotYet && !refusal.Fault.MayPass() {
+			retry = stuckRecordRetry
+			d.problem(v1alpha1.ReasonVersionDeleteFailed, v.Build, "Cannot %s: %v.", DeleteVersion{Of(v)}, refusal.Fault)
+		}
+		if due := refusal.At.Add(retry); d.Now.Before(due) {
+			d.lookAt(due)
+			return
+		}
+	}
+	if d.recordDeletions() < maxRecordDeletions && d.confirmedIdle(v) {
+		d.do(DeleteVersion{Of(v)})
+	}
+}
+
+func (d *decision) recordDeletions() (n int) {
+	for _, action := range d.plan.Actions {
+		if _, ok := action.(DeleteVersion); ok {
+			n++
+		}
+	}
+	return n
+}

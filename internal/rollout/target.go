@@ -1,0 +1,98 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// ResolveTarget sets Target, once Versions holds what Kubernetes knows.
+func (s *Snapshot) ResolveTarget() {
+	if s.Spec.Invalid != nil {
+		return
+	}
+	s.Target = s.targetBuild()
+	target := s.Include(s.Target)
+	for _, group := range s.Spec.Groups {
+		target.Include(group.Name)
+	}
+}
+
+// targetBuild prefers an alternate ID that is in use, so that the target keeps it when the version
+// that it collided with is gone.
+func (s *Snapshot) targetBuild() BuildID {
+	if s.Spec.CustomBuildID != "" {
+		return s.Spec.CustomBuildID
+	}
+	usual, alternate := workload.ComputeBuildID(s.Spec.Groups), workload.AlternateBuildID(s.Spec.Groups)
+	if s.Version(alternate) != nil {
+		return alternate
+	}
+	if v := s.Version(usual); v != nil && slices.ContainsFunc(v.Groups, s.runsOtherTemplate) {
+		return alternate
+	}
+	return usual
+}
+
+// runsOtherTemplate goes by the hash that was recorded at rendering, and not by the live template,
+// which a person or a webhook may have changed.
+func (s *Snapshot) runsOtherTemplate(g *Group) bool {
+	seen, wanted := g.LastSeen(), s.Spec.group(g.Name)
+	if seen == nil || wanted == nil {
+		return false
+	}
+	hash := seen.Spec.Template.Annotations[workload.AnnotationTemplateHash]
+	return hash != "" && hash != workload.TemplateHash(&wanted.Spec.Template)
+}
+
+// RollingBack reports whether the target is an older version that was current within the rollback
+// window, and so skips the gate and the steps.
+//
+// After v1, v2 and back to v1, v2 was current within the window too. But a version older than v2
+// has been current since, which is how a version that was rolled back from is known.
+func (s *Snapshot) RollingBack() bool {
+	if !s.RollingOut() || s.current() == nil || s.Spec.manual() {
+		return false
+	}
+	target := s.Version(s.Target)
+	was := target.Registration.Value
+	if was.BecameCurrent.IsZero() {
+		return false
+	}
+	replaced := s.Routing.Value.CurrentSince
+	for _, v := range s.Versions {
+		other := v.Registration.Value
+		if !other.BecameCurrent.After(was.BecameCurrent) {
+			continue
+		}
+		if other.Created.Before(was.Created) {
+			return false
+		}
+		replaced = earlier(replaced, other.BecameCurrent)
+	}
+	// The successor's own record may be gone, or show a later spell as current.
+	if was.Deactivated.After(was.BecameCurrent) {
+		replaced = earlier(replaced, was.Deactivated)
+	}
+	// The window must not close on a rollback that is only waiting for its pods.
+	asked := s.Now
+	if wait := target.Record.Wait; wait.Generation == s.Spec.Generation && wait.Since.After(replaced) {
+		asked = wait.Since.Time
+	}
+	return asked.Sub(replaced) < s.Spec.RollbackWindow
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,164 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// Version is one build, as Kubernetes and Temporal know it.
+type Version struct {
+	Build BuildID
+	// Groups are sorted by name. A version that only Temporal knows has none.
+	Groups []*Group
+	// Record is what we stored about the version, if Remembered.
+	Record     Record
+	Remembered bool
+
+	Registration Reading[Registration]
+	// Elsewhere is set if the version is registered through a Connection that the spec has left,
+	// on a server of which we know nothing else.
+	Elsewhere bool
+	Details   Reading[Details]
+	Pinned    Reading[Pinned]
+	// Gates are the latest runs of the gate, by task queue.
+	Gates map[string]Reading[GateRun]
+	// UnlistedSince is, for each queue that lists no poller of this version, since when.
+	UnlistedSince map[Queue]time.Time
+
+	// DeleteRefusal is Temporal's last refusal to delete the version's record.
+	DeleteRefusal *Refusal
+	// Rejection is the API server's refusal, in this pass, of the pod template.
+	Rejection *Fault
+}
+
+// Registration is Temporal's summary of a version.
+type Registration struct {
+	Status  v1alpha1.VersionStatus
+	Created time.Time
+	// EverRouted is whether the version has been current or ramping. Status cannot tell: a server
+	// that reactivates versions calls one Draining merely because a gate ran on it.
+	EverRouted bool
+	// BecameCurrent is when it last became current, and Deactivated when it last lost its traffic.
+	BecameCurrent, Deactivated time.Time
+	DrainedSince               time.Time
+}
+
+// Details is what only a read of the version itself tells.
+type Details struct {
+	// Queues are all that the version has ever polled, sorted.
+	Queues []Queue
+	// Stamped is whether its metadata names a controller.
+	Stamped bool
+}
+
+// Pinned is the open workflows that can run on no other version.
+type Pinned struct {
+	// Any is whether there are any, gates aside. Example is the ID of the oldest, where it is known.
+	Any     bool
+	Example string
+	Gates   []Execution
+}
+
+// Execution is one run of a workflow.
+type Execution struct{ WorkflowID, RunID string }
+
+// Refusal is a failed action, and when it was tried.
+type Refusal struct {
+	Fault *Fault
+	At    time.Time
+}
+
+// Group is one worker group of one version.
+type Group struct {
+	Name workload.GroupName
+	// Deployment is nil if there is none. It belongs to a cache: copy it before changing it.
+	Deployment *appsv1.Deployment
+	// Remembered is the Deployment as its revision holds it.
+	Remembered *appsv1.Deployment
+	// NameTaken is set if there is no Deployment, and somebody else's has the name that it would get.
+	NameTaken bool
+	Pods      []*corev1.Pod
+	// MissingVolumes names the ConfigMaps and Secrets that starting pods wait for in vain.
+	MissingVolumes []string
+}
+
+// Include returns a group of the version, adding it if it is new.
+func (v *Version) Include(name workload.GroupName) *Group {
+	i, found := slices.BinarySearchFunc(v.Groups, name, func(g *Group, n workload.GroupName) int { return cmp.Compare(g.Name, n) })
+	if !found {
+		v.Groups = slices.Insert(v.Groups, i, &Group{Name: name})
+	}
+	return v.Groups[i]
+}
+
+// Status is empty while the version's registration is unknown.
+func (v *Version) Status() v1alpha1.VersionStatus {
+	if v.Registration.Knowledge == Absent {
+		return v1alpha1.VersionNotRegistered
+	}
+	return v.Registration.Value.Status
+}
+
+// Queues are the version's task queues, if they are known.
+func (v *Version) Queues() []Queue { return v.Details.Value.Queues }
+
+// Wanted is the number of pods asked for, in all groups.
+func (v *Version) Wanted() int32 { return v.sum((*Group).Wanted) }
+
+// Ready is the number of pods that are ready, in all groups.
+func (v *Version) Ready() int32 { return v.sum((*Group).Ready) }
+
+// HasDeployment reports whether any group has one.
+func (v *Version) HasDeployment() bool {
+	return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Deployment != nil })
+}
+
+// ScaledToZero reports whether every group has a Deployment, and none is meant to have pods.
+func (v *Version) ScaledToZero() bool {
+	return len(v.Groups) > 0 && !slices.ContainsFunc(v.Groups, func(g *Group) bool { return !g.live() || g.Wanted() > 0 })
+}
+
+// Stopped reports whether the version is ours, and no container of it runs.
+func (v *Version) Stopped() bool { return len(v.Groups) > 0 && v.sum((*Group).running) == 0 }
+
+// Image is the one that the first container really runs, or last ran.
+func (v *Version) Image() string {
+	for _, g := range v.Groups {
+		if deployment := cmp.Or(g.Deployment, g.Remembered); deployment != nil {
+			return workload.Image(&deployment.Spec.Template)
+		}
+	}
+	return ""
+}
+
+func (v *Version) sum(count func(*Group) int32) (total int32) {
+	for _, g := range v.Groups {
+		total += count(g)
+	}
+	return total
+}
+
+// Wanted is the number of pods that the Deployment asks for.
+func (g *Group) Wanted() int32 {
+	if !g.live() || g.Deployment.Spec.Replicas == nil {
+		return 0
+	}
+	return *g.Deployment.Spec.Replicas
+}
+
+// LastSeen is the Deployment as it should be remembered and restored; nil if it never existed.
+func (g *Group) LastSeen() *appsv1.Deployment {
+	if g.Deployment == nil {
+		return g.Remembered
+	}
+	return workload.Essence(g.Deployment)
+}
+
+func (g *Group) live() bool { return g.Deployment != nil && g.Deployment.DeletionTimestamp == nil }

@@ -1,0 +1,185 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"path"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	// callTimeout leaves room for a read that waits behind a change.
+	callTimeout  = 10 * time.Second
+	probeTimeout = 3 * time.Second
+	// probeInterval bounds the calls to a server that is down, however many objects use it.
+	probeInterval = 4 * time.Second
+	busyRetries   = 3
+)
+
+// Client calls one endpoint. It is a grpc.ClientConnInterface that adds the credentials, a timeout,
+// the back-off after throttling, and a circuit breaker.
+//
+// After a call that got no answer the server is in doubt. The next caller sends a cheap probe, and
+// while that fails all others fail at once, so that a dead server ties up no workers. The probe
+// tells a dead server from a single call that hangs.
+type Client struct {
+	endpoint Endpoint
+	pool     *Pool
+
+	mu     sync.Mutex
+	conn   *grpc.ClientConn
+	closed bool
+	// doubt is the error that put the server in doubt.
+	doubt     error
+	nextProbe time.Time
+}
+
+func (c *Client) service() workflowservice.WorkflowServiceClient {
+	return workflowservice.NewWorkflowServiceClient(c)
+}
+
+// scope is what a call's context says about its caller.
+type scope struct {
+	namespace string
+	priority  Priority
+}
+
+type scopeKey struct{}
+
+func withScope(ctx context.Context, s scope) context.Context {
+	return context.WithValue(ctx, scopeKey{}, s)
+}
+
+// Invoke implements grpc.ClientConnInterface.
+func (c *Client) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
+	caller, _ := ctx.Value(scopeKey{}).(scope)
+	throttled := throttleKey{c.endpoint.HostPort, caller.namespace}
+	if err := c.pool.throttles.admit(throttled, caller.priority); err != nil {
+		return err
+	}
+	ctx = c.authorize(ctx, caller.namespace)
+	if err := c.dispelDoubt(ctx); err != nil {
+		return err
+	}
+	err := c.send(ctx, callTimeout, method, request, reply)
+	for try := 0; try < busyRetries && isBusy(err); try++ {
+		err = c.send(ctx, callTimeout, method, request, reply)
+	}
+	switch {
+	case isThrottled(err):
+		c.pool.throttles.backOff(throttled)
+	case isUnanswered(err) && ctx.Err() == nil:
+		c.mu.Lock()
+		c.doubt = err
+		c.mu.Unlock()
+	}
+	return err
+}
+
+// NewStream implements grpc.ClientConnInterface.
+func (c *Client) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// authorize adds the headers. Temporal Cloud routes an API key's calls by temporal-namespace.
+func (c *Client) authorize(ctx context.Context, namespace string) context.Context {
+	if namespace != "" && printableASCII(namespace) {
+		ctx = metadata.AppendToOutgoingContext(ctx, "temporal-namespace", namespace)
+	}
+	if c.endpoint.APIKey != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.endpoint.APIKey)
+	}
+	return ctx
+}
+
+func printableASCII(text string) bool {
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Client) send(ctx context.Context, timeout time.Duration, method string, request, reply any) error {
+	c.mu.Lock()
+	conn := c.conn
+	c.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := conn.Invoke(ctx, method, request, reply)
+	c.pool.calls.WithLabelValues(path.Base(method), status.Code(err).String()).Inc()
+	return err
+}
+
+func (c *Client) dispelDoubt(ctx context.Context) error {
+	c.mu.Lock()
+	doubt := c.doubt
+	mayProbe := doubt != nil && !time.Now().Before(c.nextProbe)
+	if mayProbe {
+		c.nextProbe = time.Now().Add(probeInterval)
+	}
+	c.mu.Unlock()
+	if !mayProbe {
+		return doubt
+	}
+
+	err := c.send(ctx, probeTimeout, workflowservice.WorkflowService_GetSystemInfo_FullMethodName,
+		&workflowservice.GetSystemInfoRequest{}, &workflowservice.GetSystemInfoResponse{})
+	if isUnanswered(err) {
+		// A connection can hang for good, and gRPC's own back-off grows to two minutes.
+		_ = c.redial() // It worked for this endpoint before.
+	} else {
+		err = nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.doubt = err; err == nil {
+		c.nextProbe = time.Time{}
+	}
+	return err
+}
+
+// redial replaces the connection. The new one is made by its first call.
+func (c *Client) redial() error {
+	security := insecure.NewCredentials()
+	if config, err := c.endpoint.tlsConfig(); err != nil {
+		return err
+	} else if config != nil {
+		security = credentials.NewTLS(config)
+	}
+	conn, err := grpc.NewClient(c.endpoint.HostPort, grpc.WithTransportCredentials(security),
+		grpc.WithUserAgent("rollcall"), grpc.WithDisableServiceConfig())
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed {
+		c.conn, conn = conn, c.conn
+	}
+	if conn != nil {
+		_ = conn.Close() // It fails only if it is closed already.
+	}
+	return nil
+}
+
+func (c *Client) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	_ = c.conn.Close() // It fails only if it is closed already.
+}
+
+func isUnanswered(err error) bool {
+	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.DeadlineExceeded
+}

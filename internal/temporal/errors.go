@@ -1,0 +1,93 @@
+package temporal
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// fault says what a failed call means.
+func (c *Client) fault(err error) *rollout.Fault {
+	address, words := c.endpoint.HostPort, c.serverWords(err)
+	fault := func(kind rollout.FaultKind, format string, args ...any) *rollout.Fault {
+		return &rollout.Fault{Kind: kind, Message: fmt.Sprintf(format, args...)}
+	}
+	if errors.Is(err, errBackingOff) || isThrottled(err) {
+		return fault(rollout.FaultTransient, "Temporal at %s is throttling calls to this namespace", address)
+	}
+	if missing, ok := errors.AsType[*serviceerror.NamespaceNotFound](typed(err)); ok {
+		return fault(rollout.FaultNoNamespace, "Temporal at %s has no namespace %.200q; create it, or correct spec.workerOptions.temporalNamespace", address, missing.Namespace)
+	}
+	switch code := status.Code(err); {
+	case code == codes.DeadlineExceeded:
+		return fault(rollout.FaultTransient, "Temporal at %s does not answer in time", address)
+	case code == codes.Unavailable:
+		return fault(rollout.FaultTransient, "Temporal at %s is unavailable (%s)", address, words)
+	case code == codes.Unimplemented, code == codes.PermissionDenied && strings.Contains(words, "disabled on this namespace"):
+		return fault(rollout.FaultUnsupported, "Temporal at %s is too old for Worker Deployments, or has them turned off; it must be %s or later (%s)", address, oldestServer, words)
+	case code == codes.Unauthenticated, code == codes.PermissionDenied:
+		return fault(rollout.FaultDenied, "Temporal at %s refuses the credentials (%s)", address, words)
+	case code == codes.AlreadyExists, strings.Contains(words, "conflict token mismatch"), strings.Contains(words, "ManagerIdentity"):
+		return fault(rollout.FaultStale, "%s", words)
+	case strings.Contains(words, "cannot be deleted since"):
+		return fault(rollout.FaultNotYet, "%s", words)
+	case code == codes.InvalidArgument, code == codes.FailedPrecondition && !strings.Contains(words, "not present in task queue"):
+		return fault(rollout.FaultRefused, "%s", words)
+	}
+	return fault(rollout.FaultTransient, "%s", words)
+}
+
+var (
+	// What differs from one try to the next: our end of a socket, request and run IDs.
+	volatile = regexp.MustCompile(`\S+:\d+->|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	wrapping = strings.NewReplacer(`connection error: desc = `, "", `transport: `, "", `Error while dialing: `, "")
+)
+
+// serverWords is an error's own text, made fit for a status.
+func (c *Client) serverWords(err error) string {
+	words := status.Convert(err).Message()
+	if key := c.endpoint.APIKey; key != "" {
+		words = strings.ReplaceAll(words, key, redacted)
+	}
+	words = volatile.ReplaceAllString(wrapping.Replace(words), "")
+	return fmt.Sprintf("%.500s", strings.Trim(words, `". `))
+}
+
+const redacted = "[redacted]"
+
+func typed(err error) error { return serviceerror.FromStatus(status.Convert(err)) }
+
+// isNotFound is false for a namespace that is not found, which has the same code.
+func isNotFound(err error) bool {
+	_, ok := errors.AsType[*serviceerror.NotFound](typed(err))
+	return ok
+}
+
+func exhaustion(err error) (cause enumspb.ResourceExhaustedCause, ok bool) {
+	if status.Code(err) != codes.ResourceExhausted {
+		return 0, false
+	}
+	if exhausted, ok := errors.AsType[*serviceerror.ResourceExhausted](typed(err)); ok {
+		return exhausted.Cause, true
+	}
+	return 0, false
+}
+
+func isThrottled(err error) bool {
+	cause, ok := exhaustion(err)
+	return ok && (cause == enumspb.RESOURCE_EXHAUSTED_CAUSE_RPS_LIMIT || cause == enumspb.RESOURCE_EXHAUSTED_CAUSE_APS_LIMIT)
+}
+
+// isBusy is true while the workflow behind a deployment restarts after a change.
+func isBusy(err error) bool {
+	cause, ok := exhaustion(err)
+	return ok && cause == enumspb.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW
+}

@@ -1,0 +1,144 @@
+package temporal
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	failurepb "go.temporal.io/api/failure/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+const (
+	gateTimeout    = time.Hour
+	memoDefinition = "rollcall.dev/gate"
+	// supersededReason is how a later release, too, knows a gate that we ended. Never reword it.
+	supersededReason = "rollcall: the version was superseded"
+)
+
+// StartGate starts a gate, pinned to its version, and returns the run's ID.
+func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.StartGate) (string, *rollout.Fault) {
+	request := &workflowservice.StartWorkflowExecutionRequest{
+		Namespace:                d.Namespace,
+		Identity:                 d.Identity,
+		RequestId:                string(uuid.NewUUID()),
+		WorkflowId:               id,
+		WorkflowType:             &commonpb.WorkflowType{Name: gate.WorkflowType},
+		TaskQueue:                normalQueue(gate.Queue),
+		WorkflowExecutionTimeout: durationpb.New(gateTimeout),
+		WorkflowIdReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
+		Memo:                     &commonpb.Memo{Fields: map[string]*commonpb.Payload{memoDefinition: textPayload(gate.Input.Definition)}},
+		VersioningOverride: &workflowpb.VersioningOverride{Override: &workflowpb.VersioningOverride_Pinned{
+			Pinned: &workflowpb.VersioningOverride_PinnedOverride{
+				Behavior: workflowpb.VersioningOverride_PINNED_OVERRIDE_BEHAVIOR_PINNED, Version: d.version(gate.Build),
+			},
+		}},
+	}
+	if gate.Input.Data != nil {
+		request.Input = &commonpb.Payloads{Payloads: []*commonpb.Payload{jsonPayload(gate.Input.Data)}}
+	}
+	reply, err := d.Client.service().StartWorkflowExecution(d.scoped(ctx), request)
+	return reply.GetRunId(), d.faultOf(err)
+}
+
+// EndGate terminates a gate. One that has ended by itself meanwhile is no fault.
+func (d Deployment) EndGate(ctx context.Context, run rollout.Execution) *rollout.Fault {
+	_, err := d.Client.service().TerminateWorkflowExecution(d.scoped(ctx), &workflowservice.TerminateWorkflowExecutionRequest{
+		Namespace: d.Namespace, Identity: d.Identity, Reason: supersededReason,
+		WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.WorkflowID, RunId: run.RunID},
+	})
+	if isNotFound(err) {
+		return nil
+	}
+	return d.faultOf(err)
+}
+
+// DescribeGate reads the latest run of a gate, and its error if it has one.
+func (d Deployment) DescribeGate(ctx context.Context, id, queue string) rollout.Reading[rollout.GateRun] {
+	reply, err := d.Client.service().DescribeWorkflowExecution(d.scoped(ctx), &workflowservice.DescribeWorkflowExecutionRequest{
+		Namespace: d.Namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: id},
+	})
+	if isNotFound(err) {
+		return rollout.NotFound[rollout.GateRun](time.Now())
+	}
+	if err != nil {
+		return rollout.Failed[rollout.GateRun](d.Client.fault(err))
+	}
+	info := reply.GetWorkflowExecutionInfo()
+	run := rollout.GateRun{
+		Queue:      queue,
+		RunID:      info.GetFirstRunId(), // A gate that continues as new is still the same run to us.
+		Status:     workflowStatus(info.GetStatus()),
+		Started:    timeOf(info.GetStartTime()),
+		Definition: textOf(info.GetMemo().GetFields()[memoDefinition]),
+	}
+	healthy := run.Status == v1alpha1.WorkflowRunning && reply.GetPendingWorkflowTask().GetAttempt() <= 1
+	if !healthy && run.Status != v1alpha1.WorkflowCompleted {
+		if run.Error, err = d.lastError(ctx, info.GetExecution()); err != nil {
+			return rollout.Failed[rollout.GateRun](d.Client.fault(err))
+		}
+		run.EndedByUs = run.Status == v1alpha1.WorkflowTerminated && run.Error == supersededReason
+	}
+	return rollout.Found(run, time.Now())
+}
+
+func workflowStatus(status enumspb.WorkflowExecutionStatus) v1alpha1.WorkflowStatus {
+	switch status {
+	case enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED:
+		return v1alpha1.WorkflowCompleted
+	case enumspb.WORKFLOW_EXECUTION_STATUS_FAILED:
+		return v1alpha1.WorkflowFailed
+	case enumspb.WORKFLOW_EXECUTION_STATUS_CANCELED:
+		return v1alpha1.WorkflowCanceled
+	case enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED:
+		return v1alpha1.WorkflowTerminated
+	case enumspb.WORKFLOW_EXECUTION_STATUS_TIMED_OUT:
+		return v1alpha1.WorkflowTimedOut
+	default:
+		return v1alpha1.WorkflowRunning
+	}
+}
+
+// lastError is the newest failure in the tail of a history: the workflow's own, or for one that is
+// stuck or timed out, that of its workflow task.
+func (d Deployment) lastError(ctx context.Context, execution *commonpb.WorkflowExecution) (string, error) {
+	reply, err := d.Client.service().GetWorkflowExecutionHistoryReverse(d.scoped(ctx), &workflowservice.GetWorkflowExecutionHistoryReverseRequest{
+		Namespace: d.Namespace, Execution: execution, MaximumPageSize: 10,
+	})
+	for _, event := range reply.GetHistory().GetEvents() {
+		if failed := event.GetWorkflowExecutionFailedEventAttributes(); failed != nil {
+			return failureText(failed.GetFailure()), nil
+		}
+		if terminated := event.GetWorkflowExecutionTerminatedEventAttributes(); terminated != nil {
+			return terminated.GetReason(), nil
+		}
+		if failed := event.GetWorkflowTaskFailedEventAttributes(); failed.GetFailure() != nil {
+			return failureText(failed.GetFailure()), nil
+		}
+		if event.GetWorkflowTaskCompletedEventAttributes() != nil {
+			break
+		}
+	}
+	return "", err
+}
+
+// failureText joins a failure and its causes, since the first often says only "activity error".
+func failureText(failure *failurepb.Failure) string {
+	var messages []string
+	for ; failure != nil; failure = failure.GetCause() {
+		message := failure.GetMessage()
+		if !slices.ContainsFunc(messages, func(outer string) bool { return strings.Contains(outer, message) }) {
+			messages = append(messages, message)
+		}
+	}
+	return strings.Join(messages, ": ")
+}

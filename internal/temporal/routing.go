@@ -1,0 +1,87 @@
+package temporal
+
+import (
+	"context"
+	"encoding/json"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+const (
+	metadataController        = "temporal.io/controller"
+	metadataControllerVersion = "temporal.io/controller-version"
+)
+
+// ClaimManager makes us the manager. Like each routing write, it fails unless token is that of the
+// latest routing, and returns the next.
+func (d Deployment) ClaimManager(ctx context.Context, token []byte) ([]byte, *rollout.Fault) {
+	reply, err := d.Client.service().SetWorkerDeploymentManager(d.scoped(ctx), &workflowservice.SetWorkerDeploymentManagerRequest{
+		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
+		NewManagerIdentity: &workflowservice.SetWorkerDeploymentManagerRequest_Self{Self: true},
+	})
+	return reply.GetConflictToken(), d.faultOf(err)
+}
+
+// Route gives a version its share. The zero Route clears the ramp.
+//
+// A rollback overrides Temporal's check for missing queues: the version that we flee may have
+// added one, and that must not keep the traffic on it.
+func (d Deployment) Route(ctx context.Context, route rollout.Route, token []byte) ([]byte, *rollout.Fault) {
+	if route.Share == rollout.All {
+		reply, err := d.Client.service().SetWorkerDeploymentCurrentVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentCurrentVersionRequest{
+			Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
+			BuildId: string(route.Build), IgnoreMissingTaskQueues: route.Rollback,
+		})
+		return reply.GetConflictToken(), d.faultOf(err)
+	}
+	reply, err := d.Client.service().SetWorkerDeploymentRampingVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentRampingVersionRequest{
+		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
+		BuildId: string(route.Build), Percentage: float32(route.Share),
+	})
+	return reply.GetConflictToken(), d.faultOf(err)
+}
+
+// Stamp names the controller and its release in a version's metadata.
+func (d Deployment) Stamp(ctx context.Context, build rollout.BuildID, release string) *rollout.Fault {
+	_, err := d.Client.service().UpdateWorkerDeploymentVersionMetadata(d.scoped(ctx), &workflowservice.UpdateWorkerDeploymentVersionMetadataRequest{
+		Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
+		UpsertEntries: map[string]*commonpb.Payload{
+			metadataController:        textPayload(d.Identity),
+			metadataControllerVersion: textPayload(release),
+		},
+	})
+	return d.faultOf(err)
+}
+
+// DeleteVersion removes Temporal's record of a version.
+func (d Deployment) DeleteVersion(ctx context.Context, build rollout.BuildID) *rollout.Fault {
+	_, err := d.Client.service().DeleteWorkerDeploymentVersion(d.scoped(ctx), &workflowservice.DeleteWorkerDeploymentVersionRequest{
+		Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
+	})
+	return d.faultOf(err)
+}
+
+func (d Deployment) faultOf(err error) *rollout.Fault {
+	if err == nil {
+		return nil
+	}
+	return d.Client.fault(err)
+}
+
+func jsonPayload(data []byte) *commonpb.Payload {
+	return &commonpb.Payload{Metadata: map[string][]byte{"encoding": []byte("json/plain")}, Data: data}
+}
+
+func textPayload(text string) *commonpb.Payload {
+	data, _ := json.Marshal(text) // A string always encodes.
+	return jsonPayload(data)
+}
+
+// textOf is empty for anything but a payload that holds a JSON string.
+func textOf(payload *commonpb.Payload) (text string) {
+	_ = json.Unmarshal(payload.GetData(), &text)
+	return text
+}
