@@ -1,0 +1,127 @@
+// Package cluster runs a real Kubernetes control plane and a real Temporal server on loopback, with
+// no Docker, for the demo and the end-to-end tests.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/dev/node"
+	"github.com/rollcall/rollcall/dev/process"
+)
+
+// Cluster is Kubernetes with Rollcall's CRDs and roles installed, a node, and Temporal.
+type Cluster struct {
+	Programs Programs
+	// Dir holds the logs and all state, and is removed by Stop.
+	Dir string
+	// Config, Client and Kubeconfig are an administrator's.
+	Config     *rest.Config
+	Client     client.WithWatch
+	Kubeconfig string
+	// AuditLog has a line of JSON for each write that a ServiceAccount asks of the API server.
+	AuditLog string
+	// Temporal is the address of a server with FastTemporal's settings.
+	Temporal string
+
+	mu    sync.Mutex
+	stops []func()
+}
+
+// Start returns once everything answers.
+func Start(ctx context.Context, programs Programs) (*Cluster, error) {
+	dir, err := os.MkdirTemp("", "rollcall-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Programs: programs, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), AuditLog: filepath.Join(dir, "audit.log")}
+	servers, starting := errgroup.WithContext(ctx)
+	servers.Go(func() error { return c.startKubernetes(starting) })
+	servers.Go(func() error {
+		server, err := c.StartTemporal(starting, FastTemporal)
+		c.Temporal = server.Address
+		return err
+	})
+	if err = servers.Wait(); err == nil {
+		err = c.startNode(ctx)
+	}
+	if err != nil {
+		c.Stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) startNode(ctx context.Context) error {
+	stop, err := node.Start(ctx, c.Config, node.Options{Dir: filepath.Join(c.Dir, "pods"), Worker: c.Programs.Worker})
+	if err == nil {
+		c.onStop(stop)
+	}
+	return err
+}
+
+// Stop ends every process, the newest first, and removes all state.
+func (c *Cluster) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, stop := range slices.Backward(c.stops) {
+		stop()
+	}
+	c.stops = nil
+	_ = os.RemoveAll(c.Dir) // It is only temporary files.
+}
+
+func (c *Cluster) onStop(stop func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stops = append(c.stops, stop)
+}
+
+// Run starts a program that ends with the cluster, and logs to NAME.log in its directory.
+func (c *Cluster) Run(name string, env []string, program string, args ...string) (*process.Process, error) {
+	p, err := process.Start(filepath.Join(c.Dir, name+".log"), env, program, args...)
+	if err == nil {
+		c.onStop(func() { p.Stop(0) })
+	}
+	return p, err
+}
+
+// await tries until a program answers, and gives up as soon as it has ended.
+func await(ctx context.Context, p *process.Process, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		err := try(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-p.Done():
+			return fmt.Errorf("%s ended with code %d:\n%s", filepath.Base(p.Log), p.ExitCode(), p.Tail())
+		case <-ctx.Done():
+			return fmt.Errorf("%s: %w; last: %w", filepath.Base(p.Log), ctx.Err(), err)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// FreePort returns a port on loopback that nobody listens on.
+func FreePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), nil
+}

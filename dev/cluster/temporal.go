@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/rollcall/rollcall/dev/process"
+)
+
+// FastTemporal shortens the server's minutes to seconds.
+var FastTemporal = []string{
+	`matching.wv.VersionDrainageStatusVisibilityGracePeriod="1s"`,
+	`matching.wv.VersionDrainageStatusRefreshInterval="2s"`,
+	`matching.PollerHistoryTTL="15s"`,
+	`matching.longPollExpirationInterval="6s"`,
+	`matching.TaskQueueInfoByBuildIdTTL="200ms"`,
+	`matching.numTaskqueueReadPartitions=1`,
+	`matching.numTaskqueueWritePartitions=1`,
+	`system.numConsecutiveWorkflowTaskProblemsToTriggerSearchAttribute=1`,
+	`history.workflowIdReuseMinimalInterval="0s"`,
+	// The tests share one namespace, where users would have one each.
+	`matching.maxDeployments=1000`,
+	`frontend.namespaceRPS.visibility=200`,
+	`frontend.globalNamespaceWorkerDeploymentReadRPS=500`,
+	`frontend.globalNamespaceRPS.namespaceReplicationInducingAPIs=100`,
+	`frontend.rps.namespaceReplicationInducingAPIs=100`,
+}
+
+// FastPollerFreshness is the --poller-freshness that suits FastTemporal's long polls.
+const FastPollerFreshness = 12 * time.Second
+
+// TemporalServer is a server with the namespace "default", and its data in memory.
+type TemporalServer struct {
+	Address string
+	Process *process.Process
+}
+
+// StartTemporal starts another server, with these dynamic settings.
+func (c *Cluster) StartTemporal(ctx context.Context, settings []string) (TemporalServer, error) {
+	port, err := FreePort()
+	if err != nil {
+		return TemporalServer{}, err
+	}
+	args := []string{"server", "start-dev", "--headless", "--log-level=error", "--port=" + port}
+	for _, setting := range settings {
+		args = append(args, "--dynamic-config-value="+setting)
+	}
+	server := TemporalServer{Address: "127.0.0.1:" + port}
+	if server.Process, err = c.Run("temporal-"+port, []string{"HOME=" + c.Dir}, c.Programs.Temporal, args...); err != nil {
+		return server, err
+	}
+	return server, await(ctx, server.Process, func(ctx context.Context) error {
+		conn, err := grpc.NewClient(server.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_, err = workflowservice.NewWorkflowServiceClient(conn).ListWorkerDeployments(ctx, &workflowservice.ListWorkerDeploymentsRequest{Namespace: "default"})
+		return err
+	})
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+)
+
+// story is the demo. All that it says of the cluster it reads from the real status and events.
+type story struct {
+	*cluster.Cluster
+	narrator *narrator
+	orders   *orders
+	object   v1alpha1.WorkerDeployment
+}
+
+func demo(ctx context.Context, c *cluster.Cluster) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	orders, err := newOrders(c.Temporal)
+	if err != nil {
+		return err
+	}
+	defer orders.close()
+	s := &story{Cluster: c, narrator: newNarrator(c.Client), orders: orders}
+	for _, chapter := range []func(context.Context) error{s.firstVersion, s.upgrade, s.brokenRelease} {
+		if err := chapter(ctx); err != nil {
+			return err
+		}
+	}
+	fmt.Println("\nThat is all. \"make dev\" leaves the same cluster running, to try it yourself.")
+	return nil
+}
+
+func (s *story) firstVersion(ctx context.Context) error {
+	s.narrator.chapter("1. Apply examples/manifests/orders.yaml, with the image orders:v1.")
+	if _, err := s.Kubectl(ctx, "", "apply", "-f", "examples/manifests/orders.yaml"); err != nil {
+		return err
+	}
+	if err := s.until(ctx, s.ready); err != nil {
+		return err
+	}
+	s.orders.keepFlowing(ctx)
+	return s.show(ctx)
+}
+
+func (s *story) upgrade(ctx context.Context) error {
+	v1 := s.object.Status.CurrentVersion.BuildID
+	s.narrator.chapter("2. One order waits for approval, pinned to " + v1 + ". Change the image to orders:v2.")
+	if err := errors.Join(s.orders.openPinned(ctx), s.setImage(ctx, "v2")); err != nil {
+		return err
+	}
+	if err := s.until(ctx, func() bool { return s.object.Status.TargetVersion.RampPercentage != nil }); err != nil {
+		return err
+	}
+	s.orders.tally()
+	if err := errors.Join(s.show(ctx), s.until(ctx, s.ready)); err != nil {
+		return err
+	}
+	s.narrator.say("Orders", "During the step: "+s.orders.tally())
+	if err := s.until(ctx, func() bool { return s.object.Status.DeprecatedVersions[0].KeptBy != "" }); err != nil {
+		return err
+	}
+	s.narrator.say("Status", v1+" is kept by "+s.object.Status.DeprecatedVersions[0].KeptBy+".")
+
+	s.narrator.chapter("3. Approve the waiting order.")
+	build, err := s.orders.approvePinned(ctx)
+	if err != nil {
+		return err
+	}
+	s.narrator.say("Orders", "It finished on "+build+".")
+	if err := s.until(ctx, func() bool {
+		return len(s.object.Status.DeprecatedVersions) == 0 || s.object.Status.DeprecatedVersions[0].Deployment == nil
+	}); err != nil {
+		return err
+	}
+	return s.show(ctx)
+}
+
+func (s *story) brokenRelease(ctx context.Context) error {
+	s.narrator.chapter("4. Release orders:v3-gatefails, which has a bug.")
+	s.orders.tally()
+	if err := s.setImage(ctx, "v3-gatefails"); err != nil {
+		return err
+	}
+	if err := s.until(ctx, func() bool {
+		return meta.IsStatusConditionTrue(s.object.Status.Conditions, string(v1alpha1.ConditionStalled))
+	}); err != nil {
+		return err
+	}
+	s.narrator.say("Orders", "Since that release: "+s.orders.tally())
+	return errors.Join(s.show(ctx), s.orders.failure())
+}
+
+func (s *story) setImage(ctx context.Context, tag string) error {
+	_, err := s.Kubectl(ctx, "", "patch", "workerdeployment", "orders", "--type=json", "--patch",
+		`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "example.test/orders:`+tag+`"}]`)
+	return err
+}
+
+func (s *story) ready() bool {
+	return meta.IsStatusConditionTrue(s.object.Status.Conditions, string(v1alpha1.ConditionReady))
+}
+
+// until narrates until the status of the present generation is as wanted.
+func (s *story) until(ctx context.Context, wanted func() bool) error {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		s.object = v1alpha1.WorkerDeployment{}
+		if err := s.Client.Get(ctx, client.ObjectKey{Namespace: "default", Name: "orders"}, &s.object); err != nil {
+			return false, err
+		}
+		return s.object.Status.ObservedGeneration == s.object.Generation && wanted(), s.narrator.catchUp(ctx)
+	})
+	if err != nil {
+		return fmt.Errorf("the demo is stuck: %w; the conditions are %+v", err, s.object.Status.Conditions)
+	}
+	return nil
+}
+
+func (s *story) show(ctx context.Context) error {
+	table, err := s.Kubectl(ctx, "", "get", "workerdeployments")
+	if err == nil {
+		err = s.narrator.catchUp(ctx)
+	}
+	s.narrator.quote("kubectl get workerdeployments", table)
+	return err
+}

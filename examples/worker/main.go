@@ -1,0 +1,71 @@
+// Command worker is a small Temporal worker that Rollcall can roll out.
+//
+// All that a worker needs for that is in run: connect as the environment says, and turn versioning on
+// with the deployment name and build ID that Rollcall puts there.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+)
+
+func main() {
+	if err := run(behaviourFromEnvironment()); err != nil {
+		fmt.Fprintln(os.Stderr, "worker:", err)
+		os.Exit(1)
+	}
+}
+
+func run(b behaviour) error {
+	b.beforeConnecting()
+
+	options, err := envconfig.LoadDefaultClientOptions()
+	if err != nil {
+		return err
+	}
+	options.Logger = log.NewStructuredLogger(slog.Default())
+	options.WorkerHeartbeatInterval = b.heartbeatInterval
+	temporal, err := client.Dial(options)
+	if err != nil {
+		return err
+	}
+	defer temporal.Close()
+
+	versioning := worker.DeploymentOptions{
+		UseVersioning: true,
+		Version: worker.WorkerDeploymentVersion{
+			DeploymentName: os.Getenv("TEMPORAL_DEPLOYMENT_NAME"),
+			BuildID:        os.Getenv("TEMPORAL_WORKER_BUILD_ID"),
+		},
+		DefaultVersioningBehavior: workflow.VersioningBehaviorPinned,
+	}
+	if versioning.Version.BuildID == "" {
+		versioning = worker.DeploymentOptions{}
+	}
+	if len(b.queues) == 0 {
+		return errors.New("set TASK_QUEUES to the queues to poll, separated by commas")
+	}
+
+	stop := worker.InterruptCh()
+	for i, queue := range b.queues {
+		b.beforeQueue(i)
+		w := worker.New(temporal, queue, b.tune(worker.Options{DeploymentOptions: versioning}))
+		if err := b.register(w); err != nil {
+			return err
+		}
+		if err := w.Start(); err != nil {
+			return err
+		}
+		defer w.Stop()
+	}
+	<-stop
+	return nil
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+)
+
+// OrderRequest is the argument of Order.
+type OrderRequest struct {
+	// AwaitApproval keeps the order open until it gets the signal "approve".
+	AwaitApproval bool `json:"awaitApproval,omitempty"`
+	// PackingSeconds is how long the activity keeps its slot.
+	PackingSeconds int `json:"packingSeconds,omitempty"`
+	// PackingQueue is where the activity runs, if not on the workflow's own queue.
+	PackingQueue string `json:"packingQueue,omitempty"`
+}
+
+// Order is pinned to the version on which it starts. It returns the build ID that packed it.
+func Order(ctx workflow.Context, request OrderRequest) (build string, err error) {
+	if request.AwaitApproval {
+		workflow.GetSignalChannel(ctx, "approve").Receive(ctx, nil)
+	}
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: request.PackingQueue, StartToCloseTimeout: 10 * time.Minute})
+	err = workflow.ExecuteActivity(ctx, Pack, request.PackingSeconds).Get(ctx, &build)
+	return build, err
+}
+
+// Pack takes as long as it is told to, and returns the build ID of its worker.
+func Pack(ctx context.Context, seconds int) (string, error) {
+	select {
+	case <-time.After(time.Duration(seconds) * time.Second):
+		return os.Getenv("TEMPORAL_WORKER_BUILD_ID"), nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// SmokeTestRequest is the argument of SmokeTest.
+type SmokeTestRequest struct {
+	OrderRequest
+	// Fail makes the test fail with this text.
+	Fail string `json:"fail,omitempty"`
+}
+
+// smokeTest is a gate: it takes one order through the new version.
+func (b behaviour) smokeTest(ctx workflow.Context, request SmokeTestRequest) error {
+	switch {
+	case b.flaw == flawGatePanics:
+		panic("the price list is nil")
+	case b.flaw == flawGateFails:
+		request.Fail = "the test order came to the wrong total"
+	}
+	if request.Fail != "" {
+		return temporal.NewNonRetryableApplicationError(request.Fail, "SmokeTestFailed", nil)
+	}
+	_, err := Order(ctx, request.OrderRequest)
+	return err
+}
