@@ -48,10 +48,10 @@ type SmokeTestRequest struct {
 
 // smokeTest is a gate: it takes one order through the new version.
 func (b behaviour) smokeTest(ctx workflow.Context, request SmokeTestRequest) error {
-	switch {
-	case b.flaw == flawGatePanics:
+	switch b.flaw {
+	case flawGatePanics:
 		panic("the price list is nil")
-	case b.flaw == flawGateFails:
+	case flawGateFails:
 		request.Fail = "the test order came to the wrong total"
 	}
 	if request.Fail != "" {

@@ -107,10 +107,7 @@ func (d *decision) judgeGates() (due []string) {
 	for _, queue := range d.OpenGates() {
 		run, found := v.GateRun(queue)
 		id := d.Spec.Worker.GateID(v.Build, queue)
-		if found && !run.running() {
-			run = d.recordGate(run)
-		}
-		redefined := d.GateInput.Present() && run.Definition != d.GateInput.Value.Definition
+		redefined := d.GateInput.Present() && run.Definition != "" && run.Definition != d.GateInput.Value.Definition
 		switch {
 		case run.passed():
 		case run.running():
@@ -144,15 +141,19 @@ func (d *decision) holdForRunningGate(id string, run GateRun) {
 	d.lookWithin(attentive)
 }
 
-// recordGate stores a run that has ended. One that somebody else started has no definition, and
-// counts as a run of the present one.
-func (d *decision) recordGate(run GateRun) GateRun {
-	run.Started, run.Error = time.Time{}, excerpt(run.Error)
-	run.Definition = cmp.Or(run.Definition, d.GateInput.Value.Definition)
+// recordGates stores the runs that have ended. One that somebody else started has no definition,
+// and counts as a run of the present one.
+func (d *decision) recordGates() {
 	record := d.record(d.target)
-	record.Gates = append(slices.DeleteFunc(record.Gates, func(r GateRun) bool { return r.Queue == run.Queue }), run)
+	for _, queue := range d.OpenGates() {
+		run, found := d.target.GateRun(queue)
+		if !found || run.running() {
+			continue
+		}
+		run.Error, run.Definition = excerpt(run.Error), cmp.Or(run.Definition, d.GateInput.Value.Definition)
+		record.Gates = append(slices.DeleteFunc(record.Gates, func(r GateRun) bool { return r.Queue == queue }), run)
+	}
 	slices.SortFunc(record.Gates, func(a, b GateRun) int { return cmp.Compare(a.Queue, b.Queue) })
-	return run
 }
 
 // holdForWorkflowQueue keeps a gate from passing because nothing ran.

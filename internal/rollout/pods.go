@@ -22,7 +22,7 @@ func (d *decision) holdForPods() {
 		if replicas := group.Spec.Replicas; replicas != nil && *replicas == 0 {
 			dormant++
 		} else if g.Ready() == 0 {
-			d.hold(HoldPods, "%s", d.target.describeUnready(g))
+			d.hold(HoldPods, "%s%s", d.target.describeUnready(g), d.credentialHint())
 			if g.live() && g.Trouble() == "" && d.Now.Sub(g.Deployment.CreationTimestamp.Time) < watchful {
 				d.lookWithin(attentive) // No watch tells of a volume that is missing.
 			}

@@ -143,7 +143,7 @@ func (s *Snapshot) firstFault(queues []Queue) *Fault {
 // WhyNoPollers says that a version does not poll these queues, or any at all, and what to check.
 func (s *Snapshot) WhyNoPollers(v *Version, queues []Queue) string {
 	if why := v.WhyNoPods(); why != "" && len(queues) > 0 {
-		return fmt.Sprintf("No worker of %s polls %s. %s", v.Build, ListQueues(queues), why)
+		return fmt.Sprintf("No worker of %s polls %s. %s%s", v.Build, ListQueues(queues), why, s.credentialHint())
 	}
 	check := "Check the pods' logs, and that they can reach Temporal."
 	what := "no worker of it polls " + ListQueues(queues)
@@ -152,10 +152,15 @@ func (s *Snapshot) WhyNoPollers(v *Version, queues []Queue) string {
 		check = "If that lasts, check the pods' logs, that they can reach Temporal, and that the worker turns " +
 			"versioning on with TEMPORAL_DEPLOYMENT_NAME and TEMPORAL_WORKER_BUILD_ID."
 	}
-	if s.CredentialFlaw != "" {
-		check = fmt.Sprintf("Workers get their Secret as it is, and %s. %s", s.CredentialFlaw, check)
+	return fmt.Sprintf("Version %s has ready pods, but %s.%s %s", v.Build, what, s.credentialHint(), check)
+}
+
+// credentialHint is a sentence to append, or nothing.
+func (s *Snapshot) credentialHint() string {
+	if s.CredentialFlaw == "" {
+		return ""
 	}
-	return fmt.Sprintf("Version %s has ready pods, but %s. %s", v.Build, what, check)
+	return fmt.Sprintf(" Workers get their Secret as it is, and %s.", s.CredentialFlaw)
 }
 
 func (v *Version) lastPodReady() (t time.Time) {

@@ -77,8 +77,7 @@ func sorted(queues []Queue) []Queue {
 	return slices.Compact(queues)
 }
 
-// holdForQueues gives a new version time to register all the queues that the current one has, and
-// notes those that it drops.
+// holdForQueues gives a new version time to register all the queues that the current one has.
 func (d *decision) holdForQueues() {
 	v, current := d.target, d.current()
 	if current == nil || len(v.Queues()) == 0 {
@@ -92,12 +91,23 @@ func (d *decision) holdForQueues() {
 		return
 	}
 	d.plan.Lacking = without(current.Queues(), v.Queues())
-	dropped := slices.Concat(d.plan.Lacking, without(current.Record.DroppedQueues, slices.Concat(v.Queues(), current.Queues())))
-	d.record(v).DroppedQueues = sorted(dropped[:min(len(dropped), maxDroppedQueues)])
-
 	if len(d.plan.Lacking) > 0 && !rollback && d.stillRegistering() {
 		d.hold(HoldPollers, "Version %s does not poll %s yet, as %s does.", v.Build, ListQueues(d.plan.Lacking), current.Build)
 	}
+}
+
+// recordDroppedQueues notes what the target does not poll of its predecessor's queues: the version
+// that is current, or was until this pass. The predecessor will be gone while they still matter.
+func (d *decision) recordDroppedQueues() {
+	before := d.current()
+	if i := slices.IndexFunc(d.Versions, func(v *Version) bool { return v.Record.Current }); before == d.target && i >= 0 {
+		before = d.Versions[i]
+	}
+	if before == nil || before == d.target || !before.Details.Known() || len(d.target.Queues()) == 0 {
+		return
+	}
+	dropped := without(slices.Concat(before.Queues(), without(before.Record.DroppedQueues, before.Queues())), d.target.Queues())
+	d.record(d.target).DroppedQueues = sorted(dropped[:min(len(dropped), maxDroppedQueues)])
 }
 
 // stillRegistering reports whether more of the target's queues may yet appear, and if so watches.
@@ -158,7 +168,7 @@ func (d *decision) watchQueues() {
 	}
 	stranded := slices.DeleteFunc(d.DroppedQueues(), func(q Queue) bool {
 		state := d.Queues[q].Value
-		return state.BacklogAge < strandedAfter || state.RoutedTo != "" || d.fresh(state.LastUnversionedPoll)
+		return state.BacklogAge < strandedAfter || state.RoutedTo != "" || d.fresh(state.LastUnversionedPoll) || d.polls(current, q)
 	})
 	if len(stranded) > 0 {
 		d.problem(v1alpha1.ReasonTaskQueueStranded, current.Build,

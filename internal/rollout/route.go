@@ -14,6 +14,8 @@ func (d *decision) route() {
 		d.holdForTemporal()
 		return
 	}
+	d.recordDroppedQueues()
+	d.recordGates()
 	var writes []Action
 	if d.strayRamp() {
 		writes = append(writes, ClearRamp{Of(d.target)})
@@ -26,7 +28,7 @@ func (d *decision) route() {
 		}
 	} else {
 		d.holdForInPlaceChange()
-		d.plan.Lacking = without(d.target.Record.DroppedQueues, d.target.Queues())
+		d.plan.Lacking = without(d.record(d.target).DroppedQueues, d.target.Queues())
 		d.plan.Complete = len(d.plan.Holds) == 0 && len(writes) == 0
 	}
 	if d.mayRoute(writes) {

@@ -48,6 +48,8 @@ func (d *decision) schedule() {
 }
 
 func (d *decision) schedulePollers(v *Version) {
+	// A new version's queues register one by one, and mostly within a moment.
+	d.lookAt(v.Registration.Value.Created.Add(attentive))
 	d.lookAt(v.Registration.Value.Created.Add(RegistrationTime))
 	for _, q := range v.Queues() {
 		switch d.Liveness(v, q) {

@@ -49,6 +49,9 @@ func (d Deployment) Pinned(ctx context.Context, query PinnedQuery) map[rollout.B
 			if !complete {
 				pinned.Example = "" // The oldest may be on a later page.
 			}
+			if !pinned.Any && !searchable(build) {
+				continue
+			}
 			if complete || pinned.Any {
 				readings[build] = rollout.Found(pinned, time.Now())
 			} else if slices.Contains(query.Builds, build) {
@@ -86,6 +89,12 @@ func (d Deployment) pinnedTo(build rollout.BuildID, open []*workflowpb.WorkflowE
 		}
 	}
 	return pinned
+}
+
+// searchable reports whether finding nothing for a build ID means anything. The server escapes a value
+// for MySQL, so on SQLite one with these characters matches nothing. None of ours has any.
+func searchable(build rollout.BuildID) bool {
+	return !strings.ContainsAny(string(build), "\"\\\b\n\r\t")
 }
 
 var queryEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`)

@@ -122,6 +122,9 @@ func Connected(template *corev1.PodTemplateSpec, connection v1alpha1.ConnectionS
 		if !found {
 			continue
 		}
+		if (findVariable(container.Env[start:end], envCertPath) != nil) != (connection.MutualTLSSecretRef != nil) {
+			return false
+		}
 		have, want := findVariable(container.Env[start:end], envAPIKey), connection.APIKeySecretRef
 		if have == nil || want == nil {
 			return have == nil && want == nil

@@ -1,0 +1,381 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// fleet is one WorkerDeployment, as its user handles it.
+type fleet struct {
+	*world
+	id client.ObjectKey
+}
+
+type (
+	spec   = v1alpha1.WorkerDeploymentSpec
+	change func(*spec)
+)
+
+func image(tag string) change {
+	return func(s *spec) { s.Template.Spec.Containers[0].Image = "example.test/orders:" + tag }
+}
+
+func env(name, value string) change {
+	return func(s *spec) {
+		c := &s.Template.Spec.Containers[0]
+		if i := slices.IndexFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
+			c.Env[i].Value = value
+		} else {
+			c.Env = append(c.Env, corev1.EnvVar{Name: name, Value: value})
+		}
+	}
+}
+
+func steps(pause v1alpha1.Duration, shares ...int32) change {
+	return func(s *spec) {
+		s.Rollout.Strategy, s.Rollout.Steps = v1alpha1.StrategyProgressive, nil
+		for _, share := range shares {
+			s.Rollout.Steps = append(s.Rollout.Steps, v1alpha1.Step{RampPercentage: share, PauseDuration: pause})
+		}
+	}
+}
+
+func gate(input string) change {
+	return func(s *spec) {
+		s.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest"}
+		if input != "" {
+			s.Rollout.Gate.Input = &apiextensionsv1.JSON{Raw: []byte(input)}
+		}
+	}
+}
+
+func sunset(scaledown, remove v1alpha1.Duration) change {
+	return func(s *spec) { s.Sunset.ScaledownDelay, s.Sunset.DeleteDelay = scaledown, remove }
+}
+
+func strategy(name v1alpha1.Strategy) change { return func(s *spec) { s.Rollout.Strategy = name } }
+func replicas(count int32) change            { return func(s *spec) { s.Replicas = &count } }
+func autoscaled(s *spec)                     { s.Replicas = nil }
+func deadline(seconds int32) change          { return func(s *spec) { s.ProgressDeadlineSeconds = &seconds } }
+func customBuild(id string) change           { return func(s *spec) { s.WorkerOptions.UnsafeCustomBuildID = id } }
+func connection(name string) change {
+	return func(s *spec) { s.WorkerOptions.ConnectionRef.Name = name }
+}
+
+// queue is a queue's name that no other test uses.
+func (w *world) queue(name string) string { return w.namespace + "." + name }
+
+func (w *world) queues(names ...string) change {
+	for i := range names {
+		names[i] = w.queue(names[i])
+	}
+	return env("TASK_QUEUES", strings.Join(names, ","))
+}
+
+// manifest is one pod of orders:v1 that polls a queue of the object's name, rolled out at once.
+func (w *world) manifest(name string, changes ...change) *v1alpha1.WorkerDeployment {
+	object := &v1alpha1.WorkerDeployment{ObjectMeta: w.meta(name), Spec: spec{
+		Template:      &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker"}}}},
+		WorkerOptions: v1alpha1.WorkerOptions{TemporalNamespace: "default"},
+	}}
+	for _, apply := range slices.Concat([]change{image("v1"), w.queues(name), replicas(1), connection("temporal"), strategy(v1alpha1.StrategyAllAtOnce)}, changes) {
+		apply(&object.Spec)
+	}
+	return object
+}
+
+func (w *world) apply(name string, changes ...change) *fleet {
+	w.Helper()
+	w.create(w.manifest(name, changes...))
+	return &fleet{w, w.key(name)}
+}
+
+// running applies "orders", and returns it with the build ID of its first version once that serves.
+func (w *world) running(changes ...change) (*fleet, string) {
+	w.Helper()
+	f := w.apply("orders", changes...)
+	return f, f.await(ready).TargetVersion.BuildID
+}
+
+// edit changes the spec, and returns the build ID that it now describes.
+func (f *fleet) edit(changes ...change) string {
+	f.Helper()
+	f.write(changes...)
+	return f.await(state{"the new generation", func(status) bool { return true }}).TargetVersion.BuildID
+}
+
+// write changes the spec, and waits for nothing.
+func (f *fleet) write(changes ...change) {
+	f.Helper()
+	f.check(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		object := f.get()
+		before := object.DeepCopy()
+		for _, apply := range changes {
+			apply(&object.Spec)
+		}
+		return local.Client.Patch(f.ctx, object, client.MergeFrom(before))
+	}))
+}
+
+// release edits the spec, and waits until that is live.
+func (f *fleet) release(changes ...change) string {
+	f.Helper()
+	f.write(changes...)
+	return f.await(ready).TargetVersion.BuildID
+}
+
+// poke makes the controller look now.
+func (f *fleet) poke() {
+	f.Helper()
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"example.test/poked":"%d"}}}`, time.Now().UnixNano())
+	f.check(local.Client.Patch(f.ctx, &v1alpha1.WorkerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.id.Namespace, Name: f.id.Name}}, mergePatch(patch)))
+}
+
+// passes has the controller finish this many passes that begin from now on.
+func (f *fleet) passes(count int) {
+	f.Helper()
+	for range count + 1 { // Only the start of the next shows that one has ended.
+		before := f.promises.looksAt(f.temporalName())
+		f.poke()
+		f.eventually("a pass", func() bool { return f.promises.looksAt(f.temporalName()) > before })
+	}
+}
+
+func mergePatch(patch []byte) client.Patch {
+	return client.RawPatch("application/merge-patch+json", patch)
+}
+
+func (f *fleet) temporalName() string { return f.id.String() }
+
+func (f *fleet) get() *v1alpha1.WorkerDeployment {
+	f.Helper()
+	object := &v1alpha1.WorkerDeployment{}
+	f.check(local.Client.Get(f.ctx, f.id, object))
+	return object
+}
+
+type status struct {
+	v1alpha1.WorkerDeploymentStatus
+}
+
+func (f *fleet) status() status { return status{f.get().Status} }
+
+func (s status) condition(conditionType v1alpha1.ConditionType) metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(s.Conditions, string(conditionType)), metav1.Condition{})
+}
+
+func (s status) message() string { return s.condition(v1alpha1.ConditionReady).Message }
+
+func (s status) version(build string) v1alpha1.DeprecatedVersion {
+	return report.Listed(s.WorkerDeploymentStatus)[rollout.BuildID(build)]
+}
+
+func (s status) problem(reason v1alpha1.Reason) string {
+	if i := slices.IndexFunc(s.Problems, func(p v1alpha1.Problem) bool { return p.Reason == reason }); i >= 0 {
+		return s.Problems[i].Message
+	}
+	return ""
+}
+
+// state is something that a status may show.
+type state struct {
+	name  string
+	holds func(status) bool
+}
+
+func is(conditionType v1alpha1.ConditionType, value metav1.ConditionStatus, reason v1alpha1.Reason) state {
+	return state{fmt.Sprintf("%s=%s (%s)", conditionType, value, reason), func(s status) bool {
+		c := s.condition(conditionType)
+		return c.Status == value && c.Reason == string(reason)
+	}}
+}
+
+var (
+	ready     = is(v1alpha1.ConditionReady, "True", v1alpha1.ReasonRolloutComplete)
+	available = is(v1alpha1.ConditionAvailable, "True", v1alpha1.ReasonActivePollers)
+	unharmed  = is(v1alpha1.ConditionDegraded, "False", v1alpha1.ReasonAsExpected)
+)
+
+func notReady(reason v1alpha1.Reason) state { return is(v1alpha1.ConditionReady, "False", reason) }
+func stalled(reason v1alpha1.Reason) state  { return is(v1alpha1.ConditionStalled, "True", reason) }
+
+func degraded(reason v1alpha1.Reason) state {
+	return state{"the problem " + string(reason), func(s status) bool { return s.problem(reason) != "" }}
+}
+
+func saying(part string) state {
+	return state{fmt.Sprintf("a message with %q", part), func(s status) bool { return strings.Contains(s.message(), part) }}
+}
+
+func ramping(share float32) state {
+	return state{fmt.Sprintf("a ramp of %g%%", share), func(s status) bool {
+		return s.TargetVersion != nil && ptr.Equal(s.TargetVersion.RampPercentage, &share)
+	}}
+}
+
+func versionIs(build string, want v1alpha1.VersionStatus) state {
+	return state{fmt.Sprintf("%s to be %s", build, want), func(s status) bool { return s.version(build).Status == want }}
+}
+
+func podsOf(build string, count int32) state {
+	return state{fmt.Sprintf("%d pods of %s", count, build), func(s status) bool {
+		return ptr.Equal(s.version(build).Pods, &v1alpha1.PodCounts{Ready: count, Wanted: count})
+	}}
+}
+
+func gone(build string) state {
+	return state{build + " to be gone", func(s status) bool { return s.version(build).BuildID == "" }}
+}
+
+// await returns the first status of the present generation that shows all these states.
+func (f *fleet) await(states ...state) status {
+	f.Helper()
+	return f.awaitWithin(patience, states...)
+}
+
+func (f *fleet) awaitWithin(limit time.Duration, states ...state) (seen status) {
+	f.Helper()
+	f.within(limit, f.id.Name+": "+names(states), func() bool {
+		object := f.get()
+		seen = status{object.Status}
+		return seen.ObservedGeneration == object.Generation && seen.shows(states...)
+	})
+	return seen
+}
+
+func (s status) shows(states ...state) bool {
+	return !slices.ContainsFunc(states, func(st state) bool { return !st.holds(s) })
+}
+
+// stays checks that the states outlast some passes.
+func (f *fleet) stays(states ...state) {
+	f.Helper()
+	f.passes(2)
+	if !f.status().shows(states...) {
+		f.Fatalf("no longer true: %s", names(states))
+	}
+}
+
+// always checks every status that has been written from a point on.
+func (f *fleet) always(since int, states ...state) {
+	f.Helper()
+	for _, s := range f.promises.statusesOf(f.id)[since:] {
+		if !s.shows(states...) {
+			f.Errorf("a status did not show %s: %+v", names(states), s.Conditions)
+		}
+	}
+}
+
+// mark is the point from which always checks.
+func (f *fleet) mark() int { return len(f.promises.statusesOf(f.id)) }
+
+func names(states []state) string {
+	var all []string
+	for _, st := range states {
+		all = append(all, st.name)
+	}
+	return strings.Join(all, " and ")
+}
+
+// deployments are those of a version.
+func (f *fleet) deployments(build string) []appsv1.Deployment {
+	f.Helper()
+	var list appsv1.DeploymentList
+	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
+	return list.Items
+}
+
+func (f *fleet) selector(build string) client.MatchingLabels {
+	return client.MatchingLabels{workload.LabelName: f.id.Name, workload.LabelBuildID: build}
+}
+
+func (f *fleet) deployment(build string) *appsv1.Deployment {
+	f.Helper()
+	found := f.deployments(build)
+	if len(found) != 1 {
+		f.Fatalf("%s has %d Deployments, want 1", build, len(found))
+	}
+	return &found[0]
+}
+
+// scale does what an autoscaler or a person would.
+func (f *fleet) scale(build string, count int32) {
+	f.Helper()
+	f.check(local.Client.Patch(f.ctx, f.deployment(build), mergePatch(fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, count))))
+}
+
+func (f *fleet) pods(build string) []corev1.Pod {
+	f.Helper()
+	var list corev1.PodList
+	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
+	return list.Items
+}
+
+func (f *fleet) revisions(build string) []appsv1.ControllerRevision {
+	f.Helper()
+	var list appsv1.ControllerRevisionList
+	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
+	return list.Items
+}
+
+// events are the object's own, oldest first; all of them if no reason is given.
+func (f *fleet) events(reasons ...v1alpha1.Reason) []corev1.Event {
+	f.Helper()
+	var list corev1.EventList
+	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace),
+		client.MatchingFields{"involvedObject.kind": "WorkerDeployment", "involvedObject.name": f.id.Name}))
+	return slices.DeleteFunc(list.Items, func(e corev1.Event) bool {
+		return len(reasons) > 0 && !slices.Contains(reasons, v1alpha1.Reason(e.Reason))
+	})
+}
+
+// announced checks that there are exactly so many events of a reason, once the pass has ended.
+func (f *fleet) announced(reason v1alpha1.Reason, count int) {
+	f.Helper()
+	f.eventually(fmt.Sprintf("%d events %s", count, reason), func() bool { return len(f.events(reason)) >= count })
+	equal(f, "events "+string(reason), len(f.events(reason)), count)
+}
+
+func (f *fleet) warnings() (reasons []string) {
+	for _, event := range f.events() {
+		if event.Type == corev1.EventTypeWarning {
+			reasons = append(reasons, event.Reason)
+		}
+	}
+	return reasons
+}
+
+type logLine struct {
+	Time    string `json:"ts"`
+	Level   string `json:"level"`
+	Message string `json:"msg"`
+	Name    string `json:"name"`
+	Reason  string `json:"reason"`
+	Error   string `json:"error"`
+}
+
+func (w *world) logLines() (lines []logLine) {
+	for text := range strings.Lines(w.controllerLog()) {
+		line := logLine{Level: "unstructured", Message: text}
+		_ = json.Unmarshal([]byte(text), &line) // Then it stays unstructured.
+		lines = append(lines, line)
+	}
+	return lines
+}

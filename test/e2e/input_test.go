@@ -1,0 +1,293 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	deploymentpb "go.temporal.io/api/deployment/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// No controller watches the vectors' namespaces, since their Connections name a server that is not
+// ours. So this takes each manifest as the API server stores it, asks Decide for its children, and
+// has the API server default those.
+func TestVectorsMatchExactly(t *testing.T) {
+	t.Parallel()
+	ctx := context.Background()
+	inputs := must(filepath.Glob(filepath.Join(local.Programs.Root, "internal/workload/testdata/vectors/*.in.yaml")))(t)
+	equal(t, "vectors", len(inputs), 15)
+	for _, input := range inputs {
+		name := strings.TrimSuffix(filepath.Base(input), ".in.yaml")
+		t.Run(name, func(t *testing.T) {
+			namespace := &corev1.Namespace{}
+			namespace.Name = name
+			must(0, local.Client.Create(ctx, namespace))(t)
+			var object v1alpha1.WorkerDeployment
+			var connection v1alpha1.Connection
+			for _, document := range documents(t, input) {
+				stored := map[string]client.Object{"WorkerDeployment": &object, "Connection": &connection}[document.GetKind()]
+				if document.SetNamespace(name); stored != nil {
+					must(0, local.Client.Create(ctx, document, client.FieldValidation("Strict")))(t)
+					must(0, local.Client.Get(ctx, client.ObjectKeyFromObject(document), stored))(t)
+				}
+			}
+
+			s := &rollout.Snapshot{Spec: rollout.ParseSpec(&object), Settings: rollout.Settings{VersionLimit: 75}}
+			s.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{s.Spec.Connection: rollout.Found(connection.Spec, time.Now())}
+			s.ResolveTarget()
+			got := rollout.Decide(s).Actions[0].(rollout.CreateDeployment).Deployment
+			must(0, local.Client.Create(ctx, got, client.DryRunAll))(t)
+
+			var want appsv1.Deployment
+			expected := documents(t, strings.Replace(input, ".in.", ".out.", 1))[0]
+			must(0, yaml.UnmarshalStrict(must(expected.MarshalJSON())(t), &want))(t)
+			equal(t, "name", got.Name, want.Name)
+			if diff := cmp.Diff([]string{want.Spec.Selector.String(), string(must(yaml.Marshal(want.Spec.Template))(t))},
+				[]string{got.Spec.Selector.String(), string(must(yaml.Marshal(got.Spec.Template))(t))}); diff != "" {
+				t.Errorf("selector and template (-want +got):\n%s", diff)
+			}
+			equal(t, "labels", fmt.Sprint(got.Labels), fmt.Sprint(want.Spec.Selector.MatchLabels))
+			equal(t, "annotations", fmt.Sprint(got.Annotations), fmt.Sprint(want.Spec.Template.Annotations))
+		})
+	}
+}
+
+func documents(t *testing.T, path string) (all []*unstructured.Unstructured) {
+	for text := range strings.SplitSeq(string(must(os.ReadFile(path))(t)), "\n---\n") {
+		document := &unstructured.Unstructured{}
+		must(0, yaml.Unmarshal([]byte(text), &document.Object))(t)
+		all = append(all, document)
+	}
+	return all
+}
+
+const plainManifest = `
+apiVersion: temporal.io/v1alpha1
+kind: WorkerDeployment
+metadata: {name: orders, namespace: default}
+spec:
+  replicas: 1
+  workerOptions: {connectionRef: {name: temporal}, temporalNamespace: default}
+  rollout: {strategy: AllAtOnce}
+  sunset: {deleteDelay: 1h}
+  template: {spec: {containers: [{name: worker, image: "example.test/orders:v1"}]}}
+`
+
+const plainConnection = `
+apiVersion: temporal.io/v1alpha1
+kind: Connection
+metadata: {name: temporal, namespace: default}
+spec: {hostPort: "temporal.example.test:7233"}
+`
+
+// admit returns what the API server says to a manifest; empty if it accepts it.
+func admit(t *testing.T, manifest string) string {
+	object := &unstructured.Unstructured{}
+	must(0, yaml.Unmarshal([]byte(manifest), &object.Object))(t)
+	if err := local.Client.Create(context.Background(), object, client.DryRunAll, client.FieldValidation("Strict")); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
+	t.Parallel()
+	const address, progressive = `"temporal.example.test:7233"`, "strategy: Progressive, steps: "
+	for _, c := range []struct{ base, from, to, refusal string }{
+		{plainManifest, "", "", ""},
+		{plainManifest, "  sunset: {deleteDelay: 1h}\n", "", ""},
+		{plainManifest, "template: {", "template: {metadata: {creationTimestamp: null, labels: {a: b}}, ", ""},
+		{plainManifest, "name: orders", "name: orders.v2", "must not contain '.'"},
+		{plainManifest, "name: orders", "name: " + strings.Repeat("o", 64), "at most 63"},
+		{plainManifest, "replicas: 1", "replicas: -1", "spec.replicas"},
+		{plainManifest, `[{name: worker, image: "example.test/orders:v1"}]`, "[]", "at least one container"},
+		{plainManifest, "Namespace: default", `Namespace: "default "`, "white space"},
+		{plainManifest, "Namespace: default", `Namespace: default, unsafeCustomBuildID: "it's"`, "such as 2.4.0"},
+		{plainManifest, "AllAtOnce", "Progressive", "needs at least one step"},
+		{plainManifest, "AllAtOnce", "allAtOnce", `"AllAtOnce"`},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 30s}, {rampPercentage: 50, pauseDuration: 1d}]", ""},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 50, pauseDuration: 1m}, {rampPercentage: 5, pauseDuration: 1m}]", "must rise"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 1m}, {rampPercentage: 5, pauseDuration: 1m}]", "must rise"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 100, pauseDuration: 1m}]", "less than or equal to 99"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 29s}]", "at least 30s"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 0d}]", "at least 30s"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 60}]", "such as 90s"},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: [1, {a: b}]}", ""},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, inputFrom: {secretKeyRef: {name: s, key: k}}}", ""},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: {a: b}, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: 1, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, inputFrom: {}}", "exactly one"},
+
+		{plainConnection, address, `"[2001:db8::1]:7233"`, ""},
+		{plainConnection, address, `"dns:///temporal-headless.temporal:7233"`, ""},
+		{plainConnection, address, `"passthrough:///temporal:7233"`, ""},
+		{plainConnection, address, `"https://temporal.example.test:7233"`, "must be HOST:PORT"},
+		{plainConnection, address, `"temporal.example.test:7233 "`, "must be HOST:PORT"},
+		{plainConnection, address, `"temporal.example.test:7233\n"`, "must be HOST:PORT"},
+		{plainConnection, address, `"temporal.example.test"`, "must be HOST:PORT"},
+		{plainConnection, address, `"temporal.example.test:72330"`, "must be HOST:PORT"},
+		{plainConnection, address, `"2001:db8::1:7233"`, "[2001:db8::1]:7233"},
+		{plainConnection, address, `"xds:///temporal"`, "xds:// targets are not supported"},
+		{plainConnection, address, address + ", mutualTLSSecretRef: {name: a}, apiKeySecretRef: {name: b, key: k}", "not both"},
+		{plainConnection, address, address + ", mutualTLSSecretRef: {name: a}, tls: {caCertSecretRef: {name: b}}", "put ca.crt"},
+	} {
+		if said := admit(t, strings.Replace(c.base, c.from, c.to, 1)); (said == "") != (c.refusal == "") || !strings.Contains(said, c.refusal) {
+			t.Errorf("with %s: the server said %q, want %q", c.to, said, c.refusal)
+		}
+	}
+}
+
+func TestDurationsWorkOrAreRefusedWithAnExample(t *testing.T) {
+	t.Parallel()
+	for spelling, want := range map[string]time.Duration{
+		"7d": 168 * time.Hour, "1d12h": 36 * time.Hour, "1h30m": 90 * time.Minute, "1.5h": 90 * time.Minute, "24h0m0s": 24 * time.Hour,
+		`"0"`: 0, "0s": 0, "0d": 0, "500ms": time.Second / 2,
+		"7 days": -1, "7D": -1, "1w": -1, "1.5d": -1, "3600": -1, `"3600"`: -1, "-1h": -1, "1h 30m": -1, "PT1H": -1, `""`: -1, "9999999999h": -1,
+	} {
+		said := admit(t, strings.Replace(plainManifest, "deleteDelay: 1h", "deleteDelay: "+spelling, 1))
+		if want < 0 {
+			if !strings.Contains(said, "spec.sunset.deleteDelay") || !strings.Contains(said, "such as 90s") {
+				t.Errorf("%s: the server said %q, want the field and an example", spelling, said)
+			}
+		} else if got, err := v1alpha1.Duration(strings.Trim(spelling, `"`)).Parse(); said != "" || err != nil || got != want {
+			t.Errorf("%s: the server said %q, and it means %s (%v), want %s", spelling, said, got, err, want)
+		}
+	}
+}
+
+func TestEveryFieldOfOursIsExplained(t *testing.T) {
+	t.Parallel()
+	var check func(path string, schema apiextensionsv1.JSONSchemaProps)
+	check = func(path string, schema apiextensionsv1.JSONSchemaProps) {
+		if schema.Items != nil {
+			schema = *schema.Items.Schema
+		}
+		if _, podTemplate := schema.Properties["spec"].Properties["containers"]; podTemplate {
+			equal(t, path+".spec's description", schema.Properties["spec"].Description, "")
+			return
+		}
+		for name, property := range schema.Properties {
+			if property.Description == "" && name != "metadata" {
+				t.Errorf("%s.%s has no description", path, name)
+			}
+			check(path+"."+name, property)
+		}
+	}
+	for _, file := range must(filepath.Glob(filepath.Join(local.Programs.Root, "config/crd/*")))(t) {
+		var crd apiextensionsv1.CustomResourceDefinition
+		must(0, yaml.UnmarshalStrict(must(os.ReadFile(file))(t), &crd))(t)
+		check(crd.Name, *crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
+	}
+}
+
+func TestTemporalNamespaceCannotChangeAndMustExist(t *testing.T) {
+	w := newWorld(t)
+	f := w.apply("orders", replicas(0), func(s *spec) { s.WorkerOptions.TemporalNamespace = "misspelt" })
+	w.contains(f.await(notReady(v1alpha1.ReasonTemporalNamespaceNotFound)).message(), `"misspelt"`, "temporalNamespace")
+	err := local.Client.Patch(w.ctx, f.get(), mergePatch([]byte(`{"spec":{"workerOptions":{"temporalNamespace":"default"}}}`)))
+	w.contains(fmt.Sprint(err), "spec.workerOptions.temporalNamespace", "cannot be changed")
+}
+
+func TestStoredValueThatWeCannotParseStallsOnlyItsObject(t *testing.T) {
+	w := newWorld(t)
+	// The schema's pattern for a quantity admits this, and Go's parser does not.
+	w.kubectl(strings.NewReplacer("name: orders, namespace: default", "name: unreadable", "name: worker,", `name: worker, resources: {limits: {cpu: "1e1.5"}},`).Replace(plainManifest),
+		"apply", "-f", "-")
+	w.restartController()
+	f, _ := w.running()
+	f.release(image("v2"))
+	w.contains(w.kubectl("", "wait", "--for=condition=Stalled", "wd/unreadable")+w.kubectl("", "get", "wd", "unreadable", "-o", "wide"),
+		"InvalidSpec", "cannot be read")
+	w.kubectl("", "delete", "wd", "unreadable")
+}
+
+func TestAPIServerRefusesThePodTemplate(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running()
+	f.write(func(s *spec) { s.Template.Spec.Containers[0].Name = "Not_A_Name" })
+	w.contains(f.await(stalled(v1alpha1.ReasonInvalidSpec), available, podsOf(v1, 1)).message(), `containers[0].name: Invalid value: "Not_A_Name"`)
+	f.stays(stalled(v1alpha1.ReasonInvalidSpec))
+	f.announced(v1alpha1.ReasonInvalidSpec, 1)
+	f.release(func(s *spec) { s.Template.Spec.Containers[0].Name = "worker" })
+}
+
+func TestGateInputIsMissingOrBadAndThenCorrected(t *testing.T) {
+	w := newWorld(t)
+	w.promises.keepSecret("hunter2")
+	f := w.apply("orders", gate(""), func(s *spec) {
+		s.Rollout.Gate.InputFrom = &v1alpha1.GateInputSource{SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
+		}}
+	})
+	f.await(saying(`key "order" of Secret "input" does not exist`), is(v1alpha1.ConditionReconciling, "True", v1alpha1.ReasonPlanGenerationFailed))
+
+	secret := &corev1.Secret{ObjectMeta: w.meta("input")}
+	w.create(secret)
+	set := func(value string) {
+		secret.Data = map[string][]byte{"order": []byte(value)}
+		w.check(local.Client.Update(w.ctx, secret))
+		f.poke()
+	}
+	set("password=hunter2")
+	f.await(stalled(v1alpha1.ReasonInvalidSpec), saying("is not JSON"))
+	set(`"hunter2` + strings.Repeat("x", 256<<10) + `"`)
+	f.await(stalled(v1alpha1.ReasonInvalidSpec), saying("over 256 KiB"))
+	set(`{"fail": "hunter2"}`)
+	f.await(stalled(v1alpha1.ReasonGateWorkflowFailed), saying("[redacted]"))
+	set("\uFEFF{\r\n}\r\n")
+	f.await(ready)
+}
+
+func TestGateInputComesFromAConfigMap(t *testing.T) {
+	w := newWorld(t)
+	input := &corev1.ConfigMap{ObjectMeta: w.meta("input"), Data: map[string]string{"order": `{"fail": "as the ConfigMap says"}`}}
+	w.create(input)
+	f := w.apply("orders", gate(""), func(s *spec) {
+		s.Rollout.Gate.InputFrom = &v1alpha1.GateInputSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
+		}}
+	})
+	f.await(stalled(v1alpha1.ReasonGateWorkflowFailed), saying("as the ConfigMap says"))
+	input.Data["order"] = "{}"
+	w.check(local.Client.Update(w.ctx, input))
+	f.await(ready)
+}
+
+func TestBuildIDAndQueueNameWithQuotesAndEscapesStayText(t *testing.T) {
+	w := newWorld(t)
+	const queue, build = "it's \x1b[31m\"red\"", `x') OR ('1'='1`
+	f, v1 := w.running(w.queues("orders", queue), sunset("0s", "1h"))
+	f.await(state{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
+	// Such a build ID can only come from a worker that somebody runs by hand.
+	must(local.Run(w.namespace+"-stranger", []string{
+		"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders"),
+		"TEMPORAL_DEPLOYMENT_NAME=" + f.temporalName(), "TEMPORAL_WORKER_BUILD_ID=" + build,
+	}, local.Programs.Worker))(t)
+	w.eventually("the stranger to register", func() bool {
+		_, err := w.direct.WorkflowService().DescribeWorkerDeploymentVersion(w.ctx, &workflowservice.DescribeWorkerDeploymentVersionRequest{
+			Namespace: "default", DeploymentVersion: &deploymentpb.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildId: build},
+		})
+		return err == nil
+	})
+	f.write(image("v2"), env("QUEUE_DELAY", "3s"))
+	f.await(saying(`it's \x1b[31m\"red\""`))
+	f.await(ready)
+	pinned := f.startPinned(build)
+
+	f.await(podsOf(v1, 0), unharmed, state{"the stranger's workflow", func(s status) bool { return strings.Contains(s.version(build).KeptBy, pinned.GetID()) }})
+}

@@ -1,0 +1,35 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// countingRequests counts those of the controller's requests to the API server that match.
+func (w *world) countingRequests(matches func(intercept.Request) bool) *atomic.Int32 {
+	count := &atomic.Int32{}
+	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		if matches(r) {
+			count.Add(1)
+		}
+		return forward()
+	})
+	return count
+}
+
+// countingRefusals counts the controller's writes that the API server refuses.
+func (w *world) countingRefusals() *atomic.Int32 {
+	count := &atomic.Int32{}
+	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		response := forward()
+		if r.IsWrite() && r.Resource != "connections/status" && response.Code >= http.StatusBadRequest {
+			w.Logf("%s %s: %d", r.Method, r.URL.Path, response.Code)
+			count.Add(1)
+		}
+		return response
+	})
+	return count
+}

@@ -1,0 +1,91 @@
+// Package e2e tests the real controller against real servers and real SDK workers.
+//
+// All tests share one cluster. Each gets a world: a namespace, its own controller, and proxies
+// between that controller and both servers, in which the promises are checked on every call.
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/rollcall/rollcall/dev/cluster"
+)
+
+var (
+	local *cluster.Cluster
+	// blackHole accepts connections, and never answers.
+	blackHole *silentServer
+
+	// productionTemporal has the default timings, limits and four partitions.
+	productionTemporal = lazyTemporal(nil)
+	// secondTemporal is fast, and unlike the first leaves a version Drained or Inactive when a
+	// workflow is pinned to it by override, as servers up to 1.31 do.
+	secondTemporal = lazyTemporal(slices.Concat(cluster.FastTemporal, []string{"history.enableVersionReactivationSignals=false"}))
+)
+
+func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	code, err := run(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cannot start the local cluster:", err)
+	}
+	os.Exit(code)
+}
+
+func run(m *testing.M) (int, error) {
+	programs, err := cluster.FindPrograms(context.Background(), os.Stderr)
+	if err != nil {
+		return 1, err
+	}
+	if blackHole, err = newSilentServer(); err != nil {
+		return 1, err
+	}
+	if local, err = cluster.Start(context.Background(), programs); err != nil {
+		return 1, err
+	}
+	defer local.Stop()
+	return m.Run(), nil
+}
+
+func lazyTemporal(settings []string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
+		server, err := local.StartTemporal(context.Background(), settings)
+		return server.Address, err
+	})
+}
+
+type silentServer struct {
+	net.Listener
+	accepted, closed atomic.Int32
+}
+
+func newSilentServer() (*silentServer, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &silentServer{Listener: listener}
+	go func() {
+		for conn, err := s.Accept(); err == nil; conn, err = s.Accept() {
+			s.accepted.Add(1)
+			go func() {
+				_, _ = io.Copy(io.Discard, conn) // It ends when the client gives up.
+				_ = conn.Close()
+				s.closed.Add(1)
+			}()
+		}
+	}()
+	return s, nil
+}

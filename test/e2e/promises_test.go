@@ -1,0 +1,367 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	deploymentpb "go.temporal.io/api/deployment/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/protobuf/proto"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// neighbour is an object that is broken in every world.
+const neighbour = "broken-neighbour"
+
+// promises checks the nine promises of docs/architecture.md on each call that the controller makes.
+// It sits in the proxies, so it judges a write before the write takes effect, and by its own reads.
+type promises struct {
+	*world
+
+	mu sync.Mutex
+	// looks counts the reads of each worker deployment, and sights holds what the last one gave.
+	looks  map[string]int
+	sights map[string]*sight
+	// pollers are the processes that have polled, for each deployment and build.
+	pollers  map[[2]string]map[int]bool
+	statuses map[client.ObjectKey][]status
+	// written holds each revision of an object that a status write made, and each event about one.
+	written map[string]bool
+	// said is all that the controller has stored or announced, and secrets what must not be in it.
+	said    bytes.Buffer
+	secrets []string
+	// expectErrors allows error lines in the log, for a test that breaks the API server.
+	expectErrors bool
+}
+
+// sight is the controller's last read of a worker deployment.
+type sight struct {
+	failed bool
+	// routing is nil if the read failed or found nothing.
+	routing *deploymentpb.RoutingConfig
+	// routed is whether it has tried to change the routing since.
+	routed bool
+}
+
+func watchPromises(w *world) *promises {
+	p := &promises{
+		world: w, looks: map[string]int{}, sights: map[string]*sight{}, pollers: map[[2]string]map[int]bool{},
+		statuses: map[client.ObjectKey][]status{}, written: map[string]bool{},
+	}
+	w.api.Use(p.onKubernetesRequest)
+	return p
+}
+
+func (p *promises) broken(promise int, format string, args ...any) {
+	p.Errorf("promise %d is broken: %s", promise, fmt.Sprintf(format, args...))
+}
+
+func (p *promises) locked(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+func (p *promises) looksAt(deployment string) (count int) {
+	p.locked(func() { count = p.looks[deployment] })
+	return count
+}
+
+func (p *promises) sightOf(deployment string) (last sight) {
+	p.locked(func() { last = ptr.Deref(p.sights[deployment], sight{}) })
+	return last
+}
+
+func (p *promises) statusesOf(key client.ObjectKey) (all []status) {
+	p.locked(func() { all = slices.Clone(p.statuses[key]) })
+	return all
+}
+
+// keepSecret has the sweep at the end look for these texts.
+func (p *promises) keepSecret(texts ...string) {
+	p.locked(func() { p.secrets = append(p.secrets, texts...) })
+}
+
+// addBrokenNeighbour puts promise 8 under every test: each runs beside an object whose server hangs.
+func (p *promises) addBrokenNeighbour() {
+	p.create(&v1alpha1.Connection{ObjectMeta: p.meta(neighbour), Spec: v1alpha1.ConnectionSpec{HostPort: blackHole.Addr().String()}})
+	p.apply(neighbour, connection(neighbour), replicas(0))
+}
+
+type poll interface {
+	GetIdentity() string
+	GetDeploymentOptions() *deploymentpb.WorkerDeploymentOptions
+}
+
+type routingWrite interface {
+	GetDeploymentName() string
+	GetConflictToken() []byte
+}
+
+func (p *promises) onTemporalCall(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+	switch request := call.Request.(type) {
+	case *workflowservice.DescribeWorkerDeploymentRequest:
+		p.locked(func() { p.looks[request.GetDeploymentName()]++ })
+		reply, err := forward()
+		described, _ := reply.(*workflowservice.DescribeWorkerDeploymentResponse)
+		p.locked(func() {
+			p.sights[request.GetDeploymentName()] = &sight{
+				failed: err != nil && !strings.Contains(err.Error(), "no Worker Deployment found"), routing: described.GetWorkerDeploymentInfo().GetRoutingConfig(),
+			}
+		})
+		return reply, err
+	case *workflowservice.SetWorkerDeploymentCurrentVersionRequest:
+		p.checkGrowth(request.GetDeploymentName(), request.GetBuildId())
+	case *workflowservice.SetWorkerDeploymentRampingVersionRequest:
+		p.checkGrowth(request.GetDeploymentName(), request.GetBuildId())
+	case *workflowservice.DeleteWorkerDeploymentVersionRequest:
+		p.checkRemoval(request.GetDeploymentVersion().GetDeploymentName(), request.GetDeploymentVersion().GetBuildId())
+	case poll:
+		p.notePoll(request)
+	}
+	if write, ok := call.Request.(routingWrite); ok {
+		p.locked(func() { p.sights[write.GetDeploymentName()].routed = true })
+	}
+	return forward()
+}
+
+func (p *promises) notePoll(request poll) {
+	version := [2]string{request.GetDeploymentOptions().GetDeploymentName(), request.GetDeploymentOptions().GetBuildId()}
+	text, _, _ := strings.Cut(request.GetIdentity(), "@")
+	pid, _ := strconv.Atoi(text) // The SDK's identity begins with it.
+	p.locked(func() {
+		if p.pollers[version] == nil {
+			p.pollers[version] = map[int]bool{}
+		}
+		p.pollers[version][pid] = true
+	})
+}
+
+// checkGrowth is promises 1 and 3.
+func (p *promises) checkGrowth(deployment, build string) {
+	if build == "" {
+		return
+	}
+	if p.sightOf(deployment).routing == nil {
+		p.broken(3, "traffic grew toward %s although the routing could not be read", build)
+	}
+	namespace, name, _ := strings.Cut(deployment, "/")
+	var pods corev1.PodList
+	err := local.Client.List(p.ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{workload.LabelName: name, workload.LabelBuildID: build})
+	if err != nil || !slices.ContainsFunc(pods.Items, isReady) {
+		p.broken(1, "traffic grew toward %s, which has no ready pod (%v)", build, err)
+	}
+	alive := false
+	p.locked(func() {
+		for pid := range p.pollers[[2]string{deployment, build}] {
+			alive = alive || syscall.Kill(pid, 0) == nil // Signal 0 only asks whether it exists.
+		}
+	})
+	if !alive {
+		p.broken(1, "traffic grew toward %s, of which no living process has polled", build)
+	}
+}
+
+func isReady(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// checkRemoval is promises 2 and 3.
+func (p *promises) checkRemoval(deployment, build string) {
+	if p.sightOf(deployment).failed {
+		p.broken(3, "%s was stopped or deleted although the routing could not be read", build)
+	}
+	if open, err := p.pinnedTo(deployment, build); err != nil || len(open) > 0 {
+		p.broken(2, "%s was stopped or deleted under the pinned workflows %v (%v)", build, open, err)
+	}
+}
+
+func (p *promises) onKubernetesRequest(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+	if !r.IsWrite() {
+		return forward()
+	}
+	switch r.Resource {
+	case "workerdeployments", "connections":
+		p.checkMetadataOnly(r)
+	case "deployments":
+		return p.checkDeploymentWrite(r, forward)
+	case "events":
+		p.checkEvent(r)
+	case "workerdeployments/status", "connections/status":
+		response := forward()
+		if response.Code == http.StatusOK {
+			p.checkStatusWrite(r, response.Body.Bytes())
+		}
+		return response
+	}
+	return forward()
+}
+
+// checkMetadataOnly is the first half of promise 9.
+func (p *promises) checkMetadataOnly(r intercept.Request) {
+	var patch map[string]json.RawMessage
+	if err := json.Unmarshal(r.Body, &patch); err != nil || r.Method != http.MethodPatch || len(patch) != 1 || patch["metadata"] == nil {
+		p.broken(9, "%s %s is more than a patch of metadata: %s", r.Method, r.URL.Path, r.Body)
+	}
+}
+
+// checkDeploymentWrite is promises 2, 3 and 5, and the second half of 9.
+func (p *promises) checkDeploymentWrite(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+	var before, patch, after appsv1.Deployment
+	if r.Method == http.MethodPost || local.Client.Get(p.ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, &before) != nil {
+		return forward()
+	}
+	name, build := before.Labels[workload.LabelName], before.Labels[workload.LabelBuildID]
+	_ = json.Unmarshal(r.Body, &patch) // A deletion's body is no patch.
+	if stops := r.Method == http.MethodDelete || ptr.Equal(patch.Spec.Replicas, new(int32(0))); stops && !p.userAskedForNoPods(r.Namespace, name) {
+		p.checkRemoval(r.Namespace+"/"+name, build)
+	}
+	response := forward()
+	if _, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(response.Body.Bytes(), nil, &after); err != nil || after.Name == "" || r.Method != http.MethodPatch {
+		return response
+	}
+	if after.ResourceVersion == before.ResourceVersion {
+		p.broken(5, "a patch of Deployment %s changed nothing: %s", r.Name, r.Body)
+	}
+	was, is := before.Spec.Template, after.Spec.Template
+	if was.String() != is.String() && fmt.Sprint(was.Annotations) == fmt.Sprint(is.Annotations) && !bytes.Contains(r.Body, []byte("TEMPORAL_API_KEY")) {
+		p.broken(9, "the pods of %s were restarted, although neither the template nor the Connection changed: %s", r.Name, r.Body)
+	}
+	return response
+}
+
+func (p *promises) userAskedForNoPods(namespace, name string) bool {
+	var object v1alpha1.WorkerDeployment
+	err := local.Client.Get(p.ctx, client.ObjectKey{Namespace: namespace, Name: name}, &object)
+	return err == nil && ptr.Equal(object.Spec.Replicas, new(int32(0)))
+}
+
+// checkEvent is promise 5: an event needs a change of status to stand for.
+func (p *promises) checkEvent(r intercept.Request) {
+	var event corev1.Event
+	if _, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(r.Body, nil, &event); err != nil {
+		p.Errorf("cannot read an event: %v", err)
+	}
+	if event.InvolvedObject.Kind == "Lease" {
+		return
+	}
+	p.locked(func() {
+		p.said.WriteString(event.Message)
+		about := event.InvolvedObject
+		id := string(about.UID) + about.ResourceVersion
+		if !p.written[id] || p.written[id+event.Message] {
+			p.broken(5, "the event %s %q follows no write of a status, or repeats", event.Reason, event.Message)
+		}
+		p.written[id+event.Message] = true
+	})
+}
+
+// checkStatusWrite is promises 4, 5 and 6.
+func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
+	var sent struct{ Metadata metav1.ObjectMeta }
+	var object struct {
+		Metadata metav1.ObjectMeta
+		Spec     struct {
+			Rollout struct{ Strategy v1alpha1.Strategy }
+		}
+		Status v1alpha1.WorkerDeploymentStatus
+	}
+	if json.Unmarshal(r.Body, &sent) != nil || json.Unmarshal(stored, &object) != nil {
+		p.Errorf("cannot read a status: %s", stored)
+	}
+	if object.Metadata.ResourceVersion == sent.Metadata.ResourceVersion {
+		p.broken(5, "a write of the status of %s changed nothing", r.Name)
+	}
+	s, key := status{object.Status}, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}
+	p.locked(func() {
+		p.written[string(object.Metadata.UID)+object.Metadata.ResourceVersion] = true
+		_, status, _ := bytes.Cut(stored, []byte(`"status":{`))
+		p.said.Write(status)
+	})
+	if r.Resource == "connections/status" {
+		if err := checkConnectionStatus(stored); err != nil {
+			p.broken(6, "Connection %s: %v", r.Name, err)
+		}
+		return
+	}
+	p.locked(func() { p.statuses[key] = append(p.statuses[key], s) })
+	if err := checkStatus(stored); err != nil {
+		p.broken(6, "%s: %v\n%+v", r.Name, err, s.Conditions)
+	}
+	last := p.sightOf(key.String())
+	ramp := last.routing.GetRampingDeploymentVersion().GetBuildId()
+	if ramp != "" && !last.routed && s.TargetVersion != nil && ramp != s.TargetVersion.BuildID && s.version(ramp).Status == v1alpha1.VersionRamping &&
+		object.Spec.Rollout.Strategy != v1alpha1.StrategyManual && !s.shows(stalled(v1alpha1.ReasonManagedElsewhere)) {
+		p.broken(4, "a pass saw traffic ramping to %s, which is not the target, and left it there", ramp)
+	}
+}
+
+// checkAtEnd is promises 7 and 8, the log's part of 5, and the sweep for secrets.
+func (p *promises) checkAtEnd() {
+	p.checkSuccessor()
+	if !p.alone {
+		(&fleet{p.world, p.key(neighbour)}).await(notReady(v1alpha1.ReasonTemporalStateFetchFailed))
+	}
+	p.killController()
+	for _, line := range p.logLines() {
+		if line.Level != "info" && !p.expectErrors {
+			p.broken(5, "the log has more than transitions: %+v", line)
+		}
+	}
+	log := p.controllerLog()
+	p.locked(func() {
+		for _, secret := range p.secrets {
+			if strings.Contains(log, secret) || strings.Contains(p.said.String(), secret) {
+				p.Errorf("a status, an event or the log holds the secret %q", secret)
+			}
+		}
+	})
+}
+
+// checkSuccessor kills the controller where the test left it. The next one must make no change to
+// an object that had come to rest, and announce nothing again.
+func (p *promises) checkSuccessor() {
+	f := &fleet{p.world, p.key("orders")}
+	var object v1alpha1.WorkerDeployment
+	if local.Client.Get(p.ctx, f.id, &object) != nil || object.Status.ObservedGeneration != object.Generation {
+		return
+	}
+	before := status{object.Status}
+	if before.condition(v1alpha1.ConditionConnectionHealthy).Status != metav1.ConditionTrue ||
+		!before.shows(ready) && before.condition(v1alpha1.ConditionStalled).Status == "" {
+		return
+	}
+	f.passes(1)
+	events, began := len(f.events()), time.Now()
+	p.restartController()
+	f.passes(1)
+	if was, is := before.condition(v1alpha1.ConditionReady), f.status().condition(v1alpha1.ConditionReady); was != is {
+		p.broken(7, "after a restart, Ready went from %+v to %+v", was, is)
+	}
+	all := f.events()
+	for _, event := range all[events:] {
+		if slices.ContainsFunc(all[:events], func(old corev1.Event) bool { return old.Message == event.Message }) && event.Reason != "VersionDrained" && event.Reason != "VersionScaledDown" {
+			p.broken(7, "%s after a restart, %q was announced again", time.Since(began), event.Message)
+		}
+	}
+}

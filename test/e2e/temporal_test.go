@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	commonpb "go.temporal.io/api/common/v1"
+	deploymentpb "go.temporal.io/api/deployment/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	sdk "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// What a test does in Temporal, as the application or as a person with the CLI.
+
+func (f *fleet) describe() *deploymentpb.WorkerDeploymentInfo {
+	f.Helper()
+	var reply *workflowservice.DescribeWorkerDeploymentResponse
+	f.eventually("Temporal to describe the deployment", func() bool {
+		reply, _ = f.direct.WorkflowService().DescribeWorkerDeployment(f.ctx,
+			&workflowservice.DescribeWorkerDeploymentRequest{Namespace: "default", DeploymentName: f.temporalName()})
+		return reply != nil
+	})
+	return reply.GetWorkerDeploymentInfo()
+}
+
+func (f *fleet) current() string {
+	return f.describe().GetRoutingConfig().GetCurrentDeploymentVersion().GetBuildId()
+}
+
+func (f *fleet) rampingBuild() string {
+	return f.describe().GetRoutingConfig().GetRampingDeploymentVersion().GetBuildId()
+}
+
+func (f *fleet) registered(build string) bool {
+	return slices.ContainsFunc(f.describe().GetVersionSummaries(), func(v *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary) bool {
+		return v.GetDeploymentVersion().GetBuildId() == build
+	})
+}
+
+func (f *fleet) handle() sdk.WorkerDeploymentHandle {
+	return f.direct.WorkerDeploymentClient().GetHandle(f.temporalName())
+}
+
+func (f *fleet) promoteByHand(build string) {
+	f.Helper()
+	must(f.handle().SetCurrentVersion(f.ctx, sdk.WorkerDeploymentSetCurrentVersionOptions{BuildID: build}))(f)
+}
+
+func (f *fleet) setManager(identity string) {
+	f.Helper()
+	must(f.handle().SetManagerIdentity(f.ctx, sdk.WorkerDeploymentSetManagerIdentityOptions{ManagerIdentity: identity}))(f)
+}
+
+// order is the argument of the sample worker's Order.
+type order struct {
+	AwaitApproval  bool   `json:"awaitApproval,omitempty"`
+	PackingSeconds int    `json:"packingSeconds,omitempty"`
+	PackingQueue   string `json:"packingQueue,omitempty"`
+}
+
+func (f *fleet) start(queue string, request order) sdk.WorkflowRun {
+	f.Helper()
+	return must(f.direct.ExecuteWorkflow(f.ctx, sdk.StartWorkflowOptions{TaskQueue: f.queue(queue)}, "Order", request))(f)
+}
+
+// pin opens a workflow that waits for approval on a version, by override, and returns once a
+// visibility query shows it.
+func (f *fleet) pin(build string) sdk.WorkflowRun {
+	f.Helper()
+	run := f.startPinned(build)
+	f.awaitPinned(build, run)
+	return run
+}
+
+func (f *fleet) startPinned(build string) sdk.WorkflowRun {
+	f.Helper()
+	return must(f.direct.ExecuteWorkflow(f.ctx, sdk.StartWorkflowOptions{
+		ID: "order-" + rand.Text(), TaskQueue: f.queue(f.id.Name),
+		VersioningOverride: &sdk.PinnedVersioningOverride{Version: worker.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildID: build}},
+	}, "Order", order{AwaitApproval: true}))(f)
+}
+
+func (f *fleet) awaitPinned(build string, run sdk.WorkflowRun) {
+	f.Helper()
+	f.eventually("the workflow to be pinned to "+build, func() bool {
+		return slices.Contains(must(f.pinnedTo(f.temporalName(), build))(f), run.GetID())
+	})
+}
+
+func (w *world) pinnedTo(deployment, build string) (ids []string, err error) {
+	reply, err := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{
+		Query: "ExecutionStatus='Running' AND TemporalWorkflowVersioningBehavior='Pinned' AND TemporalWorkerDeploymentVersion='" + deployment + ":" + build + "'",
+	})
+	for _, workflow := range reply.GetExecutions() {
+		if id := workflow.GetExecution().GetWorkflowId(); !strings.HasPrefix(id, "test-") {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// approve lets a waiting order finish, and returns the build that packed it.
+func (f *fleet) approve(run sdk.WorkflowRun) string {
+	f.Helper()
+	f.check(f.direct.SignalWorkflow(f.ctx, run.GetID(), "", "approve", nil))
+	return f.result(run)
+}
+
+func (f *fleet) result(run sdk.WorkflowRun) (build string) {
+	f.Helper()
+	ctx, cancel := context.WithTimeout(f.ctx, patience)
+	defer cancel()
+	f.check(run.Get(ctx, &build))
+	return build
+}
+
+func (f *fleet) gateID(build string) string {
+	return "test-" + f.temporalName() + ":" + build + "-" + f.queue(f.id.Name)
+}
+
+func (f *fleet) workflowStatus(id string) enumspb.WorkflowExecutionStatus {
+	reply, _ := f.direct.WorkflowService().DescribeWorkflowExecution(f.ctx, // One that is not found has none.
+		&workflowservice.DescribeWorkflowExecutionRequest{Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: id}})
+	return reply.GetWorkflowExecutionInfo().GetStatus()
+}
+
+// Faults that the real server cannot be made to produce.
+
+// failing makes the controller's calls of these methods, or of all, fail without reaching Temporal.
+func (w *world) failing(err error, methods ...string) (calls *atomic.Int32, heal func()) {
+	calls = &atomic.Int32{}
+	return calls, w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		if call.FromController && (len(methods) == 0 || slices.Contains(methods, call.Method)) {
+			calls.Add(1)
+			return nil, err
+		}
+		return forward()
+	})
+}
+
+// counting counts the controller's calls of these methods, or of all.
+func (w *world) counting(methods ...string) *atomic.Int32 {
+	calls := &atomic.Int32{}
+	w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		if call.FromController && (len(methods) == 0 || slices.Contains(methods, call.Method)) {
+			calls.Add(1)
+		}
+		return forward()
+	})
+	return calls
+}
+
+var errUnavailable = grpcstatus.Error(codes.Unavailable, "the network is down")
+
+// cutOff makes all calls of the workers fail. Polls that are under way run out by themselves, which
+// is the slowest way for Temporal to notice.
+func cutOff(proxy *intercept.Temporal) (heal func()) {
+	return proxy.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		if !call.FromController {
+			return nil, errUnavailable
+		}
+		return forward()
+	})
+}
+
+var errWorkflowNotFound = grpcstatus.Error(codes.NotFound, "workflow not found")
+
+func deleteWorkflow(id string) *workflowservice.DeleteWorkflowExecutionRequest {
+	return &workflowservice.DeleteWorkflowExecutionRequest{Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id}}
+}

@@ -1,0 +1,247 @@
+package e2e
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	sdk "go.temporal.io/sdk/client"
+	sdklog "go.temporal.io/sdk/log"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/dev/process"
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// patience is how long a test waits for what should come at once. It is long only so that a busy
+// machine fails no test.
+const patience = 90 * time.Second
+
+// world is one test's share of the cluster.
+type world struct {
+	*testing.T
+	ctx       context.Context
+	namespace string
+	// temporal is what the controller and the workers call; direct bypasses it.
+	temporal *intercept.Temporal
+	direct   sdk.Client
+	api      *intercept.Kubernetes
+	promises *promises
+	proxies  []*intercept.Temporal
+
+	setup
+	controller atomic.Pointer[process.Process]
+}
+
+type setup struct {
+	server    func() (string, error)
+	args, env []string
+	// alone leaves out the broken neighbour, where a test counts all that the controller does.
+	alone bool
+}
+
+type option func(*setup)
+
+func on(server func() (string, error)) option { return func(s *setup) { s.server = server } }
+func flags(args ...string) option             { return func(s *setup) { s.args = append(s.args, args...) } }
+func variables(env ...string) option          { return func(s *setup) { s.env = append(s.env, env...) } }
+func alone(s *setup)                          { s.alone = true }
+
+// productionTimings runs the controller as users do.
+var productionTimings = flags("--poller-freshness=85s")
+
+var (
+	worlds       atomic.Int32
+	outsideLabel = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+func newWorld(t *testing.T, options ...option) *world {
+	t.Parallel()
+	w := &world{T: t, ctx: context.Background(), setup: setup{server: func() (string, error) { return local.Temporal, nil }}}
+	for _, apply := range options {
+		apply(&w.setup)
+	}
+	w.namespace = w.newNamespace()
+
+	address := must(w.server())(w)
+	w.direct = w.dial(address)
+	w.api = must(intercept.NewKubernetes(must(local.ControllerAccount(w.ctx, w.namespace))(w)))(w)
+	t.Cleanup(w.api.Close)
+	w.promises = watchPromises(w)
+	w.temporal = w.proxy(address, nil)
+	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
+	if !w.alone {
+		w.promises.addBrokenNeighbour()
+	}
+	w.startController()
+	t.Cleanup(w.end)
+	return w
+}
+
+func (w *world) newNamespace() string {
+	name := outsideLabel.ReplaceAllString(strings.ToLower(strings.TrimPrefix(w.Name(), "Test")), "")
+	name = fmt.Sprintf("%.24s-%d", name, worlds.Add(1))
+	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	return name
+}
+
+func (w *world) dial(address string) sdk.Client {
+	temporal := must(sdk.Dial(sdk.Options{
+		HostPort: address, Identity: "a-person", WorkerHeartbeatInterval: -1, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+	}))(w)
+	w.Cleanup(temporal.Close)
+	return temporal
+}
+
+// proxy is another address for a server, with the promises checked.
+func (w *world) proxy(backend string, security *tls.Config) *intercept.Temporal {
+	proxy := must(intercept.NewTemporal(backend, security))(w)
+	proxy.Use(w.promises.onTemporalCall)
+	w.proxies = append(w.proxies, proxy)
+	return proxy
+}
+
+func (w *world) startController() {
+	w.controller.Store(must(local.StartController(cluster.Controller{
+		Namespace: w.namespace, Config: w.api.Config, Env: w.env, Args: append([]string{"--watch-namespaces=" + w.namespace}, w.args...),
+	}))(w))
+}
+
+// killController gives it no chance to finish anything.
+func (w *world) killController() { w.controller.Load().Stop(0) }
+
+func (w *world) restartController() {
+	w.killController()
+	w.startController()
+}
+
+func (w *world) controllerLog() string {
+	return string(must(os.ReadFile(w.controller.Load().Log))(w))
+}
+
+func (w *world) end() {
+	for _, proxy := range w.proxies {
+		defer proxy.Close()
+	}
+	defer w.stopPods(w.namespace)
+	defer w.killController()
+	if !w.Failed() {
+		w.promises.checkAtEnd()
+	}
+	if w.Failed() {
+		w.dump()
+	}
+}
+
+// stopPods frees the machine for the other tests.
+func (w *world) stopPods(namespace string) {
+	w.check(local.Client.DeleteAllOf(w.ctx, &appsv1.Deployment{}, client.InNamespace(namespace)))
+}
+
+func (w *world) dump() {
+	var objects v1alpha1.WorkerDeploymentList
+	_ = local.Client.List(w.ctx, &objects, client.InNamespace(w.namespace)) // Show what there is.
+	for _, object := range objects.Items {
+		if status, _ := yaml.Marshal(object.Status); object.Name != neighbour {
+			w.Logf("status of %s:\n%s", object.Name, status)
+		}
+	}
+	for _, line := range w.logLines() {
+		if line.Name != neighbour && (line.Reason != "" || line.Level != "info") {
+			w.Logf("log: %s %s %s %s %s", line.Time, line.Name, line.Reason, line.Message, line.Error)
+		}
+	}
+}
+
+func (w *world) meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: w.namespace, Name: name}
+}
+
+func (w *world) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: w.namespace, Name: name}
+}
+
+func (w *world) create(object client.Object) {
+	w.Helper()
+	w.check(local.Client.Create(w.ctx, object))
+}
+
+func (w *world) kubectl(stdin string, args ...string) string {
+	w.Helper()
+	return must(local.Kubectl(w.ctx, stdin, append([]string{"--namespace=" + w.namespace}, args...)...))(w)
+}
+
+func (w *world) check(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+// must(f())(t) is the value of f, or the end of the test.
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+// within waits for a condition, and returns how long that took.
+func (w *world) within(limit time.Duration, what string, holds func() bool) time.Duration {
+	w.Helper()
+	began := time.Now()
+	for !holds() {
+		if time.Since(began) > limit {
+			w.Fatalf("after %s, still waiting for: %s", limit, what)
+		}
+		time.Sleep(min(50*time.Millisecond+time.Since(began)/50, 300*time.Millisecond))
+	}
+	return time.Since(began)
+}
+
+func (w *world) eventually(what string, holds func() bool) {
+	w.Helper()
+	w.within(patience, what, holds)
+}
+
+// throughout checks that something stays true for a time that the product's own timing sets.
+func (w *world) throughout(length time.Duration, what string, holds func() bool) {
+	w.Helper()
+	for began := time.Now(); time.Since(began) < length; time.Sleep(300 * time.Millisecond) {
+		if !holds() {
+			w.Fatalf("after %s, no longer true: %s", time.Since(began).Round(time.Second), what)
+		}
+	}
+}
+
+func (w *world) contains(text string, parts ...string) {
+	w.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			w.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
