@@ -30,10 +30,10 @@ test-fast: ## Run the tests that need no server.
 # The tests mostly wait, so more of them run at once than there are cores.
 test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern picks some.
 	@bin/localcluster build
-	go -C test test -count=1 -parallel=14 -timeout=30m -run='$(RUN)' ./...
+	go -C test test -count=1 -parallel=14 -timeout=30m -run='$(RUN)' ./e2e
 
 lint: ## Run go vet and golangci-lint on every module.
-	for module in $(MODULES); do \
+	@for module in $(MODULES); do echo "lint $$module"; \
 	  (cd $$module && go vet ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
