@@ -34,6 +34,11 @@ linters:
           files: ["**/api/**", "**/pkg/conditions/**", "!$test"]
           deny: &nothing-of-ours
             - {pkg: github.com/rollcall/rollcall, desc: this layer may not import that part of Rollcall}
+        libraries:
+          list-mode: lax
+          files: ["**/pkg/dependency/**", "**/pkg/operatorstatus/**", "!$test"]
+          allow: [github.com/rollcall/rollcall/pkg/conditions]
+          deny: *nothing-of-ours
         workload:
           list-mode: lax
           files: ["**/internal/workload/**", "!$test"]

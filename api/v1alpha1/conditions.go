@@ -15,6 +15,8 @@ const (
 	ConditionDegraded ConditionType = "Degraded"
 	// ConditionConnectionHealthy says whether the controller can talk to Temporal.
 	ConditionConnectionHealthy ConditionType = "ConnectionHealthy"
+	// ConditionDependenciesReady says whether what the workers need is ready.
+	ConditionDependenciesReady ConditionType = "DependenciesReady"
 	// ConditionRolloutComplete says whether the target version is current.
 	ConditionRolloutComplete ConditionType = "RolloutComplete"
 	// ConditionReconciling is present while Ready is not True and Stalled is absent.
@@ -54,6 +56,20 @@ const (
 	ReasonTemporalClientCreationFailed Reason = "TemporalClientCreationFailed"
 	ReasonTemporalStateFetchFailed     Reason = "TemporalStateFetchFailed"
 	ReasonTemporalNamespaceNotFound    Reason = "TemporalNamespaceNotFound"
+)
+
+// How the dependencies stand, where one of them gives no reason of its own.
+const (
+	ReasonDependenciesReady       Reason = "DependenciesReady"
+	ReasonReferenceError          Reason = "ReferenceError"
+	ReasonDependencyCycle         Reason = "DependencyCycle"
+	ReasonDependencyForbidden     Reason = "DependencyForbidden"
+	ReasonDependencyKindUnknown   Reason = "DependencyKindUnknown"
+	ReasonDependencyDoesNotExist  Reason = "DependencyDoesNotExist"
+	ReasonDependencyGetFailed     Reason = "DependencyGetFailed"
+	ReasonGenerationNotEqual      Reason = "GenerationNotEqual"
+	ReasonDependencyNotConfigured Reason = "DependencyNotConfigured"
+	ReasonDependencyNotReady      Reason = "DependencyNotReady"
 )
 
 // Why a person must act.

@@ -11,6 +11,7 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=1"
 // +kubebuilder:resource:shortName=wd;wdeployment
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -83,6 +84,36 @@ type WorkerDeploymentSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	Sunset Sunset `json:"sunset"`
+
+	// DependsOn names objects in this namespace that must be ready before the gate runs or traffic
+	// grows. Pods start regardless. The annotation knative.dev/dependency adds one more.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	DependsOn []DependencyReference `json:"dependsOn,omitempty"`
+}
+
+// DependencyReference names an object of any namespaced kind but Secret.
+//
+// +kubebuilder:validation:XValidation:rule="self.apiVersion != 'v1' || self.kind != 'Secret'",message="a Secret cannot be a dependency"
+type DependencyReference struct {
+	// APIVersion is as in the object's manifest, such as batch/v1.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9-]*$')",message="must be as in a manifest, such as batch/v1"
+	// +required
+	APIVersion string `json:"apiVersion"`
+
+	// Kind is as in the object's manifest, such as Job.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Z][A-Za-z0-9-]*$')",message="must be as in a manifest, such as Job"
+	// +required
+	Kind string `json:"kind"`
+
+	// Name is the object's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[^/% ]+$')",message="must be the name of an object in this namespace, without the namespace"
+	// +required
+	Name string `json:"name"`
 }
 
 // WorkerOptions says where in Temporal the workers belong.

@@ -42,6 +42,7 @@ Variables:
   KUBECONFIG           the kubeconfig, outside a cluster
   WATCH_NAMESPACES     the default of --watch-namespaces
   POD_NAMESPACE        the controller's own namespace (default: the kubeconfig's)
+  POD_NAME             the controller's own pod (default: the host's name)
   CONTROLLER_IDENTITY  the first part of the manager identity (default: rollcall)
   ` + versionLimitVariable + `
                        the most versions that may have work or pods (default: 75)`,
@@ -73,6 +74,7 @@ Variables:
 	flags.BoolVar(&options.LeaderElection, "leader-elect", false, "act only while holding the leader's lease")
 	flags.StringVar(&namespaces, "watch-namespaces", os.Getenv("WATCH_NAMESPACES"), "namespaces to serve, separated by commas (default all)")
 	flags.StringVar(&options.Settings.Identity, "manager-identity", "", "our identity in Temporal (default $CONTROLLER_IDENTITY/UID of $POD_NAMESPACE)")
+	flags.StringVar(&options.ClusterOperator, "cluster-operator", "", "name of an OpenShift ClusterOperator that mirrors the controller's own status")
 	flags.DurationVar(&options.Settings.PollerFreshness, "poller-freshness", defaultPollerFreshness,
 		"how long after its last poll a worker counts as alive; keep it above the server's long-poll interval")
 	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
@@ -85,6 +87,8 @@ Variables:
 func complete(options *controller.Options, namespaces string) error {
 	options.Name = cmp.Or(os.Getenv("CONTROLLER_IDENTITY"), "rollcall")
 	options.Namespace = cmp.Or(os.Getenv("POD_NAMESPACE"), options.Namespace)
+	hostname, _ := os.Hostname() // In a pod, that is its name.
+	options.Pod = cmp.Or(os.Getenv("POD_NAME"), hostname, "unknown")
 
 	options.WatchNamespaces = strings.FieldsFunc(namespaces, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	for _, namespace := range options.WatchNamespaces {

@@ -4,6 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+    rollcall.dev/schema-revision: "1"
   name: connections.temporal.io
 spec:
   group: temporal.io

@@ -4,6 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+    rollcall.dev/schema-revision: "1"
   name: workerdeployments.temporal.io
 spec:
   group: temporal.io
@@ -74,6 +75,48 @@ spec:
             description: Spec says which workers to run, and how to move from one
               version of them to the next.
             properties:
+              dependsOn:
+                description: |-
+                  DependsOn names objects in this namespace that must be ready before the gate runs or traffic
+                  grows. Pods start regardless. The annotation knative.dev/dependency adds one more.
+                items:
+                  description: DependencyReference names an object of any namespaced
+                    kind but Secret.
+                  properties:
+                    apiVersion:
+                      description: APIVersion is as in the object's manifest, such
+                        as batch/v1.
+                      maxLength: 317
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be as in a manifest, such as batch/v1
+                        rule: self.matches('^([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9-]*$')
+                    kind:
+                      description: Kind is as in the object's manifest, such as Job.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be as in a manifest, such as Job
+                        rule: self.matches('^[A-Z][A-Za-z0-9-]*$')
+                    name:
+                      description: Name is the object's name.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of an object in this namespace,
+                          without the namespace
+                        rule: self.matches('^[^/% ]+$')
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a Secret cannot be a dependency
+                    rule: self.apiVersion != 'v1' || self.kind != 'Secret'
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               minReadySeconds:
                 description: MinReadySeconds is how long a pod must have been ready
                   before it counts. The default is 0.

@@ -1,4 +1,5 @@
-# All that the controller reads and writes. The end-to-end tests run it with exactly this.
+# All that the controller reads and writes, but for dependencies. The end-to-end tests run it with
+# only the roles of this directory.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -22,7 +23,7 @@ rules:
 # To say why pods are not ready. Only those with our labels are watched.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch]
+  verbs: [get, list, watch]
 # Credentials and gate input, each read by name. The UID of our namespace is part of our identity.
 - apiGroups: [""]
   resources: [secrets, configmaps, namespaces]
@@ -30,7 +31,21 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# Leader election.
+# Leader election, and the heartbeat.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [get, create, update]
+  verbs: [get, create, update, patch]
+# The controller's own status, and what it is made from: its CRDs, and its own Deployment's rollout.
+- apiGroups: [rollcall.dev]
+  resources: [controllerstatuses]
+  verbs: [get, create]
+- apiGroups: [rollcall.dev]
+  resources: [controllerstatuses/status]
+  verbs: [update]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [workerdeployments.temporal.io, connections.temporal.io]
+  verbs: [get]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]

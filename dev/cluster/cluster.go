@@ -30,7 +30,8 @@ type Cluster struct {
 	Config     *rest.Config
 	Client     client.WithWatch
 	Kubeconfig string
-	// AuditLog has a line of JSON for each write that a ServiceAccount asks of the API server.
+	// AuditLog has a line of JSON for each write that a ServiceAccount asks of the API server,
+	// but for those of Leases.
 	AuditLog string
 	// Temporal is the address of a server with FastTemporal's settings.
 	Temporal string

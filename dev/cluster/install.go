@@ -35,23 +35,26 @@ func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (st
 
 // install does what the manual tells users to.
 func (c *Cluster) install(ctx context.Context) error {
-	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "-f", "config/crd", "-f", "config/rbac"); err != nil {
+	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "-f", "config/crd", "-f", "config/rbac", "-f", "config/policy"); err != nil {
 		return err
 	}
 	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", "config/crd")
 	return err
 }
 
-// ControllerAccount makes a ServiceAccount with the controller's role and nothing more, and returns
+// ControllerAccount makes a ServiceAccount with the controller's roles and nothing more, and returns
 // a way to connect as it.
 func (c *Cluster) ControllerAccount(ctx context.Context, namespace string) (*rest.Config, error) {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "rollcall"}}
-	binding := &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: "rollcall-" + namespace},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "rollcall-controller"},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account.Name}},
+	objects := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, account}
+	for _, role := range []string{"rollcall-controller", "rollcall-dependencies", "rollcall-cluster-operator"} {
+		objects = append(objects, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: role + "-" + namespace},
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account.Name}},
+		})
 	}
-	for _, object := range []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, binding, account} {
+	for _, object := range objects {
 		if err := client.IgnoreAlreadyExists(c.Client.Create(ctx, object)); err != nil {
 			return nil, err
 		}

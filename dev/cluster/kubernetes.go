@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
@@ -24,6 +25,8 @@ const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
+- level: None
+  resources: [{group: coordination.k8s.io, resources: [leases]}]
 - level: Metadata
   userGroups: ["system:serviceaccounts"]
   verbs: [create, update, patch, delete, deletecollection]
@@ -98,7 +101,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string) error {
 		return err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), rollcallv1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})

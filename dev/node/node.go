@@ -5,6 +5,7 @@
 //
 //	unpullable   the image cannot be pulled
 //	oom          the container is killed for its memory
+//	done         the pod succeeds at once, as a Job's would
 //	other        the worker runs, with that text in WORKER_FLAW
 //
 // A pod with a nodeSelector cannot be scheduled. Containers after the first only appear to run.

@@ -63,6 +63,10 @@ func (p *pod) run(ctx context.Context) {
 		p.wait(ctx, "ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q", image))
 		return
 	}
+	if flaw == "done" {
+		p.write(ctx, corev1.PodStatus{Phase: corev1.PodSucceeded})
+		return
+	}
 	for backOff := time.Second; ; backOff = min(2*backOff, 30*time.Second) {
 		env, ok := p.prepare(ctx)
 		if !ok {

@@ -37,6 +37,10 @@ func newScheme() *runtime.Scheme {
 	return scheme
 }
 
+func servedKinds() []client.Object {
+	return []client.Object{&workerDeployment{}, &v1alpha1.Connection{}}
+}
+
 func childKinds() []client.Object {
 	return []client.Object{&appsv1.Deployment{}, &appsv1.ControllerRevision{}, &corev1.Pod{}}
 }

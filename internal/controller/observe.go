@@ -20,7 +20,7 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 		Connections: map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{},
 		Queues:      map[rollout.Queue]rollout.Reading[rollout.QueueState]{},
 	}
-	p.snapshot = s
+	p.snapshot, s.Dependencies = s, p.readDependencies(ctx)
 	if err := p.readChildren(ctx); err != nil {
 		s.Versions, s.ChildrenFault = nil, kubernetesFault(err)
 	} else {

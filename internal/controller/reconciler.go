@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/temporal"
+	"github.com/rollcall/rollcall/pkg/dependency"
 )
 
 // cluster is the two ways to reach Kubernetes.
@@ -30,6 +31,7 @@ type reconciler struct {
 	cluster
 	settings    rollout.Settings
 	connections *connections
+	tracker     *dependency.Tracker
 	metrics     *metrics
 	memories    memories
 }
@@ -51,6 +53,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if apierrors.IsNotFound(err) {
 		r.memories.forget(request.NamespacedName)
 		r.metrics.forget(request.NamespacedName)
+		r.tracker.Forget(request.NamespacedName)
 		return reconcile.Result{}, r.deleteRevisions(ctx, request.NamespacedName)
 	}
 	if err != nil || p.object.DeletionTimestamp != nil {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -15,8 +17,11 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/temporal"
+	"github.com/rollcall/rollcall/pkg/dependency"
+	"github.com/rollcall/rollcall/pkg/operatorstatus"
 )
 
 const (
@@ -29,8 +34,10 @@ const (
 type Options struct {
 	// Settings.Identity may be empty, to derive it from Name and Namespace.
 	Settings rollout.Settings
-	// Name names this installation, and Namespace is where it runs.
-	Name, Namespace string
+	// Name names this installation. Namespace and Pod are where it runs; there need be no such pod.
+	Name, Namespace, Pod string
+	// ClusterOperator, if set, names an OpenShift ClusterOperator that mirrors our own status.
+	ClusterOperator string
 	// WatchNamespaces is empty for all.
 	WatchNamespaces              []string
 	LeaderElection               bool
@@ -39,9 +46,12 @@ type Options struct {
 
 // Run runs the controller until the context ends.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
+	own := &health{pod: client.ObjectKey{Namespace: options.Namespace, Name: options.Pod}, pool: temporal.NewPool(ctrlmetrics.Registry), started: time.Now()}
+	caches := cacheOptions(options.WatchNamespaces)
+	caches.DefaultWatchErrorHandler = own.onWatchError
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        newScheme(),
-		Cache:                         cacheOptions(options.WatchNamespaces),
+		Cache:                         caches,
 		Client:                        client.Options{FieldOwner: fieldManager},
 		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress:        options.ProbeAddress,
@@ -53,41 +63,107 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connect to Kubernetes: %w", err)
 	}
-	if err := assemble(ctx, mgr, options); meta.IsNoMatchError(err) {
-		return fmt.Errorf("the CRDs are not installed; run \"kubectl apply --server-side -f config/crd\": %w", err)
-	} else if err != nil {
+	own.live = mgr.GetAPIReader()
+	if options.Settings.Identity, err = managerIdentity(ctx, own.live, options); err != nil {
+		return err
+	}
+	mgr.GetLogger().Info("Configured", "managerIdentity", options.Settings.Identity, "watchNamespaces", options.WatchNamespaces)
+
+	if err := errors.Join(
+		mgr.Add(&operatorstatus.Reporter{
+			Config: config, Identity: options.Pod, ClusterOperator: options.ClusterOperator, Observe: own.observe,
+			Object: operatorstatus.Object{
+				Resource: rollcallv1alpha1.GroupVersion.WithResource("controllerstatuses"), Kind: "ControllerStatus",
+				Namespace: options.Namespace, Name: rollcallv1alpha1.ControllerStatusName,
+			},
+		}),
+		mgr.Add(&assembly{mgr, own, options}),
+		mgr.AddHealthzCheck("alive", healthz.Ping),
+		mgr.AddReadyzCheck("caches", func(*http.Request) error {
+			if !own.synced.Load() {
+				return errors.New("the caches have not synced")
+			}
+			return nil
+		}),
+	); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
-func assemble(ctx context.Context, mgr manager.Manager, options Options) error {
-	kubernetes := cluster{cached: mgr.GetClient(), live: mgr.GetAPIReader()}
-	if options.Settings.Identity == "" {
-		var own corev1.Namespace
-		if err := kubernetes.live.Get(ctx, client.ObjectKey{Name: options.Namespace}, &own); err != nil {
-			return fmt.Errorf("read the UID of our own namespace, which is part of the manager identity (set POD_NAMESPACE, or pass --manager-identity): %w", err)
-		}
-		// The UID keeps two clusters that share a Temporal server from taking each other for one.
-		options.Settings.Identity = options.Name + "/" + string(own.UID)
+func managerIdentity(ctx context.Context, live client.Reader, options Options) (string, error) {
+	if options.Settings.Identity != "" {
+		return options.Settings.Identity, nil
 	}
-	mgr.GetLogger().Info("Configured", "managerIdentity", options.Settings.Identity, "watchNamespaces", options.WatchNamespaces)
-	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+	var own corev1.Namespace
+	if err := live.Get(ctx, client.ObjectKey{Name: options.Namespace}, &own); err != nil {
+		return "", fmt.Errorf("read the UID of our own namespace, which is part of the manager identity (set POD_NAMESPACE, or pass --manager-identity): %w", err)
+	}
+	// The UID keeps two clusters that share a Temporal server from taking each other for one.
+	return options.Name + "/" + string(own.UID), nil
+}
+
+// assembly adds the reconcilers to a manager that is running already, so that the controller can
+// say why it cannot start them. A standby does so too, and takes over with its caches full.
+type assembly struct {
+	mgr     manager.Manager
+	own     *health
+	options Options
+}
+
+func (*assembly) NeedLeaderElection() bool { return false }
+
+func (a *assembly) Start(ctx context.Context) error {
+	err := a.awaitCRDs(ctx)
+	if err == nil {
+		err = a.addReconcilers()
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Being stopped is no failure.
+	}
+	a.own.synced.Store(err == nil && a.mgr.GetCache().WaitForCacheSync(ctx))
+	return err
+}
+
+// awaitCRDs returns once the caches of our kinds have started.
+func (a *assembly) awaitCRDs(ctx context.Context) error {
+	var told string
+	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		crds := a.own.crdsAvailable(ctx)
+		if crds.Message != told && crds.Message != "" {
+			a.mgr.GetLogger().Info("Waiting for the CRDs. " + crds.Message)
+		}
+		if told = crds.Message; crds.Status != metav1.ConditionTrue {
+			return false, nil
+		}
+		// A CRD is served a moment after it is created.
+		for _, kind := range servedKinds() {
+			if _, err := a.mgr.GetCache().GetInformer(ctx, kind); err != nil {
+				return false, nil //nolint:nilerr // It is tried again, and CachesAvailable tells.
+			}
+		}
+		return true, nil
+	})
+	if err != nil {
 		return err
 	}
+	return addIndexes(ctx, a.mgr.GetFieldIndexer())
+}
 
-	shared := &connections{cluster: kubernetes, pool: temporal.NewPool(ctrlmetrics.Registry)}
-	workers := &reconciler{cluster: kubernetes, settings: options.Settings, connections: shared, metrics: newMetrics(mgr.GetCache(), mgr.Elected())}
+func (a *assembly) addReconcilers() error {
+	tracker, err := dependency.NewTracker(a.mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	kubernetes := cluster{cached: a.mgr.GetClient(), live: a.mgr.GetAPIReader()}
+	shared := &connections{cluster: kubernetes, pool: a.own.pool}
+	workers := &reconciler{
+		cluster: kubernetes, settings: a.options.Settings, connections: shared, tracker: tracker,
+		metrics: newMetrics(a.mgr.GetCache(), a.mgr.Elected()),
+	}
 	return errors.Join(
 		ctrlmetrics.Registry.Register(workers.metrics),
-		workers.watch(mgr),
-		(&connectionReconciler{connections: shared}).watch(mgr),
-		mgr.AddHealthzCheck("alive", healthz.Ping),
-		mgr.AddReadyzCheck("caches", func(request *http.Request) error {
-			if !mgr.GetCache().WaitForCacheSync(request.Context()) {
-				return errors.New("the caches have not synced")
-			}
-			return nil
-		}),
+		workers.watch(a.mgr),
+		(&connectionReconciler{connections: shared}).watch(a.mgr),
 	)
 }

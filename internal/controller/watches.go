@@ -50,6 +50,7 @@ func (r *reconciler) watch(mgr manager.Manager) error {
 		Watches(&corev1.Pod{}, owner).
 		Watches(&appsv1.ControllerRevision{}, owner, foundOrDeleted).
 		Watches(&v1alpha1.Connection{}, handler.EnqueueRequestsFromMapFunc(r.affectedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(r.tracker).
 		WithOptions(controllerOptions()).
 		Complete(r)
 }

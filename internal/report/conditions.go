@@ -15,14 +15,14 @@ import (
 // conditions returns those that we observe, in the order in which they explain a Ready that is not
 // True: an outage of the traffic comes before a rollout that is stuck.
 func (r *reporter) conditions() []metav1.Condition {
-	connection, available := r.connectionHealthy(), r.available()
-	stage := r.stage(connection, available)
+	connection, available, dependencies := r.connectionHealthy(), r.available(), r.dependenciesReady()
+	stage := r.stage(connection, available, dependencies)
 	complete, progressing := r.rolloutComplete(stage), r.progressing(stage, available)
 	causes := []metav1.Condition{connection}
 	if available.Reason == string(v1alpha1.ReasonNoActivePollers) {
-		causes = slices.Concat(causes, []metav1.Condition{available}, r.stalled(stage), []metav1.Condition{complete})
+		causes = slices.Concat(causes, []metav1.Condition{available}, r.stalled(stage), []metav1.Condition{dependencies, complete})
 	} else {
-		causes = slices.Concat(causes, r.stalled(stage), []metav1.Condition{complete, available})
+		causes = slices.Concat(causes, r.stalled(stage), []metav1.Condition{dependencies, complete, available})
 	}
 	return append(causes, progressing, r.degraded())
 }
@@ -55,6 +55,14 @@ func (r *reporter) connectionHealthy() metav1.Condition {
 	default:
 		return conditions.False(conditionType, connectionReason(routing.Fault), routing.Fault.Message+".")
 	}
+}
+
+func (r *reporter) dependenciesReady() metav1.Condition {
+	const conditionType = v1alpha1.ConditionDependenciesReady
+	if stored := r.storedCondition(conditionType); r.Snapshot.ChildrenFault != nil && stored.Status != "" {
+		return stored // Which Jobs have run is in the revisions.
+	}
+	return conditions.All(conditionType, v1alpha1.ReasonDependenciesReady, r.Snapshot.Unready())
 }
 
 // available judges by the queues as the status lists them, so that the two never disagree.
@@ -110,6 +118,9 @@ func (r *reporter) rolloutComplete(stage stage) metav1.Condition {
 	const conditionType = v1alpha1.ConditionRolloutComplete
 	if stage.kept {
 		return r.storedCondition(conditionType)
+	}
+	if r.Plan.Complete {
+		stage = r.done()
 	}
 	return conditions.New(conditionType, stage.complete, stage.reason, stage.message)
 }

@@ -19,6 +19,7 @@ import (
 var Conditions = conditions.Set{
 	Parts: []string{
 		string(v1alpha1.ConditionConnectionHealthy),
+		string(v1alpha1.ConditionDependenciesReady),
 		string(v1alpha1.ConditionRolloutComplete),
 		string(v1alpha1.ConditionAvailable),
 	},

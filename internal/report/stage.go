@@ -30,6 +30,7 @@ var holdReasons = map[rollout.HoldKind]v1alpha1.Reason{
 	rollout.HoldManager:      v1alpha1.ReasonManagedElsewhere,
 	rollout.HoldVersionLimit: v1alpha1.ReasonVersionLimitReached,
 	rollout.HoldGateFailed:   v1alpha1.ReasonGateWorkflowFailed,
+	rollout.HoldDependency:   v1alpha1.ReasonWaitingForDependencies,
 	rollout.HoldPods:         v1alpha1.ReasonWaitingForPollers,
 	rollout.HoldPollers:      v1alpha1.ReasonWaitingForPollers,
 	rollout.HoldCapacity:     v1alpha1.ReasonWaitingForPollers,
@@ -40,12 +41,14 @@ var holdReasons = map[rollout.HoldKind]v1alpha1.Reason{
 	rollout.HoldStep:         v1alpha1.ReasonRamping,
 }
 
-func (r *reporter) stage(connection, available metav1.Condition) stage {
+func (r *reporter) stage(connection, available, dependencies metav1.Condition) stage {
 	plan := r.Plan
 	var st stage
 	switch failure := r.blockingFailure(); {
-	case plan.Complete:
+	case plan.Complete && dependencies.Status == metav1.ConditionTrue:
 		return r.done()
+	case plan.Complete:
+		st = stage{complete: metav1.ConditionTrue, moving: v1alpha1.ReasonWaitingForDependencies, message: dependencies.Message}
 	case len(plan.Holds) > 0 && plan.Holds[0].Kind.NeedsPerson():
 		st = r.held(available)
 		st.moving, st.stalled = "", st.reason

@@ -20,7 +20,9 @@ func (d *decision) trackDeadline() {
 
 func (d *decision) deadlineRuns() bool {
 	switch {
-	case d.plan.Complete, d.plan.Held(HoldStep, HoldManual):
+	case d.plan.Complete:
+		return len(d.Unready()) > 0
+	case d.plan.Held(HoldStep, HoldManual):
 		return false
 	case slices.ContainsFunc(d.plan.Holds, func(h Hold) bool { return h.Kind.NeedsPerson() }):
 		return false

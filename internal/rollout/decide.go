@@ -32,6 +32,7 @@ func Decide(s *Snapshot) Plan {
 	case s.Spec.Invalid != nil:
 		d.hold(HoldInvalid, "The spec cannot be used: %v.", s.Spec.Invalid)
 	default:
+		d.recordFinishedJobs()
 		d.route()
 		d.runTarget()
 		d.trackDeadline()

@@ -80,7 +80,7 @@ func (d *decision) holdForGate() {
 	if !d.Gated() {
 		return
 	}
-	mayStart := !d.plan.Held(HoldPods, HoldPollers, HoldUnknown)
+	mayStart := !d.plan.Held(HoldPods, HoldPollers, HoldUnknown, HoldDependency)
 	v, due := d.target, d.judgeGates()
 	if len(v.GateQueues()) == 0 && len(v.Queues()) > 0 {
 		d.holdForWorkflowQueue()

@@ -63,6 +63,8 @@ const (
 	HoldConnection
 	// HoldUnknown is a failed read of something that the decision needs.
 	HoldUnknown
+	// HoldDependency comes before pods, which may well be failing for the lack of it.
+	HoldDependency
 	HoldPods
 	HoldPollers
 	HoldConflict

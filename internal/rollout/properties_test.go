@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/report"
 	. "github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/pkg/conditions"
 )
 
 // anyScene draws a spec, up to four versions in any state, and failed reads.
@@ -27,6 +28,7 @@ func anyScene(t *rapid.T) scene {
 	for what, arrange := range []func(){
 		func() { s.steps(10, 50) }, s.gated, s.autoscaled,
 		func() { s.Routing.Value.Manager = "a-person" },
+		func() { s.Dependencies = []Dependency{{Readiness: conditions.False("Ready", "Broken", "")}} },
 		func() { s.add("v3", age("v3")) },
 		func() { s.add("v4", age("v4")).becameCurrent(age("current")) },
 		func() { s.v("v2").ramps(10, age("ramp")) },
@@ -70,6 +72,9 @@ func checkGrowth(t *rapid.T, s scene, a Grow) {
 	polled := now.Sub(s.Queues[ordersQueues[1]].Value.LastPoll[v.Build]) < s.Settings.PollerFreshness
 	if v.Ready() == 0 || !polled || !s.Routing.Present() || v.Build != s.Target {
 		t.Fatalf("traffic grows toward a version that cannot be seen to serve it: %s", a)
+	}
+	if len(s.Dependencies) > 0 && !a.Rollback {
+		t.Fatalf("traffic grows past a dependency: %s", a)
 	}
 	if s.Spec.Gate != nil && !a.Rollback && v.Gates["orders"].Value.Status != v1alpha1.WorkflowCompleted {
 		t.Fatalf("traffic grows past the gate: %s", a)

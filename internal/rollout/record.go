@@ -23,6 +23,8 @@ type Record struct {
 	Wait Wait `json:"wait,omitzero"`
 	// Gates are the runs of the gate that have ended. Temporal forgets them after its retention.
 	Gates []GateRun `json:"gates,omitempty"`
+	// FinishedJobs are the dependencies that were complete while this version was the target.
+	FinishedJobs []string `json:"finishedJobs,omitempty"`
 	// DeadPollsUntil is the newest poll that was seen while the version had no pods.
 	DeadPollsUntil metav1.MicroTime `json:"deadPollsUntil,omitzero"`
 	// SizedFor is the last share of traffic for which an autoscaled target was raised.

@@ -65,6 +65,7 @@ func (d *decision) gatherHolds() {
 	d.holdForPollers()
 	d.holdForQueues()
 	if !d.plan.Route.Rollback {
+		d.holdForDependencies()
 		d.holdForConflict()
 		d.holdForGate()
 		d.holdForStep()

@@ -182,6 +182,14 @@ func TestWhatHoldsTrafficBack(t *testing.T) {
 		s.Queues[q] = reading
 	}
 	decideAll(t, []situation{
+		{
+			name: "a dependency is unready, which holds the gate too",
+			arrange: func(s scene) {
+				s.gated()
+				s.Dependencies = []Dependency{{Readiness: metav1.Condition{Status: "Unknown", Message: "The Job runs."}}}
+			},
+			holds: held(HoldDependency, HoldGate), says: "The Job runs.",
+		},
 		{name: "no pod is ready", arrange: func(s scene) { s.v("v2").pods(0, 1) }, holds: held(HoldPods), says: "no ready pods yet"},
 		{
 			name: "one queue's last poll is stale",

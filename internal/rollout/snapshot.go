@@ -36,6 +36,8 @@ type Snapshot struct {
 	Heartbeats Reading[[]Heartbeat]
 	GateInput  Reading[GateInput]
 
+	Dependencies []Dependency
+
 	// FailingSince is when reads began to fail, without a clean pass since.
 	FailingSince time.Time
 }

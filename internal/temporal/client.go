@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"path"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
@@ -34,6 +36,9 @@ const (
 type Client struct {
 	endpoint Endpoint
 	pool     *Pool
+
+	// silent is set while probes get no answer of any kind.
+	silent atomic.Bool
 
 	mu     sync.Mutex
 	conn   *grpc.ClientConn
@@ -135,6 +140,7 @@ func (c *Client) dispelDoubt(ctx context.Context) error {
 
 	err := c.send(ctx, probeTimeout, workflowservice.WorkflowService_GetSystemInfo_FullMethodName,
 		&workflowservice.GetSystemInfoRequest{}, &workflowservice.GetSystemInfoResponse{})
+	c.silent.Store(isUnanswered(err) && !strings.Contains(err.Error(), "tls: "))
 	if isUnanswered(err) {
 		// A connection can hang for good, and gRPC's own back-off grows to two minutes.
 		_ = c.redial() // It worked for this endpoint before.

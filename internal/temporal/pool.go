@@ -99,6 +99,20 @@ func (p *Pool) Client(holder Holder, endpoint Endpoint) (*Client, error) {
 	return client, nil
 }
 
+// Unreachable returns the sorted addresses at which no client gets any answer. A server that refuses
+// a key or a certificate has been reached.
+func (p *Pool) Unreachable() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reached := map[string]bool{}
+	for _, client := range p.clients {
+		address := client.endpoint.HostPort
+		reached[address] = reached[address] || !client.silent.Load()
+	}
+	maps.DeleteFunc(reached, func(_ string, ok bool) bool { return ok })
+	return slices.Sorted(maps.Keys(reached))
+}
+
 // Release closes the holder's client, unless somebody else holds it too.
 func (p *Pool) Release(holder Holder) {
 	p.mu.Lock()

@@ -89,7 +89,7 @@ func TestControllerDiesAfterEveryWrite(t *testing.T) {
 	}
 	spareKubernetes := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		response := forward()
-		if r.IsWrite() && response.Code < 300 {
+		if r.IsWrite() && response.Code < 300 && r.Resource != "leases" && !strings.HasPrefix(r.Resource, "controllerstatuses") {
 			die()
 		}
 		return response

@@ -21,6 +21,7 @@ var allowedReasons = map[string][]string{
 	"Available=False":        {"NoActivePollers", "WaitingForPollers"},
 	"Available=Unknown":      {"PollerStatusUnknown"},
 	"Degraded=False":         {"AsExpected"},
+	"DependenciesReady=True": {"DependenciesReady"},
 	"Ready=True":             {"RolloutComplete"},
 	"RolloutComplete=True":   {"RolloutComplete"},
 	"ConnectionHealthy=True": {"ConnectionHealthy"},

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +42,7 @@ type Kubernetes struct {
 	// OnWatch, if set, is told of each watch that begins.
 	OnWatch atomic.Pointer[func(path, labelSelector string)]
 
+	watches sync.Map
 	server  *httptest.Server
 	reverse *httputil.ReverseProxy
 }
@@ -73,11 +75,23 @@ func (p *Kubernetes) Close() {
 	p.server.Close()
 }
 
+// Watching counts the open watches of a namespaced resource.
+func (p *Kubernetes) Watching(resource string) (count int) {
+	for _, watched := range p.watches.Range {
+		if watched == resource {
+			count++
+		}
+	}
+	return count
+}
+
 func (p *Kubernetes) handle(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Query().Get("watch") == "true" {
 		if tell := p.OnWatch.Load(); tell != nil {
 			(*tell)(r.URL.Path, r.URL.Query().Get("labelSelector"))
 		}
+		p.watches.Store(r, parse(r).Resource)
+		defer p.watches.Delete(r)
 		p.reverse.ServeHTTP(&delayed{w, r, p}, r)
 		return
 	}
