@@ -21,8 +21,8 @@ type memory struct {
 	pinnedAsked []rollout.BuildID
 	pinnedAt    time.Time
 
-	readsFailing, writesFailing, unfinished spell
-	status, deployments, revisions          writeLog
+	routingFailing, readsFailing, writesFailing, unfinished spell
+	status, deployments, revisions                          writeLog
 }
 
 func (m *memory) keep(s *rollout.Snapshot) {

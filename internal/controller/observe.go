@@ -29,8 +29,12 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 		p.readObstacles(ctx)
 	}
 	s.Now = time.Now()
-	p.memory.readsFailing.note(len(s.ReadFaults()) > 0, s.Now)
-	s.FailingSince = p.memory.readsFailing.since
+	// One kind of read that always fails must not use up the grace of the routing's.
+	if p.memory.routingFailing.note(!s.Routing.Known(), s.Now) {
+		s.FailingSince = p.memory.routingFailing.since
+	} else if p.memory.readsFailing.note(len(s.ReadFaults()) > 0, s.Now) {
+		s.FailingSince = p.memory.readsFailing.since
+	}
 	return s
 }
 

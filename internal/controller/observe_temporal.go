@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,9 +21,7 @@ func (p *pass) readRouting(ctx context.Context) {
 	if routing.Knowledge == rollout.Absent && slices.ContainsFunc(s.Versions, func(v *rollout.Version) bool {
 		return v.Record.Current && v.Record.Connection == s.Spec.Connection
 	}) {
-		routing = rollout.Failed[rollout.Routing](&rollout.Fault{Message: fmt.Sprintf(
-			"Temporal does not find the worker deployment %q, which it had before. If the server was wiped, running workers register it again",
-			s.Spec.Worker.TemporalName())})
+		routing = p.vanished()
 	}
 	if s.Routing, s.Now = routing, time.Now(); !routing.Known() {
 		return
@@ -32,17 +29,21 @@ func (p *pass) readRouting(ctx context.Context) {
 	for build := range registered {
 		s.Include(build)
 	}
-	listed := report.Listed(p.object.Status)
 	for _, v := range s.Versions {
 		v.Registration = registrationIn(registered, v.Build, routing)
-		status, shown := listed[v.Build].Status, listed[v.Build].BuildID != ""
-		neverRegistered := shown && (status == "" || status == v1alpha1.VersionNotRegistered)
-		if ref := v.Record.Connection; !v.Registration.Present() && v.Build != s.Target && !neverRegistered &&
+		if ref := v.Record.Connection; !v.Registration.Present() && v.Build != s.Target && v.Record.Registered &&
 			ref != s.Spec.Connection && ref != (rollout.ConnectionRef{}) {
 			p.readElsewhere(ctx, v)
 		}
 		v.DeleteRefusal = p.memory.recall(v).DeleteRefusal
 	}
+}
+
+// vanished is what NotFound means for a worker deployment that we have seen: it is no proof of absence.
+func (p *pass) vanished() rollout.Reading[rollout.Routing] {
+	return rollout.Failed[rollout.Routing](faultf(rollout.FaultTransient,
+		"Temporal does not find the worker deployment %q, which it had before. If the server was wiped, running workers register it again",
+		p.snapshot.Spec.Worker.TemporalName()))
 }
 
 func registrationIn(registered map[rollout.BuildID]rollout.Registration, build rollout.BuildID, routing rollout.Reading[rollout.Routing]) rollout.Reading[rollout.Registration] {
@@ -66,6 +67,9 @@ func (p *pass) readElsewhere(ctx context.Context, v *rollout.Version) {
 		return
 	}
 	routing, registered := p.temporal[ref].Describe(ctx)
+	if routing.Knowledge == rollout.Absent && v.Ready() > 0 {
+		routing = p.vanished()
+	}
 	v.Registration = registrationIn(registered, v.Build, routing)
 }
 
@@ -156,9 +160,7 @@ func (p *pass) readQueues(ctx context.Context) {
 	for _, v := range watched {
 		p.noteUnlisted(v)
 	}
-	if failure == nil {
-		p.readHeartbeats(ctx, watched)
-	}
+	p.readHeartbeats(ctx, watched)
 }
 
 // noteUnlisted times how long each queue has listed no poller of a version. One that was already

@@ -83,7 +83,10 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 
 	failures := slices.DeleteFunc(outcomes, func(o rollout.Outcome) bool { return o.Fault == nil })
 	p.memory.keep(s)
-	p.memory.writesFailing.note(len(failures) > 0, s.Now)
+	if p.memory.writesFailing.note(len(failures) > 0, s.Now) {
+		// A removal is tried only after a fresh look, and its failure shows only while it is tried.
+		p.memory.pinnedAt = time.Time{}
+	}
 	status := report.Status(p.object.Status, report.Pass{
 		Snapshot: s, Plan: plan, Pursued: intent.Route, Failures: failures, FailingSince: p.memory.writesFailing.since,
 	})

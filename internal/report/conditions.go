@@ -48,8 +48,10 @@ func (r *reporter) connectionHealthy() metav1.Condition {
 	switch routing := r.Snapshot.Routing; {
 	case routing.Known():
 		return conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy, fmt.Sprintf("Temporal answers through %s.", r.Snapshot.Spec.Connection))
-	case r.blip():
+	case r.blip() && r.stored.ObservedGeneration == r.Snapshot.Spec.Generation:
 		return r.storedCondition(conditionType)
+	case r.blip():
+		return conditions.Unknown(conditionType, v1alpha1.ReasonTemporalStateFetchFailed, "Temporal has not answered since the spec changed.")
 	case routing.Fault == nil:
 		return conditions.Unknown(conditionType, v1alpha1.ReasonPlanGenerationFailed, "Temporal was not asked.")
 	default:

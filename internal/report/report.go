@@ -71,8 +71,8 @@ func find(status v1alpha1.WorkerDeploymentStatus, conditionType v1alpha1.Conditi
 
 // blip reports whether the failed reads of this pass are too recent to be worth anybody's attention.
 func (r *reporter) blip() bool {
-	s := r.Snapshot
-	return r.storedCondition(v1alpha1.ConditionConnectionHealthy).Status == metav1.ConditionTrue &&
+	s, healthy := r.Snapshot, r.storedCondition(v1alpha1.ConditionConnectionHealthy).Status
+	return (healthy == metav1.ConditionTrue || healthy == metav1.ConditionUnknown) &&
 		s.Now.Sub(s.FailingSince) < rollout.FailureGrace &&
 		!slices.ContainsFunc(s.ReadFaults(), func(f *rollout.Fault) bool { return !f.MayPass() })
 }

@@ -28,7 +28,11 @@ func (s *Snapshot) applyFailure(o Outcome) {
 			v.Rejection = o.Fault
 		}
 	case DeleteVersion:
-		v.DeleteRefusal = &Refusal{o.Fault, o.At}
+		since := o.At
+		if last := v.DeleteRefusal; last != nil && last.Fault.Kind == o.Fault.Kind {
+			since = last.Since
+		}
+		v.DeleteRefusal = &Refusal{o.Fault, o.At, since}
 	}
 }
 

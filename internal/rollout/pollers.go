@@ -81,7 +81,9 @@ func (s *Snapshot) busy(v *Version, q Queue) bool {
 	return slices.ContainsFunc(v.Queues(), func(other Queue) bool { return other.Name == q.Name && s.polls(v, other) })
 }
 
-func (s *Snapshot) fresh(t time.Time) bool { return s.Now.Sub(t) < s.Settings.PollerFreshness }
+// fresh goes by the start of the pass, so that a reading which was worth reusing then does not go
+// stale before it is judged.
+func (s *Snapshot) fresh(t time.Time) bool { return s.Began.Sub(t) < s.Settings.PollerFreshness }
 
 // signOfLife reports whether a poll or heartbeat at t came from one of the version's present pods.
 // DeadPollsUntil is exact, but exists only if we looked while there were none. The pods' age is

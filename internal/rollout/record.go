@@ -17,8 +17,10 @@ import (
 type Record struct {
 	// Connection is the one that the version uses; empty if that could not be told on adoption.
 	Connection ConnectionRef `json:"connection,omitzero"`
-	// Current is whether the version was current at the last look.
-	Current bool `json:"current,omitempty"`
+	// Registered is whether Temporal has ever listed the version, and Current whether it was current
+	// at the last look.
+	Registered bool `json:"registered,omitempty"`
+	Current    bool `json:"current,omitempty"`
 	// Wait is the running progress deadline of the target.
 	Wait Wait `json:"wait,omitzero"`
 	// Gates are the runs of the gate that have ended. Temporal forgets them after its retention.
@@ -33,7 +35,7 @@ type Record struct {
 	Replicas map[workload.GroupName]int32 `json:"replicas,omitempty"`
 	// DroppedQueues are queues that the versions before this one polled, and it does not.
 	DroppedQueues []Queue `json:"droppedQueues,omitempty"`
-	// RetiredAt is when a version that Temporal never drained stopped being needed.
+	// RetiredAt is when the version's pods were due to stop.
 	RetiredAt metav1.MicroTime `json:"retiredAt,omitzero"`
 }
 
@@ -69,6 +71,7 @@ func (d *decision) remember(v *Version) {
 		return
 	}
 	record := d.record(v)
+	record.Registered = record.Registered || v.Registration.Present()
 	if d.Routing.Known() {
 		record.Current = d.Routing.Value.Current == v.Build
 	}

@@ -54,10 +54,10 @@ func (d *decision) schedulePollers(v *Version) {
 	for _, q := range v.Queues() {
 		switch d.Liveness(v, q) {
 		case Polling:
-			d.lookAt(d.Queues[q].Value.LastPoll[v.Build].Add(d.Settings.PollerFreshness))
+			d.lookBy(d.Queues[q].Value.LastPoll[v.Build].Add(d.Settings.PollerFreshness))
 			continue
 		case Quiet:
-			d.lookAt(v.UnlistedSince[q].Add(d.Settings.PollerFreshness))
+			d.lookBy(v.UnlistedSince[q].Add(d.Settings.PollerFreshness))
 		case Dead:
 			d.lookSoon(v.lastPodReady())
 		case Busy, Unread:
@@ -73,9 +73,10 @@ func (d *decision) lookAt(t time.Time) {
 	}
 }
 
-func (d *decision) lookWithin(interval time.Duration) {
-	d.lookAt(later(d.Began.Add(interval), d.Now.Add(eager)))
-}
+// lookBy asks for a look at t, or in a moment if that is past.
+func (d *decision) lookBy(t time.Time) { d.lookAt(later(t, d.Now.Add(eager))) }
+
+func (d *decision) lookWithin(interval time.Duration) { d.lookBy(d.Began.Add(interval)) }
 
 // lookSoon watches for something that has been expected since a time. The delay that it adds stays
 // a twentieth of the wait, and what never comes costs little.

@@ -79,7 +79,11 @@ func (d *decision) stopTime(v *Version) time.Time {
 	registration := v.Registration.Value
 	switch record := d.record(v); {
 	case registration.EverRouted:
-		return registration.DrainedSince.Add(d.Spec.ScaledownDelay)
+		stop := registration.DrainedSince.Add(d.Spec.ScaledownDelay)
+		if !d.Now.Before(stop) {
+			record.RetiredAt = stamp(stop) // For when Temporal's record is gone.
+		}
+		return stop
 	case len(v.Groups) == 0 && !v.Remembered:
 		return registration.Created
 	case record.RetiredAt.IsZero():
@@ -100,7 +104,7 @@ func (d *decision) confirmedIdle(v *Version) bool {
 	if v.Pinned.DirectSince(d.Began) {
 		return true
 	}
-	d.lookAt(later(v.Pinned.At.Add(PinnedReuse), d.Now.Add(eager)))
+	d.lookBy(v.Pinned.At.Add(PinnedReuse))
 	return false
 }
 
@@ -134,8 +138,11 @@ func (d *decision) deleteRecord(v *Version) {
 	d.plan.KeptBy[v.Build] = "Temporal, which keeps a version's record while it remembers pollers"
 	if refusal := v.DeleteRefusal; refusal != nil {
 		retry := min(watchful, d.Settings.PollerFreshness/4)
-		if refusal.Fault.Kind != FaultNotYet && !refusal.Fault.MayPass() {
+		if refusal.Fault.Kind == FaultRefused {
 			retry = stuckRecordRetry
+		}
+		if refusal.Fault.Kind != FaultNotYet && (!refusal.Fault.MayPass() || d.Now.Sub(refusal.Since) >= FailureGrace) {
+			d.plan.KeptBy[v.Build] = "a failure to delete its record in Temporal"
 			d.problem(v1alpha1.ReasonVersionDeleteFailed, v.Build, "Cannot %s: %v.", DeleteVersion{Of(v)}, refusal.Fault)
 		}
 		if due := refusal.At.Add(retry); d.Now.Before(due) {

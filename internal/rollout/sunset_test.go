@@ -34,13 +34,21 @@ func TestRetirement(t *testing.T) {
 		{
 			name: "records pile up, and one that cannot be deleted blocks no other",
 			arrange: func(s scene) {
-				s.finished().drained(2 * day).withoutDeployment().DeleteRefusal = &Refusal{&Fault{Kind: FaultRefused, Message: "damaged"}, ago(time.Minute)}
+				s.finished().drained(2 * day).withoutDeployment().DeleteRefusal = &Refusal{Fault: &Fault{Kind: FaultRefused, Message: "damaged"}, At: ago(time.Minute)}
 				for i := range 9 {
 					s.add(BuildID(fmt.Sprint("x", i)), 9*day).drained(8 * day).Groups = nil
 				}
 			},
 			does: "delete Temporal's record of x0; delete Temporal's record of x1; delete Temporal's record of x2; delete Temporal's record of x3",
 			says: "Cannot delete Temporal's record of v1: damaged",
+		},
+		{
+			name: "a deletion that keeps being denied is reported, and tried again",
+			arrange: func(s scene) {
+				denied := &Fault{Kind: FaultDenied, Message: "denied"}
+				s.finished().drained(2 * day).withoutDeployment().DeleteRefusal = &Refusal{Fault: denied, At: ago(20 * time.Second), Since: ago(time.Minute)}
+			},
+			does: "delete Temporal's record of v1", says: "record of v1: denied",
 		},
 		{
 			name: "a build that never became current is stopped at once, and its gate ended",
@@ -189,7 +197,11 @@ func TestLiveness(t *testing.T) {
 		arrange func(scene)
 		want    Liveness
 	}{
-		"an idle worker polled a minute ago":        {func(s scene) { s.v("v1").polls(ago(time.Minute), q) }, Polling},
+		"an idle worker polled a minute ago": {func(s scene) { s.v("v1").polls(ago(time.Minute), q) }, Polling},
+		"a reused poll goes stale during the pass": {func(s scene) {
+			s.Queues[q] = Found(QueueState{LastPoll: map[BuildID]time.Time{"v1": ago(84 * time.Second)}}, ago(time.Minute))
+			s.Now = now.Add(2 * time.Second)
+		}, Polling},
 		"only another version polls":                {func(s scene) { s.v("v1").polls(stale, ordersQueues...) }, Dead},
 		"its pods are gone, and still listed":       {func(s scene) { s.v("v1").pods(0, 1) }, Dead},
 		"it reports every slot in use":              {beat(ago(time.Minute), Activity), Busy},
@@ -205,5 +217,16 @@ func TestLiveness(t *testing.T) {
 		if got := s.Liveness(s.Version("v1"), q); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestRevisionGoesWithTemporalsRecord(t *testing.T) {
+	s := newScene()
+	v1 := s.finished().drained(48 * time.Hour).withoutDeployment()
+	plan := Decide(s.Snapshot)
+	v1.Record = plan.Memos[0].(Remember).Record
+	s.Apply(succeed(plan.Actions))
+	if memo := Decide(s.Snapshot).Memos[0]; memo != (Forget{Of(v1.Version)}) {
+		t.Errorf("would %s", memo)
 	}
 }

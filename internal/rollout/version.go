@@ -69,10 +69,10 @@ type Pinned struct {
 // Execution is one run of a workflow.
 type Execution struct{ WorkflowID, RunID string }
 
-// Refusal is a failed action, and when it was tried.
+// Refusal is a failed action: when it was last tried, and since when it has failed in this way.
 type Refusal struct {
-	Fault *Fault
-	At    time.Time
+	Fault     *Fault
+	At, Since time.Time
 }
 
 // Group is one worker group of one version.

@@ -3,8 +3,10 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -282,4 +284,27 @@ func TestVersionLimit(t *testing.T) {
 	equal(t, "Deployments of v3", len(f.deployments(v3)), 0)
 	f.approve(pinned)
 	f.await(ready)
+}
+
+func TestRefusedScaleDownIsReportedOnceAndSteadily(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running(sunset("0s", "1h"))
+	var tries atomic.Int32
+	heal := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		if r.Resource == "deployments" && r.Method == http.MethodPatch {
+			tries.Add(1)
+			return intercept.Refusal(http.StatusForbidden, "a freeze is on")
+		}
+		return forward()
+	})
+	f.release(image("v2"))
+	refused := degraded(v1alpha1.ReasonDeploymentScaleFailed)
+	f.await(refused, ready)
+	f.passes(1)
+	since, before := f.mark(), tries.Load()
+	w.eventually("more tries", func() bool { return tries.Load() > before+3 })
+	f.always(since, refused)
+	heal()
+	f.await(podsOf(v1, 0), unharmed)
+	f.announced(v1alpha1.ReasonDeploymentScaleFailed, 1)
 }
