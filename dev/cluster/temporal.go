@@ -13,7 +13,7 @@ import (
 
 // FastTemporal shortens the server's minutes to seconds.
 var FastTemporal = []string{
-	`matching.wv.VersionDrainageStatusVisibilityGracePeriod="1s"`,
+	`matching.wv.VersionDrainageStatusVisibilityGracePeriod="3s"`,
 	`matching.wv.VersionDrainageStatusRefreshInterval="2s"`,
 	`matching.PollerHistoryTTL="15s"`,
 	`matching.longPollExpirationInterval="6s"`,

@@ -12,8 +12,12 @@ import (
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
-// detailsReuse is how long the current version's list of queues is believed. It only ever grows.
-const detailsReuse = 5 * time.Minute
+const (
+	// detailsReuse is how long the current version's list of queues is believed. It only ever grows.
+	detailsReuse = 5 * time.Minute
+	// drainageReuse is how often a Draining version that has no work is asked whether it still is.
+	drainageReuse = 30 * time.Second
+)
 
 func (p *pass) readRouting(ctx context.Context) {
 	s := p.snapshot
@@ -117,6 +121,8 @@ func (p *pass) readDetails(ctx context.Context) {
 		switch standing := s.Standing(v); {
 		case !v.Details.Known():
 			due = s.Watched(v) || len(listed[v.Build].TaskQueues) == 0
+		case standing == rollout.Draining && v.Pinned.Known() && !v.Pinned.Value.Any:
+			due = time.Since(v.Details.At) > drainageReuse
 		case standing == rollout.Targeted && s.RollingOut():
 			due = true
 		case standing == rollout.Targeted, standing == rollout.Routed:
@@ -124,6 +130,11 @@ func (p *pass) readDetails(ctx context.Context) {
 		}
 		if due {
 			v.Details = p.deployment().DescribeVersion(ctx, v.Build)
+		}
+		// The summary is a copy, and has been seen to stay Draining for good.
+		if r, drained := &v.Registration.Value, v.Details.Value.DrainedSince; r.Status == v1alpha1.VersionDraining &&
+			r.EverRouted && drained.After(r.Deactivated) && !v.Pinned.Value.Any && v.Pinned.Known() {
+			r.Status, r.DrainedSince = v1alpha1.VersionDrained, drained
 		}
 	}
 }

@@ -56,6 +56,8 @@ type Details struct {
 	Queues []Queue
 	// Stamped is whether its metadata names a controller.
 	Stamped bool
+	// DrainedSince is set if the version itself says that it is drained.
+	DrainedSince time.Time
 }
 
 // Pinned is the open workflows that can run on no other version.

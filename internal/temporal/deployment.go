@@ -99,6 +99,9 @@ func (d Deployment) DescribeVersion(ctx context.Context, build rollout.BuildID) 
 		return rollout.Failed[rollout.Details](d.Client.fault(err))
 	}
 	details := rollout.Details{Stamped: reply.GetWorkerDeploymentVersionInfo().GetMetadata().GetEntries()[metadataController] != nil}
+	if info := reply.GetWorkerDeploymentVersionInfo(); info.GetStatus() == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED {
+		details.DrainedSince = timeOf(info.GetDrainageInfo().GetLastChangedTime())
+	}
 	for _, queue := range reply.GetVersionTaskQueues() {
 		for queueType, protoType := range queueTypes {
 			if queue.GetType() == protoType {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -307,4 +308,21 @@ func TestRefusedScaleDownIsReportedOnceAndSteadily(t *testing.T) {
 	heal()
 	f.await(podsOf(v1, 0), unharmed)
 	f.announced(v1alpha1.ReasonDeploymentScaleFailed, 1)
+}
+
+func TestSummaryStaysDrainingAlthoughTheVersionHasDrained(t *testing.T) {
+	w := newWorld(t)
+	w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		reply, err := forward()
+		described, _ := reply.(*workflowservice.DescribeWorkerDeploymentResponse)
+		for _, summary := range described.GetWorkerDeploymentInfo().GetVersionSummaries() {
+			if summary.GetStatus() == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED {
+				summary.Status = enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINING
+			}
+		}
+		return reply, err
+	})
+	f, v1 := w.running(sunset("0s", "1h"))
+	f.release(image("v2"))
+	f.await(podsOf(v1, 0), versionIs(v1, v1alpha1.VersionDrained))
 }

@@ -40,7 +40,8 @@ type world struct {
 	direct   sdk.Client
 	api      *intercept.Kubernetes
 	promises *promises
-	proxies  []*intercept.Temporal
+	// closers run after the checks at the end, which still need what they close.
+	closers []func()
 
 	setup
 	controller atomic.Pointer[process.Process]
@@ -102,7 +103,7 @@ func (w *world) dial(address string) sdk.Client {
 	temporal := must(sdk.Dial(sdk.Options{
 		HostPort: address, Identity: "a-person", WorkerHeartbeatInterval: -1, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)),
 	}))(w)
-	w.Cleanup(temporal.Close)
+	w.closers = append(w.closers, temporal.Close)
 	return temporal
 }
 
@@ -110,7 +111,7 @@ func (w *world) dial(address string) sdk.Client {
 func (w *world) proxy(backend string, security *tls.Config) *intercept.Temporal {
 	proxy := must(intercept.NewTemporal(backend, security))(w)
 	proxy.Use(w.promises.onTemporalCall)
-	w.proxies = append(w.proxies, proxy)
+	w.closers = append(w.closers, proxy.Close)
 	return proxy
 }
 
@@ -133,8 +134,8 @@ func (w *world) controllerLog() string {
 }
 
 func (w *world) end() {
-	for _, proxy := range w.proxies {
-		defer proxy.Close()
+	for _, closer := range w.closers {
+		defer closer()
 	}
 	defer w.stopPods(w.namespace)
 	defer w.killController()
