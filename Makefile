@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 export GOWORK := off
 
 MODULES := . dev test dev/servers/temporal
-GENERATED := api config/crd
+GENERATED := api config/crd docs/api.md
 # The path of a tool that dev/tools pins. Go builds it once, into its cache.
 tool = $(shell go -C dev/tools tool -n $(1))
 
@@ -37,10 +37,11 @@ lint: ## Run go vet and golangci-lint on every module.
 	  (cd $$module && go vet ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
-generate: ## Write the CRDs and the deep copies from the types.
+generate: ## Write the CRDs, the deep copies and docs/api.md from the types.
 	$(call tool,controller-gen) object crd:generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
 	  paths=./api/... output:crd:dir=config/crd
 	go -C dev run ./cmd/crdtrim ../config/crd
+	go -C dev run ./cmd/apidocs ../config/crd > docs/api.md
 
 check-generated: ## Fail if "make generate" or "go mod tidy" would change anything.
 	@before=$$(find $(GENERATED) -type f | sort | xargs cksum) && $(MAKE) --no-print-directory generate && \

@@ -19,6 +19,8 @@ const (
 	ConditionDependenciesReady ConditionType = "DependenciesReady"
 	// ConditionRolloutComplete says whether the target version is current.
 	ConditionRolloutComplete ConditionType = "RolloutComplete"
+	// ConditionCopiesApplied says whether a WorkerResourceTemplate has all its copies.
+	ConditionCopiesApplied ConditionType = "CopiesApplied"
 	// ConditionReconciling is present while Ready is not True and Stalled is absent.
 	ConditionReconciling ConditionType = "Reconciling"
 	// ConditionStalled is present while a person must act.
@@ -36,6 +38,7 @@ const (
 	ReasonWaitingForPromotion    Reason = "WaitingForPromotion"
 	ReasonTaskQueueConflict      Reason = "TaskQueueConflict"
 	ReasonRamping                Reason = "Ramping"
+	ReasonDeleting               Reason = "Deleting"
 	ReasonPlanGenerationFailed   Reason = "PlanGenerationFailed"
 	ReasonPlanExecutionFailed    Reason = "PlanExecutionFailed"
 )
@@ -52,6 +55,7 @@ const (
 const (
 	ReasonConnectionHealthy            Reason = "ConnectionHealthy"
 	ReasonConnectionNotFound           Reason = "ConnectionNotFound"
+	ReasonClusterConnectionUnsupported Reason = "ClusterConnectionUnsupported"
 	ReasonAuthSecretInvalid            Reason = "AuthSecretInvalid"
 	ReasonTemporalClientCreationFailed Reason = "TemporalClientCreationFailed"
 	ReasonTemporalStateFetchFailed     Reason = "TemporalStateFetchFailed"
@@ -103,16 +107,25 @@ const (
 	ReasonMetadataUpdateFailed       Reason = "MetadataUpdateFailed"
 	ReasonManagerIdentityClaimFailed Reason = "ManagerIdentityClaimFailed"
 	ReasonVersionDeleteFailed        Reason = "VersionDeleteFailed"
+	ReasonFinalizerUpdateFailed      Reason = "FinalizerUpdateFailed"
 	ReasonRevisionUpdateFailed       Reason = "RevisionUpdateFailed"
 )
 
-// What happened. These are reasons of Normal events only.
+// How a WorkerResourceTemplate stands.
 const (
-	ReasonVersionCreated      Reason = "VersionCreated"
-	ReasonGateWorkflowStarted Reason = "GateWorkflowStarted"
-	ReasonGateWorkflowPassed  Reason = "GateWorkflowPassed"
-	ReasonRampChanged         Reason = "RampChanged"
-	ReasonVersionDrained      Reason = "VersionDrained"
-	ReasonVersionScaledDown   Reason = "VersionScaledDown"
-	ReasonVersionDeleted      Reason = "VersionDeleted"
+	ReasonAllVersionsApplied       Reason = "AllVersionsApplied"
+	ReasonApplyFailed              Reason = "ApplyFailed"
+	ReasonWorkerDeploymentNotFound Reason = "WorkerDeploymentNotFound"
+)
+
+// What happened. These are reasons of events only.
+const (
+	ReasonVersionCreated          Reason = "VersionCreated"
+	ReasonGateWorkflowStarted     Reason = "GateWorkflowStarted"
+	ReasonGateWorkflowPassed      Reason = "GateWorkflowPassed"
+	ReasonRampChanged             Reason = "RampChanged"
+	ReasonVersionDrained          Reason = "VersionDrained"
+	ReasonVersionScaledDown       Reason = "VersionScaledDown"
+	ReasonTemporalStateLeftBehind Reason = "TemporalStateLeftBehind"
+	ReasonVersionDeleted          Reason = "VersionDeleted"
 )

@@ -111,3 +111,29 @@ type ConnectionStatus struct {
 	// +optional
 	CertificateExpiresAt *metav1.Time `json:"certificateExpiresAt,omitempty"`
 }
+
+// ClusterConnection is a Connection for all namespaces. Its Secrets are read in the namespace of each
+// WorkerDeployment that uses it, so it has no status: each of those reports for itself.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=1"
+// +kubebuilder:printcolumn:name="Host",type=string,JSONPath=`.spec.hostPort`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ClusterConnection struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec gives the server's address and the credentials.
+	// +required
+	Spec ConnectionSpec `json:"spec"`
+}
+
+// ClusterConnectionList is a list of ClusterConnections.
+//
+// +kubebuilder:object:root=true
+type ClusterConnectionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ClusterConnection `json:"items"`
+}

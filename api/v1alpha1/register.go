@@ -18,6 +18,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&WorkerDeployment{}, &WorkerDeploymentList{},
 		&Connection{}, &ConnectionList{},
+		&ClusterConnection{}, &ClusterConnectionList{},
+		&WorkerResourceTemplate{}, &WorkerResourceTemplateList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -52,6 +52,10 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	VersionConflictToken []byte `json:"versionConflictToken,omitempty"`
 
+	// ObservedConnectionRef is the connectionRef that the target version was last given.
+	// +optional
+	ObservedConnectionRef *ConnectionReference `json:"observedConnectionRef,omitempty"`
+
 	// History holds the last 10 rollouts, newest first.
 	// +listType=atomic
 	// +optional
@@ -112,11 +116,34 @@ type Version struct {
 	// +optional
 	Deployment *corev1.ObjectReference `json:"deployment,omitempty"`
 
+	// WorkerGroups are the version's groups, by name, if it has any. The fields above then count
+	// all their pods, and name the first one's Deployment.
+	// +listType=atomic
+	// +optional
+	WorkerGroups []WorkerGroupStatus `json:"workerGroups,omitempty"`
+
 	// TaskQueues are the queues that the version's workers have polled, by name. Polling is not
 	// checked for a version that has no work, so it is Unknown until its pods have stopped.
 	// +listType=atomic
 	// +optional
 	TaskQueues []TaskQueue `json:"taskQueues,omitempty"`
+}
+
+// WorkerGroupStatus is one group of one version.
+type WorkerGroupStatus struct {
+	// Name is the group's name.
+	Name string `json:"name"`
+
+	// Deployment is the Deployment that runs the group.
+	// +optional
+	Deployment *corev1.ObjectReference `json:"deployment,omitempty"`
+
+	// HealthySince is when that became available.
+	// +optional
+	HealthySince *metav1.Time `json:"healthySince,omitempty"`
+
+	// Pods counts the group's pods.
+	Pods PodCounts `json:"pods"`
 }
 
 // PodCounts says how many pods a version has.

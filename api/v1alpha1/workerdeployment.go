@@ -48,11 +48,15 @@ type WorkerDeploymentList struct {
 }
 
 // WorkerDeploymentSpec says which workers to run, and how to move between versions of them.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set, set)",message="set exactly one of template, deployment and workerGroups"
+// +kubebuilder:validation:XValidation:rule="has(self.template) || (!has(self.replicas) && self.?minReadySeconds.orValue(0) == 0 && self.?progressDeadlineSeconds.orValue(600) == 600)",message="replicas, minReadySeconds and progressDeadlineSeconds go with template; move them into deployment"
+// +kubebuilder:validation:XValidation:rule="!has(self.workerGroups) || (!has(self.drainingDeployment) && !has(self.deploymentLabels))",message="with workerGroups, set drainingDeployment and deploymentLabels in each group"
 type WorkerDeploymentSpec struct {
 	// Template describes the workers' pods. Any change to it is a new version, unless
 	// workerOptions.unsafeCustomBuildID is set.
 	// +kubebuilder:validation:XValidation:rule="has(self.spec) && size(self.spec.containers) > 0",message="needs at least one container in spec.containers"
-	// +required
+	// +optional
 	Template *corev1.PodTemplateSpec `json:"template,omitempty"`
 
 	// Replicas is the number of pods of each version. Omit it where an autoscaler owns the count:
@@ -71,6 +75,27 @@ type WorkerDeploymentSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
+
+	// Deployment describes each version's Deployment, instead of the four fields above. Moving a
+	// template here starts no rollout.
+	// +optional
+	Deployment *DeploymentSpec `json:"deployment,omitempty"`
+
+	// DrainingDeployment says how a version differs once it gets no new workflows.
+	// +optional
+	DrainingDeployment *DrainingDeployment `json:"drainingDeployment,omitempty"`
+
+	// DeploymentLabels are labels for the target's Deployment itself. They start no rollout.
+	// +optional
+	DeploymentLabels map[string]string `json:"deploymentLabels,omitempty"`
+
+	// WorkerGroups are several Deployments that ship as one version, instead of all the above.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	WorkerGroups []WorkerGroup `json:"workerGroups,omitempty"`
 
 	// WorkerOptions says where in Temporal the workers belong.
 	// +required
@@ -139,13 +164,38 @@ type WorkerOptions struct {
 	UnsafeCustomBuildID string `json:"unsafeCustomBuildID,omitempty"`
 }
 
-// ConnectionReference names a Connection.
+// ConnectionReference names a Connection or a ClusterConnection.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.name) != has(self.objectRef)",message="set exactly one of name and objectRef"
 type ConnectionReference struct {
 	// Name is the name of a Connection in the WorkerDeployment's namespace.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	// +required
+	// +optional
 	Name string `json:"name,omitempty"`
+
+	// ObjectRef names either kind.
+	// +optional
+	ObjectRef *ConnectionObjectReference `json:"objectRef,omitempty"`
+}
+
+// ConnectionObjectReference names a Connection or a ClusterConnection by its kind.
+type ConnectionObjectReference struct {
+	// APIGroup is temporal.io.
+	// +kubebuilder:validation:Enum=temporal.io
+	// +optional
+	APIGroup string `json:"apiGroup,omitempty"`
+
+	// Kind is Connection or ClusterConnection.
+	// +kubebuilder:validation:Enum=Connection;ClusterConnection
+	// +required
+	Kind string `json:"kind"`
+
+	// Name is the object's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name"`
 }
 
 // Strategy is a way to move traffic to a new version.
@@ -204,6 +254,8 @@ type Step struct {
 // task queues, pinned to the version, and times out after an hour.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.inputFrom) || !has(dyn(self).input)",message="set input or inputFrom, not both"
+// +kubebuilder:validation:XValidation:rule="!has(self.encoding) || !self.encoding.startsWith('binary/') || has(self.inputFrom)",message="a binary encoding needs inputFrom"
+// +kubebuilder:validation:XValidation:rule="!has(self.encoding) || self.encoding != 'binary/protobuf' || (has(self.messageType) && size(self.messageType) > 0)",message="binary/protobuf needs messageType, such as orders.v1.SmokeTestRequest"
 type Gate struct {
 	// WorkflowType is the type of the workflow to start.
 	// +kubebuilder:validation:MinLength=1
@@ -218,7 +270,30 @@ type Gate struct {
 	// InputFrom reads the workflow's argument from a ConfigMap or a Secret instead.
 	// +optional
 	InputFrom *GateInputSource `json:"inputFrom,omitempty"`
+
+	// Encoding is that of the argument's payload: json/plain (the default), json/protobuf,
+	// binary/plain or binary/protobuf. The binary ones need inputFrom.
+	// +optional
+	Encoding Encoding `json:"encoding,omitempty"`
+
+	// MessageType is the full name of the protobuf message. binary/protobuf needs it.
+	// +kubebuilder:validation:MaxLength=1000
+	// +optional
+	MessageType string `json:"messageType,omitempty"`
 }
+
+// Encoding is that of a Temporal payload.
+//
+// +kubebuilder:validation:Enum="json/plain";"json/protobuf";"binary/plain";"binary/protobuf"
+type Encoding string
+
+// The encodings.
+const (
+	EncodingJSON           Encoding = "json/plain"
+	EncodingProtobufJSON   Encoding = "json/protobuf"
+	EncodingBinary         Encoding = "binary/plain"
+	EncodingProtobufBinary Encoding = "binary/protobuf"
+)
 
 // GateInputSource is a key that holds a gate's argument.
 //
@@ -244,4 +319,22 @@ type Sunset struct {
 	// +kubebuilder:default="24h"
 	// +optional
 	DeleteDelay Duration `json:"deleteDelay,omitempty"`
+
+	// DeletionPolicy is what deleting the WorkerDeployment does: Drain (the default) waits for pinned
+	// workflows, Force does not, and Orphan leaves pods and routing alone. It may be changed while
+	// the deletion waits.
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 }
+
+// DeletionPolicy is what deleting a WorkerDeployment does.
+//
+// +kubebuilder:validation:Enum=Drain;Force;Orphan
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionDrain  DeletionPolicy = "Drain"
+	DeletionForce  DeletionPolicy = "Force"
+	DeletionOrphan DeletionPolicy = "Orphan"
+)

@@ -41,6 +41,7 @@ func controllerCommand() *cobra.Command {
 Variables:
   KUBECONFIG           the kubeconfig, outside a cluster
   WATCH_NAMESPACES     the default of --watch-namespaces
+  ALLOWED_KINDS        kinds that a template may copy (default: HorizontalPodAutoscaler)
   POD_NAMESPACE        the controller's own namespace (default: the kubeconfig's)
   POD_NAME             the controller's own pod (default: the host's name)
   CONTROLLER_IDENTITY  the first part of the manager identity (default: rollcall)
@@ -75,6 +76,7 @@ Variables:
 	flags.StringVar(&namespaces, "watch-namespaces", os.Getenv("WATCH_NAMESPACES"), "namespaces to serve, separated by commas (default all)")
 	flags.StringVar(&options.Settings.Identity, "manager-identity", "", "our identity in Temporal (default $CONTROLLER_IDENTITY/UID of $POD_NAMESPACE)")
 	flags.StringVar(&options.ClusterOperator, "cluster-operator", "", "name of an OpenShift ClusterOperator that mirrors the controller's own status")
+	flags.BoolVar(&options.ShortMetricLabels, "wrt-hpa-match-labels-strip-temporal-prefix", false, `drop "temporal_" from the metric labels and tokens of templates`)
 	flags.DurationVar(&options.Settings.PollerFreshness, "poller-freshness", defaultPollerFreshness,
 		"how long after its last poll a worker counts as alive; keep it above the server's long-poll interval")
 	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
@@ -90,7 +92,8 @@ func complete(options *controller.Options, namespaces string) error {
 	hostname, _ := os.Hostname() // In a pod, that is its name.
 	options.Pod = cmp.Or(os.Getenv("POD_NAME"), hostname, "unknown")
 
-	options.WatchNamespaces = strings.FieldsFunc(namespaces, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	options.AllowedKinds = splitList(cmp.Or(os.Getenv("ALLOWED_KINDS"), "HorizontalPodAutoscaler"))
+	options.WatchNamespaces = splitList(namespaces)
 	for _, namespace := range options.WatchNamespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			return fmt.Errorf("--watch-namespaces: %q is not the name of a namespace; write them as team-a,team-b", namespace)
@@ -106,4 +109,8 @@ func complete(options *controller.Options, namespaces string) error {
 	}
 	options.Settings.VersionLimit = limit
 	return nil
+}
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

@@ -1,16 +1,19 @@
-# All that the controller reads and writes, but for dependencies. The end-to-end tests run it with
+# All that the controller reads and writes, but for dependencies and copies. The end-to-end tests run it with
 # only the roles of this directory.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: rollcall-controller
 rules:
-# Our own kinds. Their specs are never written.
+# Our own kinds. Only their finalizers are patched; their specs are never written.
 - apiGroups: [temporal.io]
-  resources: [workerdeployments, connections]
+  resources: [workerdeployments, connections, clusterconnections]
+  verbs: [get, list, watch, patch]
+- apiGroups: [temporal.io]
+  resources: [workerresourcetemplates]
   verbs: [get, list, watch]
 - apiGroups: [temporal.io]
-  resources: [workerdeployments/status, connections/status]
+  resources: [workerdeployments/status, connections/status, workerresourcetemplates/status]
   verbs: [update]
 # Lets a child block its owner's deletion, where the cluster checks that.
 - apiGroups: [temporal.io]
@@ -44,7 +47,11 @@ rules:
   verbs: [update]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [workerdeployments.temporal.io, connections.temporal.io]
+  resourceNames:
+  - clusterconnections.temporal.io
+  - connections.temporal.io
+  - workerdeployments.temporal.io
+  - workerresourcetemplates.temporal.io
   verbs: [get]
 - apiGroups: [apps]
   resources: [replicasets]

@@ -47,7 +47,7 @@ func (c *Cluster) install(ctx context.Context) error {
 func (c *Cluster) ControllerAccount(ctx context.Context, namespace string) (*rest.Config, error) {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "rollcall"}}
 	objects := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, account}
-	for _, role := range []string{"rollcall-controller", "rollcall-dependencies", "rollcall-cluster-operator"} {
+	for _, role := range []string{"rollcall-controller", "rollcall-dependencies", "rollcall-copies", "rollcall-cluster-operator"} {
 		objects = append(objects, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: role + "-" + namespace},
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},

@@ -29,6 +29,8 @@ const (
 type behaviour struct {
 	flaw   flaw
 	queues []string
+	// identity is what the SDK's default would be in a real pod, whose host name is its own.
+	identity string
 	// startDelay comes before the first poll, and queueDelay between one queue and the next.
 	startDelay, queueDelay time.Duration
 	heartbeatInterval      time.Duration
@@ -43,6 +45,7 @@ func behaviourFromEnvironment() behaviour {
 	return behaviour{
 		flaw:              flaw(os.Getenv("WORKER_FLAW")),
 		queues:            strings.FieldsFunc(os.Getenv("TASK_QUEUES"), func(r rune) bool { return r == ',' }),
+		identity:          fmt.Sprintf("%d@%s@", os.Getpid(), os.Getenv("HOSTNAME")),
 		startDelay:        duration("START_DELAY"),
 		queueDelay:        duration("QUEUE_DELAY"),
 		heartbeatInterval: duration("HEARTBEAT_INTERVAL"),

@@ -32,6 +32,7 @@ func run(b behaviour) error {
 		return err
 	}
 	options.Logger = log.NewStructuredLogger(slog.Default())
+	options.Identity = b.identity
 	options.WorkerHeartbeatInterval = b.heartbeatInterval
 	temporal, err := client.Dial(options)
 	if err != nil {

@@ -48,6 +48,10 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 	case rollout.DeleteDeployment:
 		err := p.cached.Delete(ctx, a.Deployment.DeepCopy(), client.Preconditions{UID: &a.Deployment.UID})
 		o.Fault = kubernetesFault(p.memory.deployments.deleted(a.Deployment, err))
+	case rollout.Protect:
+		o.Fault = kubernetesFault(p.memory.status.wrote(p.object, p.setFinalizer(ctx, p.object, true)))
+	case rollout.Release:
+		o.Fault = kubernetesFault(p.release(ctx, a))
 	case rollout.Remember:
 		o.Fault = kubernetesFault(p.remember(ctx, a))
 	case rollout.Forget:
@@ -65,6 +69,10 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 		if o.Fault = p.confirmUnchanged(ctx); o.Fault == nil {
 			o.Token, o.Fault = temporal.Route(ctx, a.Route, token)
 		}
+	case rollout.Unroute:
+		o.Token, o.Fault = temporal.Route(ctx, rollout.Route{Share: rollout.All}, token)
+	case rollout.DeleteWorkerDeployment:
+		o.Fault = temporal.Delete(ctx)
 	case rollout.Stamp:
 		o.Fault = temporal.Stamp(ctx, a.Build, release.Version())
 	case rollout.DeleteVersion:

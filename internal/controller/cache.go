@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// indexWorker finds the children of a WorkerDeployment, by its name.
+	// indexWorker finds the children and the templates of a WorkerDeployment, by its name.
 	indexWorker = "worker"
-	// indexConnection finds the WorkerDeployments that name a Connection.
+	// indexConnection finds the WorkerDeployments and the revisions that name a Connection.
 	indexConnection = "connection"
 )
 
@@ -32,23 +32,29 @@ func newScheme() *runtime.Scheme {
 	utilruntime.Must(appsv1.AddToScheme(scheme))
 	scheme.AddKnownTypeWithName(workerDeploymentKind, &workerDeployment{})
 	scheme.AddKnownTypeWithName(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"), &workerDeploymentList{})
-	scheme.AddKnownTypes(v1alpha1.GroupVersion, &v1alpha1.Connection{}, &v1alpha1.ConnectionList{})
+	scheme.AddKnownTypes(v1alpha1.GroupVersion, &v1alpha1.Connection{}, &v1alpha1.ConnectionList{},
+		&v1alpha1.ClusterConnection{}, &v1alpha1.ClusterConnectionList{}, &v1alpha1.WorkerResourceTemplate{}, &v1alpha1.WorkerResourceTemplateList{})
 	metav1.AddToGroupVersion(scheme, v1alpha1.GroupVersion)
 	return scheme
 }
 
 func servedKinds() []client.Object {
-	return []client.Object{&workerDeployment{}, &v1alpha1.Connection{}}
+	return []client.Object{&workerDeployment{}, &v1alpha1.Connection{}, &v1alpha1.WorkerResourceTemplate{}}
 }
 
 func childKinds() []client.Object {
 	return []client.Object{&appsv1.Deployment{}, &appsv1.ControllerRevision{}, &corev1.Pod{}}
 }
 
+func ourLabels() labels.Selector {
+	selector, err := labels.Parse(workload.LabelName + "," + workload.LabelBuildID)
+	utilruntime.Must(err)
+	return selector
+}
+
 // cacheOptions keeps only our own children, so that memory does not grow with other people's.
 func cacheOptions(namespaces []string) cache.Options {
-	ours, err := labels.Parse(workload.LabelName + "," + workload.LabelBuildID)
-	utilruntime.Must(err)
+	ours := ourLabels()
 	options := cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
@@ -100,6 +106,10 @@ func only(all map[string]string, keys ...string) map[string]string {
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	errs := []error{indexer.IndexField(ctx, &workerDeployment{}, indexConnection, func(object client.Object) []string {
 		return []string{object.(*workerDeployment).placement().Connection.String()}
+	}), indexer.IndexField(ctx, &appsv1.ControllerRevision{}, indexConnection, func(revision client.Object) []string {
+		return []string{connectionOf(revision).String()}
+	}), indexer.IndexField(ctx, &v1alpha1.WorkerResourceTemplate{}, indexWorker, func(template client.Object) []string {
+		return []string{workerOf(template.(*v1alpha1.WorkerResourceTemplate))}
 	})}
 	for _, kind := range childKinds() {
 		errs = append(errs, indexer.IndexField(ctx, kind, indexWorker, func(child client.Object) []string {

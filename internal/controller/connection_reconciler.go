@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,15 +14,18 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // connectionCheckInterval can be long, because a WorkerDeployment that loses Temporal prompts a check.
 const connectionCheckInterval = 10 * time.Minute
 
-// connectionReconciler gives each Connection its own status.
+// connectionReconciler gives each Connection its own status and its finalizer.
 type connectionReconciler struct {
 	*connections
 	memories memories
+	// seesAll is whether every namespace is watched.
+	seesAll bool
 }
 
 func (r *connectionReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -34,6 +38,10 @@ func (r *connectionReconciler) Reconcile(ctx context.Context, request reconcile.
 	}
 	if err != nil {
 		return reconcile.Result{}, err
+	}
+
+	if gone, err := r.guard(ctx, connection, ref); gone || err != nil {
+		return retryQuietly(err)
 	}
 
 	probe := r.probe(ctx, request.Namespace, ref)
@@ -53,6 +61,48 @@ func (r *connectionReconciler) Reconcile(ctx context.Context, request reconcile.
 		}
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Millisecond)}, nil
+}
+
+// guard keeps a Connection from being deleted while a spec names it or a version uses it.
+func (c cluster) guard(ctx context.Context, connection client.Object, ref rollout.ConnectionRef) (released bool, err error) {
+	used := c.inUse(ctx, connection.GetNamespace(), ref)
+	if deleted := connection.GetDeletionTimestamp() != nil; deleted && used {
+		return false, nil
+	} else if deleted {
+		return true, c.setFinalizer(ctx, connection, false)
+	}
+	return false, c.setFinalizer(ctx, connection, used)
+}
+
+func (c cluster) inUse(ctx context.Context, namespace string, ref rollout.ConnectionRef) bool {
+	var revisions appsv1.ControllerRevisionList
+	err := c.cached.List(ctx, &revisions, client.InNamespace(namespace), client.MatchingFields{indexConnection: ref.String()}, client.UnsafeDisableDeepCopy)
+	return err != nil || len(c.usersOf(ctx, namespace, ref)) > 0 || slices.ContainsFunc(revisions.Items, func(revision appsv1.ControllerRevision) bool {
+		owner := client.ObjectKey{Namespace: revision.Namespace, Name: revision.Labels[workload.LabelName]}
+		return c.cached.Get(ctx, owner, &workerDeployment{}, client.UnsafeDisableDeepCopy) == nil
+	})
+}
+
+// reconcileShared handles a ClusterConnection. A request with a namespace is about its use there.
+func (r *connectionReconciler) reconcileShared(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ref, connection := rollout.ConnectionRef{Name: request.Name, Cluster: true}, &v1alpha1.ClusterConnection{}
+	if request.Namespace != "" && !r.inUse(ctx, request.Namespace, ref) {
+		r.close(request.Namespace, ref)
+	}
+	// An installation that sees only some namespaces cannot tell whether it is used.
+	if err := r.cached.Get(ctx, client.ObjectKey{Name: ref.Name}, connection); err != nil || !r.seesAll {
+		return retryQuietly(err)
+	}
+	_, err := r.guard(ctx, connection, ref)
+	return retryQuietly(err)
+}
+
+// retryQuietly keeps a write that only lost a race out of the log.
+func retryQuietly(err error) (reconcile.Result, error) {
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: 200 * time.Millisecond}, nil
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(err)
 }
 
 // probe tries a few of the Temporal namespaces in use, so that one WorkerDeployment with a wrong one

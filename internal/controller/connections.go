@@ -16,6 +16,8 @@ import (
 type connections struct {
 	cluster
 	pool *temporal.Pool
+	// clusterAccess is whether we may read ClusterConnections.
+	clusterAccess bool
 }
 
 // access is a way to Temporal, or the fault for which there is none.
@@ -27,8 +29,21 @@ type access struct {
 }
 
 func (c *connections) read(ctx context.Context, namespace string, ref rollout.ConnectionRef) rollout.Reading[v1alpha1.ConnectionSpec] {
-	var connection v1alpha1.Connection
-	err := c.cached.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, &connection)
+	var (
+		connection v1alpha1.Connection
+		err        error
+	)
+	switch {
+	case !ref.Cluster:
+		err = c.cached.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, &connection)
+	case c.clusterAccess:
+		var shared v1alpha1.ClusterConnection
+		err = c.cached.Get(ctx, client.ObjectKey{Name: ref.Name}, &shared)
+		connection.Spec = shared.Spec
+	default:
+		return rollout.Failed[v1alpha1.ConnectionSpec](faultf(rollout.FaultNoClusterAccess,
+			"This controller may not read ClusterConnections; use a Connection, or grant it list and watch on them and restart it"))
+	}
 	switch {
 	case apierrors.IsNotFound(err):
 		return rollout.NotFound[v1alpha1.ConnectionSpec](time.Now())

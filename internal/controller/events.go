@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -37,7 +38,7 @@ func (c cluster) createEvent(ctx context.Context, object client.Object, eventTyp
 	}
 	now := time.Now()
 	return c.cached.Create(ctx, &corev1.Event{
-		ObjectMeta:          metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: fmt.Sprintf("%.200s.%x", object.GetName(), now.UnixNano())},
+		ObjectMeta:          metav1.ObjectMeta{Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), Name: fmt.Sprintf("%.200s.%x", object.GetName(), now.UnixNano())},
 		InvolvedObject:      *regarding,
 		Type:                eventType,
 		Reason:              string(event.Reason),

@@ -35,7 +35,7 @@ const (
 )
 
 // servedResources are those of temporal.io whose CRDs we need.
-var servedResources = []string{"connections", "workerdeployments"}
+var servedResources = []string{"clusterconnections", "connections", "workerdeployments", "workerresourcetemplates"}
 
 // health gathers the inputs of the controller's own status. None comes from a tenant's rollout.
 type health struct {

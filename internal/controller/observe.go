@@ -21,10 +21,14 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 		Queues:      map[rollout.Queue]rollout.Reading[rollout.QueueState]{},
 	}
 	p.snapshot, s.Dependencies = s, p.readDependencies(ctx)
+	if s.Spec.Deletion != nil {
+		p.readDeletion(ctx)
+	}
 	if err := p.readChildren(ctx); err != nil {
 		s.Versions, s.ChildrenFault = nil, kubernetesFault(err)
 	} else {
 		s.ResolveTarget()
+		p.readScalers(ctx)
 		p.readTemporal(ctx)
 		p.readObstacles(ctx)
 	}
@@ -40,6 +44,9 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 
 func (p *pass) readTemporal(ctx context.Context) {
 	s := p.snapshot
+	if deletion := s.Spec.Deletion; deletion != nil && (deletion.NamespaceGone || deletion.Policy == v1alpha1.DeletionOrphan) {
+		return
+	}
 	access := p.connections.open(ctx, p.object.Namespace, s.Spec.Connection)
 	p.use(s.Spec.Connection, access)
 	s.CertificateExpiry, s.CredentialFlaw = access.certificateExpiry, access.flaw
@@ -86,7 +93,7 @@ func (p *pass) deployment() temporal.Deployment { return p.temporal[p.snapshot.S
 
 // homeOf is the Connection through which a version is registered.
 func (p *pass) homeOf(v *rollout.Version) rollout.ConnectionRef {
-	if v.Elsewhere {
+	if v != nil && v.Elsewhere {
 		return v.Record.Connection
 	}
 	return p.snapshot.Spec.Connection

@@ -54,16 +54,23 @@ func (p *pass) readGateInput(ctx context.Context, gate *v1alpha1.Gate) rollout.R
 	if fault != nil {
 		return rollout.Failed[rollout.GateInput](fault)
 	}
-	data := bytes.TrimPrefix(source.data, byteOrderMark)
+	data := source.data
+	if !isBinary(gate) {
+		data = bytes.TrimPrefix(data, byteOrderMark)
+	}
 	switch {
 	case len(data) > maxGateInput:
 		return rollout.Failed[rollout.GateInput](faultf(rollout.FaultInvalid, "%s is over 256 KiB; pass the gate a reference to the data", source.name))
-	case data != nil && !json.Valid(data):
+	case data != nil && !isBinary(gate) && !json.Valid(data):
 		return rollout.Failed[rollout.GateInput](faultf(rollout.FaultInvalid, `%s is not JSON; plain text needs double quotes around it`, source.name))
 	}
-	definition := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", gate.WorkflowType, source.name, source.revision))
-	return rollout.Found(rollout.GateInput{Data: data, Definition: fmt.Sprintf("%.8x", definition)}, time.Now())
+	definition := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", gate.WorkflowType, gate.Encoding, gate.MessageType, source.name, source.revision))
+	return rollout.Found(rollout.GateInput{
+		Data: data, Encoding: cmp.Or(gate.Encoding, v1alpha1.EncodingJSON), MessageType: gate.MessageType, Definition: fmt.Sprintf("%.8x", definition),
+	}, time.Now())
 }
+
+func isBinary(gate *v1alpha1.Gate) bool { return strings.HasPrefix(string(gate.Encoding), "binary/") }
 
 func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSource, *rollout.Fault) {
 	from := ptr.Deref(gate.InputFrom, v1alpha1.GateInputSource{})
@@ -106,9 +113,10 @@ func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSour
 }
 
 // withoutSecretInput returns a run's error with every value of its input taken out, since a workflow
-// may well quote its argument. If that input is no longer to be had, nothing of the error is safe.
+// may well quote its argument. If that input is no longer to be had, or has values that we cannot
+// tell apart, nothing of the error is safe.
 func withoutSecretInput(run rollout.GateRun, input rollout.GateInput) string {
-	if input.Definition == "" || cmp.Or(run.Definition, input.Definition) != input.Definition {
+	if input.Definition == "" || input.Encoding == v1alpha1.EncodingProtobufBinary || cmp.Or(run.Definition, input.Definition) != input.Definition {
 		return ""
 	}
 	values := []string{string(bytes.TrimSpace(input.Data))}

@@ -45,18 +45,17 @@ type pass struct {
 	// temporal is the worker deployment through each Connection that works.
 	temporal  map[rollout.ConnectionRef]temporal.Deployment
 	revisions revisions
+	// released is set once the object has lost our finalizer, and may be gone.
+	released bool
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &pass{reconciler: r, object: &workerDeployment{}, memory: r.memories.of(request.NamespacedName)}
 	err := p.fetch(ctx, request.NamespacedName)
 	if apierrors.IsNotFound(err) {
-		r.memories.forget(request.NamespacedName)
-		r.metrics.forget(request.NamespacedName)
-		r.tracker.Forget(request.NamespacedName)
-		return reconcile.Result{}, r.deleteRevisions(ctx, request.NamespacedName)
+		return reconcile.Result{}, p.forgetObject(ctx, request.NamespacedName)
 	}
-	if err != nil || p.object.DeletionTimestamp != nil {
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	defer p.reportPanic(ctx)
@@ -97,7 +96,24 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 			next = retry
 		}
 	}
+	if p.released {
+		return next, nil
+	}
 	return next, p.store(ctx, status)
+}
+
+// forgetObject drops all that we hold for an object that is gone. It has revisions left only if
+// somebody removed the finalizer. Those of an object that we never saw may be from a restore in progress.
+func (p *pass) forgetObject(ctx context.Context, key client.ObjectKey) error {
+	if p.memory.uid != "" {
+		if err := p.deleteRevisions(ctx, key); err != nil {
+			return err
+		}
+	}
+	p.memories.forget(key)
+	p.metrics.forget(key)
+	p.tracker.Forget(key)
+	return nil
 }
 
 // reportPanic shows a bug of ours where people look, instead of leaving the last status standing.

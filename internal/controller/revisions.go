@@ -61,6 +61,13 @@ func (r revisions) restore(v *rollout.Version, worker workload.Worker) {
 	}
 }
 
+// connectionOf is the Connection that a revision's version uses.
+func connectionOf(revision client.Object) rollout.ConnectionRef {
+	var record rollout.Record
+	_ = json.Unmarshal([]byte(revision.GetAnnotations()[annotationRecord]), &record) // Then it names none.
+	return record.Connection
+}
+
 func (p *pass) remember(ctx context.Context, a rollout.Remember) error {
 	var data revisionData
 	for _, g := range a.Groups {
@@ -76,7 +83,7 @@ func (p *pass) remember(ctx context.Context, a rollout.Remember) error {
 	revision := &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: worker.Namespace, Name: worker.RevisionName(a.Build, content),
-			Labels: worker.Selector(a.Build), Annotations: map[string]string{annotationRecord: a.Record.Encode()},
+			Labels: worker.Selector(a.Build, ""), Annotations: map[string]string{annotationRecord: a.Record.Encode()},
 		},
 		Data: runtime.RawExtension{Raw: content},
 	}
@@ -112,10 +119,10 @@ func (p *pass) forget(ctx context.Context, build rollout.BuildID, spared string)
 	return errors.Join(errs...)
 }
 
-// deleteRevisions cleans up after a WorkerDeployment that is gone.
+// deleteRevisions deletes all of a WorkerDeployment.
 func (r *reconciler) deleteRevisions(ctx context.Context, key client.ObjectKey) error {
 	var list appsv1.ControllerRevisionList
-	if err := r.cached.List(ctx, &list, client.InNamespace(key.Namespace), client.MatchingFields{indexWorker: key.Name}); err != nil {
+	if err := r.live.List(ctx, &list, client.InNamespace(key.Namespace), client.MatchingLabels{workload.LabelName: key.Name}); err != nil {
 		return err
 	}
 	var errs []error

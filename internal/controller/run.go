@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -18,6 +19,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/temporal"
 	"github.com/rollcall/rollcall/pkg/dependency"
@@ -39,7 +41,10 @@ type Options struct {
 	// ClusterOperator, if set, names an OpenShift ClusterOperator that mirrors our own status.
 	ClusterOperator string
 	// WatchNamespaces is empty for all.
-	WatchNamespaces              []string
+	WatchNamespaces []string
+	// AllowedKinds are those that a template may copy. ShortMetricLabels drops "temporal_" in copies.
+	AllowedKinds                 []string
+	ShortMetricLabels            bool
 	LeaderElection               bool
 	MetricsAddress, ProbeAddress string
 }
@@ -116,7 +121,7 @@ func (*assembly) NeedLeaderElection() bool { return false }
 func (a *assembly) Start(ctx context.Context) error {
 	err := a.awaitCRDs(ctx)
 	if err == nil {
-		err = a.addReconcilers()
+		err = a.addReconcilers(ctx)
 	}
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // Being stopped is no failure.
@@ -150,13 +155,19 @@ func (a *assembly) awaitCRDs(ctx context.Context) error {
 	return addIndexes(ctx, a.mgr.GetFieldIndexer())
 }
 
-func (a *assembly) addReconcilers() error {
+func (a *assembly) addReconcilers(ctx context.Context) error {
 	tracker, err := dependency.NewTracker(a.mgr.GetConfig())
 	if err != nil {
 		return err
 	}
 	kubernetes := cluster{cached: a.mgr.GetClient(), live: a.mgr.GetAPIReader()}
 	shared := &connections{cluster: kubernetes, pool: a.own.pool}
+	shared.clusterAccess = !apierrors.IsForbidden(kubernetes.live.List(ctx, &v1alpha1.ClusterConnectionList{}, client.Limit(1)))
+	if shared.clusterAccess {
+		if _, err := a.mgr.GetCache().GetInformer(ctx, &v1alpha1.ClusterConnection{}); err != nil {
+			return err
+		}
+	}
 	workers := &reconciler{
 		cluster: kubernetes, settings: a.options.Settings, connections: shared, tracker: tracker,
 		metrics: newMetrics(a.mgr.GetCache(), a.mgr.Elected()),
@@ -164,6 +175,7 @@ func (a *assembly) addReconcilers() error {
 	return errors.Join(
 		ctrlmetrics.Registry.Register(workers.metrics),
 		workers.watch(a.mgr),
-		(&connectionReconciler{connections: shared}).watch(a.mgr),
+		(&connectionReconciler{connections: shared, seesAll: len(a.options.WatchNamespaces) == 0}).watch(a.mgr),
+		(&templateReconciler{cluster: kubernetes, options: a.options}).watch(a.mgr),
 	)
 }

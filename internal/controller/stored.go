@@ -52,13 +52,15 @@ func (in *workerDeployment) parse() rollout.Spec {
 	return spec
 }
 
-// placement parses only where in Temporal the workers are, which is enough to report on them.
+// placement parses only where in Temporal the workers are, and how to delete them. That is enough to
+// report on them.
 func (in *workerDeployment) placement() rollout.Spec {
 	var part struct {
 		WorkerOptions v1alpha1.WorkerOptions `json:"workerOptions"`
+		Sunset        v1alpha1.Sunset        `json:"sunset"`
 	}
 	_ = json.Unmarshal(in.Spec, &part) // It holds only strings; what is unreadable stays empty.
 	return rollout.ParseSpec(&v1alpha1.WorkerDeployment{
-		ObjectMeta: in.ObjectMeta, Spec: v1alpha1.WorkerDeploymentSpec{WorkerOptions: part.WorkerOptions},
+		ObjectMeta: in.ObjectMeta, Spec: v1alpha1.WorkerDeploymentSpec{WorkerOptions: part.WorkerOptions, Sunset: part.Sunset},
 	})
 }

@@ -33,56 +33,85 @@ func controllerOptions() controller.Options {
 }
 
 // changedByOthers lets through all but a change of status, so that our own write never wakes us.
-var changedByOthers = builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
+var changedByOthers = builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{},
+	predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		// The end of a deletion in the foreground changes nothing else.
+		return e.ObjectNew.GetDeletionTimestamp() != nil && len(e.ObjectOld.GetFinalizers()) != len(e.ObjectNew.GetFinalizers())
+	}}))
+
+// wakeOwner wakes the WorkerDeployment whose labels a child has.
+var wakeOwner = handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
+	return requestFor(child.GetNamespace(), child.GetLabels()[workload.LabelName])
+})
 
 func (r *reconciler) watch(mgr manager.Manager) error {
-	owner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
-		return requestFor(child.GetNamespace(), child.GetLabels()[workload.LabelName])
-	})
-	// Only we write revisions. That one exists matters at start-up, when its owner may be gone.
-	foundOrDeleted := builder.WithPredicates(predicate.Funcs{
-		CreateFunc: func(e event.CreateEvent) bool { return e.IsInInitialList },
-		UpdateFunc: func(event.UpdateEvent) bool { return false },
-	})
-	return builder.ControllerManagedBy(mgr).
+	// Only we write revisions, so only the loss of one is news.
+	deleted := builder.WithPredicates(onlyDeletions)
+	users, respecified := handler.EnqueueRequestsFromMapFunc(r.affectedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	b := builder.ControllerManagedBy(mgr).
 		For(&workerDeployment{}, changedByOthers).
-		Watches(&appsv1.Deployment{}, owner).
-		Watches(&corev1.Pod{}, owner).
-		Watches(&appsv1.ControllerRevision{}, owner, foundOrDeleted).
-		Watches(&v1alpha1.Connection{}, handler.EnqueueRequestsFromMapFunc(r.affectedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&appsv1.Deployment{}, wakeOwner).
+		Watches(&corev1.Pod{}, wakeOwner).
+		Watches(&appsv1.ControllerRevision{}, wakeOwner, deleted).
+		Watches(&v1alpha1.Connection{}, users, respecified).
 		WatchesRawSource(r.tracker).
-		WithOptions(controllerOptions()).
-		Complete(r)
+		WithOptions(controllerOptions())
+	if r.connections.clusterAccess {
+		b = b.Watches(&v1alpha1.ClusterConnection{}, users, respecified)
+	}
+	return b.Complete(r)
 }
+
+var (
+	noCreations   = predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
+	noUpdates     = predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}
+	onlyDeletions = predicate.And[client.Object](noCreations, noUpdates)
+)
 
 // affectedBy misses an object whose older versions alone use the Connection. It has old versions,
 // and so is looked at within 20 seconds.
 func (r *reconciler) affectedBy(ctx context.Context, connection client.Object) (requests []reconcile.Request) {
-	for _, user := range r.usersOf(ctx, connection.GetNamespace(), rollout.ConnectionRef{Name: connection.GetName()}) {
+	for _, user := range r.usersOf(ctx, connection.GetNamespace(), rollout.ConnectionRef{Name: connection.GetName(), Cluster: connection.GetNamespace() == ""}) {
 		requests = append(requests, requestFor(user.Namespace, user.Name)...)
 	}
 	return requests
 }
 
 func (r *connectionReconciler) watch(mgr manager.Manager) error {
-	used := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, user client.Object) []reconcile.Request {
-		return requestFor(user.GetNamespace(), user.(*workerDeployment).placement().Connection.Name)
-	})
-	health := func(user client.Object) string {
-		if c := meta.FindStatusCondition(user.(*workerDeployment).Status.Conditions, string(v1alpha1.ConditionConnectionHealthy)); c != nil {
-			return c.Reason
-		}
-		return ""
+	err := watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.Connection{}, changedByOthers), false).Complete(r)
+	if err != nil || !r.clusterAccess {
+		return err
 	}
-	healthChanged := builder.WithPredicates(predicate.Funcs{
-		CreateFunc: func(event.CreateEvent) bool { return false },
-		UpdateFunc: func(e event.UpdateEvent) bool { return health(e.ObjectOld) != health(e.ObjectNew) },
+	return watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.ClusterConnection{}, changedByOthers), true).Complete(reconcile.Func(r.reconcileShared))
+}
+
+// watchUses wakes a Connection when it gains or loses a user, or a user gains or loses Temporal.
+func watchUses(b *builder.Builder, cluster bool) *builder.Builder {
+	use := func(user client.Object) (ref rollout.ConnectionRef, health string) {
+		object, isSpec := user.(*workerDeployment)
+		if !isSpec {
+			return connectionOf(user), ""
+		}
+		if c := meta.FindStatusCondition(object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy)); c != nil {
+			health = c.Reason
+		}
+		return object.placement().Connection, health
+	}
+	used := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, user client.Object) []reconcile.Request {
+		if ref, _ := use(user); ref.Name != "" && ref.Cluster == cluster {
+			return requestFor(user.GetNamespace(), ref.Name)
+		}
+		return nil
 	})
-	return builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.Connection{}, changedByOthers).
-		Watches(&workerDeployment{}, used, healthChanged).
-		WithOptions(controllerOptions()).
-		Complete(r)
+	changed := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		oldRef, oldHealth := use(e.ObjectOld)
+		newRef, newHealth := use(e.ObjectNew)
+		return oldRef != newRef || oldHealth != newHealth
+	}}
+	// A new revision uses what its spec names already.
+	return b.Watches(&workerDeployment{}, used, builder.WithPredicates(changed)).
+		Watches(&appsv1.ControllerRevision{}, used, builder.WithPredicates(changed, noCreations)).
+		WithOptions(controllerOptions())
 }
 
 func requestFor(namespace, name string) []reconcile.Request {

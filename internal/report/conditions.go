@@ -19,7 +19,9 @@ func (r *reporter) conditions() []metav1.Condition {
 	stage := r.stage(connection, available, dependencies)
 	complete, progressing := r.rolloutComplete(stage), r.progressing(stage, available)
 	causes := []metav1.Condition{connection}
-	if available.Reason == string(v1alpha1.ReasonNoActivePollers) {
+	if r.Snapshot.Spec.Deletion != nil {
+		causes = slices.Concat(r.stalled(stage), []metav1.Condition{complete, connection, dependencies, available})
+	} else if available.Reason == string(v1alpha1.ReasonNoActivePollers) {
 		causes = slices.Concat(causes, []metav1.Condition{available}, r.stalled(stage), []metav1.Condition{dependencies, complete})
 	} else {
 		causes = slices.Concat(causes, r.stalled(stage), []metav1.Condition{dependencies, complete, available})
@@ -34,6 +36,8 @@ func connectionReason(fault *rollout.Fault) v1alpha1.Reason {
 		return v1alpha1.ReasonConnectionNotFound
 	case rollout.FaultSecretMissing, rollout.FaultSecretInvalid:
 		return v1alpha1.ReasonAuthSecretInvalid
+	case rollout.FaultNoClusterAccess:
+		return v1alpha1.ReasonClusterConnectionUnsupported
 	case rollout.FaultNoClient:
 		return v1alpha1.ReasonTemporalClientCreationFailed
 	case rollout.FaultNoNamespace:
@@ -79,14 +83,15 @@ func (r *reporter) available() metav1.Condition {
 	}
 	serving := s.Serving()
 	if len(serving) == 0 {
-		return conditions.False(conditionType, v1alpha1.ReasonWaitingForPollers, "No version has been given traffic yet.")
+		return conditions.False(conditionType, v1alpha1.ReasonWaitingForPollers, "No version gets new workflows.")
 	}
 	listed := Listed(r.status)
 	var dead, unknown, dormant, polling []string
 	for _, v := range serving {
 		version := listed[v.Build].Version
-		switch silent := queuesWith(version, v1alpha1.PollingNone); {
-		case v.ScaledToZero():
+		unpolled := queuesWith(version, v1alpha1.PollingNone)
+		switch silent := slices.DeleteFunc(slices.Clone(unpolled), func(q rollout.Queue) bool { return s.Dormant(v, q) }); {
+		case v.ScaledToZero(), len(silent) == 0 && len(unpolled) > 0:
 			dormant = append(dormant, string(v.Build))
 		case len(silent) > 0:
 			dead = append(dead, s.WhyNoPollers(v, silent))
@@ -106,7 +111,7 @@ func (r *reporter) available() metav1.Condition {
 			fmt.Sprintf("Whether the workers of %s poll could not be confirmed.", strings.Join(unknown, " and ")))
 	case len(dormant) > 0:
 		return conditions.True(conditionType, v1alpha1.ReasonScaledToZero,
-			fmt.Sprintf("No pods of %s are asked for. Its tasks wait until it is scaled up.", strings.Join(dormant, " and ")))
+			fmt.Sprintf("Workers of %s are scaled to zero. Their tasks wait until they are scaled up.", strings.Join(dormant, " and ")))
 	}
 	return conditions.True(conditionType, v1alpha1.ReasonActivePollers,
 		fmt.Sprintf("Workers of %s poll all their task queues.", strings.Join(polling, " and ")))

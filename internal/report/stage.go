@@ -30,6 +30,7 @@ var holdReasons = map[rollout.HoldKind]v1alpha1.Reason{
 	rollout.HoldManager:      v1alpha1.ReasonManagedElsewhere,
 	rollout.HoldVersionLimit: v1alpha1.ReasonVersionLimitReached,
 	rollout.HoldGateFailed:   v1alpha1.ReasonGateWorkflowFailed,
+	rollout.HoldDeleting:     v1alpha1.ReasonDeleting,
 	rollout.HoldDependency:   v1alpha1.ReasonWaitingForDependencies,
 	rollout.HoldPods:         v1alpha1.ReasonWaitingForPollers,
 	rollout.HoldPollers:      v1alpha1.ReasonWaitingForPollers,
@@ -53,6 +54,8 @@ func (r *reporter) stage(connection, available, dependencies metav1.Condition) s
 		st = r.held(available)
 		st.moving, st.stalled = "", st.reason
 		return st
+	case plan.Held(rollout.HoldDeleting):
+		return stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonDeleting, message: plan.Holds[0].Message}
 	case plan.Held(rollout.HoldConnection, rollout.HoldUnknown):
 		st = r.unseen(connection)
 	case failure != nil:
@@ -99,7 +102,7 @@ func (r *reporter) held(available metav1.Condition) stage {
 		st.reason, st.moving = v1alpha1.ReasonRamping, v1alpha1.ReasonRamping
 	case first.Kind == rollout.HoldGateInput:
 		st.moving = v1alpha1.ReasonWaitingForDependencies
-	case first.Kind == rollout.HoldManual:
+	case first.Kind == rollout.HoldManual, r.Snapshot.Spec.Deletion != nil:
 	case routing.Ramping == r.Snapshot.Target && routing.Share > 0:
 		st.message += fmt.Sprintf(" The ramp stays at %g%%.", routing.Share)
 	case routing.Current != r.Snapshot.Target && routing.Share == 0 && available.Reason == string(v1alpha1.ReasonActivePollers):

@@ -67,6 +67,9 @@ func (r *reporter) versions() {
 	if s.ChildrenFault != nil {
 		return
 	}
+	if s.Target != "" && s.Connections[s.Spec.Connection].Present() {
+		r.status.ObservedConnectionRef = s.Spec.Connection.Reference()
+	}
 	before := Listed(r.stored)
 	listed := map[rollout.BuildID]v1alpha1.DeprecatedVersion{}
 	current := s.Routing.Value.Current
@@ -112,7 +115,18 @@ func (r *reporter) version(v *rollout.Version, before v1alpha1.DeprecatedVersion
 	}
 	if v.HasDeployment() {
 		out.Pods = &v1alpha1.PodCounts{Ready: v.Ready(), Wanted: v.Wanted()}
-		out.Deployment, out.HealthySince = reference(v.Groups[0].Deployment), healthySince(v.Groups[0].Deployment)
+	}
+	for _, g := range v.Groups {
+		out.Deployment = cmp.Or(out.Deployment, reference(g.Deployment))
+		if since := healthySince(g.Deployment); out.HealthySince == nil || out.HealthySince.Before(since) {
+			out.HealthySince = since
+		}
+		if g.Name != "" && g.Deployment != nil {
+			out.WorkerGroups = append(out.WorkerGroups, v1alpha1.WorkerGroupStatus{
+				Name: string(g.Name), Deployment: reference(g.Deployment), HealthySince: healthySince(g.Deployment),
+				Pods: v1alpha1.PodCounts{Ready: g.Ready(), Wanted: g.Wanted()},
+			})
+		}
 	}
 	if v.Registration.Known() {
 		out.DrainedSince = timestamp(v.Registration.Value.DrainedSince)

@@ -43,7 +43,7 @@ type Outcome struct {
 	RunID      string
 }
 
-// Subject is the version that an action concerns.
+// Subject is the version that an action concerns; empty for the object as a whole.
 type Subject struct{ Build BuildID }
 
 // Of is the subject of an action on v.
@@ -106,6 +106,19 @@ type (
 	// DeleteVersion removes Temporal's record of a version.
 	DeleteVersion struct{ Subject }
 
+	// Unroute sends all new workflows to unversioned workers.
+	Unroute struct{ Subject }
+	// DeleteWorkerDeployment removes Temporal's record of the whole, which has no versions left.
+	DeleteWorkerDeployment struct{ Subject }
+	// Protect adds our finalizer to the object.
+	Protect struct{ Subject }
+	// Release deletes all revisions, and then removes the finalizer.
+	Release struct {
+		Subject
+		// LeftBehind, if set, is what to tell the Namespace.
+		LeftBehind string
+	}
+
 	// Remember stores a version's revision.
 	Remember struct {
 		Subject
@@ -118,18 +131,22 @@ type (
 
 func (a Grow) Version() BuildID { return a.Build }
 
-func (CreateDeployment) Stage() Stage { return StageAdd }
-func (UpdateDeployment) Stage() Stage { return StageAdd }
-func (StartGate) Stage() Stage        { return StageAdd }
-func (ClaimManager) Stage() Stage     { return StageRoute }
-func (ClearRamp) Stage() Stage        { return StageRoute }
-func (Grow) Stage() Stage             { return StageRoute }
-func (Stamp) Stage() Stage            { return StageRemove }
-func (EndGate) Stage() Stage          { return StageRemove }
-func (DeleteDeployment) Stage() Stage { return StageRemove }
-func (DeleteVersion) Stage() Stage    { return StageRemove }
-func (Remember) Stage() Stage         { return StageRemove }
-func (Forget) Stage() Stage           { return StageRemove }
+func (CreateDeployment) Stage() Stage       { return StageAdd }
+func (UpdateDeployment) Stage() Stage       { return StageAdd }
+func (StartGate) Stage() Stage              { return StageAdd }
+func (ClaimManager) Stage() Stage           { return StageRoute }
+func (ClearRamp) Stage() Stage              { return StageRoute }
+func (Grow) Stage() Stage                   { return StageRoute }
+func (Unroute) Stage() Stage                { return StageRoute }
+func (Protect) Stage() Stage                { return StageAdd }
+func (Release) Stage() Stage                { return StageRemove }
+func (DeleteWorkerDeployment) Stage() Stage { return StageRemove }
+func (Stamp) Stage() Stage                  { return StageRemove }
+func (EndGate) Stage() Stage                { return StageRemove }
+func (DeleteDeployment) Stage() Stage       { return StageRemove }
+func (DeleteVersion) Stage() Stage          { return StageRemove }
+func (Remember) Stage() Stage               { return StageRemove }
+func (Forget) Stage() Stage                 { return StageRemove }
 
 func (a ScaleDeployment) Stage() Stage {
 	if a.Replicas > *a.Deployment.Spec.Replicas {
@@ -147,10 +164,16 @@ func (EndGate) FailureReason() v1alpha1.Reason          { return v1alpha1.Reason
 func (ClaimManager) FailureReason() v1alpha1.Reason     { return v1alpha1.ReasonManagerIdentityClaimFailed }
 func (ClearRamp) FailureReason() v1alpha1.Reason        { return v1alpha1.ReasonVersionPromotionFailed }
 func (Grow) FailureReason() v1alpha1.Reason             { return v1alpha1.ReasonVersionPromotionFailed }
-func (Stamp) FailureReason() v1alpha1.Reason            { return v1alpha1.ReasonMetadataUpdateFailed }
-func (DeleteVersion) FailureReason() v1alpha1.Reason    { return v1alpha1.ReasonVersionDeleteFailed }
-func (Remember) FailureReason() v1alpha1.Reason         { return v1alpha1.ReasonRevisionUpdateFailed }
-func (Forget) FailureReason() v1alpha1.Reason           { return v1alpha1.ReasonRevisionUpdateFailed }
+func (Unroute) FailureReason() v1alpha1.Reason          { return v1alpha1.ReasonVersionPromotionFailed }
+func (Protect) FailureReason() v1alpha1.Reason          { return v1alpha1.ReasonFinalizerUpdateFailed }
+func (Release) FailureReason() v1alpha1.Reason          { return v1alpha1.ReasonFinalizerUpdateFailed }
+func (DeleteWorkerDeployment) FailureReason() v1alpha1.Reason {
+	return v1alpha1.ReasonVersionDeleteFailed
+}
+func (Stamp) FailureReason() v1alpha1.Reason         { return v1alpha1.ReasonMetadataUpdateFailed }
+func (DeleteVersion) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonVersionDeleteFailed }
+func (Remember) FailureReason() v1alpha1.Reason      { return v1alpha1.ReasonRevisionUpdateFailed }
+func (Forget) FailureReason() v1alpha1.Reason        { return v1alpha1.ReasonRevisionUpdateFailed }
 
 func (a CreateDeployment) String() string { return "create Deployment " + a.Deployment.Name }
 func (a UpdateDeployment) String() string { return "update Deployment " + a.To.Name }
@@ -158,13 +181,17 @@ func (a DeleteDeployment) String() string { return "delete Deployment " + a.Depl
 func (a StartGate) String() string {
 	return fmt.Sprintf("start the gate of %s on %q", a.Build, a.Queue)
 }
-func (a EndGate) String() string       { return fmt.Sprintf("end the gate of %s", a.Build) }
-func (ClaimManager) String() string    { return "claim the manager identity" }
-func (ClearRamp) String() string       { return "clear the ramp" }
-func (a Stamp) String() string         { return fmt.Sprintf("write the metadata of %s", a.Build) }
-func (a DeleteVersion) String() string { return fmt.Sprintf("delete Temporal's record of %s", a.Build) }
-func (a Remember) String() string      { return fmt.Sprintf("store the ControllerRevision of %s", a.Build) }
-func (a Forget) String() string        { return fmt.Sprintf("delete the ControllerRevision of %s", a.Build) }
+func (a EndGate) String() string              { return fmt.Sprintf("end the gate of %s", a.Build) }
+func (ClaimManager) String() string           { return "claim the manager identity" }
+func (ClearRamp) String() string              { return "clear the ramp" }
+func (Unroute) String() string                { return "route new workflows to unversioned workers" }
+func (Protect) String() string                { return "add the finalizer" }
+func (Release) String() string                { return "let the object go" }
+func (DeleteWorkerDeployment) String() string { return "delete the worker deployment in Temporal" }
+func (a Stamp) String() string                { return fmt.Sprintf("write the metadata of %s", a.Build) }
+func (a DeleteVersion) String() string        { return fmt.Sprintf("delete Temporal's record of %s", a.Build) }
+func (a Remember) String() string             { return fmt.Sprintf("store the ControllerRevision of %s", a.Build) }
+func (a Forget) String() string               { return fmt.Sprintf("delete the ControllerRevision of %s", a.Build) }
 
 func (a ScaleDeployment) String() string {
 	return fmt.Sprintf("scale Deployment %s to %d", a.Deployment.Name, a.Replicas)

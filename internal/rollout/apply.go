@@ -62,6 +62,13 @@ func (s *Snapshot) applySuccess(o Outcome) {
 		routing.Ramping, routing.Share, routing.RampingSince = "", 0, o.At
 	case Grow:
 		s.grow(v, a.Share, o.At)
+	case Unroute:
+		s.demote(routing.Current, o.At)
+		routing.Current, routing.CurrentSince = "", o.At
+	case DeleteWorkerDeployment:
+		s.Routing = NotFound[Routing](o.At)
+	case Protect:
+		s.Spec.Protected = true
 	case Stamp:
 		v.Details.Value.Stamped = true
 	case DeleteVersion:

@@ -2,6 +2,8 @@ package rollout
 
 import (
 	"math"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
 // size raises an autoscaled target, once for each step, to its share of the current version's pods.
@@ -68,14 +70,23 @@ func (d *decision) autoscaled(g *Group) bool {
 	return group == nil || group.Spec.Replicas == nil
 }
 
+// asleep reports whether a draining group may stay at zero, because its autoscaler would wake it.
+// That autoscaler goes with a retired version, so one that is woken for an override gets a pod first.
+func (d *decision) asleep(v *Version, g *Group) bool {
+	return g.Wakeable && d.autoscaled(g) && v.Status() == v1alpha1.VersionDraining
+}
+
 // replicas is the count that a group of a version that we keep should have now.
 func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
 	var least int32
-	if standing == Draining {
+	if standing == Draining && !d.asleep(v, g) {
 		least = 1
 	}
-	if !d.autoscaled(g) {
-		return max(*d.Spec.group(g.Name).Spec.Replicas, least)
+	if group := d.Spec.group(g.Name); !d.autoscaled(g) {
+		if standing == Draining && group.DrainingReplicas != nil {
+			return max(*group.DrainingReplicas, least)
+		}
+		return max(*group.Spec.Replicas, least)
 	}
 
 	record := d.record(v)

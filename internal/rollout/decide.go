@@ -29,9 +29,13 @@ func Decide(s *Snapshot) Plan {
 	switch {
 	case s.ChildrenFault != nil:
 		d.holdUnknown("this object's Deployments and pods", s.ChildrenFault)
+	case s.Spec.Deletion != nil:
+		d.windDown()
+		return d.finish()
 	case s.Spec.Invalid != nil:
 		d.hold(HoldInvalid, "The spec cannot be used: %v.", s.Spec.Invalid)
 	default:
+		d.protect()
 		d.recordFinishedJobs()
 		d.route()
 		d.runTarget()
@@ -42,8 +46,11 @@ func Decide(s *Snapshot) Plan {
 	}
 	d.watchQueues()
 	d.watchLimits()
-	d.schedule()
+	return d.finish()
+}
 
+func (d *decision) finish() Plan {
+	d.schedule()
 	slices.SortStableFunc(d.plan.Actions, func(a, b Action) int { return cmp.Compare(a.Stage(), b.Stage()) })
 	slices.SortStableFunc(d.plan.Holds, func(a, b Hold) int { return cmp.Compare(a.Kind, b.Kind) })
 	return d.plan
@@ -52,7 +59,7 @@ func Decide(s *Snapshot) Plan {
 // decision is a plan in the making.
 type decision struct {
 	*Snapshot
-	// target is nil if the spec is invalid.
+	// target is nil if the spec is invalid, or deleted.
 	target  *Version
 	plan    Plan
 	records map[BuildID]*Record

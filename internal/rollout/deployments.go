@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,14 +41,35 @@ func (d *decision) runTarget() {
 			d.create(v, g, d.Spec.Worker.Render(v.Build, group, connection.Value), replicas)
 		}
 	}
+	d.recordLabels()
+	d.removeGroups()
+}
+
+// recordLabels notes which labels are the spec's, so that one which leaves it is removed, and nobody
+// else's is.
+func (d *decision) recordLabels() {
+	record := d.record(d.target)
+	record.Labels = slices.DeleteFunc(slices.Clone(record.Labels), func(key string) bool {
+		return !slices.ContainsFunc(d.target.Groups, func(g *Group) bool { return g.live() && metav1.HasLabel(g.Deployment.ObjectMeta, key) })
+	})
+	for _, group := range d.Spec.Groups {
+		record.Labels = slices.AppendSeq(record.Labels, maps.Keys(group.Labels))
+	}
+	slices.Sort(record.Labels)
+	record.Labels = slices.Compact(record.Labels)
 }
 
 // asSpecified returns the target's Deployment with what may change in place. The template is
 // replaced only if the spec's own has changed, so that a person's fix is left alone.
 func (d *decision) asSpecified(g *Group, group workload.Group, connection Reading[v1alpha1.ConnectionSpec]) *appsv1.Deployment {
 	to := d.connected(d.target, g, connection)
-	to.Spec.MinReadySeconds = group.Spec.MinReadySeconds
-	to.Spec.ProgressDeadlineSeconds = group.Spec.ProgressDeadlineSeconds
+	specified := *group.Spec.DeepCopy()
+	specified.Selector, specified.Template, specified.Replicas = to.Spec.Selector, to.Spec.Template, to.Spec.Replicas
+	to.Spec = specified
+	for _, key := range d.target.Record.Labels {
+		delete(to.Labels, key)
+	}
+	to.Labels = labels.Merge(labels.Merge(to.Labels, group.Labels), d.Spec.Worker.Selector(d.Target, g.Name))
 	if connection.Present() && d.runsOtherTemplate(g) {
 		rendered := d.Spec.Worker.Render(d.Target, group, connection.Value)
 		for key := range to.Spec.Template.Annotations {
@@ -64,7 +86,7 @@ func (d *decision) holdForInPlaceChange() {
 	connection := d.Connections[d.Spec.Connection]
 	for _, g := range d.target.Groups {
 		pending := g.live() && (d.runsOtherTemplate(g) || !workload.Connected(&g.Deployment.Spec.Template, connection.Value))
-		if pending || g.hasOutdatedPods() {
+		if pending || g.hasOutdatedPods() || d.joining(g) {
 			d.hold(HoldPods, "%s is replacing its pods in place%s.", d.target.describe(g), because(g.Trouble()))
 		}
 	}
@@ -80,6 +102,8 @@ func (d *decision) keep(v *Version, standing Standing) {
 		case g.live():
 			d.update(v, g, d.connected(v, g, connection))
 			d.scale(v, g, replicas)
+		case d.Spec.Deletion != nil && d.Spec.Deletion.Foreground:
+			// The garbage collector would delete it again. It is done once all children are gone.
 		case g.Deployment == nil && g.Remembered != nil:
 			d.create(v, g, d.connected(v, g, connection), replicas)
 		}
@@ -133,13 +157,13 @@ func (s *Snapshot) NameFor(v *Version, g *Group) string {
 	if g.Remembered != nil {
 		return g.Remembered.Name
 	}
-	return s.Spec.Worker.DeploymentName(v.Build)
+	return s.Spec.Worker.DeploymentName(v.Build, g.Name)
 }
 
 func (d *decision) create(v *Version, g *Group, deployment *appsv1.Deployment, replicas int32) {
 	deployment.Name, deployment.Spec.Replicas = d.NameFor(v, g), &replicas
 	if g.NameTaken {
-		deployment.Name = d.Spec.Worker.AlternateDeploymentName(v.Build)
+		deployment.Name = d.Spec.Worker.AlternateDeploymentName(v.Build, g.Name)
 	}
 	d.do(CreateDeployment{Of(v), g.Name, deployment})
 }

@@ -35,7 +35,7 @@ func newScene() scene {
 		Began: now, Now: now,
 		Settings: Settings{Identity: "us", VersionLimit: 75, PollerFreshness: 85 * time.Second},
 		Spec: ParseSpec(&v1alpha1.WorkerDeployment{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "uid", Generation: 1},
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "uid", Generation: 1, Finalizers: []string{Finalizer}},
 			Spec: v1alpha1.WorkerDeploymentSpec{
 				Replicas: new(int32(1)),
 				Template: &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:1"}}}},

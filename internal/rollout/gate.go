@@ -12,7 +12,9 @@ import (
 // GateInput is the gate's argument.
 type GateInput struct {
 	// Data is nil if the gate takes no argument.
-	Data []byte
+	Data        []byte
+	Encoding    v1alpha1.Encoding
+	MessageType string
 	// Definition changes whenever the gate or its input does. It reveals nothing of a Secret.
 	Definition string
 }
@@ -179,7 +181,7 @@ func (d *decision) holdForGateInput() {
 
 // endGates terminates the gates of a superseded version, which would keep its workers for an hour.
 func (d *decision) endGates(v *Version) {
-	if v == d.target || d.target == nil || v.Elsewhere {
+	if v == d.target || d.Spec.Invalid != nil || v.Elsewhere {
 		return
 	}
 	for _, run := range v.Pinned.Value.Gates {

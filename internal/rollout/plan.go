@@ -59,6 +59,8 @@ const (
 	HoldManager
 	HoldVersionLimit
 	HoldGateFailed
+	// HoldDeleting is all that an object which has been deleted can report.
+	HoldDeleting
 	// HoldConnection is a Connection, or its Secret, that does not exist.
 	HoldConnection
 	// HoldUnknown is a failed read of something that the decision needs.

@@ -53,6 +53,13 @@ func (s *Snapshot) Liveness(v *Version, q Queue) Liveness {
 	return Dead
 }
 
+// Dormant reports whether a queue may be unpolled on purpose: a group is meant to have no pods, and
+// none that has pods is known to have polled it.
+func (s *Snapshot) Dormant(v *Version, q Queue) bool {
+	return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 }) &&
+		!slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Wanted() > 0 && (g.Ready() == 0 || s.polledBy(v, g, q)) })
+}
+
 // QueuesIn returns the version's queues that are in any of these states.
 func (s *Snapshot) QueuesIn(v *Version, states ...Liveness) []Queue {
 	return slices.DeleteFunc(slices.Clone(v.Queues()), func(q Queue) bool { return !slices.Contains(states, s.Liveness(v, q)) })
@@ -121,7 +128,8 @@ func (d *decision) holdForPollers() {
 		return
 	}
 	seen := slices.DeleteFunc(d.QueuesIn(v, Polling, Busy), func(q Queue) bool { return !d.Queues[q].DirectSince(d.Began) })
-	if len(seen) > 0 && (len(seen) == len(v.Queues()) || d.plan.Route.Rollback) {
+	dormant := slices.DeleteFunc(without(v.Queues(), seen), func(q Queue) bool { return !d.Dormant(v, q) })
+	if len(seen) > 0 && (len(seen)+len(dormant) == len(v.Queues()) || d.plan.Route.Rollback) {
 		return
 	}
 	if silent := d.QueuesIn(v, Dead, Quiet); len(silent) > 0 || len(v.Queues()) == 0 {
@@ -154,7 +162,7 @@ func (s *Snapshot) WhyNoPollers(v *Version, queues []Queue) string {
 		check = "If that lasts, check the pods' logs, that they can reach Temporal, and that the worker turns " +
 			"versioning on with TEMPORAL_DEPLOYMENT_NAME and TEMPORAL_WORKER_BUILD_ID."
 	}
-	return fmt.Sprintf("Version %s has ready pods, but %s.%s %s", v.Build, what, s.credentialHint(), check)
+	return fmt.Sprintf("%s has ready pods, but %s.%s %s", s.whoPolled(v, queues), what, s.credentialHint(), check)
 }
 
 // credentialHint is a sentence to append, or nothing.

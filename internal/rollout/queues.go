@@ -36,6 +36,8 @@ type QueueState struct {
 	// LastPoll is the newest listed poll of each of our versions.
 	LastPoll            map[BuildID]time.Time
 	LastUnversionedPoll time.Time
+	// Pollers are the listed identities of each of our versions.
+	Pollers map[BuildID][]string
 	// RoutedTo is another worker deployment, if Temporal sends the queue's new tasks to one.
 	RoutedTo string
 	// BacklogAge is how long the oldest task has waited. It is read for dropped queues only.
@@ -152,7 +154,7 @@ func (s *Snapshot) DroppedQueues() []Queue {
 	if current == nil || !current.Details.Present() {
 		return nil
 	}
-	return without(current.Record.DroppedQueues, current.Queues())
+	return sorted(without(slices.Concat(current.Record.DroppedQueues, current.Record.AbandonedQueues), current.Queues()))
 }
 
 // watchQueues reports queues that the current version has lost, or has dropped while still in use.

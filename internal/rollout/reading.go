@@ -66,6 +66,8 @@ const (
 	FaultMissing
 	// FaultNoConnection is a Connection that does not exist.
 	FaultNoConnection
+	// FaultNoClusterAccess is a ClusterConnection that this installation may not read.
+	FaultNoClusterAccess
 	// FaultSecretMissing is a Connection's Secret that does not exist.
 	FaultSecretMissing
 	// FaultSecretInvalid is a Connection's Secret that cannot be used as it is.

@@ -35,6 +35,10 @@ type Record struct {
 	Replicas map[workload.GroupName]int32 `json:"replicas,omitempty"`
 	// DroppedQueues are queues that the versions before this one polled, and it does not.
 	DroppedQueues []Queue `json:"droppedQueues,omitempty"`
+	// AbandonedQueues were polled only by groups that have been removed from this version.
+	AbandonedQueues []Queue `json:"abandonedQueues,omitempty"`
+	// Labels are the keys of the deploymentLabels that its Deployments were given.
+	Labels []string `json:"labels,omitempty"`
 	// RetiredAt is when the version's pods were due to stop.
 	RetiredAt metav1.MicroTime `json:"retiredAt,omitzero"`
 }
@@ -78,8 +82,12 @@ func (d *decision) remember(v *Version) {
 	if v != d.target && d.target != nil {
 		record.Wait, record.SizedFor = Wait{}, 0
 	}
-	moved := slices.ContainsFunc(v.Groups, func(g *Group) bool { return !equality.Semantic.DeepEqual(g.LastSeen(), g.Remembered) })
+	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *Group) bool {
+		return v == d.target && d.Spec.group(g.Name) == nil && g.Deployment == nil
+	})
+	moved := len(groups) < len(v.Groups) ||
+		slices.ContainsFunc(groups, func(g *Group) bool { return !equality.Semantic.DeepEqual(g.LastSeen(), g.Remembered) })
 	if moved || !v.Remembered || record.Encode() != v.Record.Encode() {
-		d.plan.Memos = append(d.plan.Memos, Remember{Of(v), *record, v.Groups})
+		d.plan.Memos = append(d.plan.Memos, Remember{Of(v), *record, groups})
 	}
 }

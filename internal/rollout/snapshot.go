@@ -25,7 +25,7 @@ type Snapshot struct {
 	// CredentialFlaw is something in the Connection's Secret that we forgive and workers may not.
 	CredentialFlaw string
 
-	// Target is the version that the spec describes; empty if the spec is invalid.
+	// Target is the version that the spec describes; empty if the spec is invalid, or deleted.
 	Target BuildID
 	// Versions is the union of the target and what Temporal and Kubernetes know, by build ID.
 	Versions []*Version

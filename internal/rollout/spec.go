@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -21,6 +23,10 @@ type Spec struct {
 	Worker     workload.Worker
 	Generation int64
 	Connection ConnectionRef
+	// Protected is whether the object has our finalizer.
+	Protected bool
+	// Deletion is set once the object has been deleted.
+	Deletion *Deletion
 
 	// Invalid says why the rest cannot be used. Nothing is rolled out or retired while it is set.
 	Invalid error
@@ -36,12 +42,37 @@ type Spec struct {
 	DeleteDelay      time.Duration
 }
 
-// ConnectionRef names a Connection.
+// ConnectionRef names a Connection or a ClusterConnection.
 type ConnectionRef struct {
-	Name string `json:"name"`
+	Name    string `json:"name"`
+	Cluster bool   `json:"cluster,omitempty"`
 }
 
-func (r ConnectionRef) String() string { return fmt.Sprintf("Connection %q", r.Name) }
+const clusterConnectionKind = "ClusterConnection"
+
+func parseConnectionRef(ref v1alpha1.ConnectionReference) ConnectionRef {
+	if ref.ObjectRef != nil {
+		return ConnectionRef{ref.ObjectRef.Name, ref.ObjectRef.Kind == clusterConnectionKind}
+	}
+	return ConnectionRef{Name: ref.Name}
+}
+
+// Reference is the ref as a spec would give it.
+func (r ConnectionRef) Reference() *v1alpha1.ConnectionReference {
+	if !r.Cluster {
+		return &v1alpha1.ConnectionReference{Name: r.Name}
+	}
+	return &v1alpha1.ConnectionReference{ObjectRef: &v1alpha1.ConnectionObjectReference{
+		APIGroup: v1alpha1.GroupVersion.Group, Kind: clusterConnectionKind, Name: r.Name,
+	}}
+}
+
+func (r ConnectionRef) String() string {
+	if r.Cluster {
+		return fmt.Sprintf("%s %q", clusterConnectionKind, r.Name)
+	}
+	return fmt.Sprintf("Connection %q", r.Name)
+}
 
 // Step is a share of the traffic, held for a time.
 type Step struct {
@@ -63,17 +94,24 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		Worker: workload.Worker{
 			Namespace: wd.Namespace, Name: wd.Name, UID: wd.UID, TemporalNamespace: in.WorkerOptions.TemporalNamespace,
 		},
-		Generation:       wd.Generation,
-		Connection:       ConnectionRef{Name: in.WorkerOptions.ConnectionRef.Name},
-		Groups:           p.groups(in),
-		CustomBuildID:    BuildID(in.WorkerOptions.UnsafeCustomBuildID),
-		Strategy:         in.Rollout.Strategy,
-		Steps:            p.steps(in.Rollout),
-		Gate:             in.Rollout.Gate,
-		RollbackWindow:   p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
-		ProgressDeadline: time.Duration(ptr.Deref(in.ProgressDeadlineSeconds, defaultProgressDeadlineSeconds)) * time.Second,
-		ScaledownDelay:   p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
-		DeleteDelay:      p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
+		Generation:     wd.Generation,
+		Connection:     parseConnectionRef(in.WorkerOptions.ConnectionRef),
+		Protected:      slices.Contains(wd.Finalizers, Finalizer),
+		Deletion:       parseDeletion(wd),
+		Groups:         p.groups(in),
+		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
+		Strategy:       in.Rollout.Strategy,
+		Steps:          p.steps(in.Rollout),
+		Gate:           in.Rollout.Gate,
+		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
+		ScaledownDelay: p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
+		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
+	}
+	for _, group := range spec.Groups {
+		spec.ProgressDeadline = max(spec.ProgressDeadline, time.Duration(*group.Spec.ProgressDeadlineSeconds)*time.Second)
+	}
+	if spec.Deletion != nil {
+		spec.ScaledownDelay, spec.DeleteDelay = 0, 0 // No rollback is left to linger for.
 	}
 	spec.Invalid = errors.Join(p.errs...)
 	return spec
@@ -93,17 +131,42 @@ func (p *specParser) duration(field string, text v1alpha1.Duration) time.Duratio
 	return d
 }
 
-func (p *specParser) groups(in v1alpha1.WorkerDeploymentSpec) []workload.Group {
-	if in.Template == nil || len(in.Template.Spec.Containers) == 0 {
-		p.refuse("spec.template", "needs at least one container")
-		return nil
+// groups reads all three forms of a spec, and sorts the groups by name.
+func (p *specParser) groups(in v1alpha1.WorkerDeploymentSpec) (groups []workload.Group) {
+	forms := in.WorkerGroups
+	if len(forms) == 0 {
+		plain := v1alpha1.DeploymentSpec{Replicas: in.Replicas, MinReadySeconds: in.MinReadySeconds, ProgressDeadlineSeconds: in.ProgressDeadlineSeconds}
+		if in.Template != nil {
+			plain.Template = *in.Template
+		}
+		forms = []v1alpha1.WorkerGroup{{Deployment: ptr.Deref(in.Deployment, plain), DrainingDeployment: in.DrainingDeployment, DeploymentLabels: in.DeploymentLabels}}
 	}
-	return []workload.Group{{Spec: appsv1.DeploymentSpec{
-		Template:                *in.Template,
-		Replicas:                in.Replicas,
-		MinReadySeconds:         in.MinReadySeconds,
+	for _, form := range forms {
+		if len(form.Deployment.Template.Spec.Containers) == 0 {
+			p.refuse("the pod template", "needs at least one container")
+			return nil
+		}
+		groups = append(groups, workload.Group{
+			Name: workload.GroupName(form.Name), Spec: withDefaults(form.Deployment), Labels: form.DeploymentLabels,
+			DrainingReplicas: ptr.Deref(form.DrainingDeployment, v1alpha1.DrainingDeployment{}).Replicas,
+		})
+	}
+	slices.SortFunc(groups, func(a, b workload.Group) int { return cmp.Compare(a.Name, b.Name) })
+	return groups
+}
+
+// withDefaults has those of the API server, so that the result equals a Deployment that matches it.
+func withDefaults(in v1alpha1.DeploymentSpec) appsv1.DeploymentSpec {
+	strategy := *in.Strategy.DeepCopy()
+	if strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDeploymentStrategyType); strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
+		rolling, quarter := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}), new(intstr.FromString("25%"))
+		strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: cmp.Or(rolling.MaxSurge, quarter), MaxUnavailable: cmp.Or(rolling.MaxUnavailable, quarter)}
+	}
+	return appsv1.DeploymentSpec{
+		Template: in.Template, Replicas: in.Replicas, Strategy: strategy, MinReadySeconds: in.MinReadySeconds, Paused: in.Paused,
+		RevisionHistoryLimit:    cmp.Or(in.RevisionHistoryLimit, ptr.To[int32](10)),
 		ProgressDeadlineSeconds: cmp.Or(in.ProgressDeadlineSeconds, ptr.To[int32](defaultProgressDeadlineSeconds)),
-	}}}
+	}
 }
 
 // steps returns none unless the strategy is Progressive.

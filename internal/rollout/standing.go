@@ -40,7 +40,7 @@ func (s *Snapshot) Standing(v *Version) Standing {
 		return Draining
 	case !s.Routing.Known(), !v.Registration.Known(), !v.Pinned.Known(), s.Spec.Invalid != nil:
 		return Doubtful
-	case !s.Routing.Present() && v.Ready() > 0:
+	case !s.Routing.Present() && v.Ready() > 0 && s.Spec.Deletion == nil:
 		// NotFound is no proof of absence, and ready pods should have made the deployment exist.
 		return Doubtful
 	case v.Registration.Present() && !registration.EverRouted && v.Wanted() > 0 && s.Now.Before(s.settledAt()):

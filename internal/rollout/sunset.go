@@ -31,6 +31,9 @@ func (d *decision) explainDraining(v *Version) {
 		d.lookWithin(attentive) // It lost its traffic in this very pass, so nobody has asked yet.
 	}
 
+	if slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 && d.asleep(v, g) }) {
+		return
+	}
 	why := v.WhyNoPods()
 	if dead := d.QueuesIn(v, Dead); len(dead) > 0 && d.Watched(v) {
 		why = d.WhyNoPollers(v, dead)
@@ -96,6 +99,9 @@ func (d *decision) stopTime(v *Version) time.Time {
 
 func (d *decision) keptUntil(v *Version, field string, end time.Time) {
 	d.plan.KeptBy[v.Build] = fmt.Sprintf("%s, until %s", field, end.UTC().Format(time.RFC3339))
+	if !end.After(d.Now) {
+		d.plan.KeptBy[v.Build] = "its pods, which are about to be stopped"
+	}
 	d.lookAt(end)
 }
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,10 +10,21 @@ import (
 
 // ResolveTarget sets Target, once Versions holds what Kubernetes knows.
 func (s *Snapshot) ResolveTarget() {
+	if s.Spec.Deletion != nil {
+		s.Spec.Invalid = nil // Nothing that could be wrong with it matters any more.
+		return
+	}
 	if s.Spec.Invalid != nil {
 		return
 	}
-	s.Target = s.targetBuild()
+	build := s.targetBuild()
+	if v := s.Version(build); v != nil && slices.ContainsFunc(v.Groups, func(g *Group) bool {
+		return g.LastSeen() != nil && (g.Name == "") != (s.Spec.Groups[0].Name == "")
+	}) {
+		s.Spec.Invalid = fmt.Errorf("version %s cannot switch between workerGroups and a single template in place; change unsafeCustomBuildID too", build)
+		return
+	}
+	s.Target = build
 	target := s.Include(s.Target)
 	for _, group := range s.Spec.Groups {
 		target.Include(group.Name)

@@ -86,7 +86,9 @@ type Group struct {
 	Remembered *appsv1.Deployment
 	// NameTaken is set if there is no Deployment, and somebody else's has the name that it would get.
 	NameTaken bool
-	Pods      []*corev1.Pod
+	// Wakeable is set under an autoscaler that scales up from zero when work arrives.
+	Wakeable bool
+	Pods     []*corev1.Pod
 	// MissingVolumes names the ConfigMaps and Secrets that starting pods wait for in vain.
 	MissingVolumes []string
 }
@@ -108,8 +110,8 @@ func (v *Version) Status() v1alpha1.VersionStatus {
 	return v.Registration.Value.Status
 }
 
-// Queues are the version's task queues, if they are known.
-func (v *Version) Queues() []Queue { return v.Details.Value.Queues }
+// Queues are the task queues that the version should poll, if they are known.
+func (v *Version) Queues() []Queue { return without(v.Details.Value.Queues, v.Record.AbandonedQueues) }
 
 // Wanted is the number of pods asked for, in all groups.
 func (v *Version) Wanted() int32 { return v.sum((*Group).Wanted) }

@@ -44,7 +44,11 @@ func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.Start
 		}},
 	}
 	if gate.Input.Data != nil {
-		request.Input = &commonpb.Payloads{Payloads: []*commonpb.Payload{jsonPayload(gate.Input.Data)}}
+		payload := encoded(gate.Input.Encoding, gate.Input.Data)
+		if gate.Input.MessageType != "" {
+			payload.Metadata["messageType"] = []byte(gate.Input.MessageType)
+		}
+		request.Input = &commonpb.Payloads{Payloads: []*commonpb.Payload{payload}}
 	}
 	reply, err := d.Client.service().StartWorkflowExecution(d.scoped(ctx), request)
 	return reply.GetRunId(), d.faultOf(err)

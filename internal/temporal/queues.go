@@ -28,7 +28,7 @@ func (d Deployment) DescribeQueue(ctx context.Context, queue rollout.Queue, back
 	if err != nil {
 		return rollout.Failed[rollout.QueueState](d.Client.fault(err))
 	}
-	state := rollout.QueueState{LastPoll: map[rollout.BuildID]time.Time{}}
+	state := rollout.QueueState{LastPoll: map[rollout.BuildID]time.Time{}, Pollers: map[rollout.BuildID][]string{}}
 	for _, poller := range reply.GetPollers() {
 		at, options := timeOf(poller.GetLastAccessTime()), poller.GetDeploymentOptions()
 		build := rollout.BuildID(options.GetBuildId())
@@ -36,7 +36,10 @@ func (d Deployment) DescribeQueue(ctx context.Context, queue rollout.Queue, back
 		if !versioned && at.After(state.LastUnversionedPoll) {
 			state.LastUnversionedPoll = at
 		}
-		if versioned && options.GetDeploymentName() == d.Name && at.After(state.LastPoll[build]) {
+		if !versioned || options.GetDeploymentName() != d.Name {
+			continue
+		}
+		if state.Pollers[build] = append(state.Pollers[build], poller.GetIdentity()); at.After(state.LastPoll[build]) {
 			state.LastPoll[build] = at
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
 )
 
@@ -25,7 +26,8 @@ func (d Deployment) ClaimManager(ctx context.Context, token []byte) ([]byte, *ro
 	return reply.GetConflictToken(), d.faultOf(err)
 }
 
-// Route gives a version its share. The zero Route clears the ramp.
+// Route gives a version its share. The zero Route clears the ramp, and an empty build ID is
+// unversioned workers.
 //
 // A rollback overrides Temporal's check for missing queues: the version that we flee may have
 // added one, and that must not keep the traffic on it.
@@ -64,6 +66,14 @@ func (d Deployment) DeleteVersion(ctx context.Context, build rollout.BuildID) *r
 	return d.faultOf(err)
 }
 
+// Delete removes Temporal's record of the worker deployment, which must have no versions.
+func (d Deployment) Delete(ctx context.Context) *rollout.Fault {
+	_, err := d.Client.service().DeleteWorkerDeployment(d.scoped(ctx), &workflowservice.DeleteWorkerDeploymentRequest{
+		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity,
+	})
+	return d.faultOf(err)
+}
+
 func (d Deployment) faultOf(err error) *rollout.Fault {
 	if err == nil {
 		return nil
@@ -71,13 +81,13 @@ func (d Deployment) faultOf(err error) *rollout.Fault {
 	return d.Client.fault(err)
 }
 
-func jsonPayload(data []byte) *commonpb.Payload {
-	return &commonpb.Payload{Metadata: map[string][]byte{"encoding": []byte("json/plain")}, Data: data}
+func encoded(encoding v1alpha1.Encoding, data []byte) *commonpb.Payload {
+	return &commonpb.Payload{Metadata: map[string][]byte{"encoding": []byte(encoding)}, Data: data}
 }
 
 func textPayload(text string) *commonpb.Payload {
 	data, _ := json.Marshal(text) // A string always encodes.
-	return jsonPayload(data)
+	return encoded(v1alpha1.EncodingJSON, data)
 }
 
 // textOf is empty for anything but a payload that holds a JSON string.

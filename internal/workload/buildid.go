@@ -15,8 +15,12 @@ import (
 // BuildID names a version. Those that we compute are valid label values.
 type BuildID string
 
-// ComputeBuildID returns the usual build ID of these groups: the image's tag and a short hash.
+// ComputeBuildID returns the usual build ID of these groups: the image's tag and a short hash. The
+// groups must be sorted by name.
 func ComputeBuildID(groups []Group) BuildID {
+	if groups[0].Name != "" {
+		return AlternateBuildID(groups)
+	}
 	template := &groups[0].Spec.Template
 	hash := fnv.New32a()
 	hash.Write(asJSON(template))
@@ -25,9 +29,18 @@ func ComputeBuildID(groups []Group) BuildID {
 
 // AlternateBuildID is the build ID to use where another template has the usual one. Four digits
 // collide sooner than one would think: among 120 templates with one tag, more often than not.
+// Named groups always get this long form.
 func AlternateBuildID(groups []Group) BuildID {
 	template := &groups[0].Spec.Template
-	return joinBuildID(cut(imageLabel(template), 52), cut(TemplateHash(template), 10))
+	hash := TemplateHash(template)
+	if groups[0].Name != "" {
+		var members []string
+		for _, group := range groups { // A group's name needs no escapes.
+			members = append(members, fmt.Sprintf(`{"name":%q,"template":%s}`, group.Name, asJSON(&group.Spec.Template)))
+		}
+		hash = digest("[" + strings.Join(members, ",") + "]")
+	}
+	return joinBuildID(cut(imageLabel(template), 52), cut(hash, 10))
 }
 
 // TemplateHash identifies a pod template as its user wrote it.

@@ -19,12 +19,16 @@ type Group struct {
 	Name GroupName
 	// Spec has no selector, and its template is the user's own.
 	Spec appsv1.DeploymentSpec
+	// DrainingReplicas, if set, replaces Spec.Replicas in a version that gets no new workflows.
+	DrainingReplicas *int32
+	// Labels are for the Deployment itself.
+	Labels map[string]string
 }
 
 // Render returns the Deployment of one group of one version.
 func (w Worker) Render(build BuildID, group Group, connection v1alpha1.ConnectionSpec) *appsv1.Deployment {
 	spec := group.Spec.DeepCopy()
-	selector := w.Selector(build)
+	selector := w.Selector(build, group.Name)
 	spec.Selector = &metav1.LabelSelector{MatchLabels: selector}
 	spec.Template.ObjectMeta = metav1.ObjectMeta{
 		Labels: labels.Merge(spec.Template.Labels, selector),
@@ -36,8 +40,8 @@ func (w Worker) Render(build BuildID, group Group, connection v1alpha1.Connectio
 	return &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       w.Namespace,
-			Name:            w.DeploymentName(build),
-			Labels:          maps.Clone(selector),
+			Name:            w.DeploymentName(build, group.Name),
+			Labels:          labels.Merge(group.Labels, selector),
 			Annotations:     maps.Clone(spec.Template.Annotations),
 			OwnerReferences: []metav1.OwnerReference{w.OwnerReference()},
 		},

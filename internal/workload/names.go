@@ -7,7 +7,9 @@ package workload
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -38,15 +40,21 @@ func (w Worker) Labels() map[string]string {
 	return map[string]string{LabelName: dnsLabel(w.Name)}
 }
 
-// Selector selects the pods of one version.
-func (w Worker) Selector(build BuildID) map[string]string {
+// Selector selects the pods of one group of one version; with no group, of the whole version.
+func (w Worker) Selector(build BuildID, group GroupName) map[string]string {
 	selector := w.Labels()
 	selector[LabelBuildID] = string(build)
+	if group != "" {
+		selector[LabelGroup] = string(group)
+	}
 	return selector
 }
 
-// DeploymentName is the usual name of a version's Deployment.
-func (w Worker) DeploymentName(build BuildID) string {
+// DeploymentName is the usual name of a group's Deployment.
+func (w Worker) DeploymentName(build BuildID, group GroupName) string {
+	if group != "" {
+		return hashedName(fmt.Sprintf("%s-%s-%s", w.Name, group, build), fmt.Sprintf("%s/%s/%s", w.Name, group, build))
+	}
 	name := w.Name + "-" + string(build)
 	if len(name) > 47 {
 		name = cut(w.Name, 10) + "-" + cut(string(build), 10) + "-" + cut(digest(name), 10)
@@ -56,8 +64,14 @@ func (w Worker) DeploymentName(build BuildID) string {
 
 // AlternateDeploymentName is the name to use where another Deployment has the usual one, as the
 // build IDs 2.4.0 and 2-4-0 would cause.
-func (w Worker) AlternateDeploymentName(build BuildID) string {
-	return hashedName(w.Name+"-"+string(build), w.Name+"/"+string(build))
+func (w Worker) AlternateDeploymentName(build BuildID, group GroupName) string {
+	return hashedName(w.Name+"-"+string(build), fmt.Sprintf("%s/%s/%s/alternate", w.Name, group, build))
+}
+
+// CopyName is the name of a template's copy for one group of one version.
+func (w Worker) CopyName(template string, build BuildID, group GroupName) string {
+	parts := slices.DeleteFunc([]string{w.Name, template, string(group), string(build)}, func(part string) bool { return part == "" })
+	return hashedName(strings.Join(parts, "-"), strings.Join(parts, ""))
 }
 
 // RevisionName is the name of the ControllerRevision that holds content for a version.

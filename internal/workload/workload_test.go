@@ -1,6 +1,9 @@
 package workload_test
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -82,7 +85,7 @@ func TestAnyImageAndNameGiveValidLabelsAndNames(t *testing.T) {
 			if problems := validation.IsValidLabelValue(string(build)); len(problems) > 0 || build == "" || usual == alternate {
 				t.Fatalf("build ID %q: %v", build, problems)
 			}
-			for _, name := range []string{worker.DeploymentName(build), worker.AlternateDeploymentName(build), worker.RevisionName(build, nil)} {
+			for _, name := range []string{worker.DeploymentName(build, ""), worker.DeploymentName(build, "gpu"), worker.CopyName("scaler", build, ""), worker.AlternateDeploymentName(build, ""), worker.RevisionName(build, nil)} {
 				if problems := validation.IsDNS1123Label(name); len(problems) > 0 || len(name) > 47 {
 					t.Fatalf("name %q: %v", name, problems)
 				}
@@ -122,4 +125,47 @@ func TestReconnectingGivesWhatRenderingWould(t *testing.T) {
 			t.Fatal(diff)
 		}
 	})
+}
+
+func TestGroupsShareABuildIDFromTheListOfTheirTemplates(t *testing.T) {
+	groups := []workload.Group{groupOf("flows:" + strings.Repeat("7", 60)), groupOf("gpu:<1>")}
+	groups[0].Name, groups[1].Name = "flows", "gpu"
+	type member struct {
+		Name     workload.GroupName     `json:"name"`
+		Template corev1.PodTemplateSpec `json:"template"`
+	}
+	list, _ := json.Marshal([]member{{"flows", groups[0].Spec.Template}, {"gpu", groups[1].Spec.Template}})
+	if got, want := string(workload.ComputeBuildID(groups)), fmt.Sprintf("%s-%.5x", strings.Repeat("7", 52), sha256.Sum256(list)); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	got := workload.Worker{Name: "orders"}.DeploymentName("v1.2", "gpu")
+	if want := fmt.Sprintf("orders-gpu-v1-2-%.4x", sha256.Sum256([]byte("orders/gpu/v1.2"))); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestCopiesAreFilledInOrRefused(t *testing.T) {
+	place := workload.Place{Worker: workload.Worker{Namespace: "shop", Name: "orders", TemporalNamespace: "prod"}, Build: "v1", Group: "gpu", Deployment: "it"}
+	for _, c := range []struct {
+		spec, want string
+		short      bool
+	}{
+		{spec: `{a: [{b: {scaleTargetRef: {}}}]}`, want: "scaleTargetRef:map[apiVersion:apps/v1 kind:Deployment name:it]"},
+		{spec: `{selector: {matchLabels: {}}}`, want: "temporal.io/worker-group:gpu]]]"},
+		{spec: `{query: 'q{d="{{temporal_worker_deployment_name}}",n="{{temporal_namespace}}"}'}`, want: `q{d="shop_orders",n="prod"}`},
+		{spec: `{query: '{{worker_build_id}}', metrics: [{external: {metric: {selector: {matchLabels: {}}}}}]}`, short: true,
+			want: "[namespace:prod worker_build_id:v1 worker_deployment_name:shop_orders]]]]]] query:v1"},
+		{spec: `{triggers: [{type: kafka, metadata: {namespace: theirs}}]}`, want: "namespace:theirs"},
+		{spec: `{targetRef: {name: other}}`, want: "leave these empty: targetRef"},
+		{spec: `{selector: {matchLabels: {app: other}}}`, want: "leave these empty: spec.selector.matchLabels"},
+		{spec: `{metrics: [{external: {metric: {selector: {matchLabels: {temporal_namespace: other}}}}}]}`, want: "the metric label temporal_namespace"},
+		{spec: `{triggers: [{type: temporal, metadata: {workerDeploymentBuildId: v0}}]}`, want: "the trigger's workerDeploymentBuildId"},
+	} {
+		template := &v1alpha1.WorkerResourceTemplate{}
+		template.Spec.Template.Raw, _ = yaml.YAMLToJSON([]byte("{apiVersion: example.test/v1, kind: Thing, spec: " + c.spec + "}"))
+		rendered, err := workload.RenderCopy(template, place, c.short)
+		if got := fmt.Sprint(rendered.Unstructured, err); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %s, want %s", c.spec, got, c.want)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -122,6 +123,7 @@ func changeStatus(object *unstructured.Unstructured, change func(Status) Status)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &stored); err != nil {
 		return false, fmt.Errorf("read the stored status: %w", err)
 	}
+	slices.SortFunc(stored.Conditions, byType) // Another writer's order is no reason to write.
 	next := change(stored)
 	if equality.Semantic.DeepEqual(stored, next) {
 		return false, nil

@@ -113,8 +113,10 @@ func (s Status) mirror(of Status) Status {
 func (s *Status) set(c metav1.Condition, now time.Time) {
 	c.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
 	meta.SetStatusCondition(&s.Conditions, c)
-	slices.SortFunc(s.Conditions, func(a, b metav1.Condition) int { return cmp.Compare(a.Type, b.Type) })
+	slices.SortFunc(s.Conditions, byType)
 }
+
+func byType(a, b metav1.Condition) int { return cmp.Compare(a.Type, b.Type) }
 
 func (s *Status) setVersion(version string) {
 	if version != "" {

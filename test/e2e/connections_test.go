@@ -362,7 +362,7 @@ func TestOnlyOurOwnPodsAreWatchedAndNoSecret(t *testing.T) {
 	slices.Sort(lists)
 	for _, list := range slices.Compact(lists) {
 		resource, selector, _ := strings.Cut(list, " ")
-		if resource != "workerdeployments" && resource != "connections" && !strings.Contains(selector, "temporal.io/deployment-name") {
+		if !strings.HasPrefix(resource, "worker") && !strings.HasSuffix(resource, "connections") && !strings.Contains(selector, "temporal.io/deployment-name") {
 			t.Errorf("the controller watches all %s", resource)
 		}
 	}

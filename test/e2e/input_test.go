@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // No controller watches the vectors' namespaces, since their Connections name a server that is not
@@ -39,23 +41,35 @@ func TestVectorsMatchExactly(t *testing.T) {
 			must(0, local.Client.Create(ctx, namespace))(t)
 			var object v1alpha1.WorkerDeployment
 			var connection v1alpha1.Connection
+			var templates []*v1alpha1.WorkerResourceTemplate
 			for _, document := range documents(t, input) {
 				stored := map[string]client.Object{"WorkerDeployment": &object, "Connection": &connection}[document.GetKind()]
-				if document.SetNamespace(name); stored != nil {
-					must(0, local.Client.Create(ctx, document, client.FieldValidation("Strict")))(t)
-					must(0, local.Client.Get(ctx, client.ObjectKeyFromObject(document), stored))(t)
+				if stored == nil {
+					templates = append(templates, &v1alpha1.WorkerResourceTemplate{})
+					stored = templates[len(templates)-1]
 				}
+				document.SetNamespace(name)
+				must(0, local.Client.Create(ctx, document, client.FieldValidation("Strict")))(t)
+				must(0, local.Client.Get(ctx, client.ObjectKeyFromObject(document), stored))(t)
 			}
 
 			s := &rollout.Snapshot{Spec: rollout.ParseSpec(&object), Settings: rollout.Settings{VersionLimit: 75}}
 			s.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{s.Spec.Connection: rollout.Found(connection.Spec, time.Now())}
 			s.ResolveTarget()
-			got := rollout.Decide(s).Actions[0].(rollout.CreateDeployment).Deployment
+			// The first action adds the finalizer.
+			got := rollout.Decide(s).Actions[1].(rollout.CreateDeployment).Deployment
 			must(0, local.Client.Create(ctx, got, client.DryRunAll))(t)
 
 			var want appsv1.Deployment
-			expected := documents(t, strings.Replace(input, ".in.", ".out.", 1))[0]
-			must(0, yaml.UnmarshalStrict(must(expected.MarshalJSON())(t), &want))(t)
+			expected := documents(t, strings.Replace(input, ".in.", ".out.", 1))
+			must(0, yaml.UnmarshalStrict(must(expected[0].MarshalJSON())(t), &want))(t)
+			equal(t, "children", 1+len(templates), len(expected))
+			for i, template := range templates {
+				copied := must(workload.RenderCopy(template, workload.Place{Worker: s.Spec.Worker, Build: s.Target, Deployment: got.Name}, false))(t)
+				must(0, local.Client.Create(ctx, copied.Unstructured, client.DryRunAll))(t)
+				equal(t, "a copy's name", copied.GetName(), expected[i+1].GetName())
+				equal(t, "a copy's spec", string(must(yaml.Marshal(copied.Object["spec"]))(t)), string(must(yaml.Marshal(expected[i+1].Object["spec"]))(t)))
+			}
 			equal(t, "name", got.Name, want.Name)
 			if diff := cmp.Diff([]string{want.Spec.Selector.String(), string(must(yaml.Marshal(want.Spec.Template))(t))},
 				[]string{got.Spec.Selector.String(), string(must(yaml.Marshal(got.Spec.Template))(t))}); diff != "" {
@@ -108,6 +122,8 @@ func admit(t *testing.T, manifest string) string {
 func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
 	t.Parallel()
 	const address, progressive = `"temporal.example.test:7233"`, "strategy: Progressive, steps: "
+	const pod = `template: {spec: {containers: [{name: worker, image: "example.test/orders:v1"}]}}`
+	grouped := strings.NewReplacer("  replicas: 1\n", "", pod, "workerGroups: [{name: gpu, deployment: {"+pod+"}}]").Replace(plainManifest)
 	for _, c := range []struct{ base, from, to, refusal string }{
 		{plainManifest, "", "", ""},
 		{plainManifest, "  sunset: {deleteDelay: 1h}\n", "", ""},
@@ -132,6 +148,15 @@ func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: {a: b}, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: 1, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, inputFrom: {}}", "exactly one"},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, encoding: binary/plain, input: a}", "needs inputFrom"},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, encoding: binary/protobuf, inputFrom: {secretKeyRef: {name: s, key: k}}}", "needs messageType"},
+		{plainManifest, "{name: temporal}", "{objectRef: {apiGroup: temporal.io, kind: ClusterConnection, name: a}}", ""},
+		{plainManifest, "{name: temporal}", "{name: a, objectRef: {kind: Connection, name: a}}", "exactly one of name and objectRef"},
+		{plainManifest, "replicas: 1", "deployment: {" + pod + "}", "exactly one of template, deployment and workerGroups"},
+		{grouped, "", "", ""},
+		{grouped, "name: gpu", "name: default", "not default"},
+		{grouped, "  workerGroups:", "  replicas: 1\n  workerGroups:", "move them into deployment"},
+		{grouped, "  workerGroups:", "  minReadySeconds: 0\n  progressDeadlineSeconds: 600\n  workerGroups:", ""},
 
 		{plainConnection, address, `"[2001:db8::1]:7233"`, ""},
 		{plainConnection, address, `"dns:///temporal-headless.temporal:7233"`, ""},
@@ -170,7 +195,7 @@ func TestDurationsWorkOrAreRefusedWithAnExample(t *testing.T) {
 	}
 }
 
-func TestEveryFieldOfOursIsExplained(t *testing.T) {
+func TestCRDsAreSmallAndExplainEveryFieldOfOurs(t *testing.T) {
 	t.Parallel()
 	var check func(path string, schema apiextensionsv1.JSONSchemaProps)
 	check = func(path string, schema apiextensionsv1.JSONSchemaProps) {
@@ -191,6 +216,9 @@ func TestEveryFieldOfOursIsExplained(t *testing.T) {
 	for _, file := range must(filepath.Glob(filepath.Join(local.Programs.Root, "config/crd/*")))(t) {
 		var crd apiextensionsv1.CustomResourceDefinition
 		must(0, yaml.UnmarshalStrict(must(os.ReadFile(file))(t), &crd))(t)
+		if size := len(must(json.Marshal(crd))(t)); size > 512<<10 {
+			t.Errorf("%s is %d KiB, and etcd takes 1536", crd.Name, size>>10)
+		}
 		check(crd.Name, *crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
 	}
 }

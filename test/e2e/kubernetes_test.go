@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 
 	"github.com/rollcall/rollcall/test/intercept"
@@ -25,11 +26,21 @@ func (w *world) countingRefusals() *atomic.Int32 {
 	count := &atomic.Int32{}
 	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		response := forward()
-		if r.IsWrite() && r.Resource != "connections/status" && response.Code >= http.StatusBadRequest {
+		if r.IsWrite() && !strings.HasPrefix(r.Resource, "connections") && response.Code >= http.StatusBadRequest {
 			w.Logf("%s %s: %d", r.Method, r.URL.Path, response.Code)
 			count.Add(1)
 		}
 		return response
 	})
 	return count
+}
+
+// forbid refuses the controller's lists of a cluster-scoped resource, as a namespaced role would.
+func (w *world) forbid(resource string) {
+	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		if strings.HasSuffix(r.URL.Path, "/"+resource) {
+			return intercept.Refusal(http.StatusForbidden, "forbidden")
+		}
+		return forward()
+	})
 }

@@ -24,7 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/pkg/conditions"
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
@@ -201,13 +203,13 @@ func (p *promises) onKubernetesRequest(r intercept.Request, forward func() *http
 		return forward()
 	}
 	switch r.Resource {
-	case "workerdeployments", "connections":
+	case "workerdeployments", "connections", "workerresourcetemplates":
 		p.checkMetadataOnly(r)
 	case "deployments":
 		return p.checkDeploymentWrite(r, forward)
 	case "events":
 		p.checkEvent(r)
-	case "workerdeployments/status", "connections/status":
+	case "workerdeployments/status", "connections/status", "workerresourcetemplates/status":
 		response := forward()
 		if response.Code == http.StatusOK {
 			p.checkStatusWrite(r, response.Body.Bytes())
@@ -262,7 +264,7 @@ func (p *promises) checkEvent(r intercept.Request) {
 	if _, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(r.Body, nil, &event); err != nil {
 		p.Errorf("cannot read an event: %v", err)
 	}
-	if event.InvolvedObject.Kind == "Lease" {
+	if kind := event.InvolvedObject.Kind; kind == "Lease" || kind == "Namespace" {
 		return
 	}
 	p.locked(func() {
@@ -298,9 +300,11 @@ func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
 		_, status, _ := bytes.Cut(stored, []byte(`"status":{`))
 		p.said.Write(status)
 	})
-	if r.Resource == "connections/status" {
-		if err := checkConnectionStatus(stored); err != nil {
-			p.broken(6, "Connection %s: %v", r.Name, err)
+	if set, simple := map[string]conditions.Set{
+		"connections/status": report.ConnectionConditions, "workerresourcetemplates/status": report.TemplateConditions,
+	}[r.Resource]; simple {
+		if err := set.Check(s.Conditions, object.Metadata.Generation); err != nil {
+			p.broken(6, "%s of %s: %v", r.Resource, r.Name, err)
 		}
 		return
 	}
@@ -343,7 +347,7 @@ func (p *promises) checkAtEnd() {
 func (p *promises) checkSuccessor() {
 	f := &fleet{p.world, p.key("orders")}
 	var object v1alpha1.WorkerDeployment
-	if local.Client.Get(p.ctx, f.id, &object) != nil || object.Status.ObservedGeneration != object.Generation {
+	if local.Client.Get(p.ctx, f.id, &object) != nil || object.DeletionTimestamp != nil || object.Status.ObservedGeneration != object.Generation {
 		return
 	}
 	before := status{object.Status}

@@ -27,6 +27,7 @@ var allowedReasons = map[string][]string{
 	"ConnectionHealthy=True": {"ConnectionHealthy"},
 	"ConnectionHealthy=False": {
 		"ConnectionNotFound", "AuthSecretInvalid", "TemporalClientCreationFailed", "TemporalStateFetchFailed", "TemporalNamespaceNotFound",
+		"ClusterConnectionUnsupported",
 	},
 	"Stalled=True": {"InvalidSpec", "GateWorkflowFailed", "ProgressDeadlineExceeded", "ManagedElsewhere", "VersionLimitReached"},
 }
@@ -65,11 +66,6 @@ func checkStatus(stored []byte) error {
 	got, err := computeKstatus(stored)
 	require(got == want || object.Metadata.DeletionTimestamp != nil, fmt.Sprintf("kstatus computes %s, not %s", got, want))
 	return errors.Join(append(errs, err)...)
-}
-
-func checkConnectionStatus(stored []byte) error {
-	var object v1alpha1.Connection
-	return errors.Join(json.Unmarshal(stored, &object), report.ConnectionConditions.Check(object.Status.Conditions, object.Generation))
 }
 
 func computeKstatus(stored []byte) (kstatus.Status, error) {

@@ -241,6 +241,7 @@ func TestObjectIsCreatedAgainOverOrphans(t *testing.T) {
 
 	w.killController()
 	backup := f.get()
+	w.check(local.Client.Patch(w.ctx, f.get(), mergePatch([]byte(`{"metadata":{"finalizers":null}}`))))
 	w.check(local.Client.Delete(w.ctx, backup, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
 	w.check(local.Client.DeleteAllOf(w.ctx, &appsv1.ControllerRevision{}, client.InNamespace(w.namespace)))
 	w.eventually("the object to go", func() bool { return local.Client.Get(w.ctx, f.id, &v1alpha1.WorkerDeployment{}) != nil })

@@ -1,0 +1,75 @@
+package v1alpha1
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// WorkerGroup is a set of identical pods. All groups of a version share its build ID, and ramp and
+// retire together.
+type WorkerGroup struct {
+	// Name is a DNS label of at most 24 characters, and not "default".
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:XValidation:rule="self != 'default' && self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')",message="must be a DNS label such as gpu, and not default"
+	// +required
+	Name string `json:"name"`
+
+	// Deployment describes the group's Deployment in each version.
+	// +required
+	Deployment DeploymentSpec `json:"deployment"`
+
+	// DrainingDeployment says how the group differs once its version gets no new workflows.
+	// +optional
+	DrainingDeployment *DrainingDeployment `json:"drainingDeployment,omitempty"`
+
+	// DeploymentLabels are labels for the target's Deployment itself. They start no rollout.
+	// +optional
+	DeploymentLabels map[string]string `json:"deploymentLabels,omitempty"`
+}
+
+// DeploymentSpec is that of a Deployment, without the selector. Only the template is part of the
+// version; the rest changes in place.
+type DeploymentSpec struct {
+	// Template describes the pods.
+	// +kubebuilder:validation:XValidation:rule="has(self.spec) && size(self.spec.containers) > 0",message="needs at least one container in spec.containers"
+	// +required
+	Template corev1.PodTemplateSpec `json:"template"`
+
+	// Replicas is the number of pods of each version. Omit it where an autoscaler owns the count.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Strategy is how pods are replaced within one version.
+	// +optional
+	Strategy appsv1.DeploymentStrategy `json:"strategy,omitzero"`
+
+	// MinReadySeconds is how long a pod must have been ready before it counts. The default is 0.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
+
+	// RevisionHistoryLimit is the number of old ReplicaSets to keep. The default is 10.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+
+	// Paused pauses the Deployment. One that is created paused starts no pods.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. Of several groups,
+	// the longest counts. The default is 600.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
+}
+
+// DrainingDeployment says how a version differs once it gets no new workflows.
+type DrainingDeployment struct {
+	// Replicas is its number of pods, but never less than one while it may have work. It is ignored
+	// where an autoscaler owns the count.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
+}

@@ -1,0 +1,76 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/pkg/conditions"
+)
+
+// TemplateConditions declares those of a WorkerResourceTemplate.
+var TemplateConditions = conditions.Set{
+	Parts:       []string{string(v1alpha1.ConditionCopiesApplied)},
+	ReadyReason: string(v1alpha1.ReasonAllVersionsApplied),
+}
+
+// Copying is what one pass made of a template.
+type Copying struct {
+	Now time.Time
+	// MissingWorker names the WorkerDeployment, if it does not exist.
+	MissingWorker string
+	// Invalid is why the template cannot be used, and Failure why its copies could not be listed.
+	Invalid, Failure error
+	Copies           []v1alpha1.TemplateCopy
+}
+
+// TemplateStatus returns the status to store for a template, and its events.
+func TemplateStatus(template *v1alpha1.WorkerResourceTemplate, pass Copying) (v1alpha1.WorkerResourceTemplateStatus, []Event) {
+	const conditionType = v1alpha1.ConditionCopiesApplied
+	stored := template.Status
+	status := v1alpha1.WorkerResourceTemplateStatus{ObservedGeneration: template.Generation}
+	for _, entry := range pass.Copies {
+		entry.ApplyError, entry.LastTransitionTime = conditions.Clean(entry.ApplyError, maxProblemMessage), *timestamp(pass.Now)
+		for _, old := range stored.Versions {
+			if at := old.LastTransitionTime; withTime(entry, at) == old {
+				entry.LastTransitionTime = at
+			}
+		}
+		status.Versions = append(status.Versions, entry)
+	}
+	slices.SortFunc(status.Versions, func(a, b v1alpha1.TemplateCopy) int {
+		return cmp.Or(cmp.Compare(a.BuildID, b.BuildID), cmp.Compare(a.WorkerGroup, b.WorkerGroup), cmp.Compare(a.Kind, b.Kind))
+	})
+
+	observed := []metav1.Condition{conditions.True(conditionType, v1alpha1.ReasonAllVersionsApplied, "Every version that should have a copy has one.")}
+	switch failed := slices.IndexFunc(status.Versions, func(c v1alpha1.TemplateCopy) bool { return c.ApplyError != "" }); {
+	case pass.Invalid != nil:
+		message := pass.Invalid.Error() + "."
+		observed = []metav1.Condition{
+			conditions.False(conditionType, v1alpha1.ReasonInvalidSpec, message), conditions.True(v1alpha1.ConditionStalled, v1alpha1.ReasonInvalidSpec, message),
+		}
+	case pass.MissingWorker != "":
+		observed[0] = conditions.False(conditionType, v1alpha1.ReasonWorkerDeploymentNotFound, fmt.Sprintf("WorkerDeployment %q does not exist.", pass.MissingWorker))
+	case pass.Failure != nil:
+		observed[0] = conditions.False(conditionType, v1alpha1.ReasonApplyFailed, fmt.Sprintf("Cannot list the copies: %v.", pass.Failure))
+	case failed >= 0:
+		entry := status.Versions[failed]
+		observed[0] = conditions.False(conditionType, v1alpha1.ReasonApplyFailed, fmt.Sprintf("%s %s of version %s: %s.", entry.Kind, entry.ResourceName, entry.BuildID, entry.ApplyError))
+	}
+	status.Conditions = TemplateConditions.Derive(stored.Conditions, observed, template.Generation, pass.Now)
+
+	var events eventList
+	if applied := observed[0]; applied.Status == metav1.ConditionFalse && len(conditions.Transitions(stored.Conditions, observed[:1])) > 0 {
+		events.add(true, v1alpha1.Reason(applied.Reason), applied.Message)
+	}
+	return status, events
+}
+
+func withTime(entry v1alpha1.TemplateCopy, at metav1.Time) v1alpha1.TemplateCopy {
+	entry.LastTransitionTime = at
+	return entry
+}

@@ -1,0 +1,159 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// Finalizer keeps a WorkerDeployment until its deletion policy is carried out, and a Connection
+// while it is used.
+const Finalizer = "temporal.io/delete-protection"
+
+// Deletion is how an object is being deleted.
+type Deletion struct {
+	Policy v1alpha1.DeletionPolicy
+	// Foreground is set while the garbage collector deletes every child that it finds.
+	Foreground bool
+	// NamespaceGone is set if the whole namespace is being deleted.
+	NamespaceGone bool
+	// WasRegistered is whether Temporal knew a version at the last look. With the namespace, the
+	// revisions that would tell may be gone first.
+	WasRegistered bool
+}
+
+func parseDeletion(wd *v1alpha1.WorkerDeployment) *Deletion {
+	if wd.DeletionTimestamp == nil {
+		return nil
+	}
+	deletion := &Deletion{
+		Policy:     cmp.Or(wd.Spec.Sunset.DeletionPolicy, v1alpha1.DeletionDrain),
+		Foreground: slices.Contains(wd.Finalizers, metav1.FinalizerDeleteDependents),
+	}
+	if slices.Contains(wd.Finalizers, metav1.FinalizerOrphanDependents) {
+		deletion.Policy = v1alpha1.DeletionOrphan
+	}
+	return deletion
+}
+
+func (d *decision) protect() {
+	if !d.Spec.Protected {
+		d.do(Protect{})
+	}
+}
+
+// windDown is the whole decision about an object that has been deleted.
+func (d *decision) windDown() {
+	switch deletion := d.Spec.Deletion; {
+	case deletion.NamespaceGone:
+		d.release(d.leftBehind())
+	case deletion.Policy == v1alpha1.DeletionOrphan, d.orphaned():
+		d.disown()
+	case !d.Spec.Protected, !d.everRan():
+		d.release("")
+	case deletion.Policy == v1alpha1.DeletionForce:
+		d.unroute()
+		d.release("")
+	default:
+		d.drain()
+	}
+	if len(d.plan.Holds) == 0 {
+		d.hold(HoldDeleting, deletingNotice)
+	}
+}
+
+const deletingNotice = "This object is being deleted, so its spec will not take effect."
+
+// release comes last, whatever became of the actions. The garbage collector does the rest.
+func (d *decision) release(leftBehind string) {
+	d.plan.Memos = []Action{Release{LeftBehind: leftBehind}}
+}
+
+// everRan is false for an object that can have left nothing in either place.
+func (d *decision) everRan() bool {
+	return d.Routing.Present() || slices.ContainsFunc(d.Versions, func(v *Version) bool { return v.HasDeployment() || v.Record.Registered })
+}
+
+// leftBehind is for a namespace in which no worker can be started again, and whose Secret is going too.
+func (d *decision) leftBehind() string {
+	if !d.Spec.Deletion.WasRegistered {
+		return ""
+	}
+	return fmt.Sprintf("WorkerDeployment %s went with its namespace, and Temporal was left as it was: it may still route to these workers, and have workflows pinned to them. See: %s",
+		d.Spec.Worker.Name, d.command("describe"))
+}
+
+// orphaned finds the only trace that --cascade=orphan leaves, once the garbage collector is done.
+func (d *decision) orphaned() bool {
+	return slices.ContainsFunc(d.Versions, func(v *Version) bool {
+		return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && metav1.GetControllerOfNoCopy(g.Deployment) == nil })
+	})
+}
+
+// disown takes our name off the Deployments, so that they outlive the object.
+func (d *decision) disown() {
+	for _, v := range d.Versions {
+		for _, g := range v.Groups {
+			if g.live() {
+				to := g.Deployment.DeepCopy()
+				to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == d.Spec.Worker.UID })
+				d.update(v, g, to)
+			}
+		}
+	}
+	if len(d.plan.Actions) == 0 {
+		d.release("")
+	}
+}
+
+// unroute does not claim the manager identity, since nothing will be left to manage.
+func (d *decision) unroute() {
+	if routing := d.Routing.Value; !d.managedElsewhere() {
+		if routing.hasRamp() {
+			d.do(ClearRamp{})
+		}
+		if routing.Current != "" {
+			d.do(Unroute{})
+		}
+	}
+}
+
+// drain retires every version as any old one is retired, and then removes what is left.
+func (d *decision) drain() {
+	d.unroute()
+	for _, v := range d.Versions {
+		d.tend(v)
+	}
+	// Until the end, the revisions are how we know that there is something to clean up.
+	d.plan.Memos = slices.DeleteFunc(d.plan.Memos, func(memo Action) bool { _, forgets := memo.(Forget); return forgets })
+
+	worker := d.Spec.Worker
+	force := fmt.Sprintf(`To stop waiting: kubectl patch workerdeployment %s --namespace %s --type merge --patch '{"spec":{"sunset":{"deletionPolicy":"Force"}}}'`, worker.Name, worker.Namespace)
+	switch awaited := d.awaited(); {
+	case !d.Routing.Known():
+		d.hold(HoldDeleting, "%s It waits for Temporal: %v. %s", deletingNotice, d.Routing.Fault, force)
+	case len(awaited) > 0 && d.managedElsewhere():
+		d.hold(HoldManager, "%s It cannot clean up while %.200q manages the routing. Hand that back with: %s. %s",
+			deletingNotice, d.Routing.Value.Manager, d.command("manager-identity unset"), force)
+	case len(awaited) > 0:
+		d.hold(HoldDeleting, "%s %s. %s", deletingNotice, strings.Join(awaited[:min(len(awaited), maxQueuesListed)], ". "), force)
+	case d.Routing.Present():
+		d.do(DeleteWorkerDeployment{})
+	default:
+		d.release("")
+	}
+}
+
+func (d *decision) awaited() (sentences []string) {
+	for _, v := range d.Versions {
+		if v.HasDeployment() || v.Registration.Knowledge != Absent || d.Standing(v) != Retired {
+			sentences = append(sentences, fmt.Sprintf("Version %s is kept by %s", v.Build, cmp.Or(d.plan.KeptBy[v.Build], "work that it may still have")))
+		}
+	}
+	return sentences
+}

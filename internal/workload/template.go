@@ -1,0 +1,182 @@
+package workload
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// AnnotationAppliedHash, on a template's copy, identifies what was applied.
+const AnnotationAppliedHash = "rollcall.dev/applied-hash"
+
+// object is part of a template. A template may be of any kind, so it has no other type.
+type object = map[string]any
+
+// Place is the Deployment that a copy is for.
+type Place struct {
+	Worker     Worker
+	Build      BuildID
+	Group      GroupName
+	Deployment string
+}
+
+// Copy is a template, rendered for one Deployment.
+type Copy struct {
+	*unstructured.Unstructured
+	// Scales is whether it has a scale target, as an autoscaler does.
+	Scales bool
+}
+
+// RenderCopy fills a template in. Its error names each field that is ours to set, and that the
+// template sets itself. With shortLabels, metric labels and tokens lose their "temporal_".
+func RenderCopy(template *v1alpha1.WorkerResourceTemplate, place Place, shortLabels bool) (Copy, error) {
+	rendered := &unstructured.Unstructured{}
+	if err := rendered.UnmarshalJSON(template.Spec.Template.Raw); err != nil {
+		return Copy{}, errors.New("spec.template must be an object with an apiVersion and a kind")
+	}
+	f := filler{Place: place, metricLabels: map[string]string{}}
+	for key, value := range map[string]string{
+		"temporal_worker_deployment_name": place.Worker.Namespace + "_" + place.Worker.Name,
+		"temporal_worker_build_id":        string(place.Build),
+		"temporal_namespace":              place.Worker.TemporalNamespace,
+	} {
+		if shortLabels {
+			key = strings.TrimPrefix(key, "temporal_")
+		}
+		f.metricLabels[key], f.tokens = value, append(f.tokens, "{{"+key+"}}", value)
+	}
+	if rendered.GetName()+rendered.GetGenerateName()+rendered.GetNamespace() != "" {
+		f.preset = append(f.preset, "metadata.name and metadata.namespace")
+	}
+	replaceStrings(rendered.Object, strings.NewReplacer(f.tokens...))
+	f.fill(child(rendered.Object, "spec"))
+	if slices.Sort(f.preset); len(f.preset) > 0 {
+		return Copy{}, fmt.Errorf("spec.template sets what is filled in for each version; leave these empty: %s", strings.Join(slices.Compact(f.preset), ", "))
+	}
+
+	own, annotations := rendered.GetLabels(), rendered.GetAnnotations()
+	delete(rendered.Object, "metadata")
+	delete(rendered.Object, "status")
+	rendered.SetNamespace(place.Worker.Namespace)
+	rendered.SetName(place.Worker.CopyName(template.Name, place.Build, place.Group))
+	rendered.SetLabels(labels.Merge(own, place.Worker.Selector(place.Build, place.Group)))
+	rendered.SetAnnotations(annotations)
+	rendered.SetOwnerReferences([]metav1.OwnerReference{{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: "WorkerResourceTemplate", Name: template.Name, UID: template.UID, Controller: new(true),
+	}})
+	content, err := json.Marshal(rendered.Object)
+	rendered.SetAnnotations(labels.Merge(annotations, map[string]string{AnnotationAppliedHash: cut(digest(string(content)), 16)}))
+	return Copy{rendered, f.scales}, err
+}
+
+type filler struct {
+	Place
+	metricLabels map[string]string
+	tokens       []string
+
+	scales bool
+	preset []string
+}
+
+func (f *filler) fill(spec object) {
+	f.fillScaleTargets(spec)
+	f.fillTarget(spec, "targetRef")
+	if matchLabels := child(spec, "selector", "matchLabels"); len(matchLabels) > 0 {
+		f.preset = append(f.preset, "spec.selector.matchLabels")
+	} else if matchLabels != nil {
+		for key, value := range f.Worker.Selector(f.Build, f.Group) {
+			matchLabels[key] = value
+		}
+	}
+	for _, metric := range children(spec, "metrics") {
+		if matchLabels := child(metric, "external", "metric", "selector", "matchLabels"); matchLabels != nil {
+			for key, value := range f.metricLabels {
+				f.fillText(matchLabels, key, value, "the metric label ")
+			}
+		}
+	}
+	for _, trigger := range children(spec, "triggers") {
+		for key, value := range map[string]string{
+			"workerDeploymentName": f.Worker.TemporalName(), "workerDeploymentBuildId": string(f.Build), "namespace": f.Worker.TemporalNamespace,
+		} {
+			if metadata := child(trigger, "metadata"); trigger["type"] == "temporal" && metadata[key] != nil {
+				f.fillText(metadata, key, value, "the trigger's ")
+			}
+		}
+	}
+}
+
+// fillText accepts a value that is right already, as one made from a token is. An empty value is
+// one that is not known yet.
+func (f *filler) fillText(in object, key, value, what string) {
+	if was := in[key]; was != nil && was != "" && was != value && value != "" {
+		f.preset = append(f.preset, what+key)
+	}
+	in[key] = value
+}
+
+func (f *filler) fillScaleTargets(node any) {
+	switch node := node.(type) {
+	case object:
+		for _, inner := range node {
+			f.fillScaleTargets(inner)
+		}
+		f.fillTarget(node, "scaleTargetRef")
+	case []any:
+		for _, inner := range node {
+			f.fillScaleTargets(inner)
+		}
+	}
+}
+
+func (f *filler) fillTarget(in object, key string) {
+	if target := child(in, key); len(target) > 0 {
+		f.preset = append(f.preset, key)
+	} else if target != nil {
+		maps.Copy(target, object{"apiVersion": "apps/v1", "kind": "Deployment", "name": f.Deployment})
+		f.scales = true
+	}
+}
+
+func replaceStrings(node any, replacer *strings.Replacer) any {
+	switch node := node.(type) {
+	case string:
+		return replacer.Replace(node)
+	case object:
+		for key, inner := range node {
+			node[key] = replaceStrings(inner, replacer)
+		}
+	case []any:
+		for i, inner := range node {
+			node[i] = replaceStrings(inner, replacer)
+		}
+	}
+	return node
+}
+
+// child is nil unless each step of the path is an object.
+func child(in object, path ...string) object {
+	for _, key := range path {
+		in, _ = in[key].(object)
+	}
+	return in
+}
+
+func children(in object, key string) (all []object) {
+	list, _ := in[key].([]any)
+	for _, item := range list {
+		if item, ok := item.(object); ok {
+			all = append(all, item)
+		}
+	}
+	return all
+}

@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+var deleting = notReady(v1alpha1.ReasonDeleting)
+
+func policy(name v1alpha1.DeletionPolicy) change {
+	return func(s *spec) { s.Sunset.DeletionPolicy = name }
+}
+
+func (f *fleet) remove(cascade metav1.DeletionPropagation) {
+	f.Helper()
+	f.check(local.Client.Delete(f.ctx, f.get(), client.PropagationPolicy(cascade)))
+}
+
+func (w *world) awaitAbsent(limit time.Duration, key client.ObjectKey, object client.Object) {
+	w.Helper()
+	w.within(limit, key.Name+" to go", func() bool { return apierrors.IsNotFound(local.Client.Get(w.ctx, key, object)) })
+}
+
+func (f *fleet) awaitDeleted() {
+	f.Helper()
+	f.awaitAbsent(patience, f.id, &v1alpha1.WorkerDeployment{})
+}
+
+func TestDeletedUnderAnOpenPinnedWorkflow(t *testing.T) {
+	w := newWorld(t)
+	w.template("scaler", hpaTemplate, "")
+	f, v1 := w.running(steps("1h", 25))
+	pinned := f.pin(v1)
+	v2 := f.edit(image("v2"))
+	f.await(ramping(25))
+	for _, entry := range f.get().ManagedFields {
+		if entry.Manager == "rollcall" && strings.Contains(entry.FieldsV1.String(), "f:spec") {
+			t.Errorf("the controller owns part of the spec: %s", entry.FieldsV1)
+		}
+	}
+
+	w.kubectl("", "delete", "wd/orders", "connection/temporal", "--wait=false")
+	w.contains(f.await(deleting, saying(pinned.GetID())).message(), `"deletionPolicy":"Force"`)
+	equal(t, "routing", f.current()+f.rampingBuild(), "")
+	f.write(image("v3"))
+	f.await(deleting, saying("its spec will not take effect"), gone(v2))
+	equal(t, "versions", f.status().VersionCount, 1)
+
+	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
+	f.awaitDeleted()
+	w.awaitAbsent(patience, w.key("temporal"), &v1alpha1.Connection{})
+	w.awaitCopies(hpaKind)
+	equal(t, "left in Kubernetes", w.kubectl("", "get", "deployments,controllerrevisions,pods", "-l", "temporal.io/deployment-name=orders", "-o", "name"), "")
+	_, err := w.direct.WorkflowService().DescribeWorkerDeployment(w.ctx, &workflowservice.DescribeWorkerDeploymentRequest{Namespace: "default", DeploymentName: f.temporalName()})
+	w.contains(fmt.Sprint(err), "no Worker Deployment found")
+}
+
+func TestDeletedInTheForeground(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running()
+	pinned, before := f.pin(v1), f.deployment(v1).UID
+	f.remove(metav1.DeletePropagationForeground)
+	after := f.await(deleting, podsOf(v1, 1), state{"a new Deployment", func(s status) bool { return s.version(v1).Deployment.UID != before }}).version(v1).Deployment.UID
+	f.passes(2)
+	equal(t, "the Deployment that came back", f.deployment(v1).UID, after)
+	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
+	f.awaitDeleted()
+}
+
+func TestDeletedLeavingOrphans(t *testing.T) {
+	for name, remove := range map[string]func(*fleet){
+		"by policy": func(f *fleet) { f.edit(policy(v1alpha1.DeletionOrphan)); f.remove(metav1.DeletePropagationBackground) },
+		"by cascade while the controller is away": func(f *fleet) {
+			f.killController()
+			f.remove(metav1.DeletePropagationOrphan)
+			f.eventually("the garbage collector", func() bool { return len(f.get().Finalizers) == 1 })
+			f.startController()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			f, v1 := w.running()
+			pod := f.pods(v1)[0].UID
+			remove(f)
+			f.awaitDeleted()
+			equal(t, "owners", len(f.deployment(v1).OwnerReferences), 0)
+			equal(t, "revisions", len(f.revisions(v1)), 0)
+			equal(t, "a workflow runs on", f.result(f.start("orders", order{})), v1)
+			w.running()
+			equal(t, "the pod, once adopted again", f.pods(v1)[0].UID, pod)
+		})
+	}
+}
+
+func TestDeletionIsForced(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running(policy(v1alpha1.DeletionForce))
+	f.pin(v1)
+	name := f.deployment(v1).Name
+	f.remove(metav1.DeletePropagationBackground)
+	f.awaitDeleted()
+	equal(t, "current", f.current(), "")
+	w.awaitAbsent(patience, w.key(name), &appsv1.Deployment{})
+}
+
+func TestDeletedWhenTemporalIsGoneOrWasNeverReached(t *testing.T) {
+	w := newWorld(t)
+	never := w.apply("never", connection("missing"))
+	never.await(notReady(v1alpha1.ReasonConnectionNotFound))
+	never.remove(metav1.DeletePropagationBackground)
+	w.awaitAbsent(10*time.Second, never.id, &v1alpha1.WorkerDeployment{})
+
+	f, v1 := w.running()
+	w.failing(errUnavailable)
+	f.remove(metav1.DeletePropagationBackground)
+	_, command, _ := strings.Cut(f.await(deleting, saying("the network is down"), podsOf(v1, 1)).message(), "To stop waiting: kubectl ")
+	w.kubectl("", strings.Fields(strings.ReplaceAll(command, "'", ""))...)
+	f.awaitDeleted()
+}
+
+func TestWholeNamespaceIsDeleted(t *testing.T) {
+	w := newWorld(t)
+	doomed := w.newNamespace()
+	w.args = append(w.args, "--watch-namespaces="+w.namespace+","+doomed)
+	w.restartController()
+	object := w.manifest("orders")
+	object.Namespace = doomed
+	w.create(&v1alpha1.Connection{ObjectMeta: metav1.ObjectMeta{Namespace: doomed, Name: "temporal"}, Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
+	w.create(object)
+	f := &fleet{w, client.ObjectKeyFromObject(object)}
+	v1 := f.await(ready).TargetVersion.BuildID
+	f.pin(v1)
+
+	w.kubectl("", "delete", "namespace", doomed, "--wait=false")
+	w.awaitAbsent(patience, client.ObjectKey{Name: doomed}, &corev1.Namespace{})
+	equal(t, "current", f.current(), v1)
+	var events corev1.EventList
+	w.check(local.Client.List(w.ctx, &events, client.InNamespace("default"), client.MatchingFields{"involvedObject.name": doomed}))
+	if len(events.Items) != 1 {
+		t.Fatalf("the Namespace has the events %v", events.Items)
+	}
+	w.contains(events.Items[0].Type+" "+events.Items[0].Message, "Warning WorkerDeployment orders", "--deployment-name "+f.temporalName())
+}
+
+func TestLastUserOfAConnectionMovesAway(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running(sunset("0s", "0s"))
+	pinned := f.pin(v1)
+	w.setConnection("other", v1alpha1.ConnectionSpec{HostPort: w.temporal.Address})
+	f.release(connection("other"), image("v2"))
+	w.kubectl("", "delete", "connection/temporal", "--wait=false")
+	f.passes(2)
+	w.check(local.Client.Get(w.ctx, w.key("temporal"), &v1alpha1.Connection{}))
+	f.approve(pinned)
+	w.awaitAbsent(patience, w.key("temporal"), &v1alpha1.Connection{})
+}

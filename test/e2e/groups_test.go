@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/protobuf/proto"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// groups replaces the pods by one group for each of these names and image tags in turn. The group
+// "flows" polls the queue "orders", and any other a queue of its own name.
+func (w *world) groups(namesAndTags ...string) change {
+	return func(s *spec) {
+		s.Template, s.Replicas, s.WorkerGroups = nil, nil, nil
+		for i := 0; i < len(namesAndTags); i += 2 {
+			name := namesAndTags[i]
+			pod := w.manifest(strings.Replace(name, "flows", "orders", 1), image(namesAndTags[i+1])).Spec.Template
+			s.WorkerGroups = append(s.WorkerGroups, v1alpha1.WorkerGroup{Name: name, Deployment: v1alpha1.DeploymentSpec{Replicas: new(int32(1)), Template: *pod}})
+		}
+	}
+}
+
+func TestTwoGroupsRollOutAsOneVersion(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running(w.groups("gpu", "v1-activitiesonly", "flows", "v1"), gate(""), sunset("0s", "0s"))
+	groups := f.status().CurrentVersion.WorkerGroups
+	equal(t, "groups", groups[0].Name+" "+groups[1].Name, "flows gpu")
+	w.contains(groups[1].Deployment.Name, "orders-gpu-v1-")
+	pinned := f.start("orders", order{AwaitApproval: true, PackingQueue: w.queue("gpu")})
+	f.awaitPinned(v1, pinned)
+
+	stuck := f.edit(w.groups("gpu", "v2-unpullable", "flows", "v2"))
+	f.await(saying(`Group "gpu" of version `+stuck+` has no ready pods: container "worker" cannot pull`), state{"the other group", func(s status) bool {
+		return s.TargetVersion.Pods.Ready == 1 && len(s.TargetVersion.TaskQueues) == 1
+	}})
+	f.stays(versionIs(v1, v1alpha1.VersionCurrent))
+	f.announced(v1alpha1.ReasonGateWorkflowStarted, 1)
+
+	v2 := f.release(w.groups("gpu", "v2-activitiesonly", "flows", "v2"))
+	equal(t, "a new workflow's activity runs on", f.result(f.start("orders", order{PackingQueue: w.queue("gpu")})), v2)
+	equal(t, "the pinned workflow's activity runs on", f.approve(pinned), v1)
+	f.await(gone(v1), gone(stuck))
+	equal(t, "Deployments of v1", len(f.deployments(v1)), 0)
+
+	heal := w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		if poll, ok := call.Request.(poll); ok && strings.Contains(poll.GetIdentity(), "orders-gpu-") {
+			return nil, errUnavailable
+		}
+		return forward()
+	})
+	f.await(noPollers, saying(`Group "gpu" of version `+v2+" has ready pods"))
+	heal()
+	f.await(ready)
+}
+
+func TestGroupsChangeInPlaceUnderACustomBuildID(t *testing.T) {
+	w := newWorld(t)
+	f, build := w.running(w.groups("flows", "v1"), customBuild("stable"))
+	f.release(w.groups("flows", "v1", "gpu", "v1-activitiesonly"))
+	f.await(state{"the new group's queue", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
+	equal(t, "Deployments", len(f.deployments(build)), 2)
+
+	since := f.mark()
+	f.release(w.groups("flows", "v1"))
+	f.await(state{"one group and its queue", func(s status) bool {
+		return len(s.CurrentVersion.WorkerGroups) == 1 && len(s.CurrentVersion.TaskQueues) == 1
+	}})
+	equal(t, "Deployments", len(f.deployments(build)), 1)
+	f.always(since, available)
+
+	f.write(func(s *spec) { s.Template, s.WorkerGroups = &s.WorkerGroups[0].Deployment.Template, nil })
+	f.await(stalled(v1alpha1.ReasonInvalidSpec), saying("cannot switch between workerGroups"), available)
+}
+
+func TestTemplateMovesIntoSpecDeployment(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running()
+	pod := f.pods(v1)[0].UID
+	equal(t, "the build", f.release(func(s *spec) {
+		s.Deployment = &v1alpha1.DeploymentSpec{Template: *s.Template, Replicas: s.Replicas, Strategy: appsv1.DeploymentStrategy{Type: "Recreate"}}
+		s.Template, s.Replicas, s.DeploymentLabels = nil, nil, map[string]string{"team": "shop"}
+	}), v1)
+	equal(t, "the pod", f.pods(v1)[0].UID, pod)
+	equal(t, "in place", string(f.deployment(v1).Spec.Strategy.Type)+" "+f.deployment(v1).Labels["team"], "Recreate shop")
+
+	f.release(func(s *spec) {
+		s.DeploymentLabels, s.Deployment.Replicas, s.Deployment.Strategy = nil, new(int32(2)), appsv1.DeploymentStrategy{}
+		s.DrainingDeployment = &v1alpha1.DrainingDeployment{Replicas: new(int32(0))}
+	})
+	equal(t, "in place again", string(f.deployment(v1).Spec.Strategy.Type)+" "+f.deployment(v1).Labels["team"], "RollingUpdate ")
+	f.pin(v1)
+	v2 := f.release(func(s *spec) { s.Deployment.Template.Spec.Containers[0].Image = "example.test/orders:v2" })
+	f.await(podsOf(v2, 2), podsOf(v1, 1))
+}
+
+func TestClusterConnectionAndABinaryGateInput(t *testing.T) {
+	w := newWorld(t)
+	server := w.newKeyedServer()
+	w.putSecret(w.key("api-key"), "key", w.newKey(server))
+	w.putSecret(w.key("ca"), "ca.crt", server.root.certificate)
+	w.create(&v1alpha1.ClusterConnection{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}, Spec: server.connection()})
+	w.create(&corev1.ConfigMap{ObjectMeta: w.meta("input"), BinaryData: map[string][]byte{"order": {0x08, 0xff}}})
+	var sent atomic.Value
+	server.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		if start, ok := call.Request.(*workflowservice.StartWorkflowExecutionRequest); ok {
+			payload := start.GetInput().GetPayloads()[0]
+			sent.Store(fmt.Sprintf("%s %s %x", payload.GetMetadata()["encoding"], payload.GetMetadata()["messageType"], payload.GetData()))
+			start.Input = nil // The sample worker has no such message.
+		}
+		return forward()
+	})
+	f, _ := w.running(gate(""), func(s *spec) {
+		s.WorkerOptions.ConnectionRef = v1alpha1.ConnectionReference{ObjectRef: &v1alpha1.ConnectionObjectReference{Kind: "ClusterConnection", Name: w.namespace}}
+		s.Rollout.Gate.Encoding, s.Rollout.Gate.MessageType = v1alpha1.EncodingProtobufBinary, "orders.v1.Order"
+		s.Rollout.Gate.InputFrom = &v1alpha1.GateInputSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order"}}
+	})
+	equal(t, "the payload", sent.Load(), "binary/protobuf orders.v1.Order 08ff")
+	equal(t, "observed", f.status().ObservedConnectionRef.ObjectRef.Name, w.namespace)
+
+	w.forbid("clusterconnections")
+	w.restartController()
+	f.await(notReady(v1alpha1.ReasonClusterConnectionUnsupported))
+}
