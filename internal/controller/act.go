@@ -42,6 +42,12 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 		o.Deployment = a.Deployment.DeepCopy()
 		o.Fault = kubernetesFault(p.memory.deployments.wrote(o.Deployment, p.cached.Create(ctx, o.Deployment)))
 	case rollout.UpdateDeployment:
+		// A child without an owner may be one that --cascade=orphan has just set free.
+		if metav1.IsControlledBy(a.To, p.object) && !metav1.IsControlledBy(a.From, p.object) {
+			if o.Fault = p.confirmUnchanged(ctx); o.Fault != nil {
+				return o
+			}
+		}
 		o.Deployment, o.Fault = p.patch(ctx, a.To, client.MergeFromWithOptions(a.From, client.MergeFromWithOptimisticLock{}))
 	case rollout.ScaleDeployment:
 		o.Deployment, o.Fault = p.patch(ctx, a.Deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, a.Replicas)))

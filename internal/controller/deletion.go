@@ -17,6 +17,7 @@ func (p *pass) readDeletion(ctx context.Context) {
 	p.memory.deployments.unsure = true
 
 	deletion, namespace := p.snapshot.Spec.Deletion, &corev1.Namespace{}
+	deletion.WritesFailingSince = p.memory.writesFailing.since
 	deletion.NamespaceGone = p.live.Get(ctx, client.ObjectKey{Name: p.object.Namespace}, namespace) == nil && namespace.DeletionTimestamp != nil
 	for _, v := range report.Listed(p.object.Status) {
 		deletion.WasRegistered = deletion.WasRegistered || (v.Status != "" && v.Status != v1alpha1.VersionNotRegistered)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/reference"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,7 +26,7 @@ func (c cluster) announce(ctx context.Context, object client.Object, events []re
 			eventType = corev1.EventTypeWarning
 		}
 		logger.Info(event.Message, "reason", event.Reason, "type", eventType)
-		if err := c.createEvent(ctx, object, eventType, event); err != nil {
+		if err := c.createEvent(ctx, object, eventType, event); err != nil && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			logger.Error(err, "Cannot record the event", "reason", event.Reason)
 		}
 	}

@@ -39,9 +39,10 @@ var servedResources = []string{"clusterconnections", "connections", "workerdeplo
 
 // health gathers the inputs of the controller's own status. None comes from a tenant's rollout.
 type health struct {
-	live    client.Reader
-	pod     client.ObjectKey
-	pool    *temporal.Pool
+	live client.Reader
+	pod  client.ObjectKey
+	pool *temporal.Pool
+	// started is the time of the first look, which for a standby is when it becomes the leader.
 	started time.Time
 
 	synced      atomic.Bool
@@ -49,6 +50,9 @@ type health struct {
 }
 
 func (h *health) observe(ctx context.Context) operatorstatus.Observation {
+	if h.started.IsZero() {
+		h.started = time.Now()
+	}
 	seen := operatorstatus.ObserveRollout(ctx, h.live, h.pod, release.Version())
 	seen.Inputs = append(seen.Inputs, h.crdsAvailable(ctx), h.cachesAvailable(), h.cachesDegraded(), h.temporalDegraded(),
 		// Nothing of ours is a reason to hold up a cluster's upgrade.

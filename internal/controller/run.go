@@ -51,7 +51,7 @@ type Options struct {
 
 // Run runs the controller until the context ends.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	own := &health{pod: client.ObjectKey{Namespace: options.Namespace, Name: options.Pod}, pool: temporal.NewPool(ctrlmetrics.Registry), started: time.Now()}
+	own := &health{pod: client.ObjectKey{Namespace: options.Namespace, Name: options.Pod}, pool: temporal.NewPool(ctrlmetrics.Registry)}
 	caches := cacheOptions(options.WatchNamespaces)
 	caches.DefaultWatchErrorHandler = own.onWatchError
 	mgr, err := manager.New(config, manager.Options{

@@ -18,13 +18,14 @@ func (r *reporter) conditions() []metav1.Condition {
 	connection, available, dependencies := r.connectionHealthy(), r.available(), r.dependenciesReady()
 	stage := r.stage(connection, available, dependencies)
 	complete, progressing := r.rolloutComplete(stage), r.progressing(stage, available)
-	causes := []metav1.Condition{connection}
-	if r.Snapshot.Spec.Deletion != nil {
-		causes = slices.Concat(r.stalled(stage), []metav1.Condition{complete, connection, dependencies, available})
-	} else if available.Reason == string(v1alpha1.ReasonNoActivePollers) {
-		causes = slices.Concat(causes, []metav1.Condition{available}, r.stalled(stage), []metav1.Condition{dependencies, complete})
-	} else {
-		causes = slices.Concat(causes, r.stalled(stage), []metav1.Condition{dependencies, complete, available})
+	var causes []metav1.Condition
+	switch stalled := r.stalled(stage); {
+	case r.Snapshot.Spec.Deletion != nil:
+		causes = slices.Concat(stalled, []metav1.Condition{complete, connection, dependencies, available})
+	case available.Reason == string(v1alpha1.ReasonNoActivePollers):
+		causes = slices.Concat([]metav1.Condition{connection, available}, stalled, []metav1.Condition{dependencies, complete})
+	default:
+		causes = slices.Concat([]metav1.Condition{connection}, stalled, []metav1.Condition{dependencies, complete, available})
 	}
 	return append(causes, progressing, r.degraded())
 }

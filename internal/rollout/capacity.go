@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"math"
-
-	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
 // size raises an autoscaled target, once for each step, to its share of the current version's pods.
@@ -71,15 +69,13 @@ func (d *decision) autoscaled(g *Group) bool {
 }
 
 // asleep reports whether a draining group may stay at zero, because its autoscaler would wake it.
-// That autoscaler goes with a retired version, so one that is woken for an override gets a pod first.
-func (d *decision) asleep(v *Version, g *Group) bool {
-	return g.Wakeable && d.autoscaled(g) && v.Status() == v1alpha1.VersionDraining
-}
+// That autoscaler goes with a retired version, so one that is needed again gets a pod first.
+func (d *decision) asleep(g *Group) bool { return g.Wakeable && d.autoscaled(g) }
 
 // replicas is the count that a group of a version that we keep should have now.
 func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
 	var least int32
-	if standing == Draining && !d.asleep(v, g) {
+	if standing == Draining && !d.asleep(g) {
 		least = 1
 	}
 	if group := d.Spec.group(g.Name); !d.autoscaled(g) {

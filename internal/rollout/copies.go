@@ -33,7 +33,7 @@ func JudgeCopy(template v1alpha1.WorkerResourceTemplateSpec, scales bool, host H
 	if groups := template.WorkerGroups; len(groups) > 0 && !slices.Contains(groups, cmp.Or(string(host.Group), "default")) {
 		return CopyUnwanted
 	}
-	limited, retired := len(template.VersionStatuses) > 0, scales && host.retired()
+	limited, retired := len(template.VersionStatuses) > 0, scales && host.Version.EligibleForDeletion
 	switch {
 	case !limited && !retired && (host.Known || host.IsTarget):
 		return CopyWanted
@@ -43,10 +43,4 @@ func JudgeCopy(template v1alpha1.WorkerResourceTemplateSpec, scales bool, host H
 		return CopyWanted
 	}
 	return CopyUnwanted
-}
-
-func (h Host) retired() bool {
-	working := []v1alpha1.VersionStatus{v1alpha1.VersionCurrent, v1alpha1.VersionRamping, v1alpha1.VersionDraining}
-	stopped := h.Version.Pods != nil && h.Version.Pods.Wanted == 0
-	return !h.IsTarget && (h.Version.EligibleForDeletion || stopped && !slices.Contains(working, h.Version.Status))
 }

@@ -27,9 +27,9 @@ func (d *decision) deadlineRuns() bool {
 	case slices.ContainsFunc(d.plan.Holds, func(h Hold) bool { return h.Kind.NeedsPerson() }):
 		return false
 	case !d.Routing.Known() && !d.plan.Held(HoldConnection):
-		// An outage is no reason to call a finished rollout failed, nor one that waited for a person.
-		waitedForPerson := d.Spec.manual() && d.target.Remembered && d.target.Record.Wait == Wait{}
-		return !d.target.Record.Current && !waitedForPerson
+		// An outage stops no clock. It starts none for a finished rollout, or one that waited for a person.
+		record := d.target.Record
+		return record.Wait != Wait{} || !record.Current && (!d.Spec.manual() || !d.target.Remembered)
 	}
 	return true
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -25,6 +26,8 @@ type Deletion struct {
 	// WasRegistered is whether Temporal knew a version at the last look. With the namespace, the
 	// revisions that would tell may be gone first.
 	WasRegistered bool
+	// WritesFailingSince is zero unless a write of the last pass failed.
+	WritesFailingSince time.Time
 }
 
 func parseDeletion(wd *v1alpha1.WorkerDeployment) *Deletion {
@@ -57,8 +60,11 @@ func (d *decision) windDown() {
 	case !d.Spec.Protected, !d.everRan():
 		d.release("")
 	case deletion.Policy == v1alpha1.DeletionForce:
+		// Only a Temporal that answers, and refuses for no longer than a blip, is waited for.
 		d.unroute()
-		d.release("")
+		if failing := deletion.WritesFailingSince; len(d.plan.Actions) == 0 || (!failing.IsZero() && d.Now.Sub(failing) >= FailureGrace) {
+			d.release("")
+		}
 	default:
 		d.drain()
 	}
@@ -84,8 +90,9 @@ func (d *decision) leftBehind() string {
 	if !d.Spec.Deletion.WasRegistered {
 		return ""
 	}
-	return fmt.Sprintf("WorkerDeployment %s went with its namespace, and Temporal was left as it was: it may still route to these workers, and have workflows pinned to them. See: %s",
-		d.Spec.Worker.Name, d.command("describe"))
+	worker := d.Spec.Worker
+	return fmt.Sprintf("WorkerDeployment %s went with its namespace, and Temporal was left as it was: it may still route to these workers, and have workflows pinned to them. See: temporal worker deployment describe --name %s --namespace %s",
+		worker.Name, worker.TemporalName(), shellQuote(worker.TemporalNamespace))
 }
 
 // orphaned finds the only trace that --cascade=orphan leaves, once the garbage collector is done.
@@ -95,18 +102,25 @@ func (d *decision) orphaned() bool {
 	})
 }
 
-// disown takes our name off the Deployments, so that they outlive the object.
+// disown takes our name off the Deployments, so that they outlive the object. A deletion in the
+// foreground may have taken them already, and then they come back without an owner.
 func (d *decision) disown() {
+	waiting := d.Spec.Deletion.Foreground
 	for _, v := range d.Versions {
 		for _, g := range v.Groups {
-			if g.live() {
+			switch lost := d.Spec.Deletion.Policy == v1alpha1.DeletionOrphan && v.Record.RetiredAt.IsZero() && g.LastSeen() != nil; {
+			case g.live():
 				to := g.Deployment.DeepCopy()
 				to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == d.Spec.Worker.UID })
 				d.update(v, g, to)
+			case lost && g.Deployment != nil:
+				waiting = true
+			case lost:
+				d.create(v, g, g.Remembered.DeepCopy(), d.replicas(v, g, Routed))
 			}
 		}
 	}
-	if len(d.plan.Actions) == 0 {
+	if len(d.plan.Actions) == 0 && !waiting {
 		d.release("")
 	}
 }

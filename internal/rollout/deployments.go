@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -42,6 +43,7 @@ func (d *decision) runTarget() {
 		}
 	}
 	d.recordLabels()
+	d.recordJoinedGroups()
 	d.removeGroups()
 }
 
@@ -110,6 +112,9 @@ func (d *decision) keep(v *Version, standing Standing) {
 	}
 	if standing == Draining {
 		d.explainDraining(v)
+	} else if v.Elsewhere {
+		d.plan.KeptBy[v.Build] = fmt.Sprintf("the server of %s, which still routes to it; end that there with: %s",
+			v.Record.Connection, d.command("set-current-version --unversioned"))
 	}
 }
 

@@ -10,10 +10,20 @@ import (
 // joining reports whether a group was added to the current version, and has yet to have a ready pod.
 func (d *decision) joining(g *Group) bool {
 	group := d.Spec.group(g.Name)
-	if group == nil || g.Name == "" || d.Spec.CustomBuildID == "" {
+	if group == nil || g.Name == "" || d.Spec.CustomBuildID == "" || slices.Contains(d.target.Record.JoinedGroups, g.Name) {
 		return false
 	}
 	return !g.live() || (g.Wanted() > 0 && g.Ready() == 0)
+}
+
+func (d *decision) recordJoinedGroups() {
+	record := d.record(d.target)
+	record.JoinedGroups = nil
+	for _, g := range d.target.Groups {
+		if d.Spec.CustomBuildID != "" && g.Name != "" && d.Spec.group(g.Name) != nil && !d.joining(g) {
+			record.JoinedGroups = append(record.JoinedGroups, g.Name)
+		}
+	}
 }
 
 // removeGroups deletes the target's groups that the spec no longer has. Temporal never takes a queue
@@ -21,6 +31,9 @@ func (d *decision) joining(g *Group) bool {
 func (d *decision) removeGroups() {
 	v, record := d.target, d.record(d.target)
 	record.AbandonedQueues = slices.DeleteFunc(slices.Clone(record.AbandonedQueues), d.polledBySpecifiedGroup)
+	if slices.ContainsFunc(v.Groups, d.joining) {
+		return // It may be the same group under a new name.
+	}
 	for _, g := range v.Groups {
 		if d.Spec.group(g.Name) != nil || !g.live() || !d.Routing.Known() || len(d.QueuesIn(v, Unread)) > 0 {
 			continue

@@ -35,6 +35,8 @@ type Record struct {
 	Replicas map[workload.GroupName]int32 `json:"replicas,omitempty"`
 	// DroppedQueues are queues that the versions before this one polled, and it does not.
 	DroppedQueues []Queue `json:"droppedQueues,omitempty"`
+	// JoinedGroups have had a ready pod. It is kept only under a custom build ID.
+	JoinedGroups []workload.GroupName `json:"joinedGroups,omitempty"`
 	// AbandonedQueues were polled only by groups that have been removed from this version.
 	AbandonedQueues []Queue `json:"abandonedQueues,omitempty"`
 	// Labels are the keys of the deploymentLabels that its Deployments were given.

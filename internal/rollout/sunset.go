@@ -31,7 +31,7 @@ func (d *decision) explainDraining(v *Version) {
 		d.lookWithin(attentive) // It lost its traffic in this very pass, so nobody has asked yet.
 	}
 
-	if slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 && d.asleep(v, g) }) {
+	if slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 && d.asleep(g) }) {
 		return
 	}
 	why := v.WhyNoPods()

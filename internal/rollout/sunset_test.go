@@ -141,6 +141,14 @@ func TestVersionsKeepTheirWorkers(t *testing.T) {
 			arrange: func(s scene) { s.autoscaled(); s.v("v2").pods(0, 0) },
 			does:    "scale Deployment orders-v2 to 1", holds: held(HoldPods),
 		},
+		{
+			name: "KEDA holds a version with pinned work at zero, whatever Temporal calls it",
+			arrange: func(s scene) {
+				s.autoscaled()
+				v := retired(s).pods(0, 0)
+				v.Pinned.Value.Any, v.Groups[0].Wakeable = true, true
+			},
+		},
 		{name: "once it is current, the scaler may", arrange: func(s scene) { s.autoscaled(); s.finished(); s.v("v2").pods(0, 0) }},
 		{
 			name:    "a restore from backup leaves an owner with another UID",
@@ -163,14 +171,15 @@ func TestDeadline(t *testing.T) {
 		arrange func(scene)
 		overdue bool
 	}{
-		"pods that never start":            {func(s scene) { s.v("v2").pods(0, 1) }, true},
-		"a gate that never ends":           {func(s scene) { s.gated(); s.v("v2").gate(v1alpha1.WorkflowRunning) }, true},
-		"an outage in mid-rollout":         {func(s scene) { s.Routing = Failed[Routing](outage) }, true},
-		"an outage after the rollout":      {func(s scene) { s.Routing, s.v("v2").Record.Current = Failed[Routing](outage), true }, false},
-		"a step's pause":                   {func(s scene) { s.steps(10); s.v("v2").ramps(10, time.Second).pods(0, 1) }, false},
-		"a Manual wait":                    {func(s scene) { s.Spec.Strategy = v1alpha1.StrategyManual }, false},
-		"a new generation":                 {func(s scene) { s.v("v2").pods(0, 1); s.Spec.Generation++ }, false},
-		"a current version without a poll": {func(s scene) { s.finished(); s.v("v2").pods(0, 1) }, false},
+		"pods that never start":                 {func(s scene) { s.v("v2").pods(0, 1) }, true},
+		"a gate that never ends":                {func(s scene) { s.gated(); s.v("v2").gate(v1alpha1.WorkflowRunning) }, true},
+		"an outage in mid-rollout":              {func(s scene) { s.Routing = Failed[Routing](outage) }, true},
+		"an outage after the rollout":           {func(s scene) { s.Routing, s.v("v2").Record = Failed[Routing](outage), Record{Current: true} }, false},
+		"a blip, while a current version waits": {func(s scene) { s.Routing, s.v("v2").Record.Current = Failed[Routing](outage), true }, true},
+		"a step's pause":                        {func(s scene) { s.steps(10); s.v("v2").ramps(10, time.Second).pods(0, 1) }, false},
+		"a Manual wait":                         {func(s scene) { s.Spec.Strategy = v1alpha1.StrategyManual }, false},
+		"a new generation":                      {func(s scene) { s.v("v2").pods(0, 1); s.Spec.Generation++ }, false},
+		"a current version without a poll":      {func(s scene) { s.finished(); s.v("v2").pods(0, 1) }, false},
 	} {
 		s := newScene()
 		s.v("v2").Record.Wait = Wait{Since: metav1.NewMicroTime(ago(10 * time.Minute)), Generation: 1}

@@ -36,9 +36,9 @@ func summary(all []metav1.Condition, conditionType string) string {
 	return ""
 }
 
-func (w *world) awaitOwn(limit time.Duration, conditionType, want string) time.Duration {
+func (w *world) awaitOwn(limit time.Duration, conditionType, want string) {
 	w.Helper()
-	return w.within(limit, "the controller's "+conditionType+" to be "+want, func() bool {
+	w.within(limit, "the controller's "+conditionType+" to be "+want, func() bool {
 		return summary(w.ownStatus("rollcall").Status.Conditions, conditionType) == want
 	})
 }

@@ -103,12 +103,28 @@ func TestDeletedLeavingOrphans(t *testing.T) {
 	}
 }
 
+func TestOrphanPolicyUnderADeletionInTheForeground(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running(policy(v1alpha1.DeletionOrphan))
+	pinned := f.pin(v1)
+	w.killController()
+	f.remove(metav1.DeletePropagationForeground)
+	w.eventually("the garbage collector", func() bool { return len(f.deployments(v1)) == 0 })
+	w.startController()
+	f.awaitDeleted()
+	equal(t, "owners", len(f.deployment(v1).OwnerReferences), 0)
+	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
+}
+
 func TestDeletionIsForced(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running(policy(v1alpha1.DeletionForce))
 	f.pin(v1)
 	name := f.deployment(v1).Name
+	refusals, heal := w.failing(errUnavailable, "SetWorkerDeploymentCurrentVersion")
 	f.remove(metav1.DeletePropagationBackground)
+	w.eventually("a first try to fail", func() bool { return refusals.Load() > 0 })
+	heal()
 	f.awaitDeleted()
 	equal(t, "current", f.current(), "")
 	w.awaitAbsent(patience, w.key(name), &appsv1.Deployment{})
@@ -150,7 +166,7 @@ func TestWholeNamespaceIsDeleted(t *testing.T) {
 	if len(events.Items) != 1 {
 		t.Fatalf("the Namespace has the events %v", events.Items)
 	}
-	w.contains(events.Items[0].Type+" "+events.Items[0].Message, "Warning WorkerDeployment orders", "--deployment-name "+f.temporalName())
+	w.contains(events.Items[0].Type+" "+events.Items[0].Message, "Warning WorkerDeployment orders", "describe --name "+f.temporalName())
 }
 
 func TestLastUserOfAConnectionMovesAway(t *testing.T) {

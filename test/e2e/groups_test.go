@@ -70,6 +70,10 @@ func TestGroupsChangeInPlaceUnderACustomBuildID(t *testing.T) {
 	equal(t, "Deployments", len(f.deployments(build)), 2)
 
 	since := f.mark()
+	f.write(w.groups("flows", "v1", "renamed", "v1-unpullable"))
+	f.await(saying(`Group "renamed"`), saying("cannot pull"))
+	f.passes(2)
+	equal(t, "Deployments, while a new group cannot start", len(f.deployments(build)), 3)
 	f.release(w.groups("flows", "v1"))
 	f.await(state{"one group and its queue", func(s status) bool {
 		return len(s.CurrentVersion.WorkerGroups) == 1 && len(s.CurrentVersion.TaskQueues) == 1
