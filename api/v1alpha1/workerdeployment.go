@@ -244,8 +244,8 @@ type Step struct {
 	// +required
 	RampPercentage int32 `json:"rampPercentage"`
 
-	// PauseDuration is how long the step lasts: at least 30s.
-	// +kubebuilder:validation:XValidation:rule="type(self) != string || self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('30s'))",message="must be a duration of at least 30s, such as 5m"
+	// PauseDuration is how long the step lasts, such as 5m: at least 30s.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('30s'))",message="must be a duration of at least 30s, such as 5m"
 	// +required
 	PauseDuration Duration `json:"pauseDuration"`
 }
@@ -310,12 +310,14 @@ type GateInputSource struct {
 
 // Sunset says when an old version is stopped and removed.
 type Sunset struct {
-	// ScaledownDelay is how long a version keeps its pods after its last pinned workflow has ended.
+	// ScaledownDelay is how long a version keeps its pods after its last pinned workflow has ended,
+	// such as 90s, 1h30m or 7d.
 	// +kubebuilder:default="1h"
 	// +optional
 	ScaledownDelay Duration `json:"scaledownDelay,omitempty"`
 
-	// DeleteDelay is how long a version's Deployment stays after its pods were stopped.
+	// DeleteDelay is how long a version's Deployment stays after its pods were stopped, such as
+	// 90s, 1h30m or 7d.
 	// +kubebuilder:default="24h"
 	// +optional
 	DeleteDelay Duration `json:"deleteDelay,omitempty"`

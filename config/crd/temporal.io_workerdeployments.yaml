@@ -4310,14 +4310,13 @@ spec:
                       description: Step is one share of the traffic, held for a time.
                       properties:
                         pauseDuration:
-                          description: 'PauseDuration is how long the step lasts:
-                            at least 30s.'
+                          description: 'PauseDuration is how long the step lasts,
+                            such as 5m: at least 30s.'
                           maxLength: 32
-                          x-kubernetes-int-or-string: true
+                          type: string
                           x-kubernetes-validations:
                           - message: must be a duration of at least 30s, such as 5m
-                            rule: type(self) != string || self.matches('^0*[1-9][0-9]*d')
-                              || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                            rule: self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                               && duration(self) >= duration('30s'))
                           - message: must be a duration such as 90s, 15m, 1h30m or
                               7d, with no spaces
@@ -4364,8 +4363,9 @@ spec:
                 properties:
                   deleteDelay:
                     default: 24h
-                    description: DeleteDelay is how long a version's Deployment stays
-                      after its pods were stopped.
+                    description: |-
+                      DeleteDelay is how long a version's Deployment stays after its pods were stopped, such as
+                      90s, 1h30m or 7d.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -4384,8 +4384,9 @@ spec:
                     type: string
                   scaledownDelay:
                     default: 1h
-                    description: ScaledownDelay is how long a version keeps its pods
-                      after its last pinned workflow has ended.
+                    description: |-
+                      ScaledownDelay is how long a version keeps its pods after its last pinned workflow has ended,
+                      such as 90s, 1h30m or 7d.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:

@@ -89,7 +89,7 @@ func (b *builder) find(ctx context.Context, program pinned) (string, error) {
 	}
 	if !b.announced {
 		b.announced = true
-		fmt.Fprintf(b.progress, "Building the local cluster's servers into %s.\nThis happens once, and takes about 12 minutes on two cores.\n", filepath.Dir(dir))
+		fmt.Fprintf(b.progress, "Building the local cluster's servers into %s.\nThis happens once, and takes about 10 minutes on two cores.\n", filepath.Dir(dir))
 	}
 	linker, err := linkerFlags(ctx, module, program)
 	if err != nil {

@@ -142,7 +142,7 @@ func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
 		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 100, pauseDuration: 1m}]", "less than or equal to 99"},
 		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 29s}]", "at least 30s"},
 		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 0d}]", "at least 30s"},
-		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 60}]", "such as 90s"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 60}]", "pauseDuration in body must be of type string"},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: [1, {a: b}]}", ""},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, inputFrom: {secretKeyRef: {name: s, key: k}}}", ""},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: {a: b}, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},

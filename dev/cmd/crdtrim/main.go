@@ -41,6 +41,7 @@ func trimFile(file string) error {
 	}
 	for _, version := range crd.Spec.Versions {
 		walk(version.Schema.OpenAPIV3Schema, trimPodTemplate)
+		walk(version.Schema.OpenAPIV3Schema, narrowPause)
 	}
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&crd)
 	if err != nil {
@@ -62,6 +63,15 @@ func trimPodTemplate(s *schema) {
 	s.Description = own
 	// Manifests that kubectl or a Go program wrote say "creationTimestamp: null" here.
 	s.Properties["metadata"].Properties["creationTimestamp"] = schema{Type: "string", Format: "date-time", Nullable: true}
+}
+
+// narrowPause makes a step's duration a plain string. A duration admits a number only so that its rule
+// can refuse that with an example, and older API servers price such a rule too high for a list.
+func narrowPause(s *schema) {
+	if pause, ok := s.Properties["pauseDuration"]; ok {
+		pause.Type, pause.XIntOrString = "string", false
+		s.Properties["pauseDuration"] = pause
+	}
 }
 
 func walk(s *schema, visit func(*schema)) {
