@@ -1,0 +1,180 @@
+// Package migrate moves manifests from the old kinds of temporal.io to the present ones.
+package migrate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxSize is the largest file that is read.
+const MaxSize = 16 << 20
+
+const (
+	group          = "temporal.io/"
+	templateKind   = "WorkerResourceTemplate"
+	oldRef, newRef = "temporalWorkerDeploymentRef", "workerDeploymentRef"
+	byteOrderMark  = "\uFEFF"
+)
+
+var newKinds = map[string]string{"TemporalWorkerDeployment": "WorkerDeployment", "TemporalConnection": "Connection"}
+
+// Rewrite returns a YAML or JSON file with the old names replaced, and how many were. It changes
+// those words where they stand, so every other byte stays as it is.
+func Rewrite(file []byte) (rewritten []byte, changes int, err error) {
+	switch {
+	case len(file) > MaxSize:
+		return nil, 0, errors.New("it is over 16 MiB; split it")
+	case !utf8.Valid(file) || bytes.Contains(file, []byte{0}):
+		return nil, 0, errors.New("it is not UTF-8; save it as UTF-8")
+	}
+	text, hasMark := strings.CutPrefix(string(file), byteOrderMark)
+	// This comes first because it refuses aliases that loop or explode.
+	want, err := decodeAll[any](text)
+	if err != nil {
+		return nil, 0, fmt.Errorf("it is not YAML (a chart's templates must be edited by hand): %w", err)
+	}
+	documents, err := decodeAll[yaml.Node](text)
+	if err != nil {
+		return nil, 0, err
+	}
+	edits := edits{}
+	for i := range documents {
+		rename(want[i])
+		for _, object := range documents[i].Content {
+			edits.find(object)
+		}
+	}
+	text = edits.apply(text)
+	if got, err := decodeAll[any](text); err != nil || !reflect.DeepEqual(got, want) {
+		return nil, 0, errors.New("an old name is shared through an anchor, or is spelt so that replacing it would change more; edit it by hand")
+	}
+	if hasMark {
+		text = byteOrderMark + text
+	}
+	return []byte(text), len(edits), nil
+}
+
+func decodeAll[T any](text string) (documents []T, err error) {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document T
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
+	}
+}
+
+// rename does to a decoded document what the edits must do to its text, which is checked against it.
+func rename(document any) {
+	object, _ := document.(map[string]any)
+	apiVersion, _ := object["apiVersion"].(string)
+	kind, _ := object["kind"].(string)
+	items, _ := object["items"].([]any)
+	spec, _ := object["spec"].(map[string]any)
+	switch {
+	case kind == "List":
+		for _, item := range items {
+			rename(item)
+		}
+	case !strings.HasPrefix(apiVersion, group):
+	case newKinds[kind] != "":
+		object["kind"] = newKinds[kind]
+	case kind == templateKind && spec[oldRef] != nil:
+		spec[newRef] = spec[oldRef]
+		delete(spec, oldRef)
+	}
+}
+
+// edits maps each node that is to change to its new text.
+type edits map[*yaml.Node]string
+
+func (e edits) find(object *yaml.Node) {
+	_, apiVersion := field(object, "apiVersion")
+	_, kindNode := field(object, "kind")
+	switch kind := resolve(kindNode).Value; {
+	case kind == "List":
+		_, items := field(object, "items")
+		for _, item := range resolve(items).Content {
+			e.find(item)
+		}
+	case !strings.HasPrefix(resolve(apiVersion).Value, group):
+	case newKinds[kind] != "":
+		e[kindNode] = newKinds[kind]
+	case kind == templateKind:
+		_, spec := field(object, "spec")
+		if key, _ := field(spec, oldRef); key != nil {
+			e[key] = newRef
+		}
+	}
+}
+
+// lineBreaks are those that the parser counts.
+var lineBreaks = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
+
+func (e edits) apply(text string) string {
+	breaks := append([][]int{{0, 0}}, lineBreaks.FindAllStringIndex(text, -1)...)
+	// From the end, so that each position is still the one that the parser saw.
+	for _, node := range slices.SortedFunc(maps.Keys(e), func(a, b *yaml.Node) int {
+		return slices.Compare([]int{b.Line, b.Column}, []int{a.Line, a.Column})
+	}) {
+		at := breaks[node.Line-1][1]
+		for range node.Column - 1 {
+			_, width := utf8.DecodeRuneInString(text[at:])
+			at += width
+		}
+		old := node.Value
+		if node.Kind == yaml.AliasNode {
+			old = "*" + old
+		}
+		text = text[:at] + strings.Replace(text[at:], old, e[node], 1)
+	}
+	return text
+}
+
+// field finds a key of a mapping, or of one that is merged into it. Both are nil if there is none.
+func field(mapping *yaml.Node, name string) (key, value *yaml.Node) {
+	if mapping = resolve(mapping); mapping.Kind != yaml.MappingNode {
+		return nil, nil
+	}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		switch source := resolve(pair[1]); {
+		case pair[0].Value == name:
+			return pair[0], pair[1]
+		case pair[0].Value != "<<":
+		case source.Kind == yaml.SequenceNode:
+			merged = source.Content
+		default:
+			merged = []*yaml.Node{source}
+		}
+	}
+	for _, source := range merged {
+		if key, value = field(source, name); key != nil {
+			break
+		}
+	}
+	return key, value
+}
+
+// resolve follows an alias, and gives an empty node for none.
+func resolve(node *yaml.Node) *yaml.Node {
+	switch {
+	case node == nil:
+		return &yaml.Node{}
+	case node.Kind == yaml.AliasNode:
+		return node.Alias
+	}
+	return node
+}
