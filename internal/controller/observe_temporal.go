@@ -122,7 +122,7 @@ func (p *pass) readDetails(ctx context.Context) {
 		case !v.Details.Known():
 			due = s.Watched(v) || len(listed[v.Build].TaskQueues) == 0
 		case standing == rollout.Draining && v.Pinned.Known() && !v.Pinned.Value.Any:
-			due = time.Since(v.Details.At) > drainageReuse
+			due = time.Since(v.Details.At) > drainageReuse && !v.Details.Value.DrainedSince.After(v.Registration.Value.Deactivated)
 		case standing == rollout.Targeted && s.RollingOut():
 			due = true
 		case standing == rollout.Targeted, standing == rollout.Routed:
@@ -152,7 +152,9 @@ func (p *pass) readQueues(ctx context.Context) {
 		s.Queues[q], s.Now = last, time.Now()
 		due := s.RollingOut() || time.Since(s.Queues[q].At) > p.settings.PollerFreshness*2/3 && slices.Contains(dropped, q) ||
 			slices.ContainsFunc(watched, func(v *rollout.Version) bool {
-				return slices.Contains(v.Queues(), q) && s.Liveness(v, q) != rollout.Polling
+				// A poll that is about to go stale would otherwise cost a look of its own.
+				expiring := time.Since(last.Value.LastPoll[v.Build]) > p.settings.PollerFreshness*3/4
+				return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != rollout.Polling)
 			})
 		if !due {
 			continue
