@@ -56,6 +56,11 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	ObservedConnectionRef *ConnectionReference `json:"observedConnectionRef,omitempty"`
 
+	// Answers has one for each steering annotation that the controller has taken up, by verb.
+	// +listType=atomic
+	// +optional
+	Answers []Answer `json:"answers,omitempty"`
+
 	// History holds the last 10 rollouts, newest first.
 	// +listType=atomic
 	// +optional
@@ -205,6 +210,15 @@ type TargetVersion struct {
 	// +listType=atomic
 	// +optional
 	TestWorkflows []TestWorkflow `json:"testWorkflows,omitempty"`
+
+	// Analysis has the running counts during a ramp, and those of the verdict after a failure.
+	// +optional
+	Analysis *AnalysisStatus `json:"analysis,omitempty"`
+
+	// PinnedWorkflows counts the open workflows that are pinned to this version, once it has been
+	// withdrawn or aborted. They keep their workers.
+	// +optional
+	PinnedWorkflows *int64 `json:"pinnedWorkflows,omitempty"`
 }
 
 // WorkflowStatus says how a workflow stands.
@@ -261,6 +275,8 @@ const (
 	RolloutCompleted  RolloutOutcome = "Completed"
 	RolloutSuperseded RolloutOutcome = "Superseded"
 	RolloutFailed     RolloutOutcome = "Failed"
+	RolloutWithdrawn  RolloutOutcome = "Withdrawn"
+	RolloutAborted    RolloutOutcome = "Aborted"
 )
 
 // RolloutRecord is one rollout, past or present.
@@ -283,11 +299,16 @@ type RolloutRecord struct {
 	// +optional
 	EndedAt *metav1.Time `json:"endedAt,omitempty"`
 
-	// Outcome is InProgress, Completed, Superseded (the spec moved on) or Failed (the spec moved on
-	// while the rollout was Stalled).
+	// Outcome is InProgress, Completed, Superseded (the spec moved on), Failed (the spec moved on
+	// while the rollout was Stalled), Withdrawn (by the analysis) or Aborted (by a person).
 	Outcome RolloutOutcome `json:"outcome"`
 
 	// Reason is why a Failed rollout was Stalled.
 	// +optional
 	Reason Reason `json:"reason,omitempty"`
+
+	// Steering is what people asked for and got, oldest first: the last 10.
+	// +listType=atomic
+	// +optional
+	Steering []Answer `json:"steering,omitempty"`
 }

@@ -71,7 +71,7 @@ type WorkerDeploymentSpec struct {
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 
 	// ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. It does not run
-	// during a step's pause or while a Manual rollout waits for a person. The default is 600.
+	// during a step's pause, a person's pause or a Manual wait. The default is 600.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
@@ -213,6 +213,7 @@ const (
 // Rollout says how a new version gets its traffic.
 //
 // +kubebuilder:validation:XValidation:rule="self.strategy != 'Progressive' || (has(self.steps) && size(self.steps) > 0)",fieldPath=".steps",message="the strategy Progressive needs at least one step, such as {rampPercentage: 10, pauseDuration: 5m}"
+// +kubebuilder:validation:XValidation:rule="!has(self.analysis) || self.strategy == 'Progressive'",fieldPath=".analysis",message="compares two versions during a ramp, so it needs the strategy Progressive"
 type Rollout struct {
 	// Strategy is Manual (a person routes), AllAtOnce (the new version becomes current as soon as
 	// it works) or Progressive (it goes through the steps first).
@@ -229,6 +230,10 @@ type Rollout struct {
 	// Gate is a workflow that must succeed on a new version before the version gets any traffic.
 	// +optional
 	Gate *Gate `json:"gate,omitempty"`
+
+	// Analysis withdraws a ramping version that does worse than the current one. {} turns it on.
+	// +optional
+	Analysis *Analysis `json:"analysis,omitempty"`
 
 	// RollbackWindow is how long after a version was replaced going back to it skips the gate and
 	// the steps. The default is 1h; 0s turns that off.

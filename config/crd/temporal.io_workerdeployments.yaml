@@ -4180,7 +4180,7 @@ spec:
               progressDeadlineSeconds:
                 description: |-
                   ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. It does not run
-                  during a step's pause or while a Manual rollout waits for a person. The default is 600.
+                  during a step's pause, a person's pause or a Manual wait. The default is 600.
                 format: int32
                 minimum: 1
                 type: integer
@@ -4194,6 +4194,49 @@ spec:
               rollout:
                 description: Rollout says how a new version gets its traffic.
                 properties:
+                  analysis:
+                    description: Analysis withdraws a ramping version that does worse
+                      than the current one. {} turns it on.
+                    properties:
+                      ignoreWorkflowTypes:
+                        description: IgnoreWorkflowTypes are counted on neither side.
+                        items:
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                        maxItems: 50
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      maxFailurePercentage:
+                        description: |-
+                          MaxFailurePercentage is a ceiling on the target's share of bad workflows, however the current
+                          version does. There is none by default.
+                        maximum: 100
+                        minimum: 0
+                        type: number
+                      minSample:
+                        description: |-
+                          MinSample is how many workflows must have started on the target in a step before they are judged.
+                          The default is 10.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      onNoData:
+                        description: |-
+                          OnNoData is what a step does that ends with less than minSample: Proceed (the default), or Hold
+                          until there are that many.
+                        enum:
+                        - Proceed
+                        - Hold
+                        type: string
+                      toleratedIncreasePercentage:
+                        description: |-
+                          ToleratedIncreasePercentage is by how many percentage points the target's share of bad workflows
+                          may exceed the current version's. The default is 2.
+                        maximum: 100
+                        minimum: 0
+                        type: number
+                    type: object
                   gate:
                     description: Gate is a workflow that must succeed on a new version
                       before the version gets any traffic.
@@ -4357,6 +4400,10 @@ spec:
                     as {rampPercentage: 10, pauseDuration: 5m}'
                   rule: self.strategy != 'Progressive' || (has(self.steps) && size(self.steps)
                     > 0)
+                - fieldPath: .analysis
+                  message: compares two versions during a ramp, so it needs the strategy
+                    Progressive
+                  rule: '!has(self.analysis) || self.strategy == ''Progressive'''
               sunset:
                 default: {}
                 description: Sunset says when an old version is stopped and removed.
@@ -12516,6 +12563,41 @@ spec:
             description: Status says whether work is being served, by which versions,
               and if not why.
             properties:
+              answers:
+                description: Answers has one for each steering annotation that the
+                  controller has taken up, by verb.
+                items:
+                  description: Answer is what the controller made of one steering
+                    annotation.
+                  properties:
+                    accepted:
+                      description: Accepted is false if the request made no sense,
+                        and changed nothing.
+                      type: boolean
+                    message:
+                      description: Message says what happened, or why nothing did.
+                      type: string
+                    time:
+                      description: Time is when the controller took the request up.
+                      format: date-time
+                      type: string
+                    value:
+                      description: Value is the annotation's. The same value is never
+                        acted on twice.
+                      type: string
+                    verb:
+                      description: Verb is pause, resume, promote, abort, retry or
+                        rollback.
+                      type: string
+                  required:
+                  - accepted
+                  - message
+                  - time
+                  - value
+                  - verb
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: Conditions are Ready and what it rests on. Read Ready
                   first.
@@ -12992,8 +13074,8 @@ spec:
                       type: string
                     outcome:
                       description: |-
-                        Outcome is InProgress, Completed, Superseded (the spec moved on) or Failed (the spec moved on
-                        while the rollout was Stalled).
+                        Outcome is InProgress, Completed, Superseded (the spec moved on), Failed (the spec moved on
+                        while the rollout was Stalled), Withdrawn (by the analysis) or Aborted (by a person).
                       type: string
                     reason:
                       description: Reason is why a Failed rollout was Stalled.
@@ -13006,6 +13088,43 @@ spec:
                       description: StartedAt is when the version became the target.
                       format: date-time
                       type: string
+                    steering:
+                      description: 'Steering is what people asked for and got, oldest
+                        first: the last 10.'
+                      items:
+                        description: Answer is what the controller made of one steering
+                          annotation.
+                        properties:
+                          accepted:
+                            description: Accepted is false if the request made no
+                              sense, and changed nothing.
+                            type: boolean
+                          message:
+                            description: Message says what happened, or why nothing
+                              did.
+                            type: string
+                          time:
+                            description: Time is when the controller took the request
+                              up.
+                            format: date-time
+                            type: string
+                          value:
+                            description: Value is the annotation's. The same value
+                              is never acted on twice.
+                            type: string
+                          verb:
+                            description: Verb is pause, resume, promote, abort, retry
+                              or rollback.
+                            type: string
+                        required:
+                        - accepted
+                        - message
+                        - time
+                        - value
+                        - verb
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - buildID
                   - outcome
@@ -13089,6 +13208,59 @@ spec:
               targetVersion:
                 description: TargetVersion is the version that the spec describes.
                 properties:
+                  analysis:
+                    description: Analysis has the running counts during a ramp, and
+                      those of the verdict after a failure.
+                    properties:
+                      badWorkflows:
+                        description: BadWorkflows are up to three IDs to open, once
+                          the version is withdrawn.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      current:
+                        description: Current counts those on the current version.
+                        properties:
+                          bad:
+                            description: Bad counts those that failed, timed out,
+                              or are stuck on a failing workflow task.
+                            format: int64
+                            type: integer
+                          started:
+                            description: Started counts all, also those that still
+                              run.
+                            format: int64
+                            type: integer
+                        required:
+                        - bad
+                        - started
+                        type: object
+                      estimated:
+                        description: Estimated is true if so many are stuck on their
+                          first task that only a sample was looked at.
+                        type: boolean
+                      target:
+                        description: Target counts those on the target version.
+                        properties:
+                          bad:
+                            description: Bad counts those that failed, timed out,
+                              or are stuck on a failing workflow task.
+                            format: int64
+                            type: integer
+                          started:
+                            description: Started counts all, also those that still
+                              run.
+                            format: int64
+                            type: integer
+                        required:
+                        - bad
+                        - started
+                        type: object
+                    required:
+                    - current
+                    - target
+                    type: object
                   buildID:
                     description: BuildID names the version, in Temporal and in the
                       label temporal.io/build-id.
@@ -13145,6 +13317,12 @@ spec:
                     description: Image is the image of the first container in the
                       version's Deployment.
                     type: string
+                  pinnedWorkflows:
+                    description: |-
+                      PinnedWorkflows counts the open workflows that are pinned to this version, once it has been
+                      withdrawn or aborted. They keep their workers.
+                    format: int64
+                    type: integer
                   pods:
                     description: Pods counts the version's pods.
                     properties:

@@ -21,6 +21,8 @@ const (
 	flawSilent         flaw = "silent"
 	flawGateFails      flaw = "gatefails"
 	flawGatePanics     flaw = "gatepanics"
+	flawOrdersFail     flaw = "ordersfail"
+	flawOrdersPanic    flaw = "orderspanic"
 	flawActivitiesOnly flaw = "activitiesonly"
 	flawWorkflowsOnly  flaw = "workflowsonly"
 )
@@ -83,7 +85,7 @@ func (b behaviour) tune(options worker.Options) worker.Options {
 func (b behaviour) register(w worker.Worker) error {
 	w.RegisterActivity(Pack)
 	if b.flaw != flawActivitiesOnly {
-		w.RegisterWorkflow(Order)
+		w.RegisterWorkflowWithOptions(b.order, workflow.RegisterOptions{Name: "Order"})
 		w.RegisterWorkflowWithOptions(b.smokeTest, workflow.RegisterOptions{Name: "SmokeTest"})
 	}
 	if !b.nexus {

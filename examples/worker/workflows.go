@@ -17,6 +17,21 @@ type OrderRequest struct {
 	PackingSeconds int `json:"packingSeconds,omitempty"`
 	// PackingQueue is where the activity runs, if not on the workflow's own queue.
 	PackingQueue string `json:"packingQueue,omitempty"`
+	// Declined fails the order on any version, as an outage of the payment service would.
+	Declined bool `json:"declined,omitempty"`
+}
+
+// order is Order with the bugs that get past the gate.
+func (b behaviour) order(ctx workflow.Context, request OrderRequest) (build string, err error) {
+	switch {
+	case b.flaw == flawOrdersPanic:
+		panic("the tax table is nil")
+	case b.flaw == flawOrdersFail && !request.AwaitApproval:
+		return "", temporal.NewNonRetryableApplicationError("the tax table has no such country", "OrderFailed", nil)
+	case request.Declined:
+		return "", temporal.NewNonRetryableApplicationError("the payment service is down", "OrderFailed", nil)
+	}
+	return Order(ctx, request)
 }
 
 // Order is pinned to the version on which it starts. It returns the build ID that packed it.
