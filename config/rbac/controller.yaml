@@ -1,17 +1,13 @@
-# All that the controller reads and writes, but for dependencies and copies. The end-to-end tests run it with
-# only the roles of this directory.
+# What the controller reads and writes in each namespace that it serves, but for dependencies and copies.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: rollcall-controller
 rules:
-# Our own kinds. Only their finalizers are patched; their specs are never written.
+# Our own kinds. Only their metadata is patched; their specs are never written.
 - apiGroups: [temporal.io]
-  resources: [workerdeployments, connections, clusterconnections]
+  resources: [workerdeployments, connections, workerresourcetemplates]
   verbs: [get, list, watch, patch]
-- apiGroups: [temporal.io]
-  resources: [workerresourcetemplates]
-  verbs: [get, list, watch]
 - apiGroups: [temporal.io]
   resources: [workerdeployments/status, connections/status, workerresourcetemplates/status]
   verbs: [update]
@@ -19,6 +15,14 @@ rules:
 - apiGroups: [temporal.io]
   resources: [workerdeployments/finalizers]
   verbs: [update]
+# To release an object of the old kinds that a new one has replaced.
+- apiGroups: [temporal.io]
+  resources: [temporalworkerdeployments, temporalconnections]
+  verbs: [list, patch]
+# No template is ever deleted. Some clusters ask for this right to change an object's owner.
+- apiGroups: [temporal.io]
+  resources: [workerresourcetemplates]
+  verbs: [delete]
 # One Deployment and one revision for each version.
 - apiGroups: [apps]
   resources: [deployments, controllerrevisions]
@@ -27,32 +31,10 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
-# Credentials and gate input, each read by name. The UID of our namespace is part of our identity.
+# Credentials and gate input, each read by name.
 - apiGroups: [""]
-  resources: [secrets, configmaps, namespaces]
+  resources: [secrets, configmaps]
   verbs: [get]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
-# Leader election, and the heartbeat.
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [get, create, update, patch]
-# The controller's own status, and what it is made from: its CRDs, and its own Deployment's rollout.
-- apiGroups: [rollcall.dev]
-  resources: [controllerstatuses]
-  verbs: [get, create]
-- apiGroups: [rollcall.dev]
-  resources: [controllerstatuses/status]
-  verbs: [update]
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  resourceNames:
-  - clusterconnections.temporal.io
-  - connections.temporal.io
-  - workerdeployments.temporal.io
-  - workerresourcetemplates.temporal.io
-  verbs: [get]
-- apiGroups: [apps]
-  resources: [replicasets]
-  verbs: [get]
+  verbs: [create]
