@@ -41,13 +41,16 @@ linters:
           deny: *nothing-of-ours
         workload:
           list-mode: lax
-          files: ["**/internal/workload/**", "!$test"]
+          files: ["**/internal/workload/**", "**/internal/analysis/**", "!$test"]
           allow: [github.com/rollcall/rollcall/api]
           deny: *nothing-of-ours
         rollout:
           list-mode: lax
           files: ["**/internal/rollout/**", "!$test"]
-          allow: [github.com/rollcall/rollcall/api, github.com/rollcall/rollcall/internal/workload]
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/workload
           deny: *nothing-of-ours
         report:
           list-mode: lax
@@ -60,10 +63,18 @@ linters:
         temporal:
           list-mode: lax
           files: ["**/internal/temporal/**", "!$test"]
-          allow: [github.com/rollcall/rollcall/api, github.com/rollcall/rollcall/internal/rollout]
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/rollout
           deny: *nothing-of-ours
+        commands:
+          files: ["**/internal/cli/**"]
+          deny:
+            - {pkg: github.com/rollcall/rollcall/internal/controller, desc: a command needs only a kubeconfig}
+            - {pkg: github.com/rollcall/rollcall/internal/temporal, desc: a command needs only a kubeconfig}
         pure:
-          files: ["**/internal/workload/**", "**/internal/rollout/**", "**/internal/report/**", "!$test"]
+          files: ["**/internal/workload/**", "**/internal/rollout/**", "**/internal/report/**", "**/internal/analysis/**", "**/internal/cli/view/**", "!$test"]
           deny:
             - {pkg: context, desc: this package is pure}
             - {pkg: k8s.io/client-go, desc: this package is pure}

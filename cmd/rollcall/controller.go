@@ -17,7 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/controller"
+	"github.com/rollcall/rollcall/internal/temporal"
 )
 
 const (
@@ -65,7 +67,7 @@ Variables:
 			if err := complete(&options, namespaces); err != nil {
 				return err
 			}
-			return controller.Run(command.Context(), config, options)
+			return cli.Failed(controller.Run(command.Context(), config, options))
 		},
 	}
 	flags := command.Flags()
@@ -79,6 +81,8 @@ Variables:
 	flags.BoolVar(&options.ShortMetricLabels, "wrt-hpa-match-labels-strip-temporal-prefix", false, `drop "temporal_" from the metric labels and tokens of templates`)
 	flags.DurationVar(&options.Settings.PollerFreshness, "poller-freshness", defaultPollerFreshness,
 		"how long after its last poll a worker counts as alive; keep it above the server's long-poll interval")
+	flags.Float64Var((*float64)(&options.Budget), "temporal-budget", float64(temporal.DefaultBudget),
+		"most calls a second to each Temporal namespace; of those, 15% may be visibility queries and 25% writes")
 	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
 	logging.BindFlags(zapFlags)
 	flags.AddGoFlagSet(zapFlags)
@@ -101,6 +105,9 @@ func complete(options *controller.Options, namespaces string) error {
 	}
 	if options.Settings.PollerFreshness < time.Second {
 		return fmt.Errorf("--poller-freshness must be at least 1s, such as %s", defaultPollerFreshness)
+	}
+	if budget := options.Budget; !(budget >= 1 && budget <= 10000) {
+		return fmt.Errorf("--temporal-budget must be from 1 to 10000 calls a second, such as %g", temporal.DefaultBudget)
 	}
 	text := cmp.Or(strings.TrimSpace(os.Getenv(versionLimitVariable)), "75")
 	limit, err := strconv.Atoi(text)

@@ -1,27 +1,20 @@
-// Command rollcall rolls out Temporal workers on Kubernetes, version by version.
+// Command rollcall rolls out Temporal workers on Kubernetes, version by version. It is the controller,
+// and under the name kubectl-rollcall a plugin of kubectl.
 package main
 
 import (
-	"fmt"
 	"os"
+	"path/filepath"
 
-	"github.com/spf13/cobra"
+	"github.com/go-logr/logr"
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA roots of its own.
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"github.com/rollcall/rollcall/internal/release"
+	"github.com/rollcall/rollcall/internal/cli"
 )
 
 func main() {
-	root := &cobra.Command{
-		Use:           "rollcall",
-		Short:         "Roll out Temporal workers on Kubernetes, version by version",
-		Version:       release.Version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.AddCommand(controllerCommand(), migrateCommand())
-	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
-		fmt.Fprintln(os.Stderr, "rollcall:", err)
-		os.Exit(1)
-	}
+	klog.SetLogger(logr.Discard()) // A command says itself what went wrong. The controller sets its own.
+	os.Exit(cli.Execute(signals.SetupSignalHandler(), cli.NewRoot(controllerCommand()), filepath.Base(os.Args[0]), os.Args[1:]))
 }

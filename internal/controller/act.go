@@ -60,6 +60,8 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 		o.Fault = kubernetesFault(p.release(ctx, a))
 	case rollout.Remember:
 		o.Fault = kubernetesFault(p.remember(ctx, a))
+	case rollout.Commit:
+		o.Fault = kubernetesFault(p.remember(ctx, a.Remember))
 	case rollout.Forget:
 		o.Fault = kubernetesFault(p.forget(ctx, a.Build, ""))
 

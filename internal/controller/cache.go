@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,24 +15,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
 const (
-	// indexWorker finds the children and the templates of a WorkerDeployment, by its name.
-	indexWorker = "worker"
+	// IndexWorker finds the children and the templates of a WorkerDeployment, by its name.
+	IndexWorker = "worker"
 	// indexConnection finds the WorkerDeployments and the revisions that name a Connection.
 	indexConnection = "connection"
 )
 
 var workerDeploymentKind = v1alpha1.GroupVersion.WithKind("WorkerDeployment")
 
-func newScheme() *runtime.Scheme {
+// NewScheme has the kinds that the controller reads and writes.
+func NewScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(corev1.AddToScheme(scheme))
 	utilruntime.Must(appsv1.AddToScheme(scheme))
-	scheme.AddKnownTypeWithName(workerDeploymentKind, &workerDeployment{})
-	scheme.AddKnownTypeWithName(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"), &workerDeploymentList{})
+	utilruntime.Must(coordinationv1.AddToScheme(scheme))
+	scheme.AddKnownTypeWithName(workerDeploymentKind, &Stored{})
+	scheme.AddKnownTypeWithName(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"), &StoredList{})
 	scheme.AddKnownTypes(v1alpha1.GroupVersion, &v1alpha1.Connection{}, &v1alpha1.ConnectionList{},
 		&v1alpha1.ClusterConnection{}, &v1alpha1.ClusterConnectionList{}, &v1alpha1.WorkerResourceTemplate{}, &v1alpha1.WorkerResourceTemplateList{})
 	metav1.AddToGroupVersion(scheme, v1alpha1.GroupVersion)
@@ -39,7 +43,7 @@ func newScheme() *runtime.Scheme {
 }
 
 func servedKinds() []client.Object {
-	return []client.Object{&workerDeployment{}, &v1alpha1.Connection{}, &v1alpha1.WorkerResourceTemplate{}}
+	return []client.Object{&Stored{}, &v1alpha1.Connection{}, &v1alpha1.WorkerResourceTemplate{}}
 }
 
 func childKinds() []client.Object {
@@ -104,15 +108,15 @@ func only(all map[string]string, keys ...string) map[string]string {
 }
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	errs := []error{indexer.IndexField(ctx, &workerDeployment{}, indexConnection, func(object client.Object) []string {
-		return []string{object.(*workerDeployment).placement().Connection.String()}
+	errs := []error{indexer.IndexField(ctx, &Stored{}, indexConnection, func(object client.Object) []string {
+		return []string{object.(*Stored).placement().Connection.String()}
 	}), indexer.IndexField(ctx, &appsv1.ControllerRevision{}, indexConnection, func(revision client.Object) []string {
-		return []string{connectionOf(revision).String()}
-	}), indexer.IndexField(ctx, &v1alpha1.WorkerResourceTemplate{}, indexWorker, func(template client.Object) []string {
+		return []string{rollout.RecordOf(revision).Connection.String()}
+	}), indexer.IndexField(ctx, &v1alpha1.WorkerResourceTemplate{}, IndexWorker, func(template client.Object) []string {
 		return []string{workerOf(template.(*v1alpha1.WorkerResourceTemplate))}
 	})}
 	for _, kind := range childKinds() {
-		errs = append(errs, indexer.IndexField(ctx, kind, indexWorker, func(child client.Object) []string {
+		errs = append(errs, indexer.IndexField(ctx, kind, IndexWorker, func(child client.Object) []string {
 			return []string{child.GetLabels()[workload.LabelName]}
 		}))
 	}

@@ -79,7 +79,7 @@ func (c cluster) inUse(ctx context.Context, namespace string, ref rollout.Connec
 	err := c.cached.List(ctx, &revisions, client.InNamespace(namespace), client.MatchingFields{indexConnection: ref.String()}, client.UnsafeDisableDeepCopy)
 	return err != nil || len(c.usersOf(ctx, namespace, ref)) > 0 || slices.ContainsFunc(revisions.Items, func(revision appsv1.ControllerRevision) bool {
 		owner := client.ObjectKey{Namespace: revision.Namespace, Name: revision.Labels[workload.LabelName]}
-		return c.cached.Get(ctx, owner, &workerDeployment{}, client.UnsafeDisableDeepCopy) == nil
+		return c.cached.Get(ctx, owner, &Stored{}, client.UnsafeDisableDeepCopy) == nil
 	})
 }
 
@@ -134,8 +134,8 @@ func (r *connectionReconciler) temporalNamespaces(ctx context.Context, namespace
 }
 
 // usersOf returns the WorkerDeployments whose spec names a Connection. They belong to the cache.
-func (c cluster) usersOf(ctx context.Context, namespace string, ref rollout.ConnectionRef) []workerDeployment {
-	var users workerDeploymentList
+func (c cluster) usersOf(ctx context.Context, namespace string, ref rollout.ConnectionRef) []Stored {
+	var users StoredList
 	// A cache that has synced fails only when the process is stopping.
 	_ = c.cached.List(ctx, &users, client.InNamespace(namespace), client.MatchingFields{indexConnection: ref.String()}, client.UnsafeDisableDeepCopy)
 	return users.Items

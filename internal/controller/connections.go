@@ -2,6 +2,8 @@ package controller
 
 import (
 	"context"
+	"reflect"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +20,8 @@ type connections struct {
 	pool *temporal.Pool
 	// clusterAccess is whether we may read ClusterConnections.
 	clusterAccess bool
+	// opened has the last access that worked, by its temporal.Holder.
+	opened sync.Map
 }
 
 // access is a way to Temporal, or the fault for which there is none.
@@ -26,6 +30,7 @@ type access struct {
 	spec   rollout.Reading[v1alpha1.ConnectionSpec]
 	client *temporal.Client
 	fault  *rollout.Fault
+	at     time.Time
 }
 
 func (c *connections) read(ctx context.Context, namespace string, ref rollout.ConnectionRef) rollout.Reading[v1alpha1.ConnectionSpec] {
@@ -53,10 +58,21 @@ func (c *connections) read(ctx context.Context, namespace string, ref rollout.Co
 	return rollout.Found(connection.Spec, time.Now())
 }
 
+// recent is open, unless that worked a short while ago and the Connection is the same. It spares the API
+// server a read of the Secrets for each glance.
+func (c *connections) recent(ctx context.Context, namespace string, ref rollout.ConnectionRef, maxAge time.Duration) access {
+	if last, ok := c.opened.Load(holder(namespace, ref)); ok {
+		if a := last.(access); time.Since(a.at) < maxAge && reflect.DeepEqual(a.spec.Value, c.read(ctx, namespace, ref).Value) {
+			return a
+		}
+	}
+	return c.open(ctx, namespace, ref)
+}
+
 // open reads the Secrets afresh each time. So a rotated key is used by the next call, and we need
 // neither a cache of Secrets nor the right to list them.
 func (c *connections) open(ctx context.Context, namespace string, ref rollout.ConnectionRef) access {
-	a := access{spec: c.read(ctx, namespace, ref)}
+	a := access{spec: c.read(ctx, namespace, ref), at: time.Now()}
 	switch a.spec.Knowledge {
 	case rollout.Unknown:
 		a.fault = a.spec.Fault
@@ -74,11 +90,14 @@ func (c *connections) open(ctx context.Context, namespace string, ref rollout.Co
 	var err error
 	if a.client, err = c.pool.Client(holder(namespace, ref), a.endpoint); err != nil {
 		a.fault = faultf(rollout.FaultNoClient, "No client can be made for %s: %v", ref, err)
+	} else {
+		c.opened.Store(holder(namespace, ref), a)
 	}
 	return a
 }
 
 func (c *connections) close(namespace string, ref rollout.ConnectionRef) {
+	c.opened.Delete(holder(namespace, ref))
 	c.pool.Release(holder(namespace, ref))
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -35,5 +36,9 @@ func kubernetesFault(err error) *rollout.Fault {
 	if socket, ok := errors.AsType[*net.OpError](err); ok {
 		err = socket.Err
 	}
-	return faultf(kind, "%.700s", err.Error())
+	fault := faultf(kind, "%.700s", err.Error())
+	if strings.Contains(fault.Message, "failed calling webhook") {
+		fault.Message += `. If temporal-worker-controller left that webhook behind, "rollcall doctor" says how to remove it`
+	}
+	return fault
 }

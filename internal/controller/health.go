@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,25 +22,18 @@ import (
 )
 
 const (
-	// annotationSchema numbers the schema of a CRD. An older one would prune what we write, so raise
-	// schemaRevision, and the markers in api/, with each field that a release adds.
-	annotationSchema = "rollcall.dev/schema-revision"
-	schemaRevision   = 1
-
 	// startupTime is how long what is not known yet leaves the last process's word standing.
 	startupTime = 20 * time.Second
 	// A watch that keeps failing is tried again within this time.
 	watchRetry = 70 * time.Second
 )
 
-// servedResources are those of temporal.io whose CRDs we need.
-var servedResources = []string{"clusterconnections", "connections", "workerdeployments", "workerresourcetemplates"}
-
 // health gathers the inputs of the controller's own status. None comes from a tenant's rollout.
 type health struct {
-	live client.Reader
-	pod  client.ObjectKey
-	pool *temporal.Pool
+	live   client.Reader
+	pod    client.ObjectKey
+	pool   *temporal.Pool
+	rivals *rivals
 	// started is the time of the first look, which for a standby is when it becomes the leader.
 	started time.Time
 
@@ -54,11 +46,15 @@ func (h *health) observe(ctx context.Context) operatorstatus.Observation {
 		h.started = time.Now()
 	}
 	seen := operatorstatus.ObserveRollout(ctx, h.live, h.pod, release.Version())
-	seen.Inputs = append(seen.Inputs, h.crdsAvailable(ctx), h.cachesAvailable(), h.cachesDegraded(), h.temporalDegraded(),
+	seen.Inputs = append(seen.Inputs, h.crdsAvailable(ctx), h.cachesAvailable(), h.rivals.available(), h.cachesDegraded(), h.temporalDegraded(),
 		// Nothing of ours is a reason to hold up a cluster's upgrade.
 		conditions.True("Controller"+operatorstatus.Upgradeable, conditions.ReasonAsExpected, ""))
 	seen.RelatedObjects = []operatorstatus.ObjectReference{{Resource: "namespaces", Name: h.pod.Namespace}}
-	for _, resource := range servedResources {
+	// That is also how "rollcall why" knows which controller serves a namespace.
+	for _, namespace := range h.rivals.namespaces {
+		seen.RelatedObjects = append(seen.RelatedObjects, operatorstatus.ObjectReference{Group: v1alpha1.GroupVersion.Group, Resource: "workerdeployments", Namespace: namespace})
+	}
+	for _, resource := range release.Resources {
 		seen.RelatedObjects = append(seen.RelatedObjects, operatorstatus.ObjectReference{Group: v1alpha1.GroupVersion.Group, Resource: resource})
 	}
 	return seen
@@ -67,17 +63,15 @@ func (h *health) observe(ctx context.Context) operatorstatus.Observation {
 func (h *health) starting() bool { return time.Since(h.started) < startupTime }
 
 func (h *health) crdsAvailable(ctx context.Context) metav1.Condition {
-	const conditionType, wayOut = "CRDs" + operatorstatus.Available, `Run "kubectl apply --server-side -f config/crd".`
-	for _, resource := range servedResources {
-		name := resource + "." + v1alpha1.GroupVersion.Group
-		crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
-		err := h.live.Get(ctx, client.ObjectKey{Name: name}, crd)
-		switch revision, _ := strconv.Atoi(crd.Annotations[annotationSchema]); {
+	const conditionType, wayOut = "CRDs" + operatorstatus.Available, `Upgrade the chart, or run "kubectl apply --server-side --force-conflicts -f config/crd".`
+	for _, resource := range release.Resources {
+		crd, current, err := release.ReadCRD(ctx, h.live, resource)
+		switch name := crd.Name; {
 		case apierrors.IsNotFound(err), err == nil && crd.DeletionTimestamp != nil:
 			return conditions.False(conditionType, "Missing", fmt.Sprintf("The CRD %s is not installed. %s", name, wayOut))
 		case err != nil:
 			return conditions.Unknown(conditionType, "Unreadable", fmt.Sprintf("The CRD %s cannot be read: %v.", name, kubernetesFault(err)))
-		case revision < schemaRevision:
+		case !current:
 			return conditions.False(conditionType, "Outdated", fmt.Sprintf("The CRD %s is older than this controller, or not Rollcall's. %s", name, wayOut))
 		}
 	}

@@ -17,6 +17,9 @@ type memory struct {
 	uid types.UID
 	// last holds the readings of the last pass that reached Temporal, and nothing of Kubernetes.
 	last rollout.Snapshot
+	// resourceVersion is the object's after the last pass, and synced the time of the last direct one.
+	resourceVersion string
+	synced          time.Time
 	// pinnedAsked are the builds of the last look for pinned workflows, and pinnedAt its time.
 	pinnedAsked []rollout.BuildID
 	pinnedAt    time.Time
@@ -29,11 +32,15 @@ func (m *memory) keep(s *rollout.Snapshot) {
 	if !s.Routing.Known() {
 		return
 	}
-	m.last = rollout.Snapshot{Queues: s.Queues, Heartbeats: s.Heartbeats}
+	m.last = rollout.Snapshot{
+		Spec: rollout.Spec{Generation: s.Spec.Generation}, Target: s.Target,
+		Routing: s.Routing, Queues: s.Queues, Heartbeats: s.Heartbeats, Tallies: s.Tallies,
+	}
 	for _, v := range s.Versions {
 		m.last.Versions = append(m.last.Versions, &rollout.Version{
 			Build: v.Build, Registration: v.Registration, Details: v.Details, Pinned: v.Pinned,
-			UnlistedSince: v.UnlistedSince, DeleteRefusal: v.DeleteRefusal,
+			UnlistedSince: v.UnlistedSince, DeleteRefusal: v.DeleteRefusal, Elsewhere: v.Elsewhere,
+			PinnedCount: v.PinnedCount, UnsavedVerdict: v.UnsavedVerdict,
 		})
 	}
 }

@@ -63,7 +63,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	default:
 		return
 	}
-	var list workerDeploymentList
+	var list StoredList
 	if err := m.reader.List(context.Background(), &list, client.UnsafeDisableDeepCopy); err != nil {
 		out <- prometheus.NewInvalidMetric(conditionDesc, err)
 	}
@@ -72,7 +72,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func collectStatus(object *workerDeployment, out chan<- prometheus.Metric) {
+func collectStatus(object *Stored, out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{object.Namespace, object.Name}, labels...)...)
 	}
@@ -100,7 +100,7 @@ func collectStatus(object *workerDeployment, out chan<- prometheus.Metric) {
 }
 
 // countRollouts counts those that have ended since the history was as before.
-func (m *metrics) countRollouts(object *workerDeployment, before []v1alpha1.RolloutRecord) {
+func (m *metrics) countRollouts(object *Stored, before []v1alpha1.RolloutRecord) {
 	for _, record := range object.Status.History {
 		if record.EndedAt == nil || slices.ContainsFunc(before, func(old v1alpha1.RolloutRecord) bool {
 			return old.BuildID == record.BuildID && old.EndedAt.Equal(record.EndedAt)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/temporal"
@@ -16,7 +14,7 @@ import (
 func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	now := time.Now()
 	s := &rollout.Snapshot{
-		Began: now, Now: now, Settings: p.settings, Spec: p.object.parse(),
+		Began: now, Now: now, Settings: p.settings, Spec: p.object.parse(), ShownAnswers: p.object.Status.Answers,
 		Connections: map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{},
 		Queues:      map[rollout.Queue]rollout.Reading[rollout.QueueState]{},
 	}
@@ -27,12 +25,17 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	if err := p.readChildren(ctx); err != nil {
 		s.Versions, s.ChildrenFault = nil, kubernetesFault(err)
 	} else {
-		s.ResolveTarget()
+		s.AdoptGates(p.object.Status.TargetVersion)
+		if target := s.Version(s.Target); target != nil && p.memory.last.Target == s.Target {
+			target.UnsavedVerdict = p.memory.last.Version(s.Target).UnsavedVerdict
+		}
 		p.readScalers(ctx)
 		p.readTemporal(ctx)
 		p.readObstacles(ctx)
 	}
-	s.Now = time.Now()
+	if s.Now = time.Now(); p.putOff() {
+		return s
+	}
 	// One kind of read that always fails must not use up the grace of the routing's.
 	if p.memory.routingFailing.note(!s.Routing.Known(), s.Now) {
 		s.FailingSince = p.memory.routingFailing.since
@@ -47,7 +50,11 @@ func (p *pass) readTemporal(ctx context.Context) {
 	if deletion := s.Spec.Deletion; deletion != nil && (deletion.NamespaceGone || deletion.Policy == v1alpha1.DeletionOrphan) {
 		return
 	}
-	access := p.connections.open(ctx, p.object.Namespace, s.Spec.Connection)
+	var reuse time.Duration
+	if p.glance != nil {
+		reuse = p.listAge()
+	}
+	access := p.connections.recent(ctx, p.object.Namespace, s.Spec.Connection, reuse)
 	p.use(s.Spec.Connection, access)
 	s.CertificateExpiry, s.CredentialFlaw = access.certificateExpiry, access.flaw
 	for _, v := range s.Versions {
@@ -66,6 +73,8 @@ func (p *pass) readTemporal(ctx context.Context) {
 	p.readDetails(ctx)
 	p.readQueues(ctx)
 	p.readGates(ctx)
+	p.readTallies(ctx)
+	p.readPinnedCount(ctx)
 }
 
 func (p *pass) use(ref rollout.ConnectionRef, access access) {
@@ -74,17 +83,16 @@ func (p *pass) use(ref rollout.ConnectionRef, access access) {
 	if access.fault != nil {
 		return
 	}
-	priority := temporal.Urgent
-	if status := p.object.Status; status.ObservedGeneration == p.object.Generation &&
-		meta.IsStatusConditionTrue(status.Conditions, string(v1alpha1.ConditionRolloutComplete)) {
-		priority = temporal.Idle
-	}
 	if p.temporal == nil {
 		p.temporal = map[rollout.ConnectionRef]temporal.Deployment{}
 	}
-	p.temporal[ref] = temporal.Deployment{
-		Client: access.client, Namespace: s.Spec.Worker.TemporalNamespace, Name: s.Spec.Worker.TemporalName(),
-		Identity: p.settings.Identity, Priority: priority,
+	p.temporal[ref] = p.through(access, s.Spec)
+}
+
+func (p *pass) through(access access, spec rollout.Spec) temporal.Deployment {
+	return temporal.Deployment{
+		Client: access.client, Namespace: spec.Worker.TemporalNamespace, Name: spec.Worker.TemporalName(),
+		Identity: p.settings.Identity, Priority: p.priority,
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -33,43 +32,15 @@ func (p *pass) readChildren(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	s := p.snapshot
-	p.revisions = groupRevisions(revisions.Items)
-	for build := range p.revisions {
-		p.revisions.restore(s.Include(build), s.Spec.Worker)
-	}
-	slices.SortFunc(deployments.Items, func(a, b appsv1.Deployment) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	for i := range deployments.Items {
-		if deployment := &deployments.Items[i]; s.Spec.Worker.Claims(deployment) {
-			g := s.Include(buildOf(deployment)).Include(groupOf(deployment))
-			g.Deployment = cmp.Or(g.Deployment, deployment)
-		}
-	}
-	for i := range pods.Items {
-		pod := &pods.Items[i]
-		if v := s.Version(buildOf(pod)); v != nil {
-			if at := slices.IndexFunc(v.Groups, func(g *rollout.Group) bool { return g.Name == groupOf(pod) }); at >= 0 {
-				v.Groups[at].Pods = append(v.Groups[at].Pods, pod)
-			}
-		}
-	}
+	p.revisions = rollout.GroupRevisions(revisions.Items)
+	p.snapshot.AddChildren(p.revisions, deployments.Items, pods.Items)
 	return nil
-}
-
-func buildOf(child client.Object) rollout.BuildID {
-	return rollout.BuildID(child.GetLabels()[workload.LabelBuildID])
-}
-
-func groupOf(child client.Object) workload.GroupName {
-	return workload.GroupName(child.GetLabels()[workload.LabelGroup])
 }
 
 // listChildren fills list with objects that must not be changed: they may be the cache's own.
 func (p *pass) listChildren(ctx context.Context, list client.ObjectList, writes *writeLog) error {
 	namespace, labels := client.InNamespace(p.object.Namespace), p.snapshot.Spec.Worker.Labels()
-	err := p.cached.List(ctx, list, namespace, client.MatchingFields{indexWorker: labels[workload.LabelName]}, client.UnsafeDisableDeepCopy)
+	err := p.cached.List(ctx, list, namespace, client.MatchingFields{IndexWorker: labels[workload.LabelName]}, client.UnsafeDisableDeepCopy)
 	cached := itemsOf(list)
 	if err != nil || writes.seenIn(cached...) {
 		return err
@@ -117,7 +88,7 @@ func (p *pass) readName(ctx context.Context, v *rollout.Version, g *rollout.Grou
 	if p.live.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: p.snapshot.NameFor(v, g)}, &holder) != nil {
 		return
 	}
-	if p.snapshot.Spec.Worker.Claims(&holder) && buildOf(&holder) == v.Build && groupOf(&holder) == g.Name {
+	if p.snapshot.Spec.Worker.Claims(&holder) && workload.BuildOf(&holder) == v.Build && workload.GroupOf(&holder) == g.Name {
 		g.Deployment = &holder
 	} else {
 		g.NameTaken = true

@@ -17,7 +17,7 @@ import (
 
 // dependencies returns those of the spec and the annotation, each once, and what is wrong with the
 // annotation.
-func (in *workerDeployment) dependencies() ([]dependency.Reference, error) {
+func (in *Stored) dependencies() ([]dependency.Reference, error) {
 	var spec struct {
 		DependsOn []dependency.Reference `json:"dependsOn"`
 	}
@@ -66,7 +66,7 @@ func (p *pass) cycleThrough(ctx context.Context, ref dependency.Reference, path 
 	if ref.Name == path[0] {
 		return path
 	}
-	var next workerDeployment
+	var next Stored
 	if p.cached.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: ref.Name}, &next, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}

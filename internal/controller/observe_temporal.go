@@ -21,7 +21,13 @@ const (
 
 func (p *pass) readRouting(ctx context.Context) {
 	s := p.snapshot
-	routing, registered := p.deployment().Describe(ctx)
+	routing, registered, recalled := p.recallRouting(ctx)
+	if !recalled {
+		if !p.mustCall() {
+			return
+		}
+		routing, registered = p.deployment().Describe(ctx)
+	}
 	if routing.Knowledge == rollout.Absent && slices.ContainsFunc(s.Versions, func(v *rollout.Version) bool {
 		return v.Record.Current && v.Record.Connection == s.Spec.Connection
 	}) {
@@ -78,6 +84,9 @@ func (p *pass) readElsewhere(ctx context.Context, v *rollout.Version) {
 }
 
 func (p *pass) readPinned(ctx context.Context) {
+	if p.recallPinned(ctx) || !p.mustCall() {
+		return
+	}
 	s := p.snapshot
 	queries := map[rollout.ConnectionRef]temporal.PinnedQuery{}
 	var asked []rollout.BuildID
@@ -124,11 +133,13 @@ func (p *pass) readDetails(ctx context.Context) {
 		case standing == rollout.Draining && v.Pinned.Known() && !v.Pinned.Value.Any:
 			due = time.Since(v.Details.At) > drainageReuse && !v.Details.Value.DrainedSince.After(v.Registration.Value.Deactivated)
 		case standing == rollout.Targeted && s.RollingOut():
-			due = true
+			due = !v.Withdrawn()
+		case p.glance != nil:
+			due = s.Watched(v) && p.queuesMayHaveGrown(ctx, v)
 		case standing == rollout.Targeted, standing == rollout.Routed:
 			due = time.Since(v.Details.At) > detailsReuse || v.Details.At.Before(v.Registration.Value.Created.Add(rollout.RegistrationTime))
 		}
-		if due {
+		if due && p.mustCall() {
 			v.Details = p.deployment().DescribeVersion(ctx, v.Build)
 		}
 		// The summary is a copy, and has been seen to stay Draining for good.
@@ -150,13 +161,14 @@ func (p *pass) readQueues(ctx context.Context) {
 		last := p.memory.last.Queues[q]
 		last.Fault = nil
 		s.Queues[q], s.Now = last, time.Now()
-		due := s.RollingOut() || time.Since(s.Queues[q].At) > p.settings.PollerFreshness*2/3 && slices.Contains(dropped, q) ||
+		direct := s.Moving() || time.Since(s.Queues[q].At) > p.settings.PollerFreshness*2/3 && slices.Contains(dropped, q)
+		due := direct ||
 			slices.ContainsFunc(watched, func(v *rollout.Version) bool {
 				// A poll that is about to go stale would otherwise cost a look of its own.
 				expiring := time.Since(last.Value.LastPoll[v.Build]) > p.settings.PollerFreshness*3/4
 				return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != rollout.Polling)
 			})
-		if !due {
+		if !due || !direct && p.heardPolling(ctx, q, watched) || !p.mustCall() {
 			continue
 		}
 		if failure == nil {
@@ -206,7 +218,7 @@ func (p *pass) readHeartbeats(ctx context.Context, watched []*rollout.Version) {
 		return
 	}
 	const reuse = time.Second
-	if s.Heartbeats = p.memory.last.Heartbeats; time.Since(s.Heartbeats.At) > reuse {
+	if s.Heartbeats = p.memory.last.Heartbeats; time.Since(s.Heartbeats.At) > reuse && p.mustCall() {
 		s.Heartbeats = p.deployment().Heartbeats(ctx)
 	}
 }

@@ -31,26 +31,60 @@ type reconciler struct {
 	cluster
 	settings    rollout.Settings
 	connections *connections
-	tracker     *dependency.Tracker
+	tracker     Dependencies
+	shareFrom   int
 	metrics     *metrics
 	memories    memories
+}
+
+// Dependencies tells how the objects stand that others depend on.
+type Dependencies interface {
+	Check(ctx context.Context, dependent client.ObjectKey, refs ...dependency.Reference) []dependency.Readiness
+	Forget(dependent client.ObjectKey)
+}
+
+// Loop is all that the loop touches, for a simulation to stand in for.
+type Loop struct {
+	// Cached has the kinds of NewScheme, and lists children by the field IndexWorker.
+	Cached       client.Client
+	Live         client.Reader
+	Pool         *temporal.Pool
+	Dependencies Dependencies
+	Settings     rollout.Settings
+	// ShareFrom is from how many objects on a Temporal namespace is read through shared lists.
+	ShareFrom int
+}
+
+// Reconciler runs one pass for each request. It watches nothing.
+func (l Loop) Reconciler() reconcile.Reconciler { return l.reconciler(nil) }
+
+func (l Loop) reconciler(elected <-chan struct{}) *reconciler {
+	kubernetes := cluster{cached: l.Cached, live: l.Live}
+	return &reconciler{
+		cluster: kubernetes, settings: l.Settings, tracker: l.Dependencies, shareFrom: l.ShareFrom,
+		connections: &connections{cluster: kubernetes, pool: l.Pool}, metrics: newMetrics(l.Cached, elected),
+	}
 }
 
 // pass is one turn of the loop, for one object.
 type pass struct {
 	*reconciler
-	object   *workerDeployment
+	object   *Stored
 	memory   *memory
 	snapshot *rollout.Snapshot
 	// temporal is the worker deployment through each Connection that works.
 	temporal  map[rollout.ConnectionRef]temporal.Deployment
-	revisions revisions
+	revisions rollout.Revisions
+	priority  temporal.Priority
+	// glance is set during one. It has been admitted or refused once it has asked the budget.
+	glance            *temporal.Glance
+	admitted, refused bool
 	// released is set once the object has lost our finalizer, and may be gone.
 	released bool
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	p := &pass{reconciler: r, object: &workerDeployment{}, memory: r.memories.of(request.NamespacedName)}
+	p := &pass{reconciler: r, object: &Stored{}, memory: r.memories.of(request.NamespacedName)}
 	err := p.fetch(ctx, request.NamespacedName)
 	if apierrors.IsNotFound(err) {
 		return reconcile.Result{}, p.forgetObject(ctx, request.NamespacedName)
@@ -59,7 +93,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	defer p.reportPanic(ctx)
-	next, err := p.run(ctx)
+	next, spared := p.spare(ctx)
+	if !spared {
+		next, err = p.run(ctx)
+		p.memory.resourceVersion, p.memory.synced = p.object.ResourceVersion, time.Now()
+	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		next, err = time.Now(), nil // The object changed under us. Its next pass reports.
 	}
@@ -77,6 +115,14 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	outcomes := p.act(ctx, intent.Actions)
 
 	s.Apply(outcomes)
+	if slices.ContainsFunc(outcomes, func(o rollout.Outcome) bool {
+		_, commits := o.Action.(rollout.Commit)
+		return commits && o.Fault == nil
+	}) {
+		// A request or a verdict changes what is worth reading, so the next pass reports it.
+		p.memory.keep(s)
+		return time.Now(), nil
+	}
 	plan := rollout.Decide(s)
 	outcomes = append(outcomes, p.act(ctx, plan.Memos)...)
 
@@ -133,7 +179,7 @@ func (p *pass) reportPanic(ctx context.Context) {
 func (p *pass) fetch(ctx context.Context, key client.ObjectKey) error {
 	err := p.cached.Get(ctx, key, p.object)
 	if err == nil && !p.memory.status.seenIn(p.object) {
-		p.object = &workerDeployment{}
+		p.object = &Stored{}
 		err = p.live.Get(ctx, key, p.object)
 	}
 	if err == nil && p.memory.uid != p.object.UID {

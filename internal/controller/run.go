@@ -20,22 +20,21 @@ import (
 
 	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/incumbent"
+	"github.com/rollcall/rollcall/internal/release"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/temporal"
 	"github.com/rollcall/rollcall/pkg/dependency"
 	"github.com/rollcall/rollcall/pkg/operatorstatus"
 )
 
-const (
-	fieldManager = "rollcall"
-	// leaseName is also that of temporal-worker-controller, so that the two never act at once.
-	leaseName = "98e39f52.temporal.io"
-)
+const fieldManager = "rollcall"
 
 // Options configure the controller.
 type Options struct {
 	// Settings.Identity may be empty, to derive it from Name and Namespace.
 	Settings rollout.Settings
+	Budget   temporal.Budget
 	// Name names this installation. Namespace and Pod are where it runs; there need be no such pod.
 	Name, Namespace, Pod string
 	// ClusterOperator, if set, names an OpenShift ClusterOperator that mirrors our own status.
@@ -51,28 +50,36 @@ type Options struct {
 
 // Run runs the controller until the context ends.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	own := &health{pod: client.ObjectKey{Namespace: options.Namespace, Name: options.Pod}, pool: temporal.NewPool(ctrlmetrics.Registry)}
+	own := &health{
+		pod: client.ObjectKey{Namespace: options.Namespace, Name: options.Pod}, pool: temporal.NewPool(temporal.Dial, options.Budget, ctrlmetrics.Registry),
+		rivals: &rivals{namespaces: options.WatchNamespaces},
+	}
+	lock, err := leaderLock(config, options)
+	if err != nil {
+		return err
+	}
 	caches := cacheOptions(options.WatchNamespaces)
 	caches.DefaultWatchErrorHandler = own.onWatchError
 	mgr, err := manager.New(config, manager.Options{
-		Scheme:                        newScheme(),
-		Cache:                         caches,
-		Client:                        client.Options{FieldOwner: fieldManager},
-		Metrics:                       metricsserver.Options{BindAddress: options.MetricsAddress},
-		HealthProbeBindAddress:        options.ProbeAddress,
-		LeaderElection:                options.LeaderElection,
-		LeaderElectionID:              leaseName,
-		LeaderElectionNamespace:       options.Namespace,
-		LeaderElectionReleaseOnCancel: true,
+		Scheme:                              NewScheme(),
+		Cache:                               caches,
+		Client:                              client.Options{FieldOwner: fieldManager},
+		Metrics:                             metricsserver.Options{BindAddress: options.MetricsAddress},
+		HealthProbeBindAddress:              options.ProbeAddress,
+		LeaderElection:                      options.LeaderElection,
+		LeaderElectionID:                    incumbent.LeaseName,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
 	})
 	if err != nil {
 		return fmt.Errorf("connect to Kubernetes: %w", err)
 	}
-	own.live = mgr.GetAPIReader()
+	own.live, own.rivals.live = mgr.GetAPIReader(), mgr.GetAPIReader()
 	if options.Settings.Identity, err = managerIdentity(ctx, own.live, options); err != nil {
 		return err
 	}
-	mgr.GetLogger().Info("Configured", "managerIdentity", options.Settings.Identity, "watchNamespaces", options.WatchNamespaces)
+	options.Settings.FormerIdentities = incumbent.FormerIdentities(options.Settings.Identity)
+	mgr.GetLogger().Info("Configured", "version", release.Version(), "managerIdentity", options.Settings.Identity, "watchNamespaces", options.WatchNamespaces)
 
 	if err := errors.Join(
 		mgr.Add(&operatorstatus.Reporter{
@@ -160,22 +167,25 @@ func (a *assembly) addReconcilers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	kubernetes := cluster{cached: a.mgr.GetClient(), live: a.mgr.GetAPIReader()}
-	shared := &connections{cluster: kubernetes, pool: a.own.pool}
+	workers := Loop{
+		Cached: a.mgr.GetClient(), Live: a.mgr.GetAPIReader(), Pool: a.own.pool, Dependencies: tracker,
+		Settings: a.options.Settings, ShareFrom: DefaultShareFrom,
+	}.reconciler(a.mgr.Elected())
+	kubernetes, shared := workers.cluster, workers.connections
 	shared.clusterAccess = !apierrors.IsForbidden(kubernetes.live.List(ctx, &v1alpha1.ClusterConnectionList{}, client.Limit(1)))
 	if shared.clusterAccess {
 		if _, err := a.mgr.GetCache().GetInformer(ctx, &v1alpha1.ClusterConnection{}); err != nil {
 			return err
 		}
 	}
-	workers := &reconciler{
-		cluster: kubernetes, settings: a.options.Settings, connections: shared, tracker: tracker,
-		metrics: newMetrics(a.mgr.GetCache(), a.mgr.Elected()),
-	}
+	rivals := a.own.rivals
+	rivals.look(ctx)
 	return errors.Join(
 		ctrlmetrics.Registry.Register(workers.metrics),
-		workers.watch(a.mgr),
-		(&connectionReconciler{connections: shared, seesAll: len(a.options.WatchNamespaces) == 0}).watch(a.mgr),
-		(&templateReconciler{cluster: kubernetes, options: a.options}).watch(a.mgr),
+		a.mgr.Add(rivals),
+		a.mgr.Add(&oldKinds{kubernetes, rivals, a.options.WatchNamespaces}),
+		workers.watch(a.mgr, tracker, rivals),
+		(&connectionReconciler{connections: shared, seesAll: len(a.options.WatchNamespaces) == 0}).watch(a.mgr, rivals),
+		(&templateReconciler{cluster: kubernetes, options: a.options}).watch(a.mgr, rivals),
 	)
 }

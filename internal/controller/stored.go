@@ -13,35 +13,35 @@ import (
 	"github.com/rollcall/rollcall/internal/rollout"
 )
 
-// workerDeployment is a WorkerDeployment whose spec stays undecoded until its own pass. A schema
+// Stored is a WorkerDeployment whose spec stays undecoded until its own pass. A schema
 // admits values that Go cannot parse, and one of those in a typed list would stop the informer for
 // every object.
-type workerDeployment struct {
+type Stored struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              stdjson.RawMessage              `json:"spec"`
 	Status            v1alpha1.WorkerDeploymentStatus `json:"status"`
 }
 
-type workerDeploymentList struct {
+type StoredList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
-	Items           []workerDeployment `json:"items"`
+	Items           []Stored `json:"items"`
 }
 
-func (in *workerDeployment) DeepCopyObject() runtime.Object {
-	return &workerDeployment{in.TypeMeta, *in.ObjectMeta.DeepCopy(), slices.Clone(in.Spec), *in.Status.DeepCopy()}
+func (in *Stored) DeepCopyObject() runtime.Object {
+	return &Stored{in.TypeMeta, *in.ObjectMeta.DeepCopy(), slices.Clone(in.Spec), *in.Status.DeepCopy()}
 }
 
-func (in *workerDeploymentList) DeepCopyObject() runtime.Object {
-	out := &workerDeploymentList{in.TypeMeta, *in.ListMeta.DeepCopy(), make([]workerDeployment, len(in.Items))}
+func (in *StoredList) DeepCopyObject() runtime.Object {
+	out := &StoredList{in.TypeMeta, *in.ListMeta.DeepCopy(), make([]Stored, len(in.Items))}
 	for i := range in.Items {
-		out.Items[i] = *in.Items[i].DeepCopyObject().(*workerDeployment)
+		out.Items[i] = *in.Items[i].DeepCopyObject().(*Stored)
 	}
 	return out
 }
 
-func (in *workerDeployment) parse() rollout.Spec {
+func (in *Stored) parse() rollout.Spec {
 	typed := &v1alpha1.WorkerDeployment{ObjectMeta: in.ObjectMeta}
 	err := json.Unmarshal(in.Spec, &typed.Spec)
 	if err == nil {
@@ -54,7 +54,7 @@ func (in *workerDeployment) parse() rollout.Spec {
 
 // placement parses only where in Temporal the workers are, and how to delete them. That is enough to
 // report on them.
-func (in *workerDeployment) placement() rollout.Spec {
+func (in *Stored) placement() rollout.Spec {
 	var part struct {
 		WorkerOptions v1alpha1.WorkerOptions `json:"workerOptions"`
 		Sunset        v1alpha1.Sunset        `json:"sunset"`

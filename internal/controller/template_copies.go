@@ -104,7 +104,7 @@ func (p *copyPass) verdict(host rollout.Host) rollout.CopyVerdict {
 }
 
 func isFor(copied client.Object, host rollout.Host) bool {
-	return buildOf(copied) == host.Build && groupOf(copied) == host.Group
+	return workload.BuildOf(copied) == host.Build && workload.GroupOf(copied) == host.Group
 }
 
 // removeUnwanted marks as occupied each place from which a copy has yet to disappear.
@@ -193,7 +193,7 @@ func hashOf(copied client.Object) string {
 func (p *copyPass) note(copied client.Object, err error) {
 	kind := copied.GetObjectKind().GroupVersionKind()
 	entry := v1alpha1.TemplateCopy{
-		BuildID: string(buildOf(copied)), WorkerGroup: string(groupOf(copied)),
+		BuildID: string(workload.BuildOf(copied)), WorkerGroup: string(workload.GroupOf(copied)),
 		APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, ResourceName: copied.GetName(),
 	}
 	for _, old := range p.template.Status.Versions {

@@ -48,7 +48,7 @@ func workerOf(template *v1alpha1.WorkerResourceTemplate) string {
 
 func (c cluster) templatesOf(ctx context.Context, worker client.ObjectKey) ([]v1alpha1.WorkerResourceTemplate, error) {
 	var list v1alpha1.WorkerResourceTemplateList
-	err := c.cached.List(ctx, &list, client.InNamespace(worker.Namespace), client.MatchingFields{indexWorker: worker.Name})
+	err := c.cached.List(ctx, &list, client.InNamespace(worker.Namespace), client.MatchingFields{IndexWorker: worker.Name})
 	return slices.DeleteFunc(list.Items, func(t v1alpha1.WorkerResourceTemplate) bool { return t.DeletionTimestamp != nil }), err
 }
 
@@ -86,22 +86,22 @@ func (r *templateReconciler) Reconcile(ctx context.Context, request reconcile.Re
 
 // readHosts returns the Deployments. Without their WorkerDeployment, nothing is known of them.
 func (r *templateReconciler) readHosts(ctx context.Context, key client.ObjectKey) (hosts []rollout.Host, found bool, err error) {
-	object := &workerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	object := &Stored{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	err = r.cached.Get(ctx, key, object)
 	if found = err == nil; !found && !apierrors.IsNotFound(err) {
 		return nil, false, err
 	}
 	var deployments appsv1.DeploymentList
-	if err := r.cached.List(ctx, &deployments, client.InNamespace(key.Namespace), client.MatchingFields{indexWorker: key.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.cached.List(ctx, &deployments, client.InNamespace(key.Namespace), client.MatchingFields{IndexWorker: key.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, false, err
 	}
 	worker, listed := object.placement().Worker, report.Listed(object.Status)
 	informed := meta.IsStatusConditionTrue(object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy))
 	for i := range deployments.Items {
 		if deployment := &deployments.Items[i]; worker.Claims(deployment) && deployment.DeletionTimestamp == nil {
-			build, target := buildOf(deployment), object.Status.TargetVersion
+			build, target := workload.BuildOf(deployment), object.Status.TargetVersion
 			hosts = append(hosts, rollout.Host{
-				Place:   workload.Place{Worker: worker, Build: build, Group: groupOf(deployment), Deployment: deployment.Name},
+				Place:   workload.Place{Worker: worker, Build: build, Group: workload.GroupOf(deployment), Deployment: deployment.Name},
 				Version: listed[build], Known: informed && listed[build].Status != "", IsTarget: target != nil && target.BuildID == string(build),
 			})
 		}
@@ -123,7 +123,7 @@ func (r *templateReconciler) store(ctx context.Context, p *copyPass) error {
 	return nil
 }
 
-func (r *templateReconciler) watch(mgr manager.Manager) (err error) {
+func (r *templateReconciler) watch(mgr manager.Manager, rivals *rivals) (err error) {
 	options := cacheOptions(r.options.WatchNamespaces)
 	options.DefaultLabelSelector, options.ByObject, options.ReaderFailOnMissingInformer = ourLabels(), nil, false
 	options.Scheme, options.Mapper, options.HTTPClient = mgr.GetScheme(), mgr.GetRESTMapper(), mgr.GetHTTPClient()
@@ -134,10 +134,10 @@ func (r *templateReconciler) watch(mgr manager.Manager) (err error) {
 		Watches(&v1alpha1.WorkerResourceTemplate{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, template client.Object) []reconcile.Request {
 			return requestFor(template.GetNamespace(), workerOf(template.(*v1alpha1.WorkerResourceTemplate)))
 		}), changedByOthers).
-		Watches(&workerDeployment{}, &handler.EnqueueRequestForObject{}).
+		Watches(&Stored{}, &handler.EnqueueRequestForObject{}).
 		Watches(&appsv1.Deployment{}, wakeOwner, builder.WithPredicates(noUpdates)).
 		WithOptions(controllerOptions()).
-		Build(r)
+		Build(rivals.yielding(r))
 	return errors.Join(err, mgr.Add(manager.RunnableFunc(r.copies.Start)))
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
@@ -44,22 +45,22 @@ var wakeOwner = handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child
 	return requestFor(child.GetNamespace(), child.GetLabels()[workload.LabelName])
 })
 
-func (r *reconciler) watch(mgr manager.Manager) error {
+func (r *reconciler) watch(mgr manager.Manager, dependencies source.Source, rivals *rivals) error {
 	// Only we write revisions, so only the loss of one is news.
 	deleted := builder.WithPredicates(onlyDeletions)
 	users, respecified := handler.EnqueueRequestsFromMapFunc(r.affectedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	b := builder.ControllerManagedBy(mgr).
-		For(&workerDeployment{}, changedByOthers).
+		For(&Stored{}, changedByOthers).
 		Watches(&appsv1.Deployment{}, wakeOwner).
 		Watches(&corev1.Pod{}, wakeOwner).
 		Watches(&appsv1.ControllerRevision{}, wakeOwner, deleted).
 		Watches(&v1alpha1.Connection{}, users, respecified).
-		WatchesRawSource(r.tracker).
+		WatchesRawSource(dependencies).
 		WithOptions(controllerOptions())
 	if r.connections.clusterAccess {
 		b = b.Watches(&v1alpha1.ClusterConnection{}, users, respecified)
 	}
-	return b.Complete(r)
+	return b.Complete(rivals.yielding(r))
 }
 
 var (
@@ -77,20 +78,20 @@ func (r *reconciler) affectedBy(ctx context.Context, connection client.Object) (
 	return requests
 }
 
-func (r *connectionReconciler) watch(mgr manager.Manager) error {
-	err := watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.Connection{}, changedByOthers), false).Complete(r)
+func (r *connectionReconciler) watch(mgr manager.Manager, rivals *rivals) error {
+	err := watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.Connection{}, changedByOthers), false).Complete(rivals.yielding(r))
 	if err != nil || !r.clusterAccess {
 		return err
 	}
-	return watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.ClusterConnection{}, changedByOthers), true).Complete(reconcile.Func(r.reconcileShared))
+	return watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.ClusterConnection{}, changedByOthers), true).Complete(rivals.yielding(reconcile.Func(r.reconcileShared)))
 }
 
 // watchUses wakes a Connection when it gains or loses a user, or a user gains or loses Temporal.
 func watchUses(b *builder.Builder, cluster bool) *builder.Builder {
 	use := func(user client.Object) (ref rollout.ConnectionRef, health string) {
-		object, isSpec := user.(*workerDeployment)
+		object, isSpec := user.(*Stored)
 		if !isSpec {
-			return connectionOf(user), ""
+			return rollout.RecordOf(user).Connection, ""
 		}
 		if c := meta.FindStatusCondition(object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy)); c != nil {
 			health = c.Reason
@@ -109,7 +110,7 @@ func watchUses(b *builder.Builder, cluster bool) *builder.Builder {
 		return oldRef != newRef || oldHealth != newHealth
 	}}
 	// A new revision uses what its spec names already.
-	return b.Watches(&workerDeployment{}, used, builder.WithPredicates(changed)).
+	return b.Watches(&Stored{}, used, builder.WithPredicates(changed)).
 		Watches(&appsv1.ControllerRevision{}, used, builder.WithPredicates(changed, noCreations)).
 		WithOptions(controllerOptions())
 }

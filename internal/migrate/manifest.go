@@ -14,10 +14,9 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-)
 
-// MaxSize is the largest file that is read.
-const MaxSize = 16 << 20
+	"github.com/rollcall/rollcall/internal/manifest"
+)
 
 const (
 	group          = "temporal.io/"
@@ -26,13 +25,14 @@ const (
 	byteOrderMark  = "\uFEFF"
 )
 
-var newKinds = map[string]string{"TemporalWorkerDeployment": "WorkerDeployment", "TemporalConnection": "Connection"}
+// NewKinds has the present name of each old kind.
+var NewKinds = map[string]string{"TemporalWorkerDeployment": "WorkerDeployment", "TemporalConnection": "Connection"}
 
 // Rewrite returns a YAML or JSON file with the old names replaced, and how many were. It changes
 // those words where they stand, so every other byte stays as it is.
 func Rewrite(file []byte) (rewritten []byte, changes int, err error) {
 	switch {
-	case len(file) > MaxSize:
+	case len(file) > manifest.MaxSize:
 		return nil, 0, errors.New("it is over 16 MiB; split it")
 	case !utf8.Valid(file) || bytes.Contains(file, []byte{0}):
 		return nil, 0, errors.New("it is not UTF-8; save it as UTF-8")
@@ -89,8 +89,8 @@ func rename(document any) {
 			rename(item)
 		}
 	case !strings.HasPrefix(apiVersion, group):
-	case newKinds[kind] != "":
-		object["kind"] = newKinds[kind]
+	case NewKinds[kind] != "":
+		object["kind"] = NewKinds[kind]
 	case kind == templateKind && spec[oldRef] != nil:
 		spec[newRef] = spec[oldRef]
 		delete(spec, oldRef)
@@ -110,8 +110,8 @@ func (e edits) find(object *yaml.Node) {
 			e.find(item)
 		}
 	case !strings.HasPrefix(resolve(apiVersion).Value, group):
-	case newKinds[kind] != "":
-		e[kindNode] = newKinds[kind]
+	case NewKinds[kind] != "":
+		e[kindNode] = NewKinds[kind]
 	case kind == templateKind:
 		_, spec := field(object, "spec")
 		if key, _ := field(spec, oldRef); key != nil {

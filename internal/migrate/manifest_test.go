@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rollcall/rollcall/internal/manifest"
 	"github.com/rollcall/rollcall/internal/migrate"
 	"github.com/rollcall/rollcall/internal/seeded"
 )
@@ -50,11 +51,11 @@ func TestWhatCannotBeRewrittenSafelyIsRefusedByName(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"apiVersion: temporal.io/v1alpha1\nkind: &k TemporalConnection\nmetadata: {name: *k}\n": "shared through an anchor",
-		"kind: A\n{{- if .Values.on }}\n":      "line 2",
-		"\xff\xfek\x00":                        "not UTF-8",
-		"&loop {<<: *loop}":                    "contains itself",
-		bomb:                                   "excessive aliasing",
-		strings.Repeat("#", migrate.MaxSize+1): "over 16 MiB",
+		"kind: A\n{{- if .Values.on }}\n":       "line 2",
+		"\xff\xfek\x00":                         "not UTF-8",
+		"&loop {<<: *loop}":                     "contains itself",
+		bomb:                                    "excessive aliasing",
+		strings.Repeat("#", manifest.MaxSize+1): "over 16 MiB",
 	} {
 		if _, _, err := migrate.Rewrite([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)

@@ -27,6 +27,13 @@ const maxEventMessage = 1024
 // repeats none, and a state that merely lasts has none.
 func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 	var events eventList
+	for _, answer := range newAnswers(before, after) {
+		if answer.Accepted {
+			events.add(false, verbReasons[answer.Verb], answer.Message)
+		} else {
+			events.add(true, v1alpha1.ReasonRequestRefused, answer.Message)
+		}
+	}
 	events.target(before, after)
 	events.deprecated(before, after)
 	events.conditions(conditions.Transitions(before.Conditions, after.Conditions), before, after)
@@ -36,6 +43,12 @@ func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 		}
 	}
 	return events
+}
+
+var verbReasons = map[v1alpha1.Verb]v1alpha1.Reason{
+	v1alpha1.VerbPause: v1alpha1.ReasonPaused, v1alpha1.VerbResume: v1alpha1.ReasonResumed,
+	v1alpha1.VerbPromote: v1alpha1.ReasonPromoted, v1alpha1.VerbRetry: v1alpha1.ReasonRetried,
+	v1alpha1.VerbAbort: v1alpha1.ReasonAbortRequested, v1alpha1.VerbRollback: v1alpha1.ReasonRollbackRequested,
 }
 
 type eventList []Event
@@ -57,10 +70,10 @@ func (l *eventList) target(before, after v1alpha1.WorkerDeploymentStatus) {
 		return // A status that was rebuilt shows what happened long ago.
 	}
 	retargeted := old.BuildID != target.BuildID
+	if is := listedAs(after, old.BuildID).Status; old.RampPercentage != nil && is != v1alpha1.VersionRamping && is != v1alpha1.VersionCurrent {
+		l.normal(v1alpha1.ReasonRampChanged, "Version %s no longer gets new workflows.", old.BuildID)
+	}
 	if retargeted {
-		if old.RampPercentage != nil && listedAs(after, old.BuildID).Status != v1alpha1.VersionRamping {
-			l.normal(v1alpha1.ReasonRampChanged, "Version %s no longer gets new workflows.", old.BuildID)
-		}
 		old = v1alpha1.TargetVersion{Version: listedAs(before, target.BuildID)}
 	}
 	if old.Deployment == nil && target.Deployment != nil {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,32 +11,67 @@ import (
 
 const historyLength = 10
 
-// history opens an entry when a version that is not current becomes the target, and closes it when
-// that version is current or no longer the target.
+// history opens an entry when traffic should move to a version, and closes it when that version is
+// current, or no longer where the traffic should go.
 func (r *reporter) history() []v1alpha1.RolloutRecord {
-	s, history, target := r.Snapshot, slices.Clone(r.stored.History), r.status.TargetVersion
-	if target == nil || s.ChildrenFault != nil {
+	s, history := r.Snapshot, slices.Clone(r.stored.History)
+	if r.status.TargetVersion == nil || s.ChildrenFault != nil {
 		return history
 	}
+	to := s.Destination()
 	open := func() bool { return len(history) > 0 && history[0].Outcome == v1alpha1.RolloutInProgress }
-	if open() && history[0].BuildID != target.BuildID {
-		history[0].Outcome, history[0].EndedAt = v1alpha1.RolloutSuperseded, timestamp(s.Now)
-		if stalled := r.storedCondition(v1alpha1.ConditionStalled); stalled.Status == metav1.ConditionTrue {
-			history[0].Outcome, history[0].Reason = v1alpha1.RolloutFailed, v1alpha1.Reason(stalled.Reason)
-		}
+	if open() && (to == nil || history[0].BuildID != string(to.Build)) {
+		history[0].Outcome, history[0].Reason = r.ending(history[0])
+		history[0].EndedAt = timestamp(s.Now)
 	}
 	// A rollback can begin and end within one pass.
-	if !open() && (s.RollingOut() || r.Pursued.Build != "") {
-		history = slices.Insert(history, 0, v1alpha1.RolloutRecord{
-			BuildID: target.BuildID, StartedAt: *timestamp(s.Began), Outcome: v1alpha1.RolloutInProgress,
-		})
+	if !open() && to != nil && (s.Moving() || r.Pursued.Build == to.Build) {
+		history = slices.Insert(history, 0, v1alpha1.RolloutRecord{BuildID: string(to.Build), StartedAt: *timestamp(s.Began), Outcome: v1alpha1.RolloutInProgress})
 	}
 	if open() {
-		history[0].Image = target.Image
+		history[0].Image = to.Image()
 		history[0].Rollback = history[0].Rollback || r.Pursued.Rollback
-		if s.Routing.Value.Current == s.Target {
+		if s.Routing.Value.Current == to.Build {
 			history[0].Outcome, history[0].EndedAt = v1alpha1.RolloutCompleted, timestamp(s.Now)
 		}
 	}
+	for _, answer := range newAnswers(r.stored, r.status) {
+		if answer.Accepted && len(history) > 0 {
+			lines := append(slices.Clone(history[0].Steering), answer)
+			history[0].Steering = lines[max(0, len(lines)-historyLength):]
+		}
+	}
 	return history[:min(len(history), historyLength)]
+}
+
+// ending is how a rollout ended that is no longer pursued.
+func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcome, v1alpha1.Reason) {
+	s, stalled := r.Snapshot, r.storedCondition(v1alpha1.ConditionStalled)
+	switch isTarget := record.BuildID == string(s.Target); {
+	case isTarget && s.Version(s.Target).Record.Verdict != nil:
+		return v1alpha1.RolloutWithdrawn, v1alpha1.ReasonAnalysisFailed
+	case isTarget:
+		return v1alpha1.RolloutAborted, ""
+	case record.BuildID == string(s.Routing.Value.Current):
+		return v1alpha1.RolloutCompleted, ""
+	case stalled.Status == metav1.ConditionTrue:
+		return v1alpha1.RolloutFailed, v1alpha1.Reason(stalled.Reason)
+	}
+	return v1alpha1.RolloutSuperseded, ""
+}
+
+func (r *reporter) answers() []v1alpha1.Answer {
+	if r.Snapshot.ChildrenFault != nil {
+		return r.stored.Answers
+	}
+	return slices.SortedFunc(slices.Values(r.Snapshot.Answers()), func(a, b v1alpha1.Answer) int { return cmp.Compare(a.Verb, b.Verb) })
+}
+
+// newAnswers are oldest first.
+func newAnswers(before, after v1alpha1.WorkerDeploymentStatus) []v1alpha1.Answer {
+	answers := slices.DeleteFunc(slices.Clone(after.Answers), func(a v1alpha1.Answer) bool {
+		return slices.ContainsFunc(before.Answers, func(old v1alpha1.Answer) bool { return old.Verb == a.Verb && old.Value == a.Value })
+	})
+	slices.SortStableFunc(answers, func(a, b v1alpha1.Answer) int { return a.Time.Compare(b.Time.Time) })
+	return answers
 }

@@ -48,6 +48,7 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, pass Pass) v1alpha1.WorkerDe
 	r.versions()
 	r.status.Problems = r.problems()
 	r.status.Conditions = Conditions.Derive(stored.Conditions, r.conditions(), r.status.ObservedGeneration, pass.Snapshot.Now)
+	r.status.Answers = r.answers()
 	r.status.History = r.history()
 	return r.status
 }

@@ -26,20 +26,24 @@ type stage struct {
 }
 
 var holdReasons = map[rollout.HoldKind]v1alpha1.Reason{
-	rollout.HoldInvalid:      v1alpha1.ReasonInvalidSpec,
-	rollout.HoldManager:      v1alpha1.ReasonManagedElsewhere,
-	rollout.HoldVersionLimit: v1alpha1.ReasonVersionLimitReached,
-	rollout.HoldGateFailed:   v1alpha1.ReasonGateWorkflowFailed,
-	rollout.HoldDeleting:     v1alpha1.ReasonDeleting,
-	rollout.HoldDependency:   v1alpha1.ReasonWaitingForDependencies,
-	rollout.HoldPods:         v1alpha1.ReasonWaitingForPollers,
-	rollout.HoldPollers:      v1alpha1.ReasonWaitingForPollers,
-	rollout.HoldCapacity:     v1alpha1.ReasonWaitingForPollers,
-	rollout.HoldConflict:     v1alpha1.ReasonTaskQueueConflict,
-	rollout.HoldGateInput:    v1alpha1.ReasonPlanGenerationFailed,
-	rollout.HoldGate:         v1alpha1.ReasonWaitingForPromotion,
-	rollout.HoldManual:       v1alpha1.ReasonWaitingForPromotion,
-	rollout.HoldStep:         v1alpha1.ReasonRamping,
+	rollout.HoldInvalid:        v1alpha1.ReasonInvalidSpec,
+	rollout.HoldManager:        v1alpha1.ReasonManagedElsewhere,
+	rollout.HoldVersionLimit:   v1alpha1.ReasonVersionLimitReached,
+	rollout.HoldAborted:        v1alpha1.ReasonAborted,
+	rollout.HoldAnalysisFailed: v1alpha1.ReasonAnalysisFailed,
+	rollout.HoldPaused:         v1alpha1.ReasonPaused,
+	rollout.HoldAnalysis:       v1alpha1.ReasonRamping,
+	rollout.HoldGateFailed:     v1alpha1.ReasonGateWorkflowFailed,
+	rollout.HoldDeleting:       v1alpha1.ReasonDeleting,
+	rollout.HoldDependency:     v1alpha1.ReasonWaitingForDependencies,
+	rollout.HoldPods:           v1alpha1.ReasonWaitingForPollers,
+	rollout.HoldPollers:        v1alpha1.ReasonWaitingForPollers,
+	rollout.HoldCapacity:       v1alpha1.ReasonWaitingForPollers,
+	rollout.HoldConflict:       v1alpha1.ReasonTaskQueueConflict,
+	rollout.HoldGateInput:      v1alpha1.ReasonPlanGenerationFailed,
+	rollout.HoldGate:           v1alpha1.ReasonWaitingForPromotion,
+	rollout.HoldManual:         v1alpha1.ReasonWaitingForPromotion,
+	rollout.HoldStep:           v1alpha1.ReasonRamping,
 }
 
 func (r *reporter) stage(connection, available, dependencies metav1.Condition) stage {
@@ -94,6 +98,9 @@ func (r *reporter) held(available metav1.Condition) stage {
 		}
 	}
 	st.message = strings.Join(sentences, " ")
+	if first.Kind == rollout.HoldPaused {
+		st.moving = ""
+	}
 	routing := r.Snapshot.Routing.Value
 	switch {
 	case first.Kind == rollout.HoldStep:

@@ -212,7 +212,26 @@ func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
 	if v := s.Version(s.Target); v.Details.Known() {
 		target.TestWorkflows = r.testWorkflows(v, target.TestWorkflows)
 	}
+	r.analysis(target)
 	return target
+}
+
+// analysis keeps what is shown while a read fails.
+func (r *reporter) analysis(target *v1alpha1.TargetVersion) {
+	s, v := r.Snapshot, r.Snapshot.Version(r.Snapshot.Target)
+	switch verdict, tally := cmp.Or(v.Record.Verdict, v.UnsavedVerdict), s.PresentTally(); {
+	case verdict != nil:
+		target.Analysis = verdict.Counts.DeepCopy()
+	case len(s.Windows()) == 0:
+		target.Analysis = nil
+	case tally.Fault == nil:
+		target.Analysis = new(tally.Value.Status())
+	}
+	if !v.Withdrawn() {
+		target.PinnedWorkflows = nil
+	} else if v.PinnedCount.Known() {
+		target.PinnedWorkflows = new(v.PinnedCount.Value)
+	}
 }
 
 func (r *reporter) testWorkflows(v *rollout.Version, before []v1alpha1.TestWorkflow) []v1alpha1.TestWorkflow {

@@ -84,6 +84,8 @@ type (
 		Queue        string
 		WorkflowType string
 		Input        GateInput
+		// Retry is how often a person has had the gate run again.
+		Retry int
 	}
 	// EndGate terminates the gate of a version that is no longer the target.
 	EndGate struct {
@@ -125,6 +127,8 @@ type (
 		Record Record
 		Groups []*Group
 	}
+	// Commit does the same before the other actions, for a record that they rest on.
+	Commit struct{ Remember }
 	// Forget deletes a version's revision.
 	Forget struct{ Subject }
 )
@@ -133,6 +137,7 @@ func (a Grow) Version() BuildID { return a.Build }
 
 func (CreateDeployment) Stage() Stage       { return StageAdd }
 func (UpdateDeployment) Stage() Stage       { return StageAdd }
+func (Commit) Stage() Stage                 { return StageAdd }
 func (StartGate) Stage() Stage              { return StageAdd }
 func (ClaimManager) Stage() Stage           { return StageRoute }
 func (ClearRamp) Stage() Stage              { return StageRoute }

@@ -22,11 +22,13 @@ func (s *Snapshot) Apply(outcomes []Outcome) {
 
 func (s *Snapshot) applyFailure(o Outcome) {
 	v := s.Version(o.Action.Version())
-	switch o.Action.(type) {
+	switch a := o.Action.(type) {
 	case CreateDeployment, UpdateDeployment:
 		if o.Fault.Kind == FaultInvalid && v.Build == s.Target {
 			v.Rejection = o.Fault
 		}
+	case Commit:
+		v.UnsavedVerdict = a.Record.Verdict
 	case DeleteVersion:
 		since := o.At
 		if last := v.DeleteRefusal; last != nil && last.Fault.Kind == o.Fault.Kind {
@@ -51,8 +53,10 @@ func (s *Snapshot) applySuccess(o Outcome) {
 	case DeleteDeployment:
 		g := v.Include(a.Group)
 		g.Deployment, g.Remembered = nil, g.LastSeen()
+	case Commit:
+		v.Record, v.UnsavedVerdict = a.Record, nil
 	case StartGate:
-		v.Gates[a.Queue] = Found(GateRun{Queue: a.Queue, RunID: o.RunID, Status: v1alpha1.WorkflowRunning, Started: o.At}, o.At)
+		v.Gates[a.Queue] = Found(GateRun{Queue: a.Queue, RunID: o.RunID, Status: v1alpha1.WorkflowRunning, Started: o.At, Retry: a.Retry}, o.At)
 	case EndGate:
 		v.Pinned.Value.Gates = slices.DeleteFunc(slices.Clone(v.Pinned.Value.Gates), func(run Execution) bool { return run == a.Run })
 	case ClaimManager:

@@ -4,27 +4,27 @@ import (
 	"math"
 )
 
-// size raises an autoscaled target, once for each step, to its share of the current version's pods.
+// size raises an autoscaled destination, once for each step, to its share of the current version's pods.
 // An autoscaler sees load only after the traffic has moved, which is too late. Raising it only once
 // leaves the autoscaler free to disagree.
-func (d *decision) size() {
-	record, share := d.record(d.target), d.plan.Route.Share
+func (d *decision) size(v *Version) {
+	record, share := d.record(v), d.plan.Route.Share
 	if record.SizedFor == share {
 		return
 	}
-	for _, g := range d.target.Groups {
+	for _, g := range v.Groups {
 		if need := d.shareOfCurrent(g); d.autoscaled(g) && need > max(g.Wanted(), 1) {
 			d.floors[g.Name] = need
 		}
 	}
-	if len(d.floors) == 0 && d.shareMatters() {
+	if len(d.floors) == 0 && d.shareMatters(v) {
 		record.SizedFor = share
 	}
 }
 
 // shareMatters spares a write for each step where there is nothing to raise.
-func (d *decision) shareMatters() bool {
-	for _, g := range d.target.Groups {
+func (d *decision) shareMatters(v *Version) bool {
+	for _, g := range v.Groups {
 		if d.autoscaled(g) && d.shareOfCurrent(g) > 1 {
 			return true
 		}
@@ -75,7 +75,7 @@ func (d *decision) asleep(g *Group) bool { return g.Wakeable && d.autoscaled(g) 
 // replicas is the count that a group of a version that we keep should have now.
 func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
 	var least int32
-	if standing == Draining && !d.asleep(g) {
+	if standing == Draining && !d.asleep(g) || standing == Targeted && v.Withdrawn() && d.autoscaled(g) && !g.Wakeable {
 		least = 1
 	}
 	if group := d.Spec.group(g.Name); !d.autoscaled(g) {
@@ -93,7 +93,7 @@ func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
 		delete(record.Replicas, g.Name)
 	}
 	switch {
-	case standing == Targeted && d.RollingOut():
+	case v == d.Destination() && d.Moving():
 		// Temporal learns of a version, and reports its backlog, only once a worker has polled.
 		return max(g.Wanted(), d.floors[g.Name], 1)
 	case !g.live(), g.Wanted() < least:

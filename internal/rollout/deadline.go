@@ -22,14 +22,14 @@ func (d *decision) deadlineRuns() bool {
 	switch {
 	case d.plan.Complete:
 		return len(d.Unready()) > 0
-	case d.plan.Held(HoldStep, HoldManual):
+	case d.plan.Held(HoldStep, HoldManual, HoldPaused):
 		return false
 	case slices.ContainsFunc(d.plan.Holds, func(h Hold) bool { return h.Kind.NeedsPerson() }):
 		return false
 	case !d.Routing.Known() && !d.plan.Held(HoldConnection):
 		// An outage stops no clock. It starts none for a finished rollout, or one that waited for a person.
 		record := d.target.Record
-		return record.Wait != Wait{} || !record.Current && (!d.Spec.manual() || !d.target.Remembered)
+		return record.Wait != Wait{} || !record.Current && !record.Steering.Paused && !d.target.Withdrawn() && (!d.Spec.manual() || !d.target.Remembered)
 	}
 	return true
 }

@@ -19,6 +19,13 @@ import (
 
 // Decide returns the plan for a snapshot, which it does not change.
 func Decide(s *Snapshot) Plan {
+	if amended := s.amended(); amended != nil {
+		return commit(amended)
+	}
+	return decide(s)
+}
+
+func decide(s *Snapshot) Plan {
 	d := &decision{
 		Snapshot: s,
 		target:   s.Version(s.Target),
@@ -63,7 +70,7 @@ type decision struct {
 	target  *Version
 	plan    Plan
 	records map[BuildID]*Record
-	// floors are the replicas to which the target's autoscaled groups must be raised now.
+	// floors are the replicas to which the destination's autoscaled groups must be raised now.
 	floors map[workload.GroupName]int32
 }
 

@@ -92,7 +92,7 @@ func (d *decision) leftBehind() string {
 	}
 	worker := d.Spec.Worker
 	return fmt.Sprintf("WorkerDeployment %s went with its namespace, and Temporal was left as it was: it may still route to these workers, and have workflows pinned to them. See: temporal worker deployment describe --name %s --namespace %s",
-		worker.Name, worker.TemporalName(), shellQuote(worker.TemporalNamespace))
+		worker.Name, worker.TemporalName(), ShellQuote(worker.TemporalNamespace))
 }
 
 // orphaned finds the only trace that --cascade=orphan leaves, once the garbage collector is done.
@@ -129,10 +129,10 @@ func (d *decision) disown() {
 func (d *decision) unroute() {
 	if routing := d.Routing.Value; !d.managedElsewhere() {
 		if routing.hasRamp() {
-			d.do(ClearRamp{})
+			d.asManager(ClearRamp{})
 		}
 		if routing.Current != "" {
-			d.do(Unroute{})
+			d.asManager(Unroute{})
 		}
 	}
 }
@@ -157,7 +157,7 @@ func (d *decision) drain() {
 	case len(awaited) > 0:
 		d.hold(HoldDeleting, "%s %s. %s", deletingNotice, strings.Join(awaited[:min(len(awaited), maxQueuesListed)], ". "), force)
 	case d.Routing.Present():
-		d.do(DeleteWorkerDeployment{})
+		d.asManager(DeleteWorkerDeployment{})
 	default:
 		d.release("")
 	}

@@ -30,6 +30,8 @@ type GateRun struct {
 	Definition string `json:"definition,omitempty"`
 
 	Started time.Time `json:"-"`
+	// Retry is that of the StartGate.
+	Retry int `json:"-"`
 	// EndedByUs marks a run that we terminated when its version was superseded. It never failed.
 	EndedByUs bool `json:"-"`
 }
@@ -56,15 +58,29 @@ func (v *Version) GateRun(queue string) (run GateRun, found bool) {
 	switch {
 	case i >= 0 && (v.Record.Gates[i].passed() || !latest.Present() || latest.Value.RunID == v.Record.Gates[i].RunID):
 		return v.Record.Gates[i], true
-	case latest.Present() && !latest.Value.EndedByUs:
+	case latest.Present() && !latest.Value.EndedByUs && (latest.Value.Retry >= v.Record.Retries || latest.Value.running()):
 		return latest.Value, true
 	}
 	return GateRun{}, false
 }
 
+// AdoptGates takes the ended runs in a stored status for a target of which we have no record. Another
+// controller ran them, and Temporal may have forgotten them since.
+func (s *Snapshot) AdoptGates(shown *v1alpha1.TargetVersion) {
+	target := s.Version(s.Target)
+	if target == nil || target.Remembered || shown == nil || shown.BuildID != string(s.Target) {
+		return
+	}
+	for _, run := range shown.TestWorkflows {
+		if run.Status == v1alpha1.WorkflowCompleted || endings[run.Status] != "" {
+			target.Record.Gates = append(target.Record.Gates, GateRun{Queue: run.TaskQueue, RunID: run.RunID, Status: run.Status})
+		}
+	}
+}
+
 // Gated reports whether the target has a gate to pass.
 func (s *Snapshot) Gated() bool {
-	if s.Spec.Gate == nil || !s.RollingOut() || s.RollingBack() {
+	if s.Spec.Gate == nil || !s.RollingOut() || s.RollingBack() || s.Version(s.Target).Withdrawn() {
 		return false
 	}
 	return len(s.Version(s.Target).GateQueues()) == 0 || len(s.OpenGates()) > 0
@@ -98,7 +114,7 @@ func (d *decision) holdForGate() {
 	for _, queue := range due {
 		d.hold(HoldGate, "The gate has yet to run on %.200q.", queue)
 		if mayStart {
-			d.do(StartGate{Of(v), queue, d.Spec.Gate.WorkflowType, d.GateInput.Value})
+			d.do(StartGate{Of(v), queue, d.Spec.Gate.WorkflowType, d.GateInput.Value, v.Record.Retries})
 		}
 	}
 }

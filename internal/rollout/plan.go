@@ -32,7 +32,9 @@ type Plan struct {
 	// KeptBy says what each deprecated version is kept for, where that is known.
 	KeptBy map[BuildID]string
 
-	NextLook time.Time
+	// Unconfirmed is set if something would be removed, but for a reading that is shared or reused.
+	Unconfirmed bool
+	NextLook    time.Time
 }
 
 // Route is a share of new workflows for one version.
@@ -58,6 +60,8 @@ const (
 	HoldInvalid HoldKind = iota
 	HoldManager
 	HoldVersionLimit
+	HoldAborted
+	HoldAnalysisFailed
 	HoldGateFailed
 	// HoldDeleting is all that an object which has been deleted can report.
 	HoldDeleting
@@ -65,6 +69,7 @@ const (
 	HoldConnection
 	// HoldUnknown is a failed read of something that the decision needs.
 	HoldUnknown
+	HoldPaused
 	// HoldDependency comes before pods, which may well be failing for the lack of it.
 	HoldDependency
 	HoldPods
@@ -74,6 +79,7 @@ const (
 	HoldGate
 	HoldCapacity
 	HoldManual
+	HoldAnalysis
 	HoldStep
 )
 

@@ -144,7 +144,7 @@ func (g *Group) Trouble() string {
 	}
 	var troubles []string
 	for _, pod := range g.Pods {
-		if trouble := podTrouble(pod); trouble != "" && active(pod) && readySince(pod).IsZero() {
+		if trouble := PodTrouble(pod); trouble != "" && active(pod) && readySince(pod).IsZero() {
 			troubles = append(troubles, trouble)
 		}
 	}
@@ -168,7 +168,8 @@ func creationTrouble(deployment *appsv1.Deployment) string {
 	return ""
 }
 
-func podTrouble(pod *corev1.Pod) string {
+// PodTrouble says what keeps a pod from being ready; empty if it only needs time.
+func PodTrouble(pod *corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			return fmt.Sprintf("they cannot be scheduled (%s)", excerpt(cmp.Or(c.Message, c.Reason)))

@@ -116,10 +116,9 @@ func (d *decision) discountDeadPolls(v *Version) {
 	}
 }
 
-// holdForPollers waits until the target was seen polling in this very pass: on all its queues, or
+// holdForPollers waits until a version was seen polling in this very pass: on all its queues, or
 // in a rollback on any.
-func (d *decision) holdForPollers() {
-	v := d.target
+func (d *decision) holdForPollers(v *Version) {
 	if d.plan.Held(HoldPods) {
 		return
 	}

@@ -123,25 +123,29 @@ func (d *decision) stillRegistering() bool {
 	return false
 }
 
-// holdForConflict keeps a version from taking a queue away from another worker deployment, which
-// is what a mistyped or copied queue name would do. A live ramp means that somebody has accepted it.
-func (d *decision) holdForConflict() {
-	if d.liveShare() > 0 {
-		return
+// conflicts are the queues that the target would take away from another worker deployment, which is
+// what a mistyped or copied queue name would do. A live ramp means that somebody has accepted it.
+func (s *Snapshot) conflicts() (taken []Queue, other string) {
+	if s.liveShare() > 0 {
+		return nil, ""
 	}
-	claimed := d.target.Queues()
-	if current := d.current(); current != nil {
+	claimed := s.Version(s.Target).Queues()
+	if current := s.current(); current != nil {
 		claimed = without(claimed, current.Queues())
 	}
-	if taken, other := d.routedElsewhere(claimed); len(taken) > 0 {
-		d.hold(HoldConflict, "Version %s polls %s, which Temporal routes to the worker deployment %.200q. It gets no traffic until that one lets go. To take the queue over, promote it by hand.",
-			d.Target, ListQueues(taken), other)
+	return s.routedElsewhere(claimed)
+}
+
+func (d *decision) holdForConflict() {
+	if taken, other := d.conflicts(); len(taken) > 0 {
+		d.hold(HoldConflict, "Version %s polls %s, which Temporal routes to the worker deployment %.200q. It gets no traffic until that one lets go. To take the queue over, run: %s.",
+			d.Target, ListQueues(taken), other, d.ownCommand(v1alpha1.VerbPromote))
 	}
 }
 
-func (d *decision) routedElsewhere(queues []Queue) (taken []Queue, other string) {
+func (s *Snapshot) routedElsewhere(queues []Queue) (taken []Queue, other string) {
 	for _, q := range queues {
-		if to := d.Queues[q].Value.RoutedTo; to != "" && (other == "" || to == other) {
+		if to := s.Queues[q].Value.RoutedTo; to != "" && (other == "" || to == other) {
 			taken, other = append(taken, q), to
 		}
 	}

@@ -6,54 +6,56 @@ import (
 )
 
 // nextRoute is the routing that follows the live one.
-func (d *decision) nextRoute() Route {
-	route := Route{Build: d.Target, Share: All, Rollback: d.RollingBack()}
-	if route.Rollback || !d.hasTrafficToShare() {
+func (s *Snapshot) nextRoute() Route {
+	route := Route{Build: s.Target, Share: All, Rollback: s.RollingBack()}
+	if promotion := s.promotion(); route.Rollback || !s.hasTrafficToShare() || promotion != nil && promotion.Full {
 		return route
 	}
-	live := d.liveShare()
-	if i := slices.IndexFunc(d.Spec.Steps, func(step Step) bool { return step.Share > live }); i >= 0 {
-		route.Share = d.Spec.Steps[i].Share
+	live := s.liveShare()
+	if i := slices.IndexFunc(s.Spec.Steps, func(step Step) bool { return step.Share > live }); i >= 0 {
+		route.Share = s.Spec.Steps[i].Share
 	}
 	return route
 }
 
-func (d *decision) liveShare() Percent {
-	if d.Routing.Value.Ramping != d.Target {
+func (s *Snapshot) liveShare() Percent {
+	if s.Routing.Value.Ramping != s.Target {
 		return 0
 	}
-	return d.Routing.Value.Share
+	return s.Routing.Value.Share
 }
 
 // hasTrafficToShare reports whether somebody would serve what a ramp leaves over. Before the first
 // version, that takes unversioned workers on every queue.
-func (d *decision) hasTrafficToShare() bool {
-	if d.Routing.Value.Current != "" {
+func (s *Snapshot) hasTrafficToShare() bool {
+	if s.Routing.Value.Current != "" {
 		return true
 	}
 	// A ramp that has begun runs its course, even if the unversioned workers go early.
-	ramping := d.liveShare() > 0
-	queues := d.target.Queues()
+	ramping := s.liveShare() > 0
+	queues := s.Version(s.Target).Queues()
 	return ramping || (len(queues) > 0 && !slices.ContainsFunc(queues, func(q Queue) bool {
-		return !d.fresh(d.Queues[q].Value.LastUnversionedPoll)
+		return !s.fresh(s.Queues[q].Value.LastUnversionedPoll)
 	}))
 }
 
-// holdForStep keeps a step for its pause, timed from Temporal's own record of the last change.
+// liveStep returns the step that has the live share and when it ends, timed from Temporal's own record
+// of the last change; -1 and the zero time if none has.
 //
-// With steps of 10% for 30 s and 50% for 5 min, and 10% set at 12:00:00, the hold ends at 12:00:30
+// With steps of 10% for 30 s and 50% for 5 min, and 10% set at 12:00:00, the step ends at 12:00:30
 // whether or not the controller ran meanwhile. If the steps are edited to 20% and 50%, no step has
 // the live share, so nothing holds, and nextRoute goes on to 20%.
-func (d *decision) holdForStep() {
-	live := d.liveShare()
-	i := slices.IndexFunc(d.Spec.Steps, func(step Step) bool { return step.Share == live })
-	if i < 0 {
-		return
+func (s *Snapshot) liveStep() (index int, end time.Time) {
+	if index = slices.IndexFunc(s.Spec.Steps, func(step Step) bool { return step.Share == s.liveShare() }); index >= 0 {
+		end = s.Routing.Value.ShareSince.Add(s.Spec.Steps[index].Pause)
 	}
-	end := d.Routing.Value.ShareSince.Add(d.Spec.Steps[i].Pause)
-	if d.Now.Before(end) {
+	return index, end
+}
+
+func (d *decision) holdForStep() {
+	if i, end := d.liveStep(); d.Now.Before(end) {
 		d.hold(HoldStep, "Version %s gets %g%% of new workflows: step %d of %d, which lasts %s.",
-			d.Target, live, i+1, len(d.Spec.Steps), Brief(d.Spec.Steps[i].Pause))
+			d.Target, d.liveShare(), i+1, len(d.Spec.Steps), Brief(d.Spec.Steps[i].Pause))
 		d.lookAt(end)
 	}
 }

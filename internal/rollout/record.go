@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -25,6 +26,14 @@ type Record struct {
 	Wait Wait `json:"wait,omitzero"`
 	// Gates are the runs of the gate that have ended. Temporal forgets them after its retention.
 	Gates []GateRun `json:"gates,omitempty"`
+	// Retries counts how often a person had the rollout start again. Earlier runs of the gate do not count.
+	Retries int `json:"retries,omitempty"`
+	// Windows are the steps of a ramp that is being analysed, and Verdict what ended it.
+	Windows []Window `json:"windows,omitempty"`
+	Verdict *Verdict `json:"verdict,omitempty"`
+	// Steering is stored together with the Answers that led to it, so that each request acts once.
+	Steering Steering          `json:"steering,omitzero"`
+	Answers  []v1alpha1.Answer `json:"answers,omitempty"`
 	// FinishedJobs are the dependencies that were complete while this version was the target.
 	FinishedJobs []string `json:"finishedJobs,omitempty"`
 	// DeadPollsUntil is the newest poll that was seen while the version had no pods.
@@ -82,8 +91,12 @@ func (d *decision) remember(v *Version) {
 		record.Current = d.Routing.Value.Current == v.Build
 	}
 	if v != d.target && d.target != nil {
-		record.Wait, record.SizedFor = Wait{}, 0
+		record.Wait, record.Steering, record.Windows = Wait{}, Steering{}, nil
+		if v != d.Destination() {
+			record.SizedFor = 0
+		}
 	}
+	record.Answers = d.Spec.StillAsked(record.Answers)
 	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *Group) bool {
 		return v == d.target && d.Spec.group(g.Name) == nil && g.Deployment == nil
 	})

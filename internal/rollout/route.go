@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -16,17 +17,22 @@ func (d *decision) route() {
 	}
 	d.recordDroppedQueues()
 	d.recordGates()
+	d.recordSteering()
+	d.watchAnalysis()
 	var writes []Action
-	if d.strayRamp() {
+	if d.unwantedRamp() {
 		writes = append(writes, ClearRamp{Of(d.target)})
 	}
-	if d.RollingOut() {
+	switch {
+	case d.target.Withdrawn():
+		writes = append(writes, d.withdraw()...)
+	case d.RollingOut():
 		d.plan.Route = d.nextRoute()
 		d.gatherHolds()
 		if len(d.plan.Holds) == 0 {
 			writes = append(writes, Grow{d.plan.Route, d.plan.Lacking})
 		}
-	} else {
+	default:
 		d.holdForInPlaceChange()
 		d.plan.Lacking = without(d.record(d.target).DroppedQueues, d.target.Queues())
 		d.plan.Complete = len(d.plan.Holds) == 0 && len(writes) == 0
@@ -44,12 +50,12 @@ func (d *decision) holdForTemporal() {
 	}
 }
 
-// strayRamp reports whether there is a ramp to clear. No hold applies: it takes traffic away from
+// unwantedRamp reports whether there is a ramp to clear. No hold applies: it takes traffic away from
 // a version that nobody wants any more.
-func (d *decision) strayRamp() bool {
+func (d *decision) unwantedRamp() bool {
 	routing := d.Routing.Value
 	if !routing.hasRamp() || routing.Ramping == d.Target {
-		return false
+		return routing.hasRamp() && d.target.Withdrawn()
 	}
 	if d.Spec.manual() {
 		d.problem(v1alpha1.ReasonUnexpectedRamp, routing.Ramping,
@@ -62,46 +68,61 @@ func (d *decision) strayRamp() bool {
 
 func (d *decision) gatherHolds() {
 	d.holdForPods()
-	d.holdForPollers()
+	d.holdForPollers(d.target)
 	d.holdForQueues()
+	promoted := d.promotion() != nil
 	if !d.plan.Route.Rollback {
+		d.holdForPause()
 		d.holdForDependencies()
-		d.holdForConflict()
 		d.holdForGate()
+	}
+	if !d.plan.Route.Rollback && !promoted {
+		d.holdForConflict()
 		d.holdForStep()
+		d.holdForAnalysis()
 	}
 	switch {
-	case d.managedElsewhere():
-	case d.Spec.manual():
+	case d.Spec.manual() && !promoted:
 		d.holdForPerson()
+	case d.managedElsewhere():
 	case d.plan.Route.Rollback:
-		d.size()
+		d.size(d.target)
 	case len(d.plan.Holds) == 0:
-		d.size()
+		d.size(d.target)
 		d.holdForCapacity()
 	}
 }
 
 func (d *decision) holdForPerson() {
-	if len(d.plan.Holds) > 0 {
-		return
+	if len(d.plan.Holds) == 0 {
+		d.hold(HoldManual, "Version %s is ready for traffic, and the strategy is Manual. Promote it with: %s", d.Target, d.ownCommand(v1alpha1.VerbPromote))
 	}
-	way := d.command("set-current-version --build-id " + shellQuote(string(d.Target)))
-	if d.Routing.Value.Manager == d.Settings.Identity {
-		way = d.command("manager-identity unset") + " && " + way
-	}
-	d.hold(HoldManual, "Version %s is ready for traffic, and the strategy is Manual. Promote it with: %s", d.Target, way)
 }
 
-func (d *decision) managedElsewhere() bool {
-	manager := d.Routing.Value.Manager
-	return manager != "" && manager != d.Settings.Identity
+func (s *Snapshot) managedElsewhere() bool {
+	manager := s.Routing.Value.Manager
+	return manager != "" && manager != s.Settings.Identity && !slices.Contains(s.Settings.FormerIdentities, manager)
+}
+
+// asManager does what Temporal allows only the manager, if there is one. An earlier spelling of our
+// identity is replaced first.
+func (d *decision) asManager(action Action) {
+	if d.Routing.Value.Manager != "" {
+		d.claim()
+	}
+	d.do(action)
+}
+
+func (d *decision) claim() {
+	if d.Routing.Value.Manager != d.Settings.Identity && !d.managedElsewhere() && !slices.ContainsFunc(d.plan.Actions, func(a Action) bool { _, claims := a.(ClaimManager); return claims }) {
+		d.do(ClaimManager{Subject{d.Target}})
+	}
 }
 
 // mayRoute reports whether the routing is ours to change, and if not says whose it is.
 func (d *decision) mayRoute(writes []Action) bool {
-	if d.Spec.manual() {
-		return false
+	if d.Spec.manual() && len(writes) == 0 {
+		return false // Under Manual, each write is one that a person asked for.
 	}
 	if !d.managedElsewhere() {
 		return true
@@ -109,7 +130,7 @@ func (d *decision) mayRoute(writes []Action) bool {
 	whose := fmt.Sprintf("Routing is managed by %.200q, and this controller is %q.", d.Routing.Value.Manager, d.Settings.Identity)
 	handBack := "Hand it back with: " + d.command("manager-identity unset")
 	switch {
-	case d.RollingOut():
+	case d.plan.Route.Build != "":
 		d.hold(HoldManager, "%s We would %s. %s", whose, d.plan.Route, handBack)
 	case len(writes) > 0:
 		d.hold(HoldManager, "%s We would %s. %s", whose, writes[0], handBack)
@@ -120,10 +141,12 @@ func (d *decision) mayRoute(writes []Action) bool {
 }
 
 func (d *decision) write(writes []Action) {
-	if len(writes) > 0 && d.Routing.Value.Manager != d.Settings.Identity {
-		d.do(ClaimManager{Of(d.target)})
+	for _, action := range writes {
+		if !d.Spec.manual() {
+			d.claim()
+		}
+		d.asManager(action)
 	}
-	d.plan.Actions = append(d.plan.Actions, writes...)
 
 	routed := d.Routing.Value.Current == d.Target || d.Routing.Value.Ramping == d.Target
 	if details := d.target.Details; routed && details.Present() && !details.Value.Stamped {
@@ -132,14 +155,15 @@ func (d *decision) write(writes []Action) {
 }
 
 // command is a line for the Temporal CLI about this worker deployment.
-func (d *decision) command(verb string) string {
+func (s *Snapshot) command(verb string) string {
 	return fmt.Sprintf("temporal worker deployment %s --deployment-name %s --namespace %s",
-		verb, d.Spec.Worker.TemporalName(), shellQuote(d.Spec.Worker.TemporalNamespace))
+		verb, s.Spec.Worker.TemporalName(), ShellQuote(s.Spec.Worker.TemporalNamespace))
 }
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9._/-]+$`)
 
-func shellQuote(word string) string {
+// ShellQuote makes a word safe to paste into a shell.
+func ShellQuote(word string) string {
 	if plainWord.MatchString(word) {
 		return word
 	}

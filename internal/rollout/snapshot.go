@@ -36,7 +36,12 @@ type Snapshot struct {
 	Heartbeats Reading[[]Heartbeat]
 	GateInput  Reading[GateInput]
 
+	// Tallies has one for each of the Windows, by its share.
+	Tallies map[Percent]Reading[Tally]
+
 	Dependencies []Dependency
+	// ShownAnswers are those in the stored status, which outlasts the record of any one version.
+	ShownAnswers []v1alpha1.Answer
 
 	// FailingSince is when reads began to fail, without a clean pass since.
 	FailingSince time.Time
@@ -46,6 +51,8 @@ type Snapshot struct {
 type Settings struct {
 	// Identity is our manager identity in Temporal.
 	Identity string
+	// FormerIdentities are earlier spellings of it, which are ours too.
+	FormerIdentities []string
 	// VersionLimit is the most versions that may be ineligible for deletion at once.
 	VersionLimit int
 	// PollerFreshness is how long after its last poll a worker still counts as alive.
@@ -113,12 +120,12 @@ func (s *Snapshot) RollingOut() bool {
 
 // ReadFaults returns the failed reads of this pass.
 func (s *Snapshot) ReadFaults() []*Fault {
-	faults := []*Fault{s.ChildrenFault, s.Routing.Fault, s.Heartbeats.Fault}
+	faults := []*Fault{s.ChildrenFault, s.Routing.Fault, s.Heartbeats.Fault, s.tallyFault()}
 	if s.GateInput.Fault.MayPass() {
 		faults = append(faults, s.GateInput.Fault)
 	}
 	for _, v := range s.Versions {
-		faults = append(faults, v.Registration.Fault, v.Details.Fault, v.Pinned.Fault)
+		faults = append(faults, v.Registration.Fault, v.Details.Fault, v.Pinned.Fault, v.PinnedCount.Fault)
 		for _, queue := range v.GateQueues() {
 			faults = append(faults, v.Gates[queue].Fault)
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -27,6 +28,7 @@ type Spec struct {
 	Protected bool
 	// Deletion is set once the object has been deleted.
 	Deletion *Deletion
+	Requests []Request
 
 	// Invalid says why the rest cannot be used. Nothing is rolled out or retired while it is set.
 	Invalid error
@@ -36,6 +38,7 @@ type Spec struct {
 	Strategy         v1alpha1.Strategy
 	Steps            []Step
 	Gate             *v1alpha1.Gate
+	Analysis         *analysis.Policy
 	RollbackWindow   time.Duration
 	ProgressDeadline time.Duration
 	ScaledownDelay   time.Duration
@@ -98,11 +101,13 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		Connection:     parseConnectionRef(in.WorkerOptions.ConnectionRef),
 		Protected:      slices.Contains(wd.Finalizers, Finalizer),
 		Deletion:       parseDeletion(wd),
+		Requests:       ParseRequests(wd.Annotations),
 		Groups:         p.groups(in),
 		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
 		Strategy:       in.Rollout.Strategy,
 		Steps:          p.steps(in.Rollout),
 		Gate:           in.Rollout.Gate,
+		Analysis:       analysis.NewPolicy(in.Rollout),
 		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
 		ScaledownDelay: p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
 		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),

@@ -16,7 +16,7 @@ const (
 	Doubtful Standing = iota
 	// Targeted is the version that the spec describes.
 	Targeted
-	// Routed is another version that Temporal sends new workflows to.
+	// Routed is another version that Temporal sends new workflows to, or that a person rolls back to.
 	Routed
 	// Draining is a version that has open pinned workflows, or that Temporal has yet to check.
 	Draining
@@ -33,7 +33,7 @@ func (s *Snapshot) Standing(v *Version) Standing {
 	switch {
 	case v.Build == s.Target:
 		return Targeted
-	case v.Build == routing.Current, v.Build == routing.Ramping,
+	case v.Build == routing.Current, v.Build == routing.Ramping, v == s.Destination(),
 		registration.Status == v1alpha1.VersionCurrent, registration.Status == v1alpha1.VersionRamping:
 		return Routed
 	case v.Pinned.Value.Any, registration.EverRouted && registration.Status != v1alpha1.VersionDrained:

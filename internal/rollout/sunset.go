@@ -30,7 +30,11 @@ func (d *decision) explainDraining(v *Version) {
 	case v.Registration.Value.Deactivated.After(d.Began):
 		d.lookWithin(attentive) // It lost its traffic in this very pass, so nobody has asked yet.
 	}
+	d.watchWorkers(v)
+}
 
+// watchWorkers reports a version that may have pinned workflows, and nobody to run them.
+func (d *decision) watchWorkers(v *Version) {
 	if slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 && d.asleep(g) }) {
 		return
 	}
@@ -110,6 +114,7 @@ func (d *decision) confirmedIdle(v *Version) bool {
 	if v.Pinned.DirectSince(d.Began) {
 		return true
 	}
+	d.plan.Unconfirmed = true
 	d.lookBy(v.Pinned.At.Add(PinnedReuse))
 	return false
 }
@@ -157,7 +162,7 @@ func (d *decision) deleteRecord(v *Version) {
 		}
 	}
 	if d.recordDeletions() < maxRecordDeletions && d.confirmedIdle(v) {
-		d.do(DeleteVersion{Of(v)})
+		d.asManager(DeleteVersion{Of(v)})
 	}
 }
 

@@ -8,8 +8,7 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// ResolveTarget sets Target, once Versions holds what Kubernetes knows.
-func (s *Snapshot) ResolveTarget() {
+func (s *Snapshot) resolveTarget() {
 	if s.Spec.Deletion != nil {
 		s.Spec.Invalid = nil // Nothing that could be wrong with it matters any more.
 		return

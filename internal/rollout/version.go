@@ -32,6 +32,11 @@ type Version struct {
 	// UnlistedSince is, for each queue that lists no poller of this version, since when.
 	UnlistedSince map[Queue]time.Time
 
+	// PinnedCount is read for a target that is withdrawn.
+	PinnedCount Reading[int64]
+	// UnsavedVerdict is one that could not be stored yet.
+	UnsavedVerdict *Verdict
+
 	// DeleteRefusal is Temporal's last refusal to delete the version's record.
 	DeleteRefusal *Refusal
 	// Rejection is the API server's refusal, in this pass, of the pod template.

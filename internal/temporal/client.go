@@ -28,7 +28,7 @@ const (
 )
 
 // Client calls one endpoint. It is a grpc.ClientConnInterface that adds the credentials, a timeout,
-// the back-off after throttling, and a circuit breaker.
+// the budget, and a circuit breaker.
 //
 // After a call that got no answer the server is in doubt. The next caller sends a cheap probe, and
 // while that fails all others fail at once, so that a dead server ties up no workers. The probe
@@ -40,9 +40,11 @@ type Client struct {
 	// silent is set while probes get no answer of any kind.
 	silent atomic.Bool
 
-	mu     sync.Mutex
-	conn   *grpc.ClientConn
-	closed bool
+	mu   sync.Mutex
+	conn Conn
+	// observers has one for each Temporal namespace.
+	observers map[string]*observer
+	closed    bool
 	// doubt is the error that put the server in doubt.
 	doubt     error
 	nextProbe time.Time
@@ -50,6 +52,15 @@ type Client struct {
 
 func (c *Client) service() workflowservice.WorkflowServiceClient {
 	return workflowservice.NewWorkflowServiceClient(c)
+}
+
+func (c *Client) observer(namespace string) *observer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.observers[namespace] == nil {
+		c.observers[namespace] = &observer{members: map[string]member{}}
+	}
+	return c.observers[namespace]
 }
 
 // scope is what a call's context says about its caller.
@@ -67,12 +78,12 @@ func withScope(ctx context.Context, s scope) context.Context {
 // Invoke implements grpc.ClientConnInterface.
 func (c *Client) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	caller, _ := ctx.Value(scopeKey{}).(scope)
-	throttled := throttleKey{c.endpoint.HostPort, caller.namespace}
-	if err := c.pool.throttles.admit(throttled, caller.priority); err != nil {
-		return err
-	}
 	ctx = c.authorize(ctx, caller.namespace)
 	if err := c.dispelDoubt(ctx); err != nil {
+		return err
+	}
+	allowance := c.pool.allowance(c.endpoint.HostPort, caller.namespace)
+	if err := allowance.spend(ctx, method, caller.priority); err != nil {
 		return err
 	}
 	err := c.send(ctx, callTimeout, method, request, reply)
@@ -81,7 +92,7 @@ func (c *Client) Invoke(ctx context.Context, method string, request, reply any, 
 	}
 	switch {
 	case isThrottled(err):
-		c.pool.throttles.backOff(throttled)
+		allowance.throttle()
 	case isUnanswered(err) && ctx.Err() == nil:
 		c.mu.Lock()
 		c.doubt = err
@@ -155,16 +166,28 @@ func (c *Client) dispelDoubt(ctx context.Context) error {
 	return err
 }
 
-// redial replaces the connection. The new one is made by its first call.
-func (c *Client) redial() error {
+// Conn is a connection to a server.
+type Conn interface {
+	Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error
+	Close() error
+}
+
+// Dial returns a connection that is made by its first call.
+func Dial(endpoint Endpoint) (Conn, error) {
+	// A page of a thousand heartbeats is larger than gRPC allows by default.
+	const maxReply = 32 << 20
 	security := insecure.NewCredentials()
-	if config, err := c.endpoint.tlsConfig(); err != nil {
-		return err
+	if config, err := endpoint.tlsConfig(); err != nil {
+		return nil, err
 	} else if config != nil {
 		security = credentials.NewTLS(config)
 	}
-	conn, err := grpc.NewClient(c.endpoint.HostPort, grpc.WithTransportCredentials(security),
-		grpc.WithUserAgent("rollcall"), grpc.WithDisableServiceConfig())
+	return grpc.NewClient(endpoint.HostPort, grpc.WithTransportCredentials(security), grpc.WithUserAgent("rollcall"),
+		grpc.WithDisableServiceConfig(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))
+}
+
+func (c *Client) redial() error {
+	conn, err := c.pool.dial(c.endpoint)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,11 @@ func (d Deployment) scoped(ctx context.Context) context.Context {
 	return withScope(ctx, scope{d.Namespace, d.Priority})
 }
 
+// HasRoom reports whether the namespace's budget allows a pass of this priority to begin its calls.
+func (d Deployment) HasRoom() bool {
+	return d.Client.pool.allowance(d.Client.endpoint.HostPort, d.Namespace).hasRoom(d.Priority)
+}
+
 func (d Deployment) version(build rollout.BuildID) *deploymentpb.WorkerDeploymentVersion {
 	return &deploymentpb.WorkerDeploymentVersion{DeploymentName: d.Name, BuildId: string(build)}
 }
@@ -43,18 +48,8 @@ func (d Deployment) Describe(ctx context.Context) (rollout.Reading[rollout.Routi
 		return rollout.Failed[rollout.Routing](d.Client.fault(err)), nil
 	}
 	info := reply.GetWorkerDeploymentInfo()
-	config := info.GetRoutingConfig()
-	routing := rollout.Routing{
-		Current:      rollout.BuildID(config.GetCurrentDeploymentVersion().GetBuildId()),
-		Ramping:      rollout.BuildID(config.GetRampingDeploymentVersion().GetBuildId()),
-		Share:        rollout.Percent(config.GetRampingVersionPercentage()),
-		CurrentSince: timeOf(config.GetCurrentVersionChangedTime()),
-		RampingSince: timeOf(config.GetRampingVersionChangedTime()),
-		ShareSince:   timeOf(config.GetRampingVersionPercentageChangedTime()),
-		Manager:      info.GetManagerIdentity(),
-		LastModifier: info.GetLastModifierIdentity(),
-		Token:        reply.GetConflictToken(),
-	}
+	routing := routingOf(info.GetRoutingConfig())
+	routing.Manager, routing.LastModifier, routing.Token = info.GetManagerIdentity(), info.GetLastModifierIdentity(), reply.GetConflictToken()
 	versions := map[rollout.BuildID]rollout.Registration{}
 	for _, summary := range info.GetVersionSummaries() {
 		if build := rollout.BuildID(summary.GetDeploymentVersion().GetBuildId()); build != "" {
@@ -62,6 +57,17 @@ func (d Deployment) Describe(ctx context.Context) (rollout.Reading[rollout.Routi
 		}
 	}
 	return rollout.Found(routing, time.Now()), versions
+}
+
+func routingOf(config *deploymentpb.RoutingConfig) rollout.Routing {
+	return rollout.Routing{
+		Current:      rollout.BuildID(config.GetCurrentDeploymentVersion().GetBuildId()),
+		Ramping:      rollout.BuildID(config.GetRampingDeploymentVersion().GetBuildId()),
+		Share:        rollout.Percent(config.GetRampingVersionPercentage()),
+		CurrentSince: timeOf(config.GetCurrentVersionChangedTime()),
+		RampingSince: timeOf(config.GetRampingVersionChangedTime()),
+		ShareSince:   timeOf(config.GetRampingVersionPercentageChangedTime()),
+	}
 }
 
 // registration trusts the routing over a summary, which follows it a moment later.

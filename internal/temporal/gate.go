@@ -3,6 +3,7 @@ package temporal
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 const (
 	gateTimeout    = time.Hour
 	memoDefinition = "rollcall.dev/gate"
+	memoRetry      = "rollcall.dev/retry"
 	// supersededReason is how a later release, too, knows a gate that we ended. Never reword it.
 	supersededReason = "rollcall: the version was superseded"
 )
@@ -42,6 +44,10 @@ func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.Start
 				Behavior: workflowpb.VersioningOverride_PINNED_OVERRIDE_BEHAVIOR_PINNED, Version: d.version(gate.Build),
 			},
 		}},
+	}
+	if gate.Retry > 0 {
+		request.WorkflowIdReusePolicy = enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE
+		request.Memo.Fields[memoRetry] = textPayload(strconv.Itoa(gate.Retry))
 	}
 	if gate.Input.Data != nil {
 		payload := encoded(gate.Input.Encoding, gate.Input.Data)
@@ -85,6 +91,7 @@ func (d Deployment) DescribeGate(ctx context.Context, id, queue string) rollout.
 		Started:    timeOf(info.GetStartTime()),
 		Definition: textOf(info.GetMemo().GetFields()[memoDefinition]),
 	}
+	run.Retry, _ = strconv.Atoi(textOf(info.GetMemo().GetFields()[memoRetry])) // A first run has none.
 	healthy := run.Status == v1alpha1.WorkflowRunning && reply.GetPendingWorkflowTask().GetAttempt() <= 1
 	if !healthy && run.Status != v1alpha1.WorkflowCompleted {
 		if run.Error, err = d.lastError(ctx, info.GetExecution()); err != nil {

@@ -7,15 +7,11 @@ import (
 	"time"
 
 	workflowpb "go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/rollcall/rollcall/internal/rollout"
 )
 
-const (
-	attributeVersion = "TemporalWorkerDeploymentVersion"
-	pinnedPageSize   = 200
-)
+const pinnedPageSize = 200
 
 // PinnedQuery asks which versions have open pinned workflows.
 type PinnedQuery struct {
@@ -32,9 +28,7 @@ type PinnedQuery struct {
 func (d Deployment) Pinned(ctx context.Context, query PinnedQuery) map[rollout.BuildID]rollout.Reading[rollout.Pinned] {
 	readings := map[rollout.BuildID]rollout.Reading[rollout.Pinned]{}
 	for asked := slices.Concat(query.Builds, query.Draining); len(asked) > 0; {
-		reply, err := d.Client.service().ListWorkflowExecutions(d.scoped(ctx), &workflowservice.ListWorkflowExecutionsRequest{
-			Namespace: d.Namespace, PageSize: pinnedPageSize, Query: d.pinnedQuery(asked),
-		})
+		reply, err := d.list(ctx, d.pinnedQuery(asked), pinnedPageSize)
 		if err != nil {
 			for _, build := range asked {
 				readings[build] = rollout.Failed[rollout.Pinned](d.Client.fault(err))
@@ -69,16 +63,24 @@ func (d Deployment) Pinned(ctx context.Context, query PinnedQuery) map[rollout.B
 func (d Deployment) pinnedQuery(builds []rollout.BuildID) string {
 	versions := make([]string, len(builds))
 	for i, build := range builds {
-		versions[i] = quote(d.Name + ":" + string(build))
+		versions[i] = d.versionName(build)
 	}
-	return "ExecutionStatus = 'Running' AND TemporalWorkflowVersioningBehavior = 'Pinned' AND " +
-		attributeVersion + " IN (" + strings.Join(versions, ", ") + ")"
+	return openAndPinnedTo(versions...)
+}
+
+// CountPinned counts the open workflows that are pinned to a version.
+func (d Deployment) CountPinned(ctx context.Context, build rollout.BuildID) rollout.Reading[int64] {
+	count, err := d.count(ctx, openAndPinnedTo(d.versionName(build)))
+	if err != nil {
+		return rollout.Failed[int64](d.Client.fault(err))
+	}
+	return rollout.Found(count.GetCount(), time.Now())
 }
 
 func (d Deployment) pinnedTo(build rollout.BuildID, open []*workflowpb.WorkflowExecutionInfo, query PinnedQuery) (pinned rollout.Pinned) {
 	var oldest time.Time
 	for _, workflow := range open {
-		if textOf(workflow.GetSearchAttributes().GetIndexedFields()[attributeVersion]) != d.Name+":"+string(build) {
+		if versionOf(workflow) != d.versionName(build) {
 			continue
 		}
 		id, started := workflow.GetExecution().GetWorkflowId(), timeOf(workflow.GetStartTime())
@@ -96,8 +98,3 @@ func (d Deployment) pinnedTo(build rollout.BuildID, open []*workflowpb.WorkflowE
 func searchable(build rollout.BuildID) bool {
 	return !strings.ContainsAny(string(build), "\"\\\b\n\r\t")
 }
-
-var queryEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-
-// quote makes text a string literal of the query language.
-func quote(text string) string { return "'" + queryEscapes.Replace(text) + "'" }

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Endpoint is a server and the credentials for it. Two Connections share a client only if all of
@@ -59,21 +60,42 @@ type Holder string
 
 // Pool keeps one client for each endpoint in use.
 type Pool struct {
-	calls     *prometheus.CounterVec
-	throttles throttles
+	calls  *prometheus.CounterVec
+	dial   func(Endpoint) (Conn, error)
+	budget Budget
 
 	mu      sync.Mutex
 	clients map[Holder]*Client
+	// allowances has those of each address, by Temporal namespace.
+	allowances map[string]map[string]*allowance
 }
 
 // NewPool returns an empty pool, whose calls are counted in the registry.
-func NewPool(registry prometheus.Registerer) *Pool {
+func NewPool(dial func(Endpoint) (Conn, error), budget Budget, registry prometheus.Registerer) *Pool {
 	calls := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "rollcall_temporal_calls_total",
 		Help: "Calls to Temporal, by method and gRPC code.",
 	}, []string{"method", "code"})
 	registry.MustRegister(calls)
-	return &Pool{calls: calls, clients: map[Holder]*Client{}}
+	p := &Pool{calls: calls, dial: dial, budget: budget, clients: map[Holder]*Client{}, allowances: map[string]map[string]*allowance{}}
+	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcall_temporal_clients", Help: "Open clients, one for each address and credential in use."}, func() float64 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return float64(sets.New(slices.Collect(maps.Values(p.clients))...).Len())
+	}))
+	return p
+}
+
+func (p *Pool) allowance(address, namespace string) *allowance {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.allowances[address] == nil {
+		p.allowances[address] = map[string]*allowance{}
+	}
+	if p.allowances[address][namespace] == nil {
+		p.allowances[address][namespace] = newAllowance(p.budget)
+	}
+	return p.allowances[address][namespace]
 }
 
 // Client returns the client for an endpoint. If the holder had another, as before a key was
@@ -91,7 +113,7 @@ func (p *Pool) Client(holder Holder, endpoint Endpoint) (*Client, error) {
 			return client, nil
 		}
 	}
-	client := &Client{endpoint: endpoint, pool: p}
+	client := &Client{endpoint: endpoint, pool: p, observers: map[string]*observer{}}
 	if err := client.redial(); err != nil {
 		return nil, err
 	}
@@ -123,7 +145,12 @@ func (p *Pool) Release(holder Holder) {
 func (p *Pool) release(holder Holder) {
 	client := p.clients[holder]
 	delete(p.clients, holder)
-	if client != nil && !slices.Contains(slices.Collect(maps.Values(p.clients)), client) {
-		client.close()
+	left := slices.Collect(maps.Values(p.clients))
+	if client == nil || slices.Contains(left, client) {
+		return
+	}
+	client.close()
+	if address := client.endpoint.HostPort; !slices.ContainsFunc(left, func(c *Client) bool { return c.endpoint.HostPort == address }) {
+		delete(p.allowances, address)
 	}
 }

@@ -1,9 +1,10 @@
 package temporal
 
 import (
-	"errors"
+	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -31,21 +32,40 @@ func TestFaultsReadTheSameOnEveryTryAndHoldNoKey(t *testing.T) {
 }
 
 func TestAfterThrottlingRolloutsGoBeforeIdleChecks(t *testing.T) {
-	var all throttles
-	key := throttleKey{"temporal:7233", "shop"}
-	all.backOff(key)
-	first := all.current[key].length
-	for _, c := range []struct {
-		elapsed      time.Duration
-		urgent, idle error
-	}{{0, errBackingOff, errBackingOff}, {time.Hour + time.Minute, nil, errBackingOff}, {4 * time.Hour, nil, nil}} {
-		all.current[key] = backOff{time.Now().Add(-c.elapsed), time.Hour}
-		if idle, urgent := all.admit(key, Idle), all.admit(key, Urgent); !errors.Is(urgent, c.urgent) || !errors.Is(idle, c.idle) {
-			t.Errorf("after %s of an hour's back-off: urgent %v, idle %v", c.elapsed, urgent, idle)
+	synctest.Test(t, func(t *testing.T) {
+		a := newAllowance(DefaultBudget)
+		allowed := func() string {
+			return fmt.Sprint(a.spend(t.Context(), "Describe", Urgent) == nil, a.spend(t.Context(), "Describe", Idle) == nil)
 		}
-	}
-	all.current[key] = backOff{time.Now().Add(-first), first}
-	if all.backOff(key); all.current[key].length < 2*first || all.admit(throttleKey{"temporal:7233", "other"}, Idle) != nil {
-		t.Error("the back-off must double, and only for that namespace")
+		a.throttle()
+		first := a.backOff
+		for _, want := range []string{"false false", "true false", "true false", "true true"} {
+			if got := allowed(); got != want {
+				t.Errorf("%s into a back-off of %s, urgent and idle calls are allowed: %s, want %s", time.Since(a.throttled), first, got, want)
+			}
+			time.Sleep(first)
+		}
+		if a.throttle(); a.backOff < 2*first {
+			t.Error("the back-off must double")
+		}
+	})
+}
+
+func TestBudgetHoldsAndKeepsRoomForRollouts(t *testing.T) {
+	for method, want := range map[string]int{"DescribeTaskQueue": 20, "ListWorkers": 3, "SetWorkerDeploymentCurrentVersion": 5} {
+		synctest.Test(t, func(t *testing.T) {
+			a, calls := newAllowance(DefaultBudget), 0
+			for began := time.Now(); time.Since(began) < 100*time.Second; calls++ {
+				if err := a.spend(t.Context(), "/Service/"+method, Urgent); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if calls/100 != want {
+				t.Errorf("%d calls of %s in 100 s, want %d a second", calls, method, want)
+			}
+			if !a.hasRoom(Urgent) || a.hasRoom(Idle) != (want == 5) {
+				t.Errorf("after %s, there is room for urgent: %t, and for idle: %t", method, a.hasRoom(Urgent), a.hasRoom(Idle))
+			}
+		})
 	}
 }

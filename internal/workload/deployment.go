@@ -55,14 +55,17 @@ func (w Worker) OwnerReference() metav1.OwnerReference {
 	return *metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("WorkerDeployment"))
 }
 
+// OldKind is what a WorkerDeployment used to be called.
+const OldKind = "TemporalWorkerDeployment"
+
 // Claims reports whether a Deployment is w's to manage: it has w's labels, and its controller is w,
-// an earlier object of the same name (as after a restore from backup) or nobody.
+// an earlier object of the same name (of the old kind, or from before a restore) or nobody.
 func (w Worker) Claims(deployment *appsv1.Deployment) bool {
 	if deployment.Labels[LabelName] != dnsLabel(w.Name) || deployment.Labels[LabelBuildID] == "" {
 		return false
 	}
 	owner, ours := metav1.GetControllerOfNoCopy(deployment), w.OwnerReference()
-	return owner == nil || (owner.APIVersion == ours.APIVersion && owner.Kind == ours.Kind && owner.Name == ours.Name)
+	return owner == nil || (owner.APIVersion == ours.APIVersion && (owner.Kind == ours.Kind || owner.Kind == OldKind) && owner.Name == ours.Name)
 }
 
 // Essence is what it takes to create a Deployment again, but for its owner and its replicas. It

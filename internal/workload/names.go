@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -23,6 +24,12 @@ const (
 	AnnotationTemplateHash   = "temporal.io/pod-template-spec-hash"
 	AnnotationConnectionHash = "temporal.io/connection-spec-hash"
 )
+
+// BuildOf is the version that a child belongs to.
+func BuildOf(child metav1.Object) BuildID { return BuildID(child.GetLabels()[LabelBuildID]) }
+
+// GroupOf is the group that a child belongs to.
+func GroupOf(child metav1.Object) GroupName { return GroupName(child.GetLabels()[LabelGroup]) }
 
 // Worker identifies a WorkerDeployment, in Kubernetes and in Temporal.
 type Worker struct {

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
+	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/incumbent"
+)
+
+// installation is one controller's own status, and its heartbeat.
+type installation struct {
+	rollcallv1alpha1.ControllerStatus
+	lease coordinationv1.LeaseSpec
+}
+
+func (i installation) alive() bool { return incumbent.Held(i.lease, time.Now()) }
+
+// namespaces are those that it serves; none means all.
+func (i installation) namespaces() (namespaces []string) {
+	for _, related := range i.Status.RelatedObjects {
+		if related.Resource == "workerdeployments" && related.Namespace != "" {
+			namespaces = append(namespaces, related.Namespace)
+		}
+	}
+	return namespaces
+}
+
+// installations has an error if they could not all be read.
+type installations struct {
+	all []installation
+	err error
+}
+
+func (c *cluster) controllers(ctx context.Context) (found installations) {
+	var statuses rollcallv1alpha1.ControllerStatusList
+	if err := c.List(ctx, &statuses); !meta.IsNoMatchError(err) {
+		found.err = err
+	}
+	for _, status := range statuses.Items {
+		var lease coordinationv1.Lease
+		if status.Name != rollcallv1alpha1.ControllerStatusName {
+			continue
+		}
+		if err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(&status), &lease)); err != nil {
+			found.err = err
+		}
+		found.all = append(found.all, installation{status, lease.Spec})
+	}
+	return found
+}
+
+// absence says how we know that no controller serves an object; empty if one does, or may.
+func (found installations) absence(w view.Worker) string {
+	const patience = 30 * time.Second
+	if found.err != nil {
+		changed := w.CreationTimestamp.Time
+		for _, write := range w.ManagedFields {
+			if write.Time != nil && write.Time.After(changed) {
+				changed = write.Time.Time
+			}
+		}
+		if w.Status.ObservedGeneration != w.Generation && time.Since(changed) > patience {
+			return "No controller is running, it seems: none has looked at the last change. The status is out of date."
+		}
+		return ""
+	}
+	why := fmt.Sprintf("No controller is running for the namespace %s.", w.Namespace)
+	for _, i := range found.all {
+		if served := i.namespaces(); len(served) > 0 && !slices.Contains(served, w.Namespace) {
+			continue
+		}
+		if available := meta.FindStatusCondition(i.Status.Conditions, "Available"); !i.alive() {
+			why = fmt.Sprintf("No controller is running: that in the namespace %s has stopped. The status may be out of date.", i.Namespace)
+		} else if available != nil && available.Status == "False" && w.Status.ObservedGeneration != w.Generation {
+			why = "The controller is running, but not at work. " + available.Message
+		} else {
+			return ""
+		}
+	}
+	return why
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/manifest"
+	"github.com/rollcall/rollcall/internal/migrate"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// manifests are the objects of our kinds in some files, as the API server would store them.
+type manifests struct {
+	workers     []*v1alpha1.WorkerDeployment
+	templates   []*v1alpha1.WorkerResourceTemplate
+	connections map[connectionKey]v1alpha1.ConnectionSpec
+}
+
+type connectionKey struct {
+	namespace string
+	rollout.ConnectionRef
+}
+
+func keyOf(namespace string, ref rollout.ConnectionRef) connectionKey {
+	if ref.Cluster {
+		namespace = ""
+	}
+	return connectionKey{namespace, ref}
+}
+
+// readManifests names every flaw by its file and line.
+func readManifests(ctx context.Context, paths []string, stdin io.Reader, namespace string) (*manifests, error) {
+	m := &manifests{connections: map[connectionKey]v1alpha1.ConnectionSpec{}}
+	var errs []error
+	for _, path := range expand(paths) {
+		objects, err := readFile(path, stdin)
+		if _, unreadable := errors.AsType[*os.PathError](err); unreadable {
+			return nil, err
+		} else if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", path, err))
+		}
+		for _, object := range objects {
+			flaws, err := m.add(ctx, object, namespace)
+			for _, flaw := range flaws {
+				errs = append(errs, fmt.Errorf("%s:%d: %s: %s", path, object.Line(flaw.Field), cmp.Or(flaw.Field, object.GetKind()), flaw.Detail))
+			}
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s:%d: %w", path, object.Line(""), err))
+			}
+		}
+	}
+	const maxFlaws = 50
+	return m, Failed(errors.Join(errs[:min(len(errs), maxFlaws)]...))
+}
+
+// expand replaces a directory by the manifests in it, as kubectl does.
+func expand(paths []string) (files []string) {
+	for _, path := range paths {
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			files = append(files, path)
+		}
+		for _, entry := range entries {
+			if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
+				files = append(files, filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	return files
+}
+
+func readFile(path string, stdin io.Reader) ([]manifest.Object, error) {
+	if path == "-" {
+		return manifest.Read(stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return manifest.Read(file)
+}
+
+func (m *manifests) add(ctx context.Context, object manifest.Object, namespace string) ([]manifest.Flaw, error) {
+	switch kind := object.GroupVersionKind(); {
+	case kind.Group != v1alpha1.GroupVersion.Group:
+		return nil, nil
+	case kind.Version != v1alpha1.GroupVersion.Version:
+		return []manifest.Flaw{{Field: "apiVersion", Detail: "must be " + v1alpha1.GroupVersion.String()}}, nil
+	case migrate.NewKinds[kind.Kind] != "":
+		return []manifest.Flaw{{Field: "kind", Detail: `this is an old kind; "rollcall migrate" renames it`}}, nil
+	}
+	if flaws, err := manifest.Admit(ctx, object.Unstructured); err != nil || len(flaws) > 0 {
+		return flaws, err
+	}
+	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace, metav1.NamespaceDefault))
+	data, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return nil, m.keep(object.GetKind(), data)
+}
+
+func (m *manifests) keep(kind string, data []byte) (err error) {
+	switch kind {
+	case workerKind:
+		object := &v1alpha1.WorkerDeployment{}
+		if err = json.Unmarshal(data, object); err == nil {
+			m.workers = append(m.workers, object)
+		}
+	case "WorkerResourceTemplate":
+		m.templates = append(m.templates, &v1alpha1.WorkerResourceTemplate{})
+		err = json.Unmarshal(data, m.templates[len(m.templates)-1])
+	default:
+		var connection v1alpha1.Connection
+		err = json.Unmarshal(data, &connection)
+		m.connections[keyOf(connection.Namespace, rollout.ConnectionRef{Name: connection.Name, Cluster: kind != "Connection"})] = connection.Spec
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/manifest"
+	"github.com/rollcall/rollcall/internal/migrate"
+)
+
+func migrateCommand(kube kubeFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "migrate (FILE... | --check)",
+		Short: "Rewrite manifests from the old kinds, or check a cluster for the switch",
+		Long: `Rename TemporalWorkerDeployment, TemporalConnection and temporalWorkerDeploymentRef
+in place. Nothing else in a file changes, and no file does unless all can be
+rewritten. With "-" as the only FILE, it reads standard input and writes standard
+output.
+
+--check reads a cluster that runs temporal-worker-controller, changes nothing, and
+says what a switch would do. It exits with 1 if pods would restart, a field would
+be lost, or an object would not be served.`,
+		Example: "  rollcall migrate deploy/*.yaml\n  rollcall migrate - < old.yaml > new.yaml\n  rollcall migrate --check",
+	}
+	output, check := outputFlag(command), command.Flags().Bool("check", false, "say what a switch would do to the cluster")
+	command.RunE = func(command *cobra.Command, paths []string) error {
+		switch {
+		case *check == (len(paths) > 0):
+			return errors.New("give files to rewrite, or --check")
+		case *check:
+			return checkSwitch(command, kube, *output)
+		case len(paths) > 1 || paths[0] != "-":
+			return Failed(migrateFiles(expand(paths), command.OutOrStdout()))
+		}
+		rewritten, _, err := rewrite(command.InOrStdin())
+		if err != nil {
+			return Failed(fmt.Errorf("standard input: %w", err))
+		}
+		_, err = command.OutOrStdout().Write(rewritten)
+		return err
+	}
+	return command
+}
+
+func migrateFiles(paths []string, out io.Writer) error {
+	contents, changes := make([][]byte, len(paths)), make([]int, len(paths))
+	var errs []error
+	for i, path := range paths {
+		file, err := os.Open(path)
+		if err == nil {
+			contents[i], changes[i], err = rewrite(file)
+			err = errors.Join(err, file.Close())
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", path, err))
+		}
+	}
+	if len(errs) > 0 {
+		return errors.Join(append(errs, errors.New("no file was changed"))...)
+	}
+	for i, path := range paths {
+		if changes[i] > 0 {
+			// The file exists, so it keeps its mode, and a link stays a link.
+			if err := os.WriteFile(path, contents[i], 0o600); err != nil {
+				return err
+			}
+		}
+		fmt.Fprintf(out, "%s: %d renamed\n", path, changes[i])
+	}
+	return nil
+}
+
+func rewrite(in io.Reader) (rewritten []byte, changes int, err error) {
+	file, err := io.ReadAll(io.LimitReader(in, manifest.MaxSize+1))
+	if err != nil {
+		return nil, 0, err
+	}
+	return migrate.Rewrite(file)
+}

@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// effect is what applying a manifest does to the workers.
+type effect string
+
+const (
+	effectRollout effect = "Rollout"
+	effectInPlace effect = "InPlace"
+	effectNone    effect = "None"
+	effectUnknown effect = "Unknown"
+)
+
+// plan is for one WorkerDeployment.
+type plan struct {
+	Namespace string          `json:"namespace"`
+	Name      string          `json:"name"`
+	BuildID   rollout.BuildID `json:"buildID"`
+	Effect    effect          `json:"effect"`
+	Summary   string          `json:"summary"`
+	// Changes are the template's fields that differ from the live object's.
+	Changes  []string         `json:"changes,omitempty"`
+	Steps    []string         `json:"steps,omitempty"`
+	Notes    []string         `json:"notes,omitempty"`
+	Children []runtime.Object `json:"children,omitempty"`
+}
+
+func planCommand(kube kubeFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use: "plan -f FILE", Args: cobra.NoArgs,
+		Short: "Say what applying a manifest would do",
+		Long: `Give the build ID, whether this starts a rollout, changes pods in place or does
+nothing, the template's fields that cause that, and the steps ahead. It changes
+nothing. Other kinds are passed over, and a file may be up to 16 MiB.
+
+It exits with 1 if the API server would refuse a manifest.`,
+		Example: "  rollcall plan -f orders.yaml\n  helm template ./orders | rollcall plan --offline -f -",
+	}
+	output := outputFlag(command)
+	paths := command.Flags().StringSliceP("filename", "f", nil, "a file or a directory of manifests; - for standard input")
+	offline := command.Flags().Bool("offline", false, "use no cluster: only check the manifests, and print their children")
+	_ = command.MarkFlagRequired("filename") // The flag is there.
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		var c *cluster
+		namespace := *kube.Namespace
+		if !*offline {
+			if c, err = connect(kube); err != nil {
+				return fmt.Errorf("%w; --offline needs no cluster", err)
+			}
+			namespace = c.namespace
+		}
+		files, err := readManifests(command.Context(), *paths, command.InOrStdin(), namespace)
+		if err != nil {
+			return err
+		}
+		if len(files.workers) == 0 {
+			return Failed(errors.New("there is no WorkerDeployment of temporal.io/v1alpha1 in " + strings.Join(*paths, ", ")))
+		}
+		plans := make([]plan, len(files.workers))
+		for i, object := range files.workers {
+			if plans[i], err = files.plan(command.Context(), c, object); err != nil {
+				return err
+			}
+		}
+		if *offline && *output == "" {
+			return printChildren(command, plans)
+		}
+		return output.print(command, plans, func(s *view.Screen) {
+			for _, p := range plans {
+				p.draw(s)
+			}
+		})
+	}
+	return command
+}
+
+// plan has no cluster when offline.
+func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment) (p plan, err error) {
+	p = plan{Namespace: object.Namespace, Name: object.Name}
+	connection, err := m.connectionOf(ctx, c, object, &p)
+	live, children := view.Worker{WorkerDeployment: &v1alpha1.WorkerDeployment{}}, family{}
+	if c != nil && err == nil {
+		stored := objectOf(workerKind)
+		if err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(object), stored)); err != nil {
+			return p, explained(err)
+		}
+		live = workerOf(stored)
+		object.UID = live.UID
+		children, err = c.family(ctx, object)
+	}
+	if err != nil {
+		return p, explained(err)
+	}
+	f := foresee(object, connection, children)
+	if was := live.Spec.WorkerOptions.TemporalNamespace; was != "" && was != f.Spec.Worker.TemporalNamespace {
+		f.Spec.Invalid = errors.New("spec.workerOptions.temporalNamespace cannot be changed; create another WorkerDeployment")
+	}
+	if f.Spec.Invalid != nil {
+		return p, Failed(fmt.Errorf("%s: %w", object.Name, f.Spec.Invalid))
+	}
+	p.BuildID, p.Effect, p.Summary = f.Target, effectUnknown, "The manifest is valid."
+	if p.Steps = stepsOf(f.Spec); c == nil {
+		p.Children, err = m.render(f)
+		return p, Failed(err)
+	}
+	p.compare(f, live)
+	return p, nil
+}
+
+func (m *manifests) connectionOf(ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment, p *plan) (v1alpha1.ConnectionSpec, error) {
+	ref := rollout.ParseSpec(object).Connection
+	if spec, found := m.connections[keyOf(object.Namespace, ref)]; found {
+		return spec, nil
+	}
+	if c != nil {
+		if spec, err := c.connection(ctx, object.Namespace, ref); err == nil {
+			return *spec, nil
+		} else if !apierrors.IsNotFound(err) {
+			return v1alpha1.ConnectionSpec{}, err
+		}
+		p.Notes = append(p.Notes, fmt.Sprintf("%s does not exist, and nothing starts until it does.", ref))
+	} else {
+		p.Notes = append(p.Notes, fmt.Sprintf("%s is not in these files, so the children lack its address and credentials.", ref))
+	}
+	return v1alpha1.ConnectionSpec{}, nil
+}
+
+func stepsOf(spec rollout.Spec) (steps []string) {
+	steps = []string{"Start its pods, and wait until they poll."}
+	if spec.Gate != nil {
+		steps = append(steps, fmt.Sprintf("Run the gate %s.", spec.Gate.WorkflowType))
+	}
+	for _, step := range spec.Steps {
+		text := fmt.Sprintf("Give it %g%% of new workflows for %s", step.Share, rollout.Brief(step.Pause))
+		if spec.Analysis != nil {
+			text += ", under analysis"
+		}
+		steps = append(steps, text+".")
+	}
+	if spec.Strategy == v1alpha1.StrategyManual {
+		steps = append(steps, "Wait for a person to promote it.")
+	}
+	return append(steps, "Make it current.")
+}
+
+func (p *plan) compare(f forecast, live view.Worker) {
+	if live.UID != "" {
+		p.Changes = templateChanges(rollout.ParseSpec(live.WorkerDeployment), f.Spec)
+	}
+	build := string(f.Target)
+	retargeted := build != live.Target().BuildID && (live.UID != "" || len(f.created) > 0)
+	switch {
+	case retargeted && build == live.Current():
+		p.Effect, p.Summary, p.Steps = effectRollout, fmt.Sprintf("This calls the rollout of %s off. %s is still current.", live.Target().BuildID, build), nil
+	case retargeted && live.Current() == "":
+		f.Spec.Steps = nil
+		p.Effect, p.Summary, p.Steps = effectRollout, "This starts the first version. It ramps only if unversioned workers poll its queues.", stepsOf(f.Spec)
+	case retargeted:
+		p.Effect, p.Summary = effectRollout, fmt.Sprintf("This starts a rollout from %s.", live.Current())
+		if slices.ContainsFunc(live.Status.History, func(r v1alpha1.RolloutRecord) bool {
+			return r.BuildID == build && r.Outcome == v1alpha1.RolloutCompleted
+		}) {
+			p.Notes = append(p.Notes, fmt.Sprintf("%s has been current. Going back to it within %s of when it was replaced skips the gate and the steps.", build, rollout.Brief(f.Spec.RollbackWindow)))
+		}
+	case len(f.restarted)+len(f.created) > 0:
+		p.Effect, p.Summary, p.Steps = effectInPlace, "This changes pods in place, with no gate and no ramp.", nil
+	case len(f.scaled)+len(f.updated) > 0:
+		p.Effect, p.Summary, p.Steps = effectNone, "This starts no rollout, and replaces no pod.", nil
+	default:
+		p.Effect, p.Summary, p.Steps = effectNone, "This does nothing to the workers.", nil
+	}
+	for _, name := range f.restarted {
+		p.Notes = append(p.Notes, fmt.Sprintf("The pods of Deployment %s are replaced.", name))
+	}
+	for _, change := range f.scaled {
+		p.Notes = append(p.Notes, fmt.Sprintf("Deployment %s pods.", change))
+	}
+}
+
+func (m *manifests) render(f forecast) (children []runtime.Object, err error) {
+	for _, deployment := range f.created {
+		children = append(children, deployment)
+		for _, template := range m.templates {
+			place := workload.Place{Worker: f.Spec.Worker, Build: f.Target, Group: workload.GroupOf(deployment), Deployment: deployment.Name}
+			if template.Namespace != place.Worker.Namespace || cmp.Or(template.Spec.WorkerDeploymentRef, template.Spec.TemporalWorkerDeploymentRef).Name != place.Worker.Name ||
+				rollout.JudgeCopy(template.Spec, false, rollout.Host{Place: place}) == rollout.CopyUnwanted {
+				continue
+			}
+			copied, err := workload.RenderCopy(template, place, false)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", template.Name, err)
+			}
+			copied.SetOwnerReferences(nil)
+			children = append(children, copied.Unstructured)
+		}
+	}
+	return children, nil
+}
+
+func (p plan) draw(s *view.Screen) {
+	s.Heading(fmt.Sprintf("%s/%s: build %s", p.Namespace, p.Name, p.BuildID))
+	s.Mark(0, map[effect]view.Tone{effectRollout: view.Moving, effectInPlace: view.Warning, effectNone: view.Good, effectUnknown: view.Good}[p.Effect], "%s", p.Summary)
+	for _, part := range []struct {
+		title string
+		lines []string
+	}{{"The template differs in:", p.Changes}, {"Steps:", p.Steps}, {"Also:", p.Notes}} {
+		if len(part.lines) > 0 {
+			s.Mark(0, view.Plain, "%s", part.title)
+		}
+		for _, line := range part.lines {
+			s.Mark(2, view.Idle, "%s", line)
+		}
+	}
+}
+
+// printChildren writes each plan as a comment, so that the whole is a file of manifests.
+func printChildren(command *cobra.Command, plans []plan) error {
+	out := command.OutOrStdout()
+	for _, p := range plans {
+		screen := newScreen(out)
+		screen.Width -= len("# ")
+		p.draw(screen)
+		for line := range strings.Lines(screen.String()) {
+			fmt.Fprint(out, "# ", line)
+		}
+		for _, child := range p.Children {
+			data, err := yaml.Marshal(child)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(out, "---\n%s", data)
+		}
+	}
+	return nil
+}

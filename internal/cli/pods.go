@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+func logsCommand(kube kubeFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "logs",
+		Short:   "Print the logs of one version's pods",
+		Long:    "Print the logs of the target's pods. Of several pods, each line names its own.",
+		Example: "  rollcall logs orders --follow\n  rollcall logs orders --version v1-44d7 --tail 20",
+	}
+	var options corev1.PodLogOptions
+	flags := command.Flags()
+	version, tail := flags.String("version", "", "a build ID (default the target's)"), flags.Int64("tail", -1, "lines from the end of each log; -1 for all")
+	flags.BoolVarP(&options.Follow, "follow", "f", false, "keep printing what these pods write")
+	flags.BoolVarP(&options.Previous, "previous", "p", false, "print the log from before the last restart")
+	flags.StringVarP(&options.Container, "container", "c", "", "a container (default the pod's default one, or its first)")
+	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
+		w, err := c.worker(ctx, name)
+		if err != nil {
+			return err
+		}
+		build, listed := cmp.Or(*version, w.Target().BuildID, w.Current()), report.Listed(w.Status)
+		if _, known := listed[rollout.BuildID(build)]; !known {
+			return fmt.Errorf("%s has no version %q; it has %v", name, build, slices.Sorted(maps.Keys(listed)))
+		}
+		var pods corev1.PodList
+		if err := c.children(ctx, w, &pods); err != nil {
+			return err
+		}
+		if w.Pods = pods.Items; len(w.PodsOf(build)) == 0 {
+			return Failed(fmt.Errorf("version %s has no pods", build))
+		}
+		if *tail >= 0 {
+			options.TailLines = tail
+		}
+		return c.printLogs(ctx, command.OutOrStdout(), w.PodsOf(build), options)
+	})
+}
+
+func (c *cluster) printLogs(ctx context.Context, out io.Writer, pods []corev1.Pod, options corev1.PodLogOptions) error {
+	const maxFollowed = 50
+	if options.Follow && len(pods) > maxFollowed {
+		return fmt.Errorf("--follow takes at most %d pods, and there are %d; follow one with kubectl logs", maxFollowed, len(pods))
+	}
+	api, err := coreclient.NewForConfig(c.config)
+	if err != nil {
+		return err
+	}
+	var (
+		streams sync.WaitGroup
+		mu      sync.Mutex
+		errs    = make([]error, len(pods))
+	)
+	_, _, isTerminal := terminalSize(out)
+	for i, pod := range pods {
+		own, prefix := options, ""
+		own.Container = cmp.Or(own.Container, pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
+		if len(pods) > 1 {
+			prefix = "[" + pod.Name + "] "
+		}
+		streams.Go(func() {
+			stream, err := api.Pods(pod.Namespace).GetLogs(pod.Name, &own).Stream(ctx)
+			if err != nil {
+				errs[i] = fmt.Errorf("pod %s: %w", pod.Name, err)
+				return
+			}
+			defer stream.Close()
+			lines := bufio.NewScanner(stream)
+			for lines.Buffer(nil, 16<<20); lines.Scan(); {
+				line := lines.Text()
+				if isTerminal {
+					line = view.Safe(strings.ReplaceAll(line, "\t", "    "))
+				}
+				mu.Lock()
+				fmt.Fprintln(out, prefix+line)
+				mu.Unlock()
+			}
+			if ctx.Err() == nil {
+				errs[i] = lines.Err()
+			}
+		})
+		if !options.Follow {
+			streams.Wait()
+		}
+	}
+	streams.Wait()
+	return errors.Join(errs...)
+}
+
+func restartCommand(kube kubeFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "restart",
+		Short:   "Replace the pods of every live version, with no new build",
+		Long:    "Start a rolling restart of each Deployment that has pods, as after a key was\nrotated. It needs the right to patch Deployments.",
+		Example: "  rollcall restart orders",
+	}
+	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
+		w, err := c.worker(ctx, name)
+		if err != nil {
+			return err
+		}
+		var deployments appsv1.DeploymentList
+		if err := c.children(ctx, w, &deployments); err != nil {
+			return err
+		}
+		live := slices.DeleteFunc(deployments.Items, func(d appsv1.Deployment) bool {
+			return !workload.Worker{Name: name}.Claims(&d) || ptr.Deref(d.Spec.Replicas, 1) == 0
+		})
+		if len(live) == 0 {
+			return Failed(fmt.Errorf("no version of %s has pods", name))
+		}
+		patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().Format(time.RFC3339Nano))
+		var errs []error
+		for _, deployment := range live {
+			if deployment.Spec.Paused {
+				errs = append(errs, Failed(fmt.Errorf("the Deployment %s is paused, and was left alone", deployment.Name)))
+			} else if err := c.Patch(ctx, &deployment, client.RawPatch(types.MergePatchType, patch)); err != nil {
+				errs = append(errs, err)
+			} else {
+				fmt.Fprintf(command.OutOrStdout(), "deployment.apps/%s restarted\n", deployment.Name)
+			}
+		}
+		return errors.Join(errs...)
+	})
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/cli/view"
+)
+
+func statusCommand(kube kubeFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Wait for a rollout, in a pipeline",
+		Long: `Wait for the rollout of the present spec, with a line for each transition.
+
+Exit codes: 0 when it is Ready, 1 as soon as it is Stalled, 2 for a mistake in the
+command or a lack of access, 3 at the timeout.`,
+		Example: "  rollcall status orders --timeout=30m\n  rollcall status orders --until=ramping",
+	}
+	timeout := command.Flags().Duration("timeout", 0, "how long to wait; 0 for ever")
+	until := command.Flags().String("until", "ready", "ready, or ramping: content once the new version has any traffic")
+	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
+		if *until != "ready" && *until != "ramping" {
+			return fmt.Errorf("--until must be ready or ramping, not %q", *until)
+		}
+		var told view.Verdict
+		var outcome error
+		err := within(ctx, *timeout, func(ctx context.Context) error {
+			return c.follow(ctx, name, func(w view.Worker) bool {
+				verdict := w.Verdict()
+				if w.Status.ObservedGeneration == w.Generation && !w.Seen() {
+					verdict = view.Verdict{State: "Pending", Message: "The controller has yet to take up a steering annotation."}
+				}
+				if verdict != told {
+					told = verdict
+					// It is for a log, where one line is better than a narrow one.
+					fmt.Fprintln(command.OutOrStdout(), time.Now().Format(time.TimeOnly), view.Safe(verdict.State+": "+verdict.Message))
+				}
+				if w.Seen() && w.Is(v1alpha1.ConditionStalled) {
+					outcome = Failed(fmt.Errorf(`%s is stalled; see "rollcall why %[1]s -n %s"`, name, w.Namespace))
+				}
+				ramping := w.Target().RampPercentage != nil && w.Is(v1alpha1.ConditionAvailable)
+				return outcome != nil || w.Seen() && (w.Is(v1alpha1.ConditionReady) || *until == "ramping" && ramping)
+			})
+		}, fmt.Sprintf(`%s is not %s; see "rollcall why %[1]s -n %[3]s"`, name, *until, c.namespace))
+		return errors.Join(err, outcome)
+	})
+}
+
+// within gives waiting a time limit, if there is one, and says what is still so at its end.
+func within(ctx context.Context, limit time.Duration, wait func(context.Context) error, still string) error {
+	if limit < 0 {
+		return errors.New("--timeout must not be negative")
+	}
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	err := wait(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return exit{exitTimeout, fmt.Errorf("after %s, %s", limit, still)}
+	}
+	return err
+}

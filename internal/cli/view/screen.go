@@ -1,0 +1,218 @@
+// Package view turns objects into text for a terminal. It is pure.
+package view
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// Tone is how good something is. It shows as a mark, and in colour too where there is any.
+type Tone int
+
+// The tones, the worst last.
+const (
+	Plain Tone = iota
+	Good
+	Idle
+	Moving
+	Warning
+	Bad
+)
+
+var (
+	marks   = map[Tone]string{Good: "✔", Idle: "·", Moving: "▶", Warning: "!", Bad: "✖"}
+	colours = map[Tone]ansi.BasicColor{Good: lipgloss.Green, Idle: lipgloss.BrightBlack, Moving: lipgloss.Cyan, Warning: lipgloss.Yellow, Bad: lipgloss.Red}
+)
+
+// Screen collects lines of a width. All text that it is given is made harmless first.
+type Screen struct {
+	Width  int
+	Colour bool
+	Now    time.Time
+	text   strings.Builder
+}
+
+func (s *Screen) String() string { return s.text.String() }
+
+// Safe writes out each character that could drive a terminal, or reorder what it shows.
+func Safe(text string) string {
+	var safe strings.Builder
+	for _, r := range strings.ToValidUTF8(text, "\uFFFD") {
+		if unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+func (s *Screen) paint(tone Tone, text string) string {
+	if !s.Colour || tone == Plain {
+		return text
+	}
+	return lipgloss.NewStyle().Foreground(colours[tone]).Render(text)
+}
+
+// hang wraps text at spaces, after a prefix on its first line and another on the rest.
+func (s *Screen) hang(first, rest, text string) {
+	room, line := max(s.Width-ansi.StringWidth(first), 20), ""
+	flush := func(text string) {
+		s.text.WriteString(strings.TrimRight(first+text, " ") + "\n")
+		first = rest
+	}
+	for i, word := range strings.Split(Safe(text), " ") {
+		if i > 0 && ansi.StringWidth(line+" "+word) > room {
+			flush(line)
+			line = word
+		} else if i > 0 {
+			line += " " + word
+		} else {
+			line = word
+		}
+		for ansi.StringWidth(line) > room {
+			head := ansi.Truncate(line, room, "")
+			flush(head)
+			line = line[len(head):]
+		}
+	}
+	flush(line)
+}
+
+// Say writes a paragraph.
+func (s *Screen) Say(format string, args ...any) { s.hang("", "", fmt.Sprintf(format, args...)) }
+
+// Mark writes a paragraph after its tone's mark, so many spaces in.
+func (s *Screen) Mark(indent int, tone Tone, format string, args ...any) {
+	margin := strings.Repeat(" ", indent)
+	s.hang(margin+s.paint(tone, fmt.Sprintf("%-2s", marks[tone])), margin+"  ", fmt.Sprintf(format, args...))
+}
+
+// Heading begins a section.
+func (s *Screen) Heading(title string) {
+	if s.text.Len() > 0 {
+		s.text.WriteString("\n")
+	}
+	if title = Safe(title); s.Colour {
+		title = lipgloss.NewStyle().Bold(true).Render(title)
+	}
+	s.text.WriteString(ansi.Wrap(title, s.Width, "") + "\n")
+}
+
+// Command writes a line for a shell, continued so that it can be pasted. Each word is quoted already.
+func (s *Screen) Command(words ...string) {
+	line := " "
+	for i, word := range words {
+		if word = Safe(word); i > 0 && ansi.StringWidth(line+word)+len("  \\") > s.Width {
+			s.text.WriteString(line + " \\\n")
+			line = "   "
+		}
+		line += " " + word
+		// Within double quotes too, a shell takes a backslash and a newline out.
+		for strings.HasPrefix(word, `"`) && ansi.StringWidth(line)+len(" \\") > s.Width {
+			at := strings.LastIndex(ansi.Truncate(line, s.Width-len(" \\"), ""), " ") + 1
+			if strings.TrimSpace(line[:at]) == "" {
+				break
+			}
+			s.text.WriteString(line[:at] + "\\\n")
+			line = line[at:]
+		}
+	}
+	s.text.WriteString(line + "\n")
+}
+
+// Row is one line of a table.
+type Row struct {
+	Tone  Tone
+	Cells []string
+}
+
+// Table aligns rows under a header. If they are too wide, it cuts the widest columns.
+func (s *Screen) Table(header []string, rows []Row) {
+	const gap, narrowest = 2, 6
+	rows = append([]Row{{Cells: header}}, rows...)
+	widths, total := make([]int, len(header)), gap*len(header)
+	for _, row := range rows {
+		for i, cell := range row.Cells {
+			widths[i] = max(widths[i], ansi.StringWidth(Safe(cell)))
+		}
+	}
+	for _, width := range widths {
+		total += width
+	}
+	for ; total > s.Width; total-- {
+		widest := 0
+		for i, width := range widths {
+			if width >= widths[widest] {
+				widest = i
+			}
+		}
+		widths[widest] = max(widths[widest]-1, narrowest)
+	}
+	for _, row := range rows {
+		line := s.paint(row.Tone, fmt.Sprintf("%-2s", marks[row.Tone]))
+		for i, cell := range row.Cells {
+			cell = shorten(Safe(cell), widths[i])
+			line += cell + strings.Repeat(" ", widths[i]+gap-ansi.StringWidth(cell))
+		}
+		s.text.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+}
+
+// shorten keeps the end of a name, which is what tells two builds apart.
+func shorten(text string, width int) string {
+	if ansi.StringWidth(text) <= width {
+		return text
+	}
+	if strings.Contains(text, " ") {
+		return ansi.Truncate(text, width, "…")
+	}
+	tail := min(5, width/2)
+	return ansi.Truncate(text, width-tail, "…") + ansi.TruncateLeft(text, ansi.StringWidth(text)-tail, "")
+}
+
+// Node is a branch of a tree.
+type Node struct {
+	Tone     Tone
+	Text     string
+	Branches []Node
+}
+
+// Tree draws nodes, and their branches below them.
+func (s *Screen) Tree(nodes ...Node) {
+	for _, node := range nodes {
+		s.branch(node, "  ", "  ")
+	}
+}
+
+func (s *Screen) branch(node Node, first, rest string) {
+	stem := "  "
+	if len(node.Branches) > 0 {
+		stem = "│ "
+	}
+	s.hang(first+s.paint(node.Tone, fmt.Sprintf("%-2s", marks[node.Tone])), rest+stem, node.Text)
+	for i, inner := range node.Branches {
+		if i < len(node.Branches)-1 {
+			s.branch(inner, rest+"├─", rest+"│ ")
+		} else {
+			s.branch(inner, rest+"└─", rest+"  ")
+		}
+	}
+}
+
+func (s *Screen) since(t time.Time) string { return duration.HumanDuration(max(s.Now.Sub(t), 0)) }
+
+// Count is a number and its noun.
+func Count[N int | int32 | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,208 @@
+package controller
+
+import (
+	"context"
+	"hash/fnv"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// A glance is a pass over an object at rest that reads what it can from the lists which all objects of a
+// Temporal namespace share. It writes nothing. If it finds anything to do or to say, a direct pass follows.
+
+// DefaultShareFrom is from how many objects on three lists cost less than reading each.
+const DefaultShareFrom = 4
+
+// atRest reports whether nothing is under way, and nobody has touched the object since our last pass.
+func (p *pass) atRest() bool {
+	status := p.object.Status
+	return status.ObservedGeneration == p.object.Generation && p.object.DeletionTimestamp == nil &&
+		meta.IsStatusConditionTrue(status.Conditions, string(v1alpha1.ConditionRolloutComplete)) &&
+		(p.memory.resourceVersion == "" || p.memory.resourceVersion == p.object.ResourceVersion) &&
+		!rollout.Unanswered(p.object.Annotations, status.Answers)
+}
+
+// listAge is how old a shared list may be. A heartbeat comes once a minute, so a list must show the next
+// before the last stops counting.
+func (p *pass) listAge() time.Duration { return p.settings.PollerFreshness / 5 }
+
+// spare returns when to look again, if no direct pass is needed now or the budget has no room for one.
+func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
+	if p.priority = temporal.Urgent; p.atRest() {
+		p.priority = temporal.Idle
+	}
+	placement := p.object.placement()
+	access := p.connections.recent(ctx, placement.Worker.Namespace, placement.Connection, p.listAge())
+	if access.fault != nil || p.object.DeletionTimestamp != nil {
+		return time.Time{}, false
+	}
+	var retired []rollout.BuildID
+	for _, v := range p.object.Status.DeprecatedVersions {
+		if v.Status != v1alpha1.VersionDraining {
+			retired = append(retired, rollout.BuildID(v.BuildID))
+		}
+	}
+	glance, members := p.through(access, placement).Join(retired, p.listAge())
+	healthy := meta.IsStatusConditionTrue(p.object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy))
+	if p.priority == temporal.Idle && members >= p.shareFrom && healthy && (!p.resyncDue() || !p.through(access, placement).HasRoom()) {
+		if next, enough := p.glanceAt(ctx, glance); enough {
+			return next, true
+		}
+		p.priority = temporal.Urgent
+	}
+	return p.turnLater(), !p.through(access, placement).HasRoom()
+}
+
+func (p *pass) glanceAt(ctx context.Context, glance *temporal.Glance) (next time.Time, enough bool) {
+	p.glance = glance
+	defer func() { p.glance, p.admitted = nil, false }()
+	s := p.observe(ctx)
+	if p.putOff() {
+		return p.turnLater(), true
+	}
+	plan := rollout.Decide(s)
+	if len(plan.Actions)+len(plan.Memos)+len(s.ReadFaults()) > 0 || plan.Unconfirmed ||
+		!equality.Semantic.DeepEqual(p.object.Status, report.Status(p.object.Status, report.Pass{Snapshot: s, Plan: plan})) {
+		return time.Time{}, false
+	}
+	p.memory.keep(s)
+	if p.memory.resourceVersion = p.object.ResourceVersion; p.memory.synced.IsZero() {
+		p.memory.synced = s.Now
+	}
+	return plan.NextLook, true
+}
+
+// resyncDue bounds how long what no list shows can go unseen, such as a new manager: 14 to 21 minutes
+// by default, so that objects which were created together drift apart.
+func (p *pass) resyncDue() bool {
+	interval := 10 * p.settings.PollerFreshness
+	return !p.memory.synced.IsZero() && time.Since(p.memory.synced) > interval+p.spread(interval/2)
+}
+
+// turnLater is when to ask for room again.
+func (p *pass) turnLater() time.Time {
+	if p.priority == temporal.Urgent {
+		return time.Now().Add(250*time.Millisecond + p.spread(time.Second))
+	}
+	return time.Now().Add(time.Second + p.spread(4*time.Second))
+}
+
+// spread is a part of a length of time that is the object's own.
+func (p *pass) spread(length time.Duration) time.Duration {
+	hash := fnv.New32a()
+	hash.Write([]byte(p.object.UID))
+	return length / 1000 * time.Duration(hash.Sum32()%1000)
+}
+
+// mayCall reports whether a direct read may be made. A glance asks the budget once, before its first.
+func (p *pass) mayCall() bool {
+	p.admitted = p.glance == nil || p.admitted || !p.putOff() && p.deployment().HasRoom()
+	return p.admitted
+}
+
+// mustCall is mayCall for a read that the glance cannot do without.
+func (p *pass) mustCall() bool {
+	p.refused = p.refused || !p.mayCall()
+	return !p.refused
+}
+
+func (p *pass) putOff() bool { return p.glance != nil && (p.refused || p.glance.Early) }
+
+// recallRouting returns the last direct reading, if the list agrees with it. No list tells when a version
+// has drained, so while one drains that is done only for want of room.
+func (p *pass) recallRouting(ctx context.Context) (routing rollout.Reading[rollout.Routing], registered map[rollout.BuildID]rollout.Registration, ok bool) {
+	last := p.memory.last
+	if p.glance == nil || !last.Routing.Present() {
+		return routing, nil, false
+	}
+	registered, draining := map[rollout.BuildID]rollout.Registration{}, false
+	for _, v := range last.Versions {
+		if v.Registration.Present() && !v.Elsewhere {
+			registered[v.Build], draining = v.Registration.Value, draining || v.Status() == v1alpha1.VersionDraining
+		}
+	}
+	if draining && time.Since(last.Routing.At) >= p.listAge() && p.mayCall() {
+		return routing, nil, false
+	}
+	listing, found := p.glance.Listing(ctx)
+	_, known := registered[listing.Newest]
+	is, was := listing.Routing, last.Routing.Value
+	routing = last.Routing
+	routing.Shared = true
+	return routing, registered, found && known && is.Current == was.Current && is.Ramping == was.Ramping && is.Share == was.Share &&
+		!is.CurrentSince.After(later(was.CurrentSince, last.Routing.At))
+}
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
+
+// recallPinned reports whether every deprecated version has an answer that needs no query of our own.
+func (p *pass) recallPinned(ctx context.Context) bool {
+	if p.glance == nil {
+		return false
+	}
+	deprecated := p.snapshot.Deprecated()
+	readings := make([]rollout.Reading[rollout.Pinned], len(deprecated))
+	for i, v := range deprecated {
+		switch last := p.memory.recall(v).Pinned; {
+		case last.Value.Any && (time.Since(last.At) < p.settings.PollerFreshness || !p.mayCall()):
+			readings[i] = last
+		case !v.Elsewhere:
+			readings[i] = p.glance.Pinned(ctx, v.Build)
+		}
+		if !readings[i].Known() {
+			return false
+		}
+	}
+	for i, v := range deprecated {
+		v.Pinned = readings[i]
+	}
+	return true
+}
+
+// queuesMayHaveGrown spares a glance the regular read of a version's queues. Heartbeats name them.
+func (p *pass) queuesMayHaveGrown(ctx context.Context, v *rollout.Version) bool {
+	const registering = 3 * time.Second
+	created, read := v.Registration.Value.Created, v.Details.At
+	if read.Before(created.Add(registering)) {
+		return true
+	}
+	heard := false
+	for poller, at := range p.glance.Polls(ctx) {
+		if poller.Build != v.Build {
+			continue
+		}
+		if heard = true; at.After(read) && !slices.Contains(v.Details.Value.Queues, poller.Queue) {
+			return true
+		}
+	}
+	return !heard && read.Before(created.Add(rollout.RegistrationTime)) && time.Since(created) > p.settings.PollerFreshness*9/10
+}
+
+// heardPolling takes heartbeats for polls, and reports whether all versions then poll the queue.
+func (p *pass) heardPolling(ctx context.Context, q rollout.Queue, watched []*rollout.Version) bool {
+	if p.glance == nil {
+		return false
+	}
+	s, polls := p.snapshot, p.glance.Polls(ctx)
+	last, heard := s.Queues[q], s.Queues[q]
+	heard.Knowledge, heard.Shared, heard.Value.LastPoll = rollout.Present, true, map[rollout.BuildID]time.Time{}
+	maps.Copy(heard.Value.LastPoll, last.Value.LastPoll)
+	s.Queues[q] = heard
+	for _, v := range watched {
+		heard.Value.LastPoll[v.Build] = later(heard.Value.LastPoll[v.Build], polls[temporal.Poller{Build: v.Build, Queue: q}])
+		if slices.Contains(v.Queues(), q) && !v.ScaledToZero() && s.Liveness(v, q) != rollout.Polling {
+			s.Queues[q] = last
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,49 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// readTallies counts the present step when that is due. With it, it counts one earlier step whose
+// workflows may still fail, and any that it has no counts of.
+func (p *pass) readTallies(ctx context.Context) {
+	s := p.snapshot
+	windows := s.Windows()
+	s.Tallies = map[rollout.Percent]rollout.Reading[rollout.Tally]{}
+	var stalest rollout.Reading[rollout.Tally]
+	for _, window := range windows {
+		last := p.memory.last.Tallies[window.Share]
+		if !last.Value.Since.Equal(&window.Since) || p.memory.last.Spec.Generation != s.Spec.Generation {
+			continue
+		}
+		s.Tallies[window.Share] = last
+		const visibilityLag = 5 * time.Second
+		final := window.Until.IsZero() || !last.Value.Open && last.At.After(window.Until.Add(visibilityLag))
+		if !final && (stalest.At.IsZero() || last.At.Before(stalest.At)) {
+			stalest = last
+		}
+	}
+	due := !time.Now().Before(s.TallyDue())
+	for _, window := range windows {
+		if s.Tallies[window.Share].Present() && (!due || !window.Until.IsZero() && window.Share != stalest.Value.Share) {
+			continue
+		}
+		s.Tallies[window.Share] = p.deployment().Tally(ctx, temporal.TallyQuery{
+			Window: window, Target: s.Target, Current: s.Routing.Value.Current, Queues: s.Version(s.Target).GateQueues(), Policy: *s.Spec.Analysis,
+		})
+	}
+}
+
+func (p *pass) readPinnedCount(ctx context.Context) {
+	target := p.snapshot.Version(p.snapshot.Target)
+	if target == nil || !target.Withdrawn() {
+		return
+	}
+	if target.PinnedCount = p.memory.recall(target).PinnedCount; time.Since(target.PinnedCount.At) >= rollout.PinnedReuse {
+		target.PinnedCount = p.deployment().CountPinned(ctx, target.Build)
+	}
+}

@@ -1,0 +1,188 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/analysis"
+)
+
+// Window is the time during which the target had one share of new workflows.
+type Window struct {
+	Share Percent          `json:"share"`
+	Since metav1.MicroTime `json:"since"`
+	// Until is zero for the present step.
+	Until time.Time `json:"-"`
+}
+
+// Tally counts the workflows that started in a window.
+type Tally struct {
+	Window
+	Counts analysis.Step
+	// Estimated is set if the counts go beyond a sample, and Open if they may still change.
+	Estimated, Open bool
+	// Retried is when the oldest workflow started whose first task is being retried on the target. It is
+	// zero if there is none, or if the current version has such workflows too.
+	Retried time.Time
+	// Examples are IDs of bad workflows of the target.
+	Examples []string
+}
+
+// Verdict is a failed analysis. It is stored.
+type Verdict struct {
+	Message string                  `json:"message"`
+	Counts  v1alpha1.AnalysisStatus `json:"counts"`
+}
+
+// Status is how a tally is shown.
+func (t Tally) Status() v1alpha1.AnalysisStatus {
+	return v1alpha1.AnalysisStatus{Target: t.Counts.Target, Current: t.Counts.Current, Estimated: t.Estimated}
+}
+
+// Windows are the steps of the present ramp, oldest first; none unless it is being analysed.
+func (s *Snapshot) Windows() []Window {
+	target, routing := s.Version(s.Target), s.Routing.Value
+	if s.Spec.Analysis == nil || target == nil || target.Withdrawn() || s.liveShare() == 0 {
+		return nil
+	}
+	present := Window{Share: routing.Share, Since: stamp(later(routing.ShareSince, routing.RampingSince))}
+	windows := append(slices.DeleteFunc(slices.Clone(target.Record.Windows), func(w Window) bool {
+		return w.Share >= present.Share || w.Since.Time.Before(stamp(routing.RampingSince).Time)
+	}), present)
+	for i := range windows[1:] {
+		windows[i].Until = windows[i+1].Since.Time
+	}
+	return windows
+}
+
+// TallyDue is when the present step should be counted again: often while it is young, and at its end.
+func (s *Snapshot) TallyDue() time.Time {
+	last := s.Tallies[s.liveShare()].At
+	due := last.Add(min(max(last.Sub(s.Routing.Value.ShareSince)/20, attentive), watchful))
+	if _, end := s.liveStep(); last.Before(end) {
+		return earlier(due, end)
+	}
+	return due
+}
+
+// PresentTally is that of the step under way.
+func (s *Snapshot) PresentTally() Reading[Tally] { return s.Tallies[s.liveShare()] }
+
+// judge returns a verdict against the ramping target, or nil. Workflows that take longer than a step
+// are judged in a later one, with the others of their own.
+func (s *Snapshot) judge() *Verdict {
+	windows := s.Windows()
+	if len(windows) == 0 {
+		return nil
+	}
+	for _, window := range slices.Backward(windows) {
+		if tally := s.Tallies[window.Share]; tally.Present() {
+			if finding := s.Spec.Analysis.Judge(tally.Value.Counts); finding != analysis.Nothing {
+				return s.verdict(tally.Value, s.describeFinding(finding, tally.Value))
+			}
+		}
+	}
+	// What takes the current version down too is not the release's fault.
+	if why := s.whyDown(s.Version(s.Target)); why != "" && (s.current() == nil || !s.ailing(s.current())) {
+		return s.verdict(s.PresentTally().Value, why)
+	}
+	return nil
+}
+
+func (s *Snapshot) verdict(tally Tally, why string) *Verdict {
+	verdict := &Verdict{Message: fmt.Sprintf("Version %s was withdrawn. %s", s.Target, why), Counts: tally.Status()}
+	var ids []string
+	for _, id := range tally.Examples[:min(len(tally.Examples), 3)] {
+		verdict.Counts.BadWorkflows, ids = append(verdict.Counts.BadWorkflows, id), append(ids, fmt.Sprintf("%.100q", id))
+	}
+	if len(ids) > 0 {
+		verdict.Message += " Open " + strings.Join(ids, ", ") + "."
+	}
+	return verdict
+}
+
+func (s *Snapshot) describeFinding(finding analysis.Finding, tally Tally) string {
+	target, current, about, ceiling := tally.Counts.Target, tally.Counts.Current, "", ""
+	if tally.Estimated {
+		about = "about "
+	}
+	if finding == analysis.AboveCeiling {
+		ceiling = fmt.Sprintf(" That is above the ceiling of %.4g%%.", 100*s.Spec.Analysis.Ceiling)
+	}
+	return fmt.Sprintf("At %g%%, %s%d of its %d workflows failed, timed out or got stuck, against %d of %d on %s.%s",
+		tally.Share, about, target.Bad, target.Started, current.Bad, current.Started, nameOf(s.Routing.Value.Current), ceiling)
+}
+
+// whyDown says how a version has lost its workers; empty if it has not. A pod that is only being
+// replaced is given as long as a poll counts.
+func (s *Snapshot) whyDown(v *Version) string {
+	for _, g := range v.Groups {
+		if looping := g.count(crashLoops); looping > 0 && 2*looping >= g.Wanted() {
+			return fmt.Sprintf("Its pods keep crashing%s.", because(g.Trouble()))
+		}
+	}
+	if len(v.Queues()) > 0 && !slices.ContainsFunc(v.Queues(), func(q Queue) bool {
+		return s.Liveness(v, q) != Dead || !s.Queues[q].DirectSince(s.Began) || s.fresh(s.Queues[q].Value.LastPoll[v.Build]) || s.fresh(v.UnlistedSince[q])
+	}) && !v.ScaledToZero() {
+		return "It lost all its pollers. " + s.WhyNoPollers(v, v.Queues())
+	}
+	return ""
+}
+
+// ailing is more easily true than whyDown, since two versions that are cut off together are not found
+// dead at the same moment. A worker that lives polls again before this is true.
+func (s *Snapshot) ailing(v *Version) bool {
+	return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.count(crashLoops) > 0 }) ||
+		!slices.ContainsFunc(v.Queues(), func(q Queue) bool {
+			return s.Liveness(v, q) == Busy || s.polls(v, q) && s.Began.Sub(s.Queues[q].Value.LastPoll[v.Build]) < s.Settings.PollerFreshness/4
+		})
+}
+
+func crashLoops(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+		return c.RestartCount >= 2 && c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
+	})
+}
+
+// watchAnalysis keeps the counts coming, also while something else holds the ramp.
+func (d *decision) watchAnalysis() {
+	windows := d.Windows()
+	if len(windows) == 0 || !d.Routing.Value.ShareSince.After(d.Began) { // Else the time is ours, not Temporal's.
+		d.record(d.target).Windows = windows
+	}
+	if len(windows) > 0 && d.PresentTally().Fault == nil {
+		d.lookBy(d.TallyDue())
+	}
+}
+
+// holdForAnalysis lets a step end only on counts from after its end.
+func (d *decision) holdForAnalysis() {
+	if len(d.Windows()) == 0 || d.plan.Held(HoldStep) {
+		return
+	}
+	_, end := d.liveStep()
+	tally, policy := d.PresentTally(), d.Spec.Analysis
+	switch retried := tally.Value.Retried; {
+	case d.tallyFault() != nil, !tally.DirectSince(end):
+		d.holdUnknown("the counts of workflows for the analysis", d.tallyFault())
+	case !retried.IsZero() && (end.IsZero() || retried.Before(end)):
+		d.hold(HoldAnalysis, "The step does not end while workflows that started on %s are stuck on their first workflow task. See its logs.", d.Target)
+	case policy.HoldOnNoData && tally.Value.Counts.Target.Started < policy.MinSample:
+		d.hold(HoldAnalysis, "The step does not end until %d workflows have started on %s, because analysis.onNoData is Hold.", policy.MinSample, d.Target)
+	}
+}
+
+func (s *Snapshot) tallyFault() *Fault {
+	for _, window := range s.Windows() {
+		if fault := s.Tallies[window.Share].Fault; fault != nil {
+			return fault
+		}
+	}
+	return nil
+}

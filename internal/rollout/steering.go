@@ -1,0 +1,185 @@
+package rollout
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// Steering is what people have asked of the target. It ends when the spec moves on.
+type Steering struct {
+	Paused    bool       `json:"paused,omitempty"`
+	Promotion *Promotion `json:"promotion,omitempty"`
+	Aborted   bool       `json:"aborted,omitempty"`
+	// RollbackTo is the version that is to serve instead, until it does.
+	RollbackTo BuildID `json:"rollbackTo,omitempty"`
+}
+
+// Promotion ends the wait at one share of the traffic, or at all.
+type Promotion struct {
+	From Percent `json:"from"`
+	Full bool    `json:"full,omitempty"`
+}
+
+// steer takes up each new request, into the target's record. While the routing is unknown it cannot
+// tell what one means, and nothing that one would prevent can happen.
+func (s *Snapshot) steer(target *Version) (changed bool) {
+	answered := s.Answers()
+	for _, request := range s.Spec.Requests {
+		if request.AnsweredIn(answered) != nil {
+			continue
+		}
+		message, err := s.obey(request, target)
+		if err != nil {
+			message = fmt.Sprintf("Cannot %s: %v.", request.Verb, err)
+		}
+		target.Record.Answers = append(s.Spec.StillAsked(target.Record.Answers), v1alpha1.Answer{
+			Verb: request.Verb, Value: request.value, Accepted: err == nil, Message: message, Time: metav1.NewTime(s.Now.Truncate(time.Second)),
+		})
+		changed = true
+	}
+	return changed
+}
+
+func (s *Snapshot) obey(r Request, target *Version) (message string, err error) {
+	steering := &target.Record.Steering
+	switch {
+	case r.invalid != nil:
+		return "", fmt.Errorf("the annotation %s must be a build ID, such as %q, but %w", r.Verb.Annotation(), s.Target, r.invalid)
+	case r.Build != s.Target:
+		return "", fmt.Errorf("the request is for %q, and the target is %s", r.Build, s.Target)
+	case r.Verb == v1alpha1.VerbRetry:
+		return s.retry(target)
+	case r.Verb == v1alpha1.VerbRollback:
+		return s.rollBack(target, r.To)
+	case target.Withdrawn():
+		return "", fmt.Errorf(`version %s has been taken out of service; "rollcall retry" starts its rollout again`, s.Target)
+	case !s.RollingOut():
+		return "", fmt.Errorf(`version %s is current, so there is no rollout; "rollcall rollback" goes back to the one before`, s.Target)
+	case r.Verb == v1alpha1.VerbPause:
+		return s.pause(steering)
+	case r.Verb == v1alpha1.VerbResume && !steering.Paused:
+		return "", fmt.Errorf("the rollout of %s is not paused", s.Target)
+	case r.Verb == v1alpha1.VerbResume:
+		steering.Paused = false
+		return fmt.Sprintf("The rollout of %s goes on from %g%%.", s.Target, s.liveShare()), nil
+	case s.managedElsewhere():
+		return "", s.notOurs()
+	case r.Verb == v1alpha1.VerbPromote:
+		return s.promote(target, r.Full)
+	}
+	*steering = Steering{Aborted: true}
+	return fmt.Sprintf("Version %s is aborted, and new workflows go to %s.", s.Target, nameOf(s.Routing.Value.Current)), nil
+}
+
+func (s *Snapshot) notOurs() error {
+	return fmt.Errorf("the routing is managed by %.200q; hand it back with: %s", s.Routing.Value.Manager, s.command("manager-identity unset"))
+}
+
+func (s *Snapshot) pause(steering *Steering) (string, error) {
+	switch {
+	case steering.Paused:
+		return "", fmt.Errorf("the rollout of %s is paused already", s.Target)
+	case s.RollingBack():
+		return "", fmt.Errorf(`going back to %s is a rollback, which no pause holds; "rollcall abort" calls it off`, s.Target)
+	}
+	*steering = Steering{Paused: true}
+	return fmt.Sprintf("The rollout of %s is paused at %g%%.", s.Target, s.liveShare()), nil
+}
+
+func (s *Snapshot) promote(target *Version, full bool) (string, error) {
+	taken, _ := s.conflicts()
+	switch {
+	case s.gateFailed(target):
+		return "", fmt.Errorf(`the gate of %s has failed; "rollcall retry" runs it again`, s.Target)
+	case !full && !s.Spec.manual() && s.liveShare() == 0 && len(taken) == 0 && !target.Record.Steering.Paused:
+		return "", fmt.Errorf(`no step of %s has begun; "rollcall why" says what it waits for, and --full skips the steps ahead`, s.Target)
+	}
+	target.Record.Steering = Steering{Promotion: &Promotion{From: s.liveShare(), Full: full}}
+	return fmt.Sprintf("Promoted. As soon as its workers, gate and dependencies allow, Rollcall will %s.", s.nextRoute()), nil
+}
+
+func (s *Snapshot) gateFailed(target *Version) bool {
+	return s.Gated() && slices.ContainsFunc(s.OpenGates(), func(queue string) bool {
+		run, found := target.GateRun(queue)
+		return found && !run.running() && !run.passed()
+	})
+}
+
+func (s *Snapshot) retry(target *Version) (string, error) {
+	record := &target.Record
+	overdue := s.RollingOut() && record.Wait.Generation == s.Spec.Generation && s.Now.Sub(record.Wait.Since.Time) >= s.Spec.ProgressDeadline
+	if !target.Withdrawn() && !s.gateFailed(target) && !overdue {
+		return "", fmt.Errorf("version %s has not failed, been aborted or passed its deadline", s.Target)
+	}
+	record.Steering, record.Verdict, record.Gates, record.Wait, record.SizedFor = Steering{}, nil, nil, Wait{}, 0
+	record.Retries++
+	return fmt.Sprintf("The rollout of %s starts again.", s.Target), nil
+}
+
+func (s *Snapshot) rollBack(target *Version, to BuildID) (string, error) {
+	to = cmp.Or(to, s.previous())
+	steering, older := &target.Record.Steering, s.Version(to)
+	switch {
+	case s.managedElsewhere():
+		return "", s.notOurs()
+	case to == "":
+		return "", errors.New("no other version that is still here has been current; name one with --to, or apply its manifest")
+	case to == s.Target:
+		return "", fmt.Errorf(`%s is the target; "rollcall retry" or "rollcall promote" moves traffic to it`, to)
+	case older == nil || !older.HasDeployment() && to != s.Routing.Value.Current:
+		return "", fmt.Errorf("there is no version %q with a Deployment; apply its manifest instead", to)
+	case to == cmp.Or(steering.RollbackTo, s.Routing.Value.Current) && target.Withdrawn():
+		return "", fmt.Errorf("version %s serves already, or is about to", to)
+	}
+	*steering = Steering{Aborted: true, RollbackTo: to}
+	return fmt.Sprintf("Version %s is aborted, and %s takes over as soon as its workers poll.", s.Target, to), nil
+}
+
+// previous is the version that served before the target did, or still does.
+func (s *Snapshot) previous() (build BuildID) {
+	if s.RollingOut() {
+		return s.Routing.Value.Current
+	}
+	var latest time.Time
+	for _, v := range s.Versions {
+		if became := v.Registration.Value.BecameCurrent; v.Build != s.Target && v.HasDeployment() && became.After(latest) {
+			build, latest = v.Build, became
+		}
+	}
+	return build
+}
+
+// promotion returns nil unless a person has ended the present wait.
+func (s *Snapshot) promotion() *Promotion {
+	if p := s.Version(s.Target).Record.Steering.Promotion; p != nil && s.RollingOut() && (p.Full || p.From == s.liveShare()) {
+		return p
+	}
+	return nil
+}
+
+func (d *decision) holdForPause() {
+	if d.target.Record.Steering.Paused {
+		d.hold(HoldPaused, "The rollout of %s is paused. Go on with: %s.", d.Target, d.ownCommand(v1alpha1.VerbResume))
+	}
+}
+
+// recordSteering drops what has been carried out.
+func (d *decision) recordSteering() {
+	steering := &d.record(d.target).Steering
+	steering.Promotion = d.promotion()
+	steering.Paused = steering.Paused && d.RollingOut()
+	if steering.RollbackTo == d.Routing.Value.Current {
+		steering.RollbackTo = ""
+	}
+}
+
+func (s *Snapshot) ownCommand(verb v1alpha1.Verb) string {
+	return fmt.Sprintf("rollcall %s %s -n %s", verb, s.Spec.Worker.Name, s.Spec.Worker.Namespace)
+}

@@ -1,0 +1,112 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Priority decides who goes first when calls are scarce.
+type Priority int
+
+// The priorities.
+const (
+	// Idle is for checks on an object that has nothing to do.
+	Idle Priority = iota
+	// Urgent is for an object that is changing.
+	Urgent
+)
+
+// Budget is the calls a second to one Temporal namespace. By default a server allows a namespace 50 reads
+// of deployments, 10 writes, and 10 visibility queries, which the application needs too.
+type Budget float64
+
+// DefaultBudget makes at most 20 calls, of which 5 writes and 3 visibility queries.
+const DefaultBudget Budget = 20
+
+const (
+	writeShare, visibilityShare = 0.25, 0.15
+	// burstTime is for how long an unused budget is saved up.
+	burstTime = 2 * time.Second
+	// longestQueue is how long a line of waiting calls a pass may join.
+	longestQueue = time.Second
+
+	shortestBackOff = 250 * time.Millisecond
+	longestBackOff  = 4 * time.Second
+	// Idle callers stay away this many times as long, which leaves the first calls to rollouts.
+	idleBackOffFactor = 3
+	// calmTime without throttling makes the next back-off a short one again.
+	calmTime = time.Minute
+)
+
+var errBackingOff = errors.New("backing off")
+
+// allowance is the budget of one Temporal namespace, whatever the credentials.
+type allowance struct {
+	all, writes, visibility *rate.Limiter
+
+	mu sync.Mutex
+	// throttled is when Temporal last said that even this is too much, and backOff for how long we heed it.
+	throttled time.Time
+	backOff   time.Duration
+}
+
+func newAllowance(budget Budget) *allowance {
+	limiter := func(share float64) *rate.Limiter {
+		perSecond := float64(budget) * share
+		return rate.NewLimiter(rate.Limit(perSecond), max(2, int(perSecond*burstTime.Seconds())))
+	}
+	return &allowance{all: limiter(1), writes: limiter(writeShare), visibility: limiter(visibilityShare)}
+}
+
+// hasRoom keeps half of what is saved up for urgent callers.
+func (a *allowance) hasRoom(priority Priority) bool {
+	if priority == Urgent {
+		return a.all.Tokens() > -float64(a.all.Limit())*longestQueue.Seconds()
+	}
+	return a.all.Tokens() >= float64(a.all.Burst())/2 && a.visibility.Tokens() >= float64(a.visibility.Burst())/2
+}
+
+var visibilityCalls = []string{"ListWorkflowExecutions", "CountWorkflowExecutions", "ListWorkerDeployments", "ListWorkers", "DescribeWorker"}
+
+// spend waits until the budget allows a call. It fails at once while we are backing off.
+func (a *allowance) spend(ctx context.Context, method string, priority Priority) error {
+	a.mu.Lock()
+	since, length := time.Since(a.throttled), a.backOff
+	a.mu.Unlock()
+	if since < length || priority == Idle && since < length*idleBackOffFactor {
+		return errBackingOff
+	}
+	var err error
+	if name := path.Base(method); slices.Contains(visibilityCalls, name) {
+		err = a.visibility.Wait(ctx)
+	} else if strings.HasPrefix(name, "SetWorkerDeployment") || strings.HasPrefix(name, "DeleteWorkerDeployment") {
+		err = a.writes.Wait(ctx)
+	}
+	if err != nil || a.all.Wait(ctx) != nil {
+		return errBackingOff // The wait would outlast the pass.
+	}
+	return nil
+}
+
+func (a *allowance) throttle() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	since := time.Since(a.throttled)
+	if since < a.backOff {
+		return // This call was already on its way.
+	}
+	if since > calmTime {
+		a.backOff = 0
+	}
+	// The clock's last digits are jitter enough to part two installations.
+	length := min(max(2*a.backOff, shortestBackOff), longestBackOff)
+	a.throttled = time.Now()
+	a.backOff = length + length/4*time.Duration(a.throttled.UnixMicro()%100)/100
+}

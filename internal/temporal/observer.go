@@ -1,0 +1,207 @@
+package temporal
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	workerpb "go.temporal.io/api/worker/v1"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+const (
+	listPageSize = 1000
+	// maxListPages bounds what one list may cost. What is on later pages is read directly.
+	maxListPages = 10
+	// versionsPerQuery keeps a visibility query to some tens of kilobytes.
+	versionsPerQuery = 500
+)
+
+// observer holds three lists of a whole Temporal namespace, for all objects that reach it with the same
+// credentials. Each is read again by whichever of them first finds it too old, so nothing runs in between.
+type observer struct {
+	mu      sync.Mutex
+	members map[string]member
+	swept   time.Time
+
+	routings shared[map[string]Listing]
+	polls    shared[map[string]Polls]
+	// workless has the versions to which no open workflow is pinned.
+	workless shared[map[string]bool]
+}
+
+type member struct {
+	seen    time.Time
+	retired []rollout.BuildID
+}
+
+// shared is a list and its age.
+type shared[T any] struct {
+	mu      sync.Mutex
+	value   T
+	at      time.Time
+	reading bool
+}
+
+// get never waits for another caller's read: it takes the last list meanwhile, if that is not much
+// older, or else is not ready. A failed read gives an empty list, which sends everybody to a direct one.
+func (s *shared[T]) get(maxAge time.Duration, read func() T) (value T, at time.Time, ready bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if began := time.Now(); began.Sub(s.at) >= maxAge && !s.reading {
+		s.reading = true
+		s.mu.Unlock()
+		value := read()
+		s.mu.Lock()
+		s.value, s.at, s.reading = value, began, false
+		return s.value, s.at, true
+	}
+	return s.value, s.at, time.Since(s.at) < 2*maxAge
+}
+
+// Glance is one object's use of the observer. What it says may prove life or prompt a look, and no more.
+type Glance struct {
+	deployment Deployment
+	observer   *observer
+	maxAge     time.Duration
+	// Early is set once a list was not ready. It will be in a moment.
+	Early bool
+}
+
+// Join has the observer cover this deployment and these versions of it, for as long as it keeps
+// joining. It returns how many do.
+func (d Deployment) Join(retired []rollout.BuildID, maxAge time.Duration) (glance *Glance, members int) {
+	o, now := d.Client.observer(d.Namespace), time.Now()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if lifetime := 10 * maxAge; now.Sub(o.swept) > lifetime {
+		o.swept = now
+		maps.DeleteFunc(o.members, func(_ string, m member) bool { return now.Sub(m.seen) > lifetime })
+	}
+	o.members[d.Name] = member{now, retired}
+	d.Priority = Urgent // One list spares many calls.
+	return &Glance{deployment: d, observer: o, maxAge: maxAge}, len(o.members)
+}
+
+func look[T any](g *Glance, list *shared[T], read func() T) (T, time.Time) {
+	value, at, ready := list.get(g.maxAge, read)
+	if !ready {
+		var none T
+		g.Early = true
+		return none, at
+	}
+	return value, at
+}
+
+// pages calls read with each page's token, until it returns none.
+func pages(read func(token []byte) (next []byte)) {
+	token := read(nil)
+	for page := 1; len(token) > 0 && page < maxListPages; page++ {
+		token = read(token)
+	}
+}
+
+// Listing is what the list of deployments says of one. It knows no manager, and no older version.
+type Listing struct {
+	Routing rollout.Routing
+	Newest  rollout.BuildID
+}
+
+// Listing finds none for a deployment that is in the middle of a change.
+func (g *Glance) Listing(ctx context.Context) (listing Listing, found bool) {
+	d := g.deployment
+	all, _ := look(g, &g.observer.routings, func() map[string]Listing {
+		all := map[string]Listing{}
+		pages(func(token []byte) []byte {
+			reply, _ := d.Client.service().ListWorkerDeployments(d.scoped(ctx),
+				&workflowservice.ListWorkerDeploymentsRequest{Namespace: d.Namespace, PageSize: listPageSize, NextPageToken: token})
+			for _, entry := range reply.GetWorkerDeployments() {
+				all[entry.GetName()] = Listing{routingOf(entry.GetRoutingConfig()), rollout.BuildID(entry.GetLatestVersionSummary().GetDeploymentVersion().GetBuildId())}
+			}
+			return reply.GetNextPageToken()
+		})
+		return all
+	})
+	listing, found = all[d.Name]
+	return listing, found
+}
+
+// Poller is one version on one queue.
+type Poller struct {
+	Build rollout.BuildID
+	Queue rollout.Queue
+}
+
+// Polls has the time of the newest heartbeat in which a running worker had a poll open.
+type Polls map[Poller]time.Time
+
+// Polls are none for workers that send no heartbeats.
+func (g *Glance) Polls(ctx context.Context) Polls {
+	d := g.deployment
+	all, _ := look(g, &g.observer.polls, func() map[string]Polls {
+		all := map[string]Polls{}
+		pages(func(token []byte) []byte {
+			reply, _ := d.Client.service().ListWorkers(d.scoped(ctx),
+				&workflowservice.ListWorkersRequest{Namespace: d.Namespace, PageSize: listPageSize, NextPageToken: token})
+			for _, worker := range reply.GetWorkersInfo() { //nolint:staticcheck // Only this field has the pollers.
+				notePolls(all, worker.GetWorkerHeartbeat())
+			}
+			return reply.GetNextPageToken()
+		})
+		return all
+	})
+	return all[d.Name]
+}
+
+func notePolls(all map[string]Polls, report *workerpb.WorkerHeartbeat) {
+	name, beat := report.GetDeploymentVersion().GetDeploymentName(), heartbeat(report)
+	if all[name] == nil {
+		all[name] = Polls{}
+	}
+	for queueType, pollers := range map[rollout.QueueType]*workerpb.WorkerPollerInfo{
+		rollout.Workflow: report.GetWorkflowPollerInfo(), rollout.Activity: report.GetActivityPollerInfo(), rollout.Nexus: report.GetNexusPollerInfo(),
+	} {
+		if key := (Poller{beat.Build, rollout.Queue{Name: beat.Queue, Type: queueType}}); pollers.GetCurrentPollers() > 0 && beat.At.After(all[name][key]) {
+			all[name][key] = beat.At
+		}
+	}
+}
+
+// Pinned is known only for a version that was joined as retired, and still has no pinned workflow.
+func (g *Glance) Pinned(ctx context.Context, build rollout.BuildID) rollout.Reading[rollout.Pinned] {
+	workless, at := look(g, &g.observer.workless, func() map[string]bool {
+		workless := map[string]bool{}
+		for versions := range slices.Chunk(g.observer.retired(), versionsPerQuery) {
+			reply, err := g.deployment.list(ctx, openAndPinnedTo(versions...), pinnedPageSize)
+			for _, version := range versions {
+				workless[version] = err == nil && len(reply.GetExecutions()) < pinnedPageSize
+			}
+			for _, workflow := range reply.GetExecutions() {
+				workless[versionOf(workflow)] = false
+			}
+		}
+		return workless
+	})
+	if !workless[g.deployment.versionName(build)] {
+		return rollout.Reading[rollout.Pinned]{}
+	}
+	return rollout.Reading[rollout.Pinned]{Knowledge: rollout.Present, At: at, Shared: true}
+}
+
+func (o *observer) retired() (versions []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for name, m := range o.members {
+		for _, build := range m.retired {
+			if searchable(build) {
+				versions = append(versions, Deployment{Name: name}.versionName(build))
+			}
+		}
+	}
+	slices.Sort(versions)
+	return versions
+}
