@@ -4,11 +4,14 @@ export CGO_ENABLED := 0
 export GOWORK := off
 
 MODULES := . dev test dev/servers/temporal
-GENERATED := api config/crd docs/api.md
+GENERATED := api config/crd charts/rollcall/generated install.yaml docs/api.md docs/commands.md
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+ARCH ?= $(shell go env GOARCH)
 # The path of a tool that dev/tools pins. Go builds it once, into its cache.
 tool = $(shell go -C dev/tools tool -n $(1))
 
-.PHONY: help demo dev build test test-fast test-e2e lint generate check-generated bin/localcluster
+.PHONY: help demo dev picture build image push test test-fast test-e2e test-race simulate soak bench \
+  lint generate check-generated check-monitoring bin/localcluster bin/linux/rollcall
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -19,29 +22,65 @@ demo: bin/localcluster ## Show a rollout and a broken release on the local clust
 dev: bin/localcluster ## Run the local cluster and the controller until Ctrl-C.
 	@bin/localcluster up
 
-build: ## Build bin/rollcall.
+picture: bin/localcluster ## Run the demo, and draw docs/rollout.svg from it.
+	@bin/localcluster picture
+
+build: ## Build bin/rollcall, and its names as a plugin of kubectl.
 	go build -o bin/ ./cmd/rollcall
+	ln -sf rollcall bin/kubectl-rollcall
+	ln -sf rollcall bin/kubectl_complete-rollcall
+
+image: bin/linux/rollcall ## Build bin/rollcall.tar, an OCI archive. VERSION and ARCH may be set.
+	go -C dev run ./cmd/image -arch $(ARCH) -tag $(VERSION) -archive ../bin/rollcall.tar ../$<
+
+push: bin/linux/rollcall ## Build the image, and push it as IMAGE:VERSION.
+	go -C dev run ./cmd/image -arch $(ARCH) -tag $(VERSION) -push '$(IMAGE)' ../$<
 
 test: test-fast test-e2e ## Run all tests.
 
 test-fast: ## Run the tests that need no server.
 	go test ./...
+	go -C test test ./simulation
 
 # The tests mostly wait, so more of them run at once than there are cores.
 test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern picks some.
 	@bin/localcluster build
 	go -C test test -count=1 -parallel=14 -timeout=30m -run='$(RUN)' ./e2e
 
+test-race: bin/localcluster ## Run all tests, and the controller in them, under the race detector. It needs a C compiler.
+	@bin/localcluster build
+	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go -C test test -race ./simulation -seeds=100
+	CGO_ENABLED=1 ROLLCALL_RACE=1 go -C test test -race -count=1 -parallel=8 -timeout=60m -run='$(RUN)' ./e2e
+
+simulate: ## Run the simulation from SEEDS seeds, 100,000 unless set.
+	go -C test test -count=1 -timeout=0 -v -run=TestSimulation ./simulation -seeds=$(or $(SEEDS),100000)
+
+soak: bin/localcluster ## Run rollouts, kills and outages on the real servers, for 20 minutes or LENGTH.
+	go -C test run ./cmd/bench -length=$(or $(LENGTH),20m) soak
+
+bench: bin/localcluster ## Measure reaction, cost and scale. ONLY=name picks some.
+	go -C test run ./cmd/bench $(ONLY)
+
+check-monitoring: bin/localcluster ## Test the alerts and the dashboard. It needs promtool and prometheus.
+	promtool test rules test/monitoring/alerts_test.yaml
+	@bin/localcluster monitor
+
 lint: ## Run go vet and golangci-lint on every module.
 	@for module in $(MODULES); do echo "lint $$module"; \
 	  (cd $$module && go vet ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
-generate: ## Write the CRDs, the deep copies and docs/api.md from the types.
+generate: bin/localcluster ## Write the CRDs, deep copies, references and install.yaml, and the chart's copy of config.
 	$(call tool,controller-gen) object crd:generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
 	  paths=./api/... output:crd:dir=config/crd
 	go -C dev run ./cmd/crdtrim ../config/crd
 	go -C dev run ./cmd/apidocs ../config/crd > docs/api.md
+	go test -count=1 -run=CommandReference ./cmd/rollcall -update
+	rm -rf charts/rollcall/generated && mkdir charts/rollcall/generated
+	cp -R config/crd config/rbac config/policy charts/rollcall/generated
+	helm=$$(bin/localcluster helm) && { cat dev/install-head.yaml && \
+	  $$helm template rollcall charts/rollcall --namespace=rollcall-system --kube-version=1.30.0; } > install.yaml
 
 check-generated: ## Fail if "make generate" or "go mod tidy" would change anything.
 	@before=$$(find $(GENERATED) -type f | sort | xargs cksum) && $(MAKE) --no-print-directory generate && \
@@ -52,3 +91,7 @@ check-generated: ## Fail if "make generate" or "go mod tidy" would change anythi
 
 bin/localcluster:
 	@go -C dev build -o ../bin/ ./cmd/localcluster
+
+bin/linux/rollcall:
+	GOOS=linux GOARCH=$(ARCH) go build -trimpath -o $@ \
+	  -ldflags '-s -w -X github.com/rollcall/rollcall/internal/release.version=$(VERSION)' ./cmd/rollcall

@@ -15,7 +15,7 @@ spec:
   - name: the-spec-is-new-or-changed
     expression: oldObject == null || oldObject.spec != object.spec
   variables:
-  # The allow-list: each kind, and its resource.
+  # The allow-list: each kind, and its resource. The chart replaces it with its own.
   - name: resources
     expression: >-
       {'HorizontalPodAutoscaler': 'horizontalpodautoscalers', 'PodDisruptionBudget': 'poddisruptionbudgets',

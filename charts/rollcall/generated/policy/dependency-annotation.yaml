@@ -1,0 +1,45 @@
+# Refuses a malformed knative.dev/dependency on apply. A CRD's own rules cannot see annotations, and
+# CEL has no JSON parser, so this goes by patterns. What slips through is reported as ReferenceError.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rollcall-dependency-annotation
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [temporal.io]
+      apiVersions: [v1alpha1]
+      resources: [workerdeployments]
+      operations: [CREATE, UPDATE]
+  matchConditions:
+  # An object that has a bad one already must stay editable, and deletable.
+  - name: the-annotation-is-new-or-changed
+    expression: >-
+      object.metadata.?annotations[?'knative.dev/dependency'].hasValue() && (oldObject == null ||
+      oldObject.metadata.?annotations[?'knative.dev/dependency'] != object.metadata.?annotations[?'knative.dev/dependency'])
+  variables:
+  - name: text
+    expression: string(object.metadata.annotations['knative.dev/dependency'])
+  validations:
+  - expression: >-
+      variables.text.matches(r'^\s*\{\s*"\w+"\s*:\s*"[^"\\]*"\s*(,\s*"\w+"\s*:\s*"[^"\\]*"\s*)*\}\s*$') &&
+      variables.text.matches(r'"apiVersion"\s*:\s*"([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9-]*"') &&
+      variables.text.matches(r'"kind"\s*:\s*"[A-Z][A-Za-z0-9-]*"') &&
+      variables.text.matches(r'"name"\s*:\s*"[^"/%\s]+"')
+    message: >-
+      the annotation knative.dev/dependency must be JSON such as
+      {"apiVersion": "batch/v1", "kind": "Job", "name": "migrate"}
+  - expression: >-
+      variables.text.findAll(r'"namespace"\s*:\s*"[^"]+"').all(member, member.endsWith('"' + request.namespace + '"'))
+    message: the annotation knative.dev/dependency may name only an object in this namespace
+  - expression: >-
+      !(variables.text.matches(r'"kind"\s*:\s*"Secret"') && variables.text.matches(r'"apiVersion"\s*:\s*"v1"'))
+    message: a Secret cannot be a dependency
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rollcall-dependency-annotation
+spec:
+  policyName: rollcall-dependency-annotation
+  validationActions: [Deny]

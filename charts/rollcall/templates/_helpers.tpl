@@ -1,0 +1,83 @@
+{{- define "rollcall.name" -}}
+{{- contains "rollcall" .Release.Name | ternary .Release.Name (printf "%s-rollcall" .Release.Name) -}}
+{{- end }}
+
+{{- define "rollcall.account" -}}
+{{- .Values.serviceAccount.name | default (ternary (include "rollcall.name" .) "default" .Values.serviceAccount.create) -}}
+{{- end }}
+
+{{- define "rollcall.selector" -}}
+app.kubernetes.io/name: rollcall
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "rollcall.metadata" -}}
+name: {{ include "rollcall.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "rollcall.selector" . | nindent 2 }}
+{{- end }}
+
+{{/* A map whose values are text, even if they were written as numbers or booleans. */}}
+{{- define "rollcall.text" -}}
+{{- range $key, $value := . }}
+{{ $key | quote }}: {{ $value | toString | quote }}
+{{- end }}
+{{- end }}
+
+{{- define "rollcall.image" -}}
+{{- with .Values.image }}
+{{- if regexMatch "(^|/)temporal-worker-controller([:@]|$)" .repository }}
+{{- fail (printf "image.repository is %s, which is temporal-worker-controller and not Rollcall. Set image.repository and image.tag to the image that you built." .repository) }}
+{{- end }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ kindIs "float64" .tag | ternary (int64 .tag) .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* The allow-list of templates, as JSON from kind to resource. */}}
+{{- define "rollcall.allowed" -}}
+{{- $allowed := dict }}
+{{- range $i, $entry := .Values.workerResourceTemplate.allowedResources }}
+{{- if ne (len $entry.kinds) (len $entry.resources) }}
+{{- fail (printf "workerResourceTemplate.allowedResources[%d] needs one resource for each kind, in the same order." $i) }}
+{{- end }}
+{{- range $j, $kind := $entry.kinds }}
+{{- $_ := set $allowed $kind (index $entry.resources $j) }}
+{{- end }}
+{{- end }}
+{{- toJson $allowed }}
+{{- end }}
+
+{{/* A role and its binding: cluster-wide, or in one namespace. Without rules, only a binding to .shared. */}}
+{{- define "rollcall.grant" -}}
+{{- $kind := .namespace | empty | ternary "ClusterRole" "Role" }}
+{{- $name := printf "%s:%s:%s" .root.Release.Namespace .root.Release.Name .name }}
+{{- if not .shared }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name | quote }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+rules:
+{{ toYaml .rules }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name | quote }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ .shared | empty | ternary $kind "ClusterRole" }}
+  name: {{ .shared | default $name | quote }}
+subjects:
+- kind: ServiceAccount
+  name: {{ include "rollcall.account" .root | quote }}
+  namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}

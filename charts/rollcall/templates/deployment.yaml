@@ -1,0 +1,126 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "rollcall.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "rollcall.text" (merge (include "rollcall.selector" . | fromYaml) (.Values.podLabels | default dict)) | trim | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- include "rollcall.text" . | trim | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "rollcall.account" . | quote }}
+      securityContext:
+        {{- merge (dict "runAsNonRoot" true) (.Values.podSecurityContext | default dict) (dict "seccompProfile" (dict "type" "RuntimeDefault")) | toYaml | nindent 8 }}
+      containers:
+      - name: controller
+        image: {{ include "rollcall.image" . | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        args:
+        - controller
+        - --leader-elect
+        - --metrics-bind-address=:8080
+        - --health-probe-bind-address=:8081
+        {{- with .Values.rbac.restrictWatchNamespaces }}
+        - --watch-namespaces={{ join "," . }}
+        {{- end }}
+        {{- with .Values.managerIdentity }}
+        - {{ printf "--manager-identity=%s" . | quote }}
+        {{- end }}
+        {{- with .Values.clusterOperator }}
+        - {{ printf "--cluster-operator=%s" . | quote }}
+        {{- end }}
+        {{- if .Values.workerResourceTemplate.hpaMatchLabelsStripTemporalPrefix }}
+        - --wrt-hpa-match-labels-strip-temporal-prefix
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        env:
+        - name: CONTROLLER_IDENTITY
+          value: {{ printf "%s/%s" .Release.Name .Release.Namespace | quote }}
+        - name: ALLOWED_KINDS
+          # A lone comma allows none, where an empty value would be the default.
+          value: {{ include "rollcall.allowed" . | fromJson | keys | sortAlpha | join "," | default "," | quote }}
+        - name: POD_NAMESPACE
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        - name: POD_NAME
+          valueFrom: {fieldRef: {fieldPath: metadata.name}}
+        {{- with .Values.extraEnv }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        ports:
+        - {name: metrics, containerPort: 8080}
+        - {name: probes, containerPort: 8081}
+        livenessProbe:
+          httpGet: {path: /healthz, port: probes}
+          periodSeconds: 20
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: probes}
+          periodSeconds: 5
+        resources:
+          {{- .Values.resources | default dict | toYaml | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - {{ kindIs "string" . | ternary (dict "name" .) . | toJson }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- include "rollcall.text" . | trim | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      affinity:
+        {{- if .Values.affinity }}
+        {{- toYaml .Values.affinity | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  {{- include "rollcall.selector" . | nindent 18 }}
+        {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "rollcall.selector" . | nindent 6 }}
+{{- end }}
+{{- with .Values.clusterOperator }}
+---
+# It is here so that it leaves with the chart. The controller writes its status.
+apiVersion: config.openshift.io/v1
+kind: ClusterOperator
+metadata:
+  name: {{ quote . }}
+spec: {}
+{{- end }}

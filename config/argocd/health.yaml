@@ -1,0 +1,53 @@
+# Argo CD's health checks for our kinds, as a patch of its ConfigMap:
+#
+#   kubectl patch configmap argocd-cm --namespace argocd --patch-file config/argocd/health.yaml
+data:
+  resource.customizations.health.temporal.io_WorkerDeployment: |
+    local status = obj.status or {}
+    local conditions = {}
+    for _, condition in ipairs(status.conditions or {}) do
+      conditions[condition.type] = condition
+    end
+    local ready, available = conditions.Ready, conditions.Available or {}
+    if ready == nil or status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "Waiting for the controller."}
+    elseif ready.status == "True" then
+      return {status = "Healthy", message = ready.message}
+    elseif conditions.Stalled ~= nil or available.reason == "NoActivePollers" then
+      return {status = "Degraded", message = ready.message}
+    elseif ready.reason == "Paused" then
+      return {status = "Suspended", message = ready.message}
+    end
+    return {status = "Progressing", message = ready.message}
+  resource.customizations.health.temporal.io_Connection: &by-ready |
+    local status = obj.status or {}
+    -- Either may only be waiting for the next object of the same sync.
+    local waiting = {WorkerDeploymentNotFound = true, AuthSecretInvalid = true}
+    for _, condition in ipairs(status.conditions or {}) do
+      if condition.type == "Ready" and status.observedGeneration == obj.metadata.generation then
+        if condition.status == "True" then
+          return {status = "Healthy", message = condition.message}
+        elseif condition.status == "False" and not waiting[condition.reason] then
+          return {status = "Degraded", message = condition.message}
+        end
+        return {status = "Progressing", message = condition.message}
+      end
+    end
+    return {status = "Progressing", message = "Waiting for the controller."}
+  resource.customizations.health.temporal.io_WorkerResourceTemplate: *by-ready
+  resource.customizations.health.temporal.io_ClusterConnection: |
+    return {status = "Healthy", message = "Each WorkerDeployment that uses it reports for itself."}
+  resource.customizations.health.rollcall.dev_ControllerStatus: |
+    local conditions = {}
+    for _, condition in ipairs((obj.status or {}).conditions or {}) do
+      conditions[condition.type] = condition
+    end
+    local available, degraded, progressing = conditions.Available or {}, conditions.Degraded or {}, conditions.Progressing or {}
+    if available.status == "False" then
+      return {status = "Degraded", message = available.message}
+    elseif degraded.status == "True" then
+      return {status = "Degraded", message = degraded.message}
+    elseif available.status ~= "True" or progressing.status == "True" then
+      return {status = "Progressing", message = progressing.message}
+    end
+    return {status = "Healthy"}
