@@ -7,6 +7,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/rollcall/rollcall v0.0.0
 	github.com/rollcall/rollcall/dev v0.0.0
+	github.com/yuin/gopher-lua v1.1.2
 	go.temporal.io/api v1.64.4
 	go.temporal.io/sdk v1.53.0
 	google.golang.org/grpc v1.83.2

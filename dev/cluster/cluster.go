@@ -40,21 +40,36 @@ type Cluster struct {
 	stops []func()
 }
 
+// Options leave parts out.
+type Options struct {
+	// Bare leaves the CRDs and roles for the caller to install.
+	Bare bool
+	// Temporal, if set, is the address of a server to use instead of starting one.
+	Temporal string
+	// NoPods leaves out the node and kube-controller-manager, so that a Deployment stays a mere object.
+	NoPods bool
+}
+
 // Start returns once everything answers.
-func Start(ctx context.Context, programs Programs) (*Cluster, error) {
+func Start(ctx context.Context, programs Programs, options Options) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "rollcall-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Programs: programs, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), AuditLog: filepath.Join(dir, "audit.log")}
+	c := &Cluster{
+		Programs: programs, Dir: dir, Temporal: options.Temporal,
+		Kubeconfig: filepath.Join(dir, "kubeconfig"), AuditLog: filepath.Join(dir, "audit.log"),
+	}
 	servers, starting := errgroup.WithContext(ctx)
-	servers.Go(func() error { return c.startKubernetes(starting) })
-	servers.Go(func() error {
-		server, err := c.StartTemporal(starting, FastTemporal)
-		c.Temporal = server.Address
-		return err
-	})
-	if err = servers.Wait(); err == nil {
+	servers.Go(func() error { return c.startKubernetes(starting, options) })
+	if c.Temporal == "" {
+		servers.Go(func() error {
+			server, err := c.StartTemporal(starting, FastTemporal)
+			c.Temporal = server.Address
+			return err
+		})
+	}
+	if err = servers.Wait(); err == nil && !options.NoPods {
 		err = c.startNode(ctx)
 	}
 	if err != nil {
@@ -65,7 +80,16 @@ func Start(ctx context.Context, programs Programs) (*Cluster, error) {
 }
 
 func (c *Cluster) startNode(ctx context.Context) error {
-	stop, err := node.Start(ctx, c.Config, node.Options{Dir: filepath.Join(c.Dir, "pods"), Worker: c.Programs.Worker})
+	stop, err := node.Start(ctx, c.Config, node.Options{
+		Dir: filepath.Join(c.Dir, "pods"), Worker: c.Programs.Worker, Controller: c.Programs.Rollcall, FreePort: FreePort,
+		WriteKubeconfig: func(ctx context.Context, path, namespace, account string) error {
+			config, err := c.As(ctx, namespace, account)
+			if err != nil {
+				return err
+			}
+			return WriteKubeconfig(path, config)
+		},
+	})
 	if err == nil {
 		c.onStop(stop)
 	}

@@ -11,7 +11,6 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,18 +21,32 @@ import (
 // Kubectl runs the real kubectl as the administrator, in the checkout's root. Its error holds what
 // kubectl complained of.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
-	command := exec.CommandContext(ctx, c.Programs.Kubectl,
-		append([]string{"--kubeconfig=" + c.Kubeconfig, "--cache-dir=" + filepath.Join(c.Dir, "kubectl")}, args...)...)
+	return c.tool(ctx, stdin, c.Programs.Kubectl, args)
+}
+
+// Helm does the same for Helm.
+func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
+	return c.tool(ctx, "", c.Programs.Helm, args)
+}
+
+// Rollcall does the same for the command that people type.
+func (c *Cluster) Rollcall(ctx context.Context, stdin string, args ...string) (string, error) {
+	return c.tool(ctx, stdin, c.Programs.Rollcall, args)
+}
+
+func (c *Cluster) tool(ctx context.Context, stdin, program string, args []string) (string, error) {
+	command := exec.CommandContext(ctx, program, args...)
 	var complaint bytes.Buffer
+	command.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + c.Dir}
 	command.Dir, command.Stdin, command.Stderr = c.Programs.Root, strings.NewReader(stdin), &complaint
 	output, err := command.Output()
 	if err != nil {
-		return string(output), fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, &complaint)
+		return string(output), fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args, " "), err, &complaint)
 	}
 	return string(output), nil
 }
 
-// install does what the manual tells users to.
+// install applies what all installations share.
 func (c *Cluster) install(ctx context.Context) error {
 	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "-f", "config/crd", "-f", "config/rbac", "-f", "config/policy"); err != nil {
 		return err
@@ -42,24 +55,30 @@ func (c *Cluster) install(ctx context.Context) error {
 	return err
 }
 
-// ControllerAccount makes a ServiceAccount with the controller's roles and nothing more, and returns
-// a way to connect as it.
-func (c *Cluster) ControllerAccount(ctx context.Context, namespace string) (*rest.Config, error) {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "rollcall"}}
-	objects := []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, account}
-	for _, role := range []string{"rollcall-controller", "rollcall-dependencies", "rollcall-copies", "rollcall-cluster-operator"} {
-		objects = append(objects, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: role + "-" + namespace},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account.Name}},
-		})
+// ControllerAccount creates the ServiceAccount and the roles that the chart renders from these
+// values, each given as for --set-json, and returns a way to connect as it.
+func (c *Cluster) ControllerAccount(ctx context.Context, namespace string, values ...string) (*rest.Config, error) {
+	if err := client.IgnoreAlreadyExists(c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})); err != nil {
+		return nil, err
 	}
-	for _, object := range objects {
-		if err := client.IgnoreAlreadyExists(c.Client.Create(ctx, object)); err != nil {
-			return nil, err
-		}
+	args := []string{"template", "rollcall", "charts/rollcall", "--namespace=" + namespace, "--show-only=templates/rbac.yaml", "--set=crds.install=false"}
+	for _, value := range values {
+		args = append(args, "--set-json="+value)
 	}
+	manifests, err := c.Helm(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.Kubectl(ctx, manifests, "create", "--validate=false", "-f", "-"); err != nil {
+		return nil, err
+	}
+	return c.As(ctx, namespace, "rollcall")
+}
+
+// As returns a way to connect as a ServiceAccount.
+func (c *Cluster) As(ctx context.Context, namespace, name string) (*rest.Config, error) {
 	const aMonth = 30 * 24 * 3600
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(aMonth))}}
 	if err := c.Client.SubResource("token").Create(ctx, account, request); err != nil {
 		return nil, err

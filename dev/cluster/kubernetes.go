@@ -32,7 +32,7 @@ rules:
   verbs: [create, update, patch, delete, deletecollection]
 `
 
-func (c *Cluster) startKubernetes(ctx context.Context) error {
+func (c *Cluster) startKubernetes(ctx context.Context, options Options) error {
 	etcd, err := c.startEtcd()
 	if err != nil {
 		return err
@@ -41,12 +41,15 @@ func (c *Cluster) startKubernetes(ctx context.Context) error {
 		return err
 	}
 	// The garbage collector would take 30 seconds to notice CRDs that came after it.
-	if err := c.install(ctx); err != nil {
+	if !options.Bare {
+		err = c.install(ctx)
+	}
+	if err != nil || options.NoPods {
 		return err
 	}
 	_, err = c.Run("kube-controller-manager", nil, c.Programs.ControllerManager,
 		"--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
-		"--controllers=deployment,replicaset,job,ttl-after-finished,garbagecollector,namespace,resourcequota,clusterrole-aggregation")
+		"--controllers=deployment,replicaset,job,ttl-after-finished,garbagecollector,namespace,resourcequota,clusterrole-aggregation,disruption")
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -20,12 +21,25 @@ type Programs struct {
 	// Root is the checkout.
 	Root                                                  string
 	Etcd, APIServer, ControllerManager, Kubectl, Temporal string
+	// Helm is always the pinned release, since that on PATH may be Helm 3.
+	Helm string
 	// Rollcall and Worker are built from the checkout.
 	Rollcall, Worker string
 }
 
 // pinned is a program that can be built from a module under dev/servers.
 type pinned struct{ name, module, pkg string }
+
+var helm = pinned{"helm", "helm", "helm.sh/helm/v4/cmd/helm"}
+
+// FindHelm builds only Helm, unless it is in the user's cache.
+func FindHelm(ctx context.Context, progress io.Writer) (string, error) {
+	root, err := findRoot()
+	if err != nil {
+		return "", err
+	}
+	return (&builder{root: root, progress: progress}).cached(ctx, helm)
+}
 
 // FindPrograms takes each server from KUBEBUILDER_ASSETS or PATH, or else builds it once into the
 // user's cache, telling progress of that.
@@ -47,6 +61,15 @@ func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
 		{&p.Temporal, pinned{"temporal", "temporal", "."}},
 	} {
 		if *want.path, err = b.find(ctx, want.pinned); err != nil {
+			return Programs{}, err
+		}
+	}
+	if p.Helm, err = b.cached(ctx, helm); err != nil {
+		return Programs{}, err
+	}
+	if os.Getenv("ROLLCALL_RACE") != "" {
+		p.Rollcall += "-race"
+		if err := b.build(ctx, "the controller, with the race detector", root, "-race", "-o", p.Rollcall, "./cmd/rollcall"); err != nil {
 			return Programs{}, err
 		}
 	}
@@ -78,6 +101,10 @@ func (b *builder) find(ctx context.Context, program pinned) (string, error) {
 	if path, err := exec.LookPath(program.name); err == nil {
 		return path, nil
 	}
+	return b.cached(ctx, program)
+}
+
+func (b *builder) cached(ctx context.Context, program pinned) (string, error) {
 	module := filepath.Join(b.root, "dev", "servers", program.module)
 	dir, err := cacheDir(module)
 	if err != nil {
@@ -89,7 +116,7 @@ func (b *builder) find(ctx context.Context, program pinned) (string, error) {
 	}
 	if !b.announced {
 		b.announced = true
-		fmt.Fprintf(b.progress, "Building the local cluster's servers into %s.\nThis happens once, and takes about 10 minutes on two cores.\n", filepath.Dir(dir))
+		fmt.Fprintf(b.progress, "Building the local cluster's programs into %s.\nThis happens once, and takes about 15 minutes on two cores.\n", filepath.Dir(dir))
 	}
 	linker, err := linkerFlags(ctx, module, program)
 	if err != nil {
@@ -178,6 +205,9 @@ func (b *builder) build(ctx context.Context, what, dir string, args ...string) e
 func goCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, "go", args...)
 	command.Dir, command.Env = dir, append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	if slices.Contains(args, "-race") {
+		command.Env = append(command.Env, "CGO_ENABLED=1")
+	}
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 	return command
 }

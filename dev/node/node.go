@@ -8,6 +8,7 @@
 //	done         the pod succeeds at once, as a Job's would
 //	other        the worker runs, with that text in WORKER_FLAW
 //
+// A pod whose image is named rollcall, and that has arguments, runs the controller with them.
 // A pod with a nodeSelector cannot be scheduled. Containers after the first only appear to run.
 package node
 
@@ -31,8 +32,11 @@ const nodeName = "local"
 type Options struct {
 	// Dir gets each pod's mounts, and its output as NAMESPACE_NAME.log.
 	Dir string
-	// Worker is the path of the sample worker.
-	Worker string
+	// Worker is the path of the sample worker, and Controller that of rollcall.
+	Worker, Controller string
+	// WriteKubeconfig stands in for the mount of a ServiceAccount's token.
+	WriteKubeconfig func(ctx context.Context, path, namespace, account string) error
+	FreePort        func() (string, error)
 }
 
 type node struct {
@@ -58,9 +62,15 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stop func
 	}
 	n := &node{Options: options, api: api, pods: map[types.UID]context.CancelCauseFunc{}}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopLogs, err := n.serveLogs(ctx)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
 	factory := informers.NewSharedInformerFactory(api, 0)
 	stop = func() {
 		cancel()
+		stopLogs()
 		factory.Shutdown()
 		n.running.Wait()
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -104,16 +103,24 @@ func (p *pod) prepare(ctx context.Context) (env []string, ok bool) {
 
 // execute returns how the process ended by itself, or nil if the pod ended first.
 func (p *pod) execute(ctx context.Context, env []string) *corev1.ContainerStateTerminated {
-	worker, err := process.Start(filepath.Join(p.Dir, p.Namespace+"_"+p.Name+".log"), env, p.Worker)
+	command, err := p.command(ctx)
+	var worker *process.Process
+	if err == nil {
+		worker, err = process.Start(p.logOf(p.Namespace, p.Name), append(env, command.env...), command.program, command.args...)
+	}
 	if err != nil {
 		return &corev1.ContainerStateTerminated{ExitCode: 128, Reason: "StartError", Message: err.Error()}
 	}
 	p.container.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
-	for started := time.After(startupTime); ; {
+	p.container.ContainerID = fmt.Sprintf("process://%d", worker.PID())
+	for probe := time.After(startupTime); ; {
 		select {
-		case <-started:
-			p.container.Ready = true
-			p.report(ctx)
+		case <-probe:
+			if p.container.Ready = command.ready(ctx); p.container.Ready {
+				p.report(ctx)
+			} else {
+				probe = time.After(retryPause)
+			}
 		case <-worker.Done():
 			return &corev1.ContainerStateTerminated{ExitCode: int32(worker.ExitCode()), Reason: "Error"}
 		case <-ctx.Done():

@@ -40,6 +40,9 @@ func Start(log string, env []string, program string, args ...string) (*Process, 
 	return p, nil
 }
 
+// PID is the process's ID.
+func (p *Process) PID() int { return p.command.Process.Pid }
+
 // Done is closed when the program has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

@@ -45,7 +45,7 @@ func (w *world) awaitOwn(limit time.Duration, conditionType, want string) {
 
 func TestControllerIsDegradedAfterTwoMinutesWithoutTemporalAndNotByATenant(t *testing.T) {
 	const mirror = "rollcall-test"
-	w := newWorld(t, alone, flags("--cluster-operator="+mirror))
+	w := newWorld(t, alone, flags("--cluster-operator="+mirror), values(`clusterOperator="`+mirror+`"`))
 	mirrored := func(conditionType string) string {
 		object := &unstructured.Unstructured{}
 		object.SetGroupVersionKind(schema.GroupVersionKind{Group: "config.openshift.io", Version: "v1", Kind: "ClusterOperator"})

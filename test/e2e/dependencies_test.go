@@ -92,6 +92,7 @@ rules: [{apiGroups: [`+group+`], resources: [sources], verbs: [get, list, watch]
 	w.setStatus(source, readyCondition(1, "True", ""))
 	shows(dependencies("True", v1alpha1.ReasonDependenciesReady))
 	f.await(ramping(10))
+	f.passes(1) // Temporal holds the first read after a change back for a second or two.
 	w.setStatus(source, readyCondition(1, "False", "Broken"))
 	shows(notReady("Broken"))
 	f.edit(steps("1h", 50))

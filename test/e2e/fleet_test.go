@@ -130,7 +130,7 @@ func (f *fleet) write(changes ...change) {
 		for _, apply := range changes {
 			apply(&object.Spec)
 		}
-		return local.Client.Patch(f.ctx, object, client.MergeFrom(before))
+		return f.cluster.Client.Patch(f.ctx, object, client.MergeFrom(before))
 	}))
 }
 
@@ -145,7 +145,7 @@ func (f *fleet) release(changes ...change) string {
 func (f *fleet) poke() {
 	f.Helper()
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"example.test/poked":"%d"}}}`, time.Now().UnixNano())
-	f.check(local.Client.Patch(f.ctx, &v1alpha1.WorkerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.id.Namespace, Name: f.id.Name}}, mergePatch(patch)))
+	f.check(f.cluster.Client.Patch(f.ctx, &v1alpha1.WorkerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.id.Namespace, Name: f.id.Name}}, mergePatch(patch)))
 }
 
 // passes has the controller finish this many passes that begin from now on.
@@ -167,7 +167,7 @@ func (f *fleet) temporalName() string { return f.id.String() }
 func (f *fleet) get() *v1alpha1.WorkerDeployment {
 	f.Helper()
 	object := &v1alpha1.WorkerDeployment{}
-	f.check(local.Client.Get(f.ctx, f.id, object))
+	f.check(f.cluster.Client.Get(f.ctx, f.id, object))
 	return object
 }
 
@@ -210,6 +210,8 @@ func is(conditionType v1alpha1.ConditionType, value metav1.ConditionStatus, reas
 var (
 	ready     = is(v1alpha1.ConditionReady, "True", v1alpha1.ReasonRolloutComplete)
 	available = is(v1alpha1.ConditionAvailable, "True", v1alpha1.ReasonActivePollers)
+	withdrawn = stalled(v1alpha1.ReasonAnalysisFailed)
+	aborted   = stalled(v1alpha1.ReasonAborted)
 	unharmed  = is(v1alpha1.ConditionDegraded, "False", v1alpha1.ReasonAsExpected)
 )
 
@@ -298,7 +300,7 @@ func names(states []state) string {
 func (f *fleet) deployments(build string) []appsv1.Deployment {
 	f.Helper()
 	var list appsv1.DeploymentList
-	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
+	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
 	return list.Items
 }
 
@@ -318,20 +320,20 @@ func (f *fleet) deployment(build string) *appsv1.Deployment {
 // scale does what an autoscaler or a person would.
 func (f *fleet) scale(build string, count int32) {
 	f.Helper()
-	f.check(local.Client.Patch(f.ctx, f.deployment(build), mergePatch(fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, count))))
+	f.check(f.cluster.Client.Patch(f.ctx, f.deployment(build), mergePatch(fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, count))))
 }
 
 func (f *fleet) pods(build string) []corev1.Pod {
 	f.Helper()
 	var list corev1.PodList
-	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
+	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
 	return list.Items
 }
 
 func (f *fleet) revisions(build string) []appsv1.ControllerRevision {
 	f.Helper()
 	var list appsv1.ControllerRevisionList
-	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
+	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
 	return list.Items
 }
 
@@ -339,7 +341,7 @@ func (f *fleet) revisions(build string) []appsv1.ControllerRevision {
 func (f *fleet) events(reasons ...v1alpha1.Reason) []corev1.Event {
 	f.Helper()
 	var list corev1.EventList
-	f.check(local.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace),
+	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace),
 		client.MatchingFields{"involvedObject.kind": "WorkerDeployment", "involvedObject.name": f.id.Name}))
 	return slices.DeleteFunc(list.Items, func(e corev1.Event) bool {
 		return len(reasons) > 0 && !slices.Contains(reasons, v1alpha1.Reason(e.Reason))

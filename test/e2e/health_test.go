@@ -82,7 +82,9 @@ func TestMatchingServiceRestartsAndForgetsAllPollers(t *testing.T) {
 func TestFailedReadOfPollersIsUnknownAndOnlyOnceItLasts(t *testing.T) {
 	w := newWorld(t)
 	f, _ := w.running(env("SERVE_NEXUS", "1"))
-	f.await(state{"a Nexus queue", func(s status) bool { return s.CurrentVersion.TaskQueues[0].Nexus == v1alpha1.PollingActive }})
+	f.await(state{"all three types", func(s status) bool {
+		return s.CurrentVersion.TaskQueues[0] == v1alpha1.TaskQueue{Name: w.queue("orders"), Workflow: "Polling", Activity: "Polling", Nexus: "Polling"}
+	}})
 	calls, heal := w.failing(errUnavailable, "DescribeTaskQueue")
 	w.eventually("a failed read", func() bool { return calls.Load() > 0 })
 	took := w.within(patience, "Unknown", func() bool { return !f.status().shows(ready) })

@@ -55,7 +55,7 @@ func TestVectorsMatchExactly(t *testing.T) {
 
 			s := &rollout.Snapshot{Spec: rollout.ParseSpec(&object), Settings: rollout.Settings{VersionLimit: 75}}
 			s.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{s.Spec.Connection: rollout.Found(connection.Spec, time.Now())}
-			s.ResolveTarget()
+			s.AddChildren(nil, nil, nil)
 			// The first action adds the finalizer.
 			got := rollout.Decide(s).Actions[1].(rollout.CreateDeployment).Deployment
 			must(0, local.Client.Create(ctx, got, client.DryRunAll))(t)

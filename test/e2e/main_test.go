@@ -52,7 +52,7 @@ func run(m *testing.M) (int, error) {
 	if blackHole, err = newSilentServer(); err != nil {
 		return 1, err
 	}
-	if local, err = cluster.Start(context.Background(), programs); err != nil {
+	if local, err = cluster.Start(context.Background(), programs, cluster.Options{}); err != nil {
 		return 1, err
 	}
 	defer local.Stop()

@@ -209,6 +209,12 @@ func (p *promises) onKubernetesRequest(r intercept.Request, forward func() *http
 		return p.checkDeploymentWrite(r, forward)
 	case "events":
 		p.checkEvent(r)
+	case "controllerstatuses/status":
+		response := forward()
+		if err := checkArgoHealth(response.Body.Bytes()); response.Code == http.StatusOK && err != nil {
+			p.broken(6, "the controller's own status: %v", err)
+		}
+		return response
 	case "workerdeployments/status", "connections/status", "workerresourcetemplates/status":
 		response := forward()
 		if response.Code == http.StatusOK {
@@ -300,6 +306,9 @@ func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
 		_, status, _ := bytes.Cut(stored, []byte(`"status":{`))
 		p.said.Write(status)
 	})
+	if err := checkArgoHealth(stored); err != nil {
+		p.broken(6, "%s of %s: %v", r.Resource, r.Name, err)
+	}
 	if set, simple := map[string]conditions.Set{
 		"connections/status": report.ConnectionConditions, "workerresourcetemplates/status": report.TemplateConditions,
 	}[r.Resource]; simple {
@@ -314,9 +323,9 @@ func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
 	}
 	last := p.sightOf(key.String())
 	ramp := last.routing.GetRampingDeploymentVersion().GetBuildId()
-	if ramp != "" && !last.routed && s.TargetVersion != nil && ramp != s.TargetVersion.BuildID && s.version(ramp).Status == v1alpha1.VersionRamping &&
+	if ramp != "" && !last.routed && s.TargetVersion != nil && (ramp != s.TargetVersion.BuildID || s.shows(withdrawn) || s.shows(aborted)) && s.version(ramp).Status == v1alpha1.VersionRamping &&
 		object.Spec.Rollout.Strategy != v1alpha1.StrategyManual && !s.shows(stalled(v1alpha1.ReasonManagedElsewhere)) {
-		p.broken(4, "a pass saw traffic ramping to %s, which is not the target, and left it there", ramp)
+		p.broken(4, "a pass saw traffic ramping to %s, which is not wanted, and left it there", ramp)
 	}
 }
 

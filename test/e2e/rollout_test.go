@@ -31,7 +31,7 @@ func (f *fleet) story() string {
 }
 
 func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, on(secondTemporal), scoped) // The other tests keep the first server too busy to time it.
 	f, v1 := w.running(gate(`{"packingSeconds": 1}`), steps("30s", 25), sunset("1s", "1s"))
 	pinned := f.start("orders", order{AwaitApproval: true})
 	f.awaitPinned(v1, pinned)
@@ -125,9 +125,9 @@ func TestControllerDiesAfterEveryWrite(t *testing.T) {
 func TestManualRolloutWaitsForAPerson(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", strategy(v1alpha1.StrategyManual), gate(""), deadline(20))
-	s := f.await(notReady(v1alpha1.ReasonWaitingForPromotion), saying("set-current-version"))
+	s := f.await(notReady(v1alpha1.ReasonWaitingForPromotion), saying("rollcall promote"))
 	v1 := s.TargetVersion.BuildID
-	w.contains(s.message(), "--deployment-name "+f.temporalName(), "--build-id "+v1)
+	w.contains(s.message(), "rollcall promote orders -n "+w.namespace)
 	w.throughout(22*time.Second, "no deadline", func() bool { return f.status().shows(notReady(v1alpha1.ReasonWaitingForPromotion)) })
 	equal(t, "current", f.current(), "")
 	f.promoteByHand(v1)

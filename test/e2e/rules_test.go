@@ -29,7 +29,7 @@ var allowedReasons = map[string][]string{
 		"ConnectionNotFound", "AuthSecretInvalid", "TemporalClientCreationFailed", "TemporalStateFetchFailed", "TemporalNamespaceNotFound",
 		"ClusterConnectionUnsupported",
 	},
-	"Stalled=True": {"InvalidSpec", "GateWorkflowFailed", "ProgressDeadlineExceeded", "ManagedElsewhere", "VersionLimitReached"},
+	"Stalled=True": {"InvalidSpec", "GateWorkflowFailed", "AnalysisFailed", "Aborted", "ProgressDeadlineExceeded", "ManagedElsewhere", "VersionLimitReached"},
 }
 
 // checkStatus holds a WorkerDeployment, as the API server returned it, to all rules of a status.

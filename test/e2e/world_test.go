@@ -34,6 +34,7 @@ const patience = 90 * time.Second
 type world struct {
 	*testing.T
 	ctx       context.Context
+	cluster   *cluster.Cluster
 	namespace string
 	// temporal is what the controller and the workers call; direct bypasses it.
 	temporal *intercept.Temporal
@@ -50,8 +51,11 @@ type world struct {
 type setup struct {
 	server    func() (string, error)
 	args, env []string
+	// values are the chart's, from which the controller's roles are rendered.
+	values []string
 	// alone leaves out the broken neighbour, where a test counts all that the controller does.
-	alone bool
+	alone  bool
+	scoped bool
 }
 
 type option func(*setup)
@@ -59,7 +63,17 @@ type option func(*setup)
 func on(server func() (string, error)) option { return func(s *setup) { s.server = server } }
 func flags(args ...string) option             { return func(s *setup) { s.args = append(s.args, args...) } }
 func variables(env ...string) option          { return func(s *setup) { s.env = append(s.env, env...) } }
+func values(pairs ...string) option           { return func(s *setup) { s.values = append(s.values, pairs...) } }
 func alone(s *setup)                          { s.alone = true }
+
+// scoped gives the controller rights only in the world's namespace.
+func scoped(s *setup) { s.scoped = true }
+
+const everyCopyableKind = `workerResourceTemplate.allowedResources=[
+{"kinds": ["HorizontalPodAutoscaler"], "apiGroups": ["autoscaling"], "resources": ["horizontalpodautoscalers"]},
+{"kinds": ["PodDisruptionBudget"], "apiGroups": ["policy"], "resources": ["poddisruptionbudgets"]},
+{"kinds": ["VerticalPodAutoscaler"], "apiGroups": ["autoscaling.k8s.io"], "resources": ["verticalpodautoscalers"]},
+{"kinds": ["ScaledObject"], "apiGroups": ["keda.sh"], "resources": ["scaledobjects"]}]`
 
 // productionTimings runs the controller as users do.
 var productionTimings = flags("--poller-freshness=85s")
@@ -71,15 +85,18 @@ var (
 
 func newWorld(t *testing.T, options ...option) *world {
 	t.Parallel()
-	w := &world{T: t, ctx: context.Background(), setup: setup{server: func() (string, error) { return local.Temporal, nil }}}
+	w := &world{T: t, ctx: context.Background(), cluster: local, setup: setup{server: func() (string, error) { return local.Temporal, nil }}}
 	for _, apply := range options {
 		apply(&w.setup)
 	}
 	w.namespace = w.newNamespace()
 
+	if w.values = append(w.values, everyCopyableKind); w.scoped {
+		w.values = append(w.values, fmt.Sprintf(`rbac.restrictWatchNamespaces=[%q]`, w.namespace))
+	}
 	address := must(w.server())(w)
 	w.direct = w.dial(address)
-	w.api = must(intercept.NewKubernetes(must(local.ControllerAccount(w.ctx, w.namespace))(w)))(w)
+	w.api = must(intercept.NewKubernetes(must(w.cluster.ControllerAccount(w.ctx, w.namespace, w.values...))(w)))(w)
 	t.Cleanup(w.api.Close)
 	w.promises = watchPromises(w)
 	w.temporal = w.proxy(address, nil)
@@ -116,7 +133,7 @@ func (w *world) proxy(backend string, security *tls.Config) *intercept.Temporal 
 }
 
 func (w *world) startController() {
-	w.controller.Store(must(local.StartController(cluster.Controller{
+	w.controller.Store(must(w.cluster.StartController(cluster.Controller{
 		Namespace: w.namespace, Config: w.api.Config, Env: w.env, Args: append([]string{"--watch-namespaces=" + w.namespace}, w.args...),
 	}))(w))
 }
@@ -149,12 +166,12 @@ func (w *world) end() {
 
 // stopPods frees the machine for the other tests.
 func (w *world) stopPods(namespace string) {
-	w.check(local.Client.DeleteAllOf(w.ctx, &appsv1.Deployment{}, client.InNamespace(namespace)))
+	w.check(w.cluster.Client.DeleteAllOf(w.ctx, &appsv1.Deployment{}, client.InNamespace(namespace)))
 }
 
 func (w *world) dump() {
 	var objects v1alpha1.WorkerDeploymentList
-	_ = local.Client.List(w.ctx, &objects, client.InNamespace(w.namespace)) // Show what there is.
+	_ = w.cluster.Client.List(w.ctx, &objects, client.InNamespace(w.namespace)) // Show what there is.
 	for _, object := range objects.Items {
 		if status, _ := yaml.Marshal(object.Status); object.Name != neighbour {
 			w.Logf("status of %s:\n%s", object.Name, status)
@@ -177,12 +194,12 @@ func (w *world) key(name string) client.ObjectKey {
 
 func (w *world) create(object client.Object) {
 	w.Helper()
-	w.check(local.Client.Create(w.ctx, object))
+	w.check(w.cluster.Client.Create(w.ctx, object))
 }
 
 func (w *world) kubectl(stdin string, args ...string) string {
 	w.Helper()
-	return must(local.Kubectl(w.ctx, stdin, append([]string{"--namespace=" + w.namespace}, args...)...))(w)
+	return must(w.cluster.Kubectl(w.ctx, stdin, append([]string{"--namespace=" + w.namespace}, args...)...))(w)
 }
 
 func (w *world) check(err error) {

@@ -22,7 +22,7 @@ type story struct {
 	object   v1alpha1.WorkerDeployment
 }
 
-func demo(ctx context.Context, c *cluster.Cluster) error {
+func demo(ctx context.Context, c stage) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	orders, err := newOrders(c.Temporal)
@@ -30,7 +30,7 @@ func demo(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	defer orders.close()
-	s := &story{Cluster: c, narrator: newNarrator(c.Client), orders: orders}
+	s := &story{Cluster: c.Cluster, narrator: newNarrator(c.Client), orders: orders}
 	for _, chapter := range []func(context.Context) error{s.firstVersion, s.upgrade, s.brokenRelease} {
 		if err := chapter(ctx); err != nil {
 			return err

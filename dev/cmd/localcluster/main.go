@@ -2,7 +2,9 @@
 //
 //	localcluster demo    shows a rollout and a broken release, and ends
 //	localcluster up      leaves everything running until Ctrl-C
+//	localcluster monitor checks the dashboard against a Prometheus that scrapes the demo
 //	localcluster build   only finds or builds the programs
+//	localcluster helm    prints the path of the pinned Helm
 package main
 
 import (
@@ -37,17 +39,33 @@ func main() {
 	}
 }
 
+// stage is the cluster, with a controller that serves its metrics at an address.
+type stage struct {
+	*cluster.Cluster
+	metrics string
+}
+
+func freeAddress() (string, error) {
+	port, err := cluster.FreePort()
+	return "127.0.0.1:" + port, err
+}
+
 func run(ctx context.Context, command string) error {
-	scene, known := map[string]func(context.Context, *cluster.Cluster) error{"demo": demo, "up": stayUp, "build": nil}[command]
+	if command == "helm" {
+		path, err := cluster.FindHelm(ctx, os.Stderr)
+		fmt.Println(path)
+		return err
+	}
+	scene, known := map[string]func(context.Context, stage) error{"demo": demo, "up": stayUp, "monitor": monitoring, "build": nil}[command]
 	if !known {
-		return errors.New("usage: localcluster demo|up|build")
+		return errors.New("usage: localcluster demo|up|monitor|build|helm")
 	}
 	programs, err := cluster.FindPrograms(ctx, os.Stderr)
 	if err != nil || scene == nil {
 		return err
 	}
 	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager, Temporal and Rollcall...")
-	c, err := cluster.Start(ctx, programs)
+	c, err := cluster.Start(ctx, programs, cluster.Options{})
 	if err != nil {
 		return err
 	}
@@ -56,13 +74,17 @@ func run(ctx context.Context, command string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.StartController(cluster.Controller{Namespace: controllerNamespace, Config: config}); err != nil {
+	metrics, err := freeAddress()
+	if err != nil {
+		return err
+	}
+	if _, err := c.StartController(cluster.Controller{Namespace: controllerNamespace, Config: config, Args: []string{"--metrics-bind-address=" + metrics}}); err != nil {
 		return err
 	}
 	if err := applyConnection(ctx, c); err != nil {
 		return err
 	}
-	return scene(ctx, c)
+	return scene(ctx, stage{c, metrics})
 }
 
 // applyConnection applies the example, pointed at this cluster's Temporal.
@@ -75,23 +97,24 @@ func applyConnection(ctx context.Context, c *cluster.Cluster) error {
 	return err
 }
 
-func stayUp(ctx context.Context, c *cluster.Cluster) error {
+func stayUp(ctx context.Context, c stage) error {
 	fmt.Printf(`
 The cluster is up, with the Connection "temporal" in the namespace "default".
 
   kubectl    %[1]s
   Temporal   %[2]s
+  metrics    http://%[6]s/metrics
   logs       %[3]s
 
 In another terminal:
 
   export KUBECONFIG=%[4]s TEMPORAL_ADDRESS=%[2]s
-  export PATH=%[5]s:$PATH
+  export PATH=%[7]s:%[5]s:$PATH
   kubectl apply -f examples/manifests/orders.yaml
-  kubectl get workerdeployments --watch
+  rollcall get orders --watch
 
 Ctrl-C stops everything.
-`, c.Programs.Kubectl, c.Temporal, c.Dir, c.Kubeconfig, filepath.Dir(c.Programs.Kubectl))
+`, c.Programs.Kubectl, c.Temporal, c.Dir, c.Kubeconfig, filepath.Dir(c.Programs.Kubectl), c.metrics, filepath.Dir(c.Programs.Rollcall))
 	<-ctx.Done()
 	return nil
 }

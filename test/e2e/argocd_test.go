@@ -1,0 +1,118 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	lua "github.com/yuin/gopher-lua"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+var healthScripts = sync.OnceValues(func() (map[string]string, error) {
+	var patch struct{ Data map[string]string }
+	file, err := os.ReadFile(filepath.Join(local.Programs.Root, "config", "argocd", "health.yaml"))
+	if err == nil {
+		err = yaml.Unmarshal(file, &patch)
+	}
+	return patch.Data, err
+})
+
+// argoHealth runs an object's script in Argo CD's interpreter, with no library but the basic one.
+func argoHealth(stored []byte) (health, kind string, err error) {
+	var object unstructured.Unstructured
+	scripts, err := healthScripts()
+	if err == nil {
+		err = object.UnmarshalJSON(stored)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	interpreter := lua.NewState(lua.Options{SkipOpenLibs: true})
+	defer interpreter.Close()
+	lua.OpenBase(interpreter)
+	interpreter.SetGlobal("obj", toLua(interpreter, object.Object))
+	err = interpreter.DoString(scripts["resource.customizations.health."+object.GroupVersionKind().Group+"_"+object.GetKind()])
+	return interpreter.GetField(interpreter.Get(-1), "status").String(), object.GetKind(), err
+}
+
+func toLua(interpreter *lua.LState, value any) lua.LValue {
+	table := interpreter.NewTable()
+	switch value := value.(type) {
+	case map[string]any:
+		for key, inner := range value {
+			table.RawSetString(key, toLua(interpreter, inner))
+		}
+	case []any:
+		for _, inner := range value {
+			table.Append(toLua(interpreter, inner))
+		}
+	case int64:
+		return lua.LNumber(value)
+	default:
+		return lua.LString(fmt.Sprint(value))
+	}
+	return table
+}
+
+// checkArgoHealth runs on every status that any test's controller writes.
+func checkArgoHealth(stored []byte) error {
+	got, kind, err := argoHealth(stored)
+	var shown struct {
+		Status struct{ Conditions []metav1.Condition }
+	}
+	if err := errors.Join(err, json.Unmarshal(stored, &shown)); err != nil {
+		return err
+	}
+	s := status{v1alpha1.WorkerDeploymentStatus{Conditions: shown.Status.Conditions}}
+	is := func(conditionType v1alpha1.ConditionType) metav1.ConditionStatus {
+		return s.condition(conditionType).Status
+	}
+	want := "Progressing"
+	switch own := kind == "ControllerStatus"; {
+	case own && (is("Available") == "False" || is("Degraded") == "True"), is("Stalled") == "True", s.shows(noPollers):
+		want = "Degraded"
+	case own && is("Available") == "True" && is("Progressing") != "True", is("Ready") == "True":
+		want = "Healthy"
+	case s.shows(notReady(v1alpha1.ReasonPaused)):
+		want = "Suspended"
+	case kind != "WorkerDeployment" && is("Ready") == "False" && !s.shows(notReady(v1alpha1.ReasonWorkerDeploymentNotFound)) && !s.shows(notReady(v1alpha1.ReasonAuthSecretInvalid)):
+		want = "Degraded"
+	}
+	if got != want {
+		return fmt.Errorf("the script for Argo CD gives %s, not %s", got, want)
+	}
+	return nil
+}
+
+func TestArgoCDCallsNoObjectHealthyBeforeTheControllerHasSeenIt(t *testing.T) {
+	w := newWorld(t, alone)
+	f, _ := w.running()
+	health := func(object string) string {
+		stored := []byte(w.kubectl("", "get", object, "-o", "json"))
+		health, _, err := argoHealth(stored)
+		w.check(err)
+		return fmt.Sprint(health, " ", must(computeKstatus(stored))(t))
+	}
+	equal(t, "a finished rollout", health("wd/orders"), "Healthy "+string(kstatus.CurrentStatus))
+	w.killController()
+	f.write(image("v2"))
+	w.apply("unseen")
+	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("unseen"), Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
+	w.create(&v1alpha1.ClusterConnection{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}, Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
+	for _, object := range []string{"wd/orders", "wd/unseen", "connection/unseen"} {
+		equal(t, object, health(object), "Progressing InProgress")
+	}
+	equal(t, "a ClusterConnection", health("clusterconnection/"+w.namespace), "Healthy Current")
+	w.startController()
+	f.await(ready)
+}
