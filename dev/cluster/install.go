@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -93,6 +94,8 @@ type Controller struct {
 	// Namespace is its own, and names its log.
 	Namespace string
 	Config    *rest.Config
+	// Program is the checkout's unless it is set.
+	Program   string
 	Args, Env []string
 }
 
@@ -104,7 +107,7 @@ func (c *Cluster) StartController(controller Controller) (*process.Process, erro
 	}
 	return c.Run(controller.Namespace,
 		append([]string{"KUBECONFIG=" + kubeconfig, "POD_NAMESPACE=" + controller.Namespace}, controller.Env...),
-		c.Programs.Rollcall, slices.Concat([]string{
+		cmp.Or(controller.Program, c.Programs.Rollcall), slices.Concat([]string{
 			"controller", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--poller-freshness=" + FastPollerFreshness.String(),
 		}, controller.Args)...)
 }

@@ -7,7 +7,12 @@ import (
 	"testing"
 	"time"
 
+	sdk "go.temporal.io/sdk/client"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
 )
 
 // writes counts all that the API server's audit log has of this world's controller.
@@ -48,5 +53,64 @@ func TestSettledObjectWith21DeprecatedVersionsCostsAlmostNothing(t *testing.T) {
 	t.Logf("%d calls to Temporal in a minute, in %d looks with %d visibility queries", calls.Load(), looks, queries.Load())
 	if calls.Load() > 12 || looks < 3 || int(queries.Load()) > looks {
 		t.Error("want at most 12 calls, a look every 20 s, and one query a look")
+	}
+}
+
+func TestObjectsAtRestShareTheirReadsAndDeadWorkersAreStillFound(t *testing.T) {
+	w := newWorld(t, alone)
+	var fleets []*fleet
+	for i := range 5 {
+		fleets = append(fleets, w.apply(fmt.Sprint("worker", i), env("HEARTBEAT_INTERVAL", "2s"), sunset("0s", "1h")))
+	}
+	f := fleets[0]
+	v1 := f.await(ready).TargetVersion.BuildID
+	v2 := f.release(image("v2"))
+	f.await(podsOf(v1, 0), state{"v1 to have no pods left", func(s status) bool { return s.version(v1).EligibleForDeletion }})
+	direct, lists := w.counting("DescribeWorkerDeployment", "DescribeWorkerDeploymentVersion", "DescribeTaskQueue"), w.counting("ListWorkers")
+	quietSince := time.Now()
+	w.eventually("twice the pollers' freshness without a direct read", func() bool {
+		if direct.Swap(0) > 0 {
+			quietSince = time.Now()
+			lists.Store(0)
+		}
+		return time.Since(quietSince) > 2*cluster.FastPollerFreshness
+	})
+	if lists.Load() == 0 {
+		t.Error("nobody looked")
+	}
+
+	// Nothing in Kubernetes tells of any of these.
+	pinned := f.pin(v1)
+	equal(t, "a workflow that is pinned to a stopped version finishes on", f.approve(pinned), v1)
+	f.setManager("a-person")
+	must(f.handle().SetRampingVersion(w.ctx, sdk.WorkerDeploymentSetRampingVersionOptions{BuildID: v1, Percentage: 5}))(t)
+	f.await(stalled(v1alpha1.ReasonManagedElsewhere), versionIs(v2, v1alpha1.VersionCurrent))
+	cutOff(w.temporal)
+	for _, each := range fleets[1:] {
+		each.await(noPollers)
+	}
+}
+
+func TestTwoInstallationsSplitTheNamespaces(t *testing.T) {
+	w := newWorld(t, alone, scoped, flags("--leader-elect"))
+	f, other := w.apply("orders"), w.newNamespace()
+	config := must(local.ControllerAccount(w.ctx, other, fmt.Sprintf(`rbac.restrictWatchNamespaces=[%q]`, other)))(t)
+	second := must(local.StartController(cluster.Controller{Namespace: other, Config: config, Args: []string{"--leader-elect", "--watch-namespaces=" + other}}))(t)
+	defer second.Stop(0)
+	defer w.stopPods(other)
+	theirs := &fleet{w, client.ObjectKey{Namespace: other, Name: "mail"}}
+	object := w.manifest("mail")
+	object.Namespace = other
+	w.create(&v1alpha1.Connection{ObjectMeta: metav1.ObjectMeta{Namespace: other, Name: "temporal"}, Spec: v1alpha1.ConnectionSpec{HostPort: local.Temporal}})
+	w.create(object)
+	if a, b := f.await(ready).ManagerIdentity, theirs.await(ready).ManagerIdentity; a == b {
+		t.Errorf("both have the identity %s", a)
+	}
+	second.Stop(0)
+	theirs.write(image("v2"))
+	f.release(image("v2"))
+	equal(t, "the generation seen while its own controller is down", theirs.status().ObservedGeneration, 1)
+	if log := string(must(os.ReadFile(second.Log))(t)); strings.Contains(log, `"level":"error"`) {
+		t.Errorf("with rights in one namespace only, the controller logged:\n%s", log)
 	}
 }

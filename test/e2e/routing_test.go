@@ -211,7 +211,7 @@ func TestGatePassedAndItsWorkflowLeftRetention(t *testing.T) {
 	w := newWorld(t)
 	starts := w.counting("StartWorkflowExecution")
 	f := w.apply("orders", gate(""), strategy(v1alpha1.StrategyManual))
-	v1 := f.await(saying("set-current-version")).TargetVersion.BuildID
+	v1 := f.await(saying("rollcall promote")).TargetVersion.BuildID
 	must(w.direct.WorkflowService().DeleteWorkflowExecution(w.ctx, deleteWorkflow(f.gateID(v1))))(t)
 	// The server deletes in its own time, so hide the workflow at once too.
 	w.failing(errWorkflowNotFound, "DescribeWorkflowExecution")

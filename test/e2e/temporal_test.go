@@ -66,6 +66,7 @@ type order struct {
 	AwaitApproval  bool   `json:"awaitApproval,omitempty"`
 	PackingSeconds int    `json:"packingSeconds,omitempty"`
 	PackingQueue   string `json:"packingQueue,omitempty"`
+	Declined       bool   `json:"declined,omitempty"`
 }
 
 func (f *fleet) start(queue string, request order) sdk.WorkflowRun {

@@ -58,7 +58,7 @@ func TestWorkflowIsPinnedByOverrideToARetiredVersion(t *testing.T) {
 			w := newWorld(t, options...)
 			f, drained := w.running(sunset("0s", "1h"))
 			inactive := f.edit(image("v2"), strategy(v1alpha1.StrategyManual))
-			f.await(saying("set-current-version"))
+			f.await(saying("rollcall promote"))
 			first := f.pin(inactive)
 			f.release(image("v3"), strategy(v1alpha1.StrategyAllAtOnce))
 			f.await(podsOf(drained, 0))

@@ -56,6 +56,8 @@ type setup struct {
 	// alone leaves out the broken neighbour, where a test counts all that the controller does.
 	alone  bool
 	scoped bool
+	// program, if set, is another build of the controller.
+	program string
 }
 
 type option func(*setup)
@@ -134,7 +136,7 @@ func (w *world) proxy(backend string, security *tls.Config) *intercept.Temporal 
 
 func (w *world) startController() {
 	w.controller.Store(must(w.cluster.StartController(cluster.Controller{
-		Namespace: w.namespace, Config: w.api.Config, Env: w.env, Args: append([]string{"--watch-namespaces=" + w.namespace}, w.args...),
+		Program: w.program, Namespace: w.namespace, Config: w.api.Config, Env: w.env, Args: append([]string{"--watch-namespaces=" + w.namespace}, w.args...),
 	}))(w))
 }
 

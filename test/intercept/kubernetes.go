@@ -75,6 +75,9 @@ func (p *Kubernetes) Close() {
 	p.server.Close()
 }
 
+// Drop cuts every connection, as a load balancer might.
+func (p *Kubernetes) Drop() { p.server.CloseClientConnections() }
+
 // Watching counts the open watches of a namespaced resource.
 func (p *Kubernetes) Watching(resource string) (count int) {
 	for _, watched := range p.watches.Range {

@@ -1,0 +1,178 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	sdk "go.temporal.io/sdk/client"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+func analysed(analysis v1alpha1.Analysis) change {
+	return func(s *spec) { s.Rollout.Analysis = &analysis }
+}
+
+// traffic starts five workflows a second until it is stopped, or the test ends.
+func (f *fleet) traffic(request order) (stop func()) {
+	ctx, cancel := context.WithCancel(f.ctx)
+	var starting sync.WaitGroup
+	starting.Go(func() {
+		ticker := time.NewTicker(200 * time.Millisecond)
+		defer ticker.Stop()
+		for ; ctx.Err() == nil; <-ticker.C {
+			starting.Go(func() {
+				// One that cannot be started is only less traffic.
+				_, _ = f.direct.ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{TaskQueue: f.queue(f.id.Name), WorkflowExecutionTimeout: 2 * time.Minute}, "Order", request)
+			})
+		}
+	})
+	stop = func() { cancel(); starting.Wait() }
+	f.Cleanup(stop)
+	return stop
+}
+
+// rampBegan waits for a ramp of 25%, and returns when that began by Temporal's clock.
+func (f *fleet) rampBegan(since int) (began time.Time) {
+	f.Helper()
+	f.eventually("the ramp", func() bool { return slices.ContainsFunc(f.promises.statusesOf(f.id)[since:], ramping(25).holds) })
+	return f.describe().GetRoutingConfig().GetRampingVersionChangedTime().AsTime()
+}
+
+func (f *fleet) withdrawnWithin(limit time.Duration, began time.Time) status {
+	f.Helper()
+	s, routing := f.await(withdrawn), f.describe().GetRoutingConfig()
+	equal(f, "the ramping version", routing.GetRampingDeploymentVersion().GetBuildId(), "")
+	took := routing.GetRampingVersionChangedTime().AsTime().Sub(began)
+	if f.Logf("withdrawn after %s: %s", took, s.message()); took > limit || took <= 0 {
+		f.Errorf("want at most %s", limit)
+	}
+	return s
+}
+
+func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
+	w := newWorld(t, on(productionTemporal), productionTimings)
+	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
+	since := f.mark()
+	v2 := f.edit(image("v2-ordersfail"))
+	stop := f.traffic(order{})
+	began := f.rampBegan(since)
+	s := f.withdrawnWithin(20*time.Second, began)
+	stop()
+	counts := s.TargetVersion.Analysis
+	if counts.Target.Bad < 5 || counts.Current.Bad != 0 || counts.Current.Started == 0 || len(counts.BadWorkflows) != 3 {
+		t.Fatalf("the counts are %+v", counts)
+	}
+	w.contains(s.message(), fmt.Sprintf("%d of its %d workflows", counts.Target.Bad, counts.Target.Started), "on "+v1, counts.BadWorkflows[0])
+	equal(t, "a workflow to open", f.workflowStatus(counts.BadWorkflows[0]), enumspb.WORKFLOW_EXECUTION_STATUS_FAILED)
+	equal(t, "history", s.History[0].Outcome, v1alpha1.RolloutWithdrawn)
+	f.because("temporal workflow show", v2+" was withdrawn", "workflows failed")
+
+	pinned := f.pin(v2)
+	w.restartController()
+	f.await(state{"one pinned workflow", func(s status) bool { return ptr.Equal(s.TargetVersion.PinnedWorkflows, new(int64(1))) }})
+	f.stays(withdrawn, available, podsOf(v2, 1))
+	f.announced(v1alpha1.ReasonAnalysisFailed, 1)
+	w.prints(0, "get orders", "temporal workflow update-options", "temporal workflow reset", f.temporalName()+":"+v2)
+	equal(t, "the pinned workflow finishes on", f.approve(pinned), v2)
+
+	w.prints(0, "retry orders", "starts again")
+	f.await(ramping(25))
+	f.stays(ramping(25)) // The failures of the first ramp do not count again.
+	f.write(image("v3"), strategy(v1alpha1.StrategyAllAtOnce), func(s *spec) { s.Rollout.Analysis = nil })
+	f.await(ready)
+}
+
+func TestAnalysisWithdrawsAVersionThatPanicsOnItsFirstTask(t *testing.T) {
+	w := newWorld(t, on(productionTemporal), productionTimings)
+	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
+	since := f.mark()
+	f.write(image("v2-orderspanic"))
+	stop := f.traffic(order{})
+	s := f.withdrawnWithin(time.Minute, f.rampBegan(since))
+	stop()
+	equal(t, "a stuck workflow then finishes on", f.result(w.direct.GetWorkflow(w.ctx, s.TargetVersion.Analysis.BadWorkflows[0], "")), v1)
+}
+
+func TestAnalysisPromotesAGoodVersionOnTimeAlsoWhileBothFail(t *testing.T) {
+	w := newWorld(t, on(secondTemporal))
+	f, _ := w.running(steps("30s", 25), analysed(v1alpha1.Analysis{}))
+	for i, request := range []order{{}, {Declined: true}} {
+		since := f.mark()
+		f.write(image(fmt.Sprint("v", i+2)))
+		stop := f.traffic(request)
+		began := f.rampBegan(since)
+		f.await(state{"running counts", func(s status) bool {
+			counts := s.TargetVersion.Analysis
+			return counts != nil && counts.Target.Started >= 10 && (counts.Target.Bad > 0) == request.Declined
+		}})
+		f.await(ready)
+		stop()
+		length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
+		if t.Logf("the step lasted %s", length); length < 30*time.Second || length > 35*time.Second {
+			t.Error("want 30 s, and no more than the last count takes")
+		}
+	}
+}
+
+func TestAnalysisHoldsAStepWithoutDataOrWhileItCannotCount(t *testing.T) {
+	w := newWorld(t)
+	const hostile = `It's'); DROP --`
+	f, _ := w.running(steps("30s", 50), analysed(v1alpha1.Analysis{OnNoData: v1alpha1.NoDataHold, MinSample: new(int32(3)), IgnoreWorkflowTypes: []string{"Order", hostile}}))
+	f.write(image("v2-ordersfail"))
+	f.await(ramping(50))
+	for range 30 {
+		f.start("orders", order{})
+	}
+	f.await(ramping(50), saying("until 3 workflows have started"), unharmed)
+
+	_, heal := w.failing(grpcstatus.Error(codes.Internal, "the visibility store is down"), "CountWorkflowExecutions")
+	f.write(analysed(v1alpha1.Analysis{IgnoreWorkflowTypes: []string{"Order"}}))
+	f.await(ramping(50), saying("the visibility store is down"))
+	heal()
+	f.await(ready)
+}
+
+func TestAnalysisHoldsAStepForAStuckFirstTaskUpToTheDeadline(t *testing.T) {
+	w := newWorld(t)
+	f, _ := w.running(steps("30s", 90), analysed(v1alpha1.Analysis{}))
+	f.write(image("v2-orderspanic"))
+	f.await(ramping(90))
+	f.passes(1)
+	for range 6 { // Too few for a verdict.
+		f.start("orders", order{})
+	}
+	f.write(deadline(2))
+	f.await(ramping(90), stalled(v1alpha1.ReasonProgressDeadlineExceeded), saying("stuck on their first workflow task"))
+}
+
+func TestAnalysisWithdrawsAVersionThatLosesItsWorkers(t *testing.T) {
+	w := newWorld(t)
+	f, _ := w.running(steps("1h", 10), analysed(v1alpha1.Analysis{}))
+	v2 := f.edit(image("v2"))
+	f.await(ramping(10))
+	heal := cutOff(w.temporal)
+	f.await(noPollers, saying("v1-"), saying(v2))
+	f.stays(ramping(10)) // Both are cut off, so it is not the release.
+	heal()
+	f.await(available, ramping(10))
+
+	w.kubectl("", "set", "image", "deployment/"+f.deployment(v2).Name, "*=example.test/orders:v2-silent")
+	f.await(withdrawn, saying("lost all its pollers"))
+
+	v3 := f.edit(image("v3"))
+	f.await(ramping(10))
+	w.kubectl("", "set", "image", "deployment/"+f.deployment(v3).Name, "*=example.test/orders:v3-crashes")
+	f.await(withdrawn, saying("keep crashing"), saying("exits with code 3"))
+
+	object := w.manifest("instant", analysed(v1alpha1.Analysis{}))
+	w.contains(fmt.Sprint(local.Client.Create(w.ctx, object)), "spec.rollout.analysis", "Progressive")
+}

@@ -1,0 +1,188 @@
+package e2e
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+)
+
+// emptyCluster is a world on a cluster of its own, on which nothing is installed and no controller runs.
+func emptyCluster(t *testing.T) *world {
+	t.Parallel()
+	w := &world{T: t, ctx: context.Background()}
+	address := must(secondTemporal())(t)
+	w.cluster = must(cluster.Start(w.ctx, local.Programs, cluster.Options{Bare: true, Temporal: address}))(t)
+	w.namespace, w.direct = w.newNamespace(), w.dial(address)
+	t.Cleanup(func() {
+		defer w.cluster.Stop()
+		defer w.direct.Close()
+		logs, _ := filepath.Glob(filepath.Join(w.cluster.Dir, "pods", "*rollcall*.log")) // The pattern is well formed.
+		for _, log := range logs {
+			if text := string(must(os.ReadFile(log))(t)); t.Failed() || strings.Contains(text, "is forbidden") || strings.Contains(text, "DATA RACE") {
+				t.Errorf("%s:\n%s", filepath.Base(log), text)
+			}
+		}
+	})
+	return w
+}
+
+func (w *world) helm(command string) string {
+	w.Helper()
+	return must(w.cluster.Helm(w.ctx, strings.Fields(command)...))(w)
+}
+
+// leader is the pod that holds the Lease.
+func (w *world) leader(namespace string) (pod corev1.Pod) {
+	w.Helper()
+	w.eventually("a leader", func() bool {
+		var lease coordinationv1.Lease
+		w.check(client.IgnoreNotFound(w.cluster.Client.Get(w.ctx, client.ObjectKey{Namespace: namespace, Name: "98e39f52.temporal.io"}, &lease)))
+		name, _, _ := strings.Cut(strings.TrimPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), "rollcall/"), "_")
+		return w.cluster.Client.Get(w.ctx, client.ObjectKey{Namespace: namespace, Name: name}, &pod) == nil
+	})
+	return pod
+}
+
+func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
+	w := emptyCluster(t)
+	const rollcall = " rollcall charts/rollcall --namespace=rollcall-system --wait --timeout=3m"
+	w.prints(1, "doctor", "workerdeployments.temporal.io is not installed")
+	w.kubectl("", "create", "namespace", "rollcall-system")
+	w.kubectl("", "label", "namespace", "rollcall-system", "pod-security.kubernetes.io/enforce=restricted")
+	w.helm("install" + rollcall)
+
+	orders := fmt.Sprintf("upgrade --install orders test/e2e/testdata/orders --namespace=%s --wait --timeout=3m --set=temporal=%s --set=tag=", w.namespace, w.cluster.Temporal)
+	f := &fleet{w, w.key("orders")}
+	w.helm(orders + "v1")
+	equal(t, "Ready once Helm returns", f.status().shows(ready), true)
+	w.eventually("a clean bill of health", func() bool { _, code := w.rollcall("", "doctor"); return code == 0 })
+	w.prints(0, "doctor", "serves all namespaces", "rollcall-system/rollcall has all that it needs", "1 of 1 are ready")
+
+	upgraded := make(chan error, 1)
+	go func() { _, err := w.cluster.Helm(w.ctx, strings.Fields(orders+"v2")...); upgraded <- err }()
+	v2 := f.await(ramping(25)).TargetVersion.BuildID
+	began, leader := f.describe().GetRoutingConfig().GetRampingVersionChangedTime().AsTime(), w.leader("rollcall-system")
+	w.check(syscall.Kill(must(strconv.Atoi(strings.TrimPrefix(leader.Status.ContainerStatuses[0].ContainerID, "process://")))(t), syscall.SIGKILL))
+	w.check(<-upgraded)
+	equal(t, "current once Helm returns", f.current(), v2)
+	length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
+	if t.Logf("with the leader killed, the step lasted %s", length); (length - 30*time.Second).Abs() > 3*time.Second {
+		t.Error("want 30 s")
+	}
+	f.announced(v1alpha1.ReasonRampChanged, 1)
+	equal(t, "warnings", len(f.warnings()), 0)
+
+	pods := f.pods(v2)
+	w.kubectl("", "annotate", "crd", "workerdeployments.temporal.io", "--overwrite", "rollcall.dev/schema-revision=0")
+	w.helm("upgrade" + rollcall + " --force-conflicts --set=image.tag=v2 --set=rbac.restrictWatchNamespaces={" + w.namespace + "}")
+	began = time.Now()
+	_, err := w.cluster.Helm(w.ctx, strings.Fields(orders+"v3-gatefails")...)
+	if t.Logf("after %s: %v", time.Since(began), err); !strings.Contains(fmt.Sprint(err), "Failed") {
+		t.Error("want Helm to fail for the bad release")
+	}
+	f.await(stalled(v1alpha1.ReasonGateWorkflowFailed))
+
+	w.helm("uninstall rollcall --namespace=rollcall-system --wait")
+	equal(t, "the worker's pod, after an upgrade and a removal", f.pods(v2)[0].UID, pods[0].UID)
+	equal(t, "the object's deletion", f.get().DeletionTimestamp, nil)
+
+	// The plain manifests take over where the chart left.
+	w.eventually("the controller to stop", func() bool { return w.kubectl("", "get", "pods", "--namespace=rollcall-system", "-o", "name") == "" })
+	must(w.cluster.Kubectl(w.ctx, "", "apply", "--server-side", "--force-conflicts", "-f", "install.yaml"))(t)
+	f.release(image("v4"), strategy(v1alpha1.StrategyAllAtOnce))
+}
+
+func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
+	t.Parallel()
+	render := func(args string) string {
+		output, err := local.Helm(t.Context(), strings.Fields("template rollcall charts/rollcall --set=crds.install=false "+args)...)
+		return fmt.Sprint(output, err)
+	}
+	for args, parts := range map[string][]string{
+		"--values=test/e2e/testdata/incumbent/values.yaml": {"which is temporal-worker-controller and not Rollcall"},
+		"--set=replicas=two":                  {"replicas", "want integer"},
+		"--set=monitoring.alert.enabled=true": {"alert", "not allowed"},
+		"--set=image.tag=20260101":            {`"rollcall:20260101"`},
+		"--set=clusterOperator=rollcall":      {"kind: ClusterOperator", "--cluster-operator=rollcall"},
+		"--set=monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true,monitoring.serviceMonitor.enabled=true": {
+			"kind: ServiceMonitor", "alert: RollcallWorkNotServed", `"grafana_dashboard": "1"`,
+		},
+	} {
+		output := render(args)
+		for _, part := range parts {
+			if !strings.Contains(output, part) {
+				t.Errorf("with %s, %q is missing from: %.600s", args, part, output)
+			}
+		}
+	}
+	if plain := render(""); strings.Contains(plain, "monitoring.coreos.com") || strings.Contains(plain, "kind: ConfigMap") {
+		t.Error("monitoring is on by default")
+	}
+}
+
+func TestProgramInTheImageRunsARollout(t *testing.T) {
+	w := newWorld(t, alone)
+	dir := t.TempDir()
+	pack := exec.Command("go", "run", "./cmd/image", "-archive", filepath.Join(dir, "image.tar"), local.Programs.Rollcall)
+	pack.Dir = filepath.Join(local.Programs.Root, "dev")
+	if output, err := pack.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	files := untar(t, bytes.NewReader(must(os.ReadFile(filepath.Join(dir, "image.tar")))(t)))
+	type descriptor struct{ Digest string }
+	var packed struct {
+		Manifests, Layers []descriptor
+		Config            struct {
+			descriptor
+			User       string
+			Entrypoint []string
+		}
+	}
+	blob := func(d descriptor) []byte { return files["blobs/"+strings.Replace(d.Digest, ":", "/", 1)] }
+	w.check(json.Unmarshal(files["index.json"], &packed))
+	w.check(json.Unmarshal(blob(packed.Manifests[0]), &packed))
+	w.check(json.Unmarshal(blob(packed.Config.descriptor), &packed))
+	equal(t, "user", packed.Config.User, "65532:65532")
+	root := untar(t, must(gzip.NewReader(bytes.NewReader(blob(packed.Layers[0]))))(t))
+	equal(t, "layers and files", fmt.Sprint(len(packed.Layers), len(root)), "1 1")
+
+	w.killController()
+	w.program = filepath.Join(dir, "rollcall")
+	// A process that another test starts meanwhile would inherit the open file, and make it busy.
+	syscall.ForkLock.Lock()
+	err := os.WriteFile(w.program, root[strings.TrimPrefix(packed.Config.Entrypoint[0], "/")], 0o700)
+	syscall.ForkLock.Unlock()
+	w.check(err)
+	w.startController()
+	f, _ := w.running()
+	f.release(image("v2"))
+}
+
+func untar(t *testing.T, archive io.Reader) map[string][]byte {
+	files, reader := map[string][]byte{}, tar.NewReader(archive)
+	for header, err := reader.Next(); !errors.Is(err, io.EOF); header, err = reader.Next() {
+		files[must(header, err)(t).Name] = must(io.ReadAll(reader))(t)
+	}
+	return files
+}

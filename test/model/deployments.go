@@ -1,0 +1,310 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	deploymentpb "go.temporal.io/api/deployment/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	api "go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/utils/ptr"
+)
+
+// Version names one build of one worker deployment.
+type Version struct{ Namespace, Deployment, Build string }
+
+func (v Version) proto() *deploymentpb.WorkerDeploymentVersion {
+	if v.Build == "" {
+		return nil
+	}
+	return &deploymentpb.WorkerDeploymentVersion{DeploymentName: v.Deployment, BuildId: v.Build}
+}
+
+// Routing is where a deployment's new workflows go.
+type Routing struct {
+	Current, Ramping, Manager              string
+	Share                                  float32
+	CurrentSince, RampingSince, ShareSince time.Time
+}
+
+type deployment struct {
+	Routing
+	modifier string
+	token    int
+	// versions are oldest first.
+	versions []*version
+}
+
+type version struct {
+	Version
+	queues                                                       []string
+	created, activated, lastCurrent, deactivated, check, drained time.Time
+	metadata                                                     map[string]*commonpb.Payload
+}
+
+var (
+	errNoDeployment = status.Error(codes.NotFound, "no Worker Deployment found")
+	errNoVersion    = status.Error(codes.NotFound, "Worker Deployment Version not found")
+)
+
+func refusal(message string) error { return status.Error(codes.FailedPrecondition, message) }
+
+func (d *deployment) version(build string) *version {
+	if d != nil {
+		if i := slices.IndexFunc(d.versions, func(v *version) bool { return v.Build == build }); i >= 0 {
+			return d.versions[i]
+		}
+	}
+	return nil
+}
+
+// register is what a version's first poll does.
+func (t *Temporal) register(id Version, queue string) {
+	n := t.in(id.Namespace)
+	if n.deployments[id.Deployment] == nil {
+		n.deployments[id.Deployment] = &deployment{}
+	}
+	d := n.deployments[id.Deployment]
+	if d.version(id.Build) == nil {
+		d.versions = append(d.versions, &version{Version: id, created: time.Now()})
+	}
+	if v := d.version(id.Build); !slices.Contains(v.queues, queue) {
+		v.queues = append(v.queues, queue)
+	}
+}
+
+// AddDrained registers a version that had its time an hour ago.
+func (t *Temporal) AddDrained(id Version, queue string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.register(id, queue)
+	v, then := t.in(id.Namespace).deployments[id.Deployment].version(id.Build), time.Now().Add(-time.Hour)
+	v.created, v.activated, v.lastCurrent, v.deactivated, v.drained = then, then, then, then, then
+}
+
+// Look returns a deployment's routing, and its versions.
+func (t *Temporal) Look(namespace, name string) (routing Routing, builds []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	d := ptr.Deref(t.in(namespace).deployments[name], deployment{})
+	for _, v := range d.versions {
+		builds = append(builds, v.Build)
+	}
+	return d.Routing, builds
+}
+
+// statusOf runs the check for drainage if that is due. Drained is never checked again.
+func (t *Temporal) statusOf(d *deployment, v *version) enumspb.WorkerDeploymentVersionStatus {
+	switch {
+	case v.Build == d.Current:
+		return enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_CURRENT
+	case v.Build == d.Ramping:
+		return enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_RAMPING
+	case v.activated.IsZero():
+		return enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_INACTIVE
+	case v.drained.IsZero() && !time.Now().Before(v.check):
+		if v.check = time.Now().Add(t.Timings.DrainageCheck); len(t.open(v.Version)) == 0 {
+			v.drained = time.Now()
+		}
+	}
+	if v.drained.IsZero() {
+		return enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINING
+	}
+	return enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED
+}
+
+func (t *Temporal) summary(d *deployment, v *version) *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary {
+	state := t.statusOf(d, v)
+	return &deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary{
+		DeploymentVersion: v.proto(), Status: state, CreateTime: stamp(v.created),
+		FirstActivationTime: stamp(v.activated), LastCurrentTime: stamp(v.lastCurrent), LastDeactivationTime: stamp(v.deactivated),
+		DrainageInfo: &deploymentpb.VersionDrainageInfo{LastChangedTime: stamp(v.drained)},
+	}
+}
+
+func (d *deployment) config(name string) *deploymentpb.RoutingConfig {
+	return &deploymentpb.RoutingConfig{
+		CurrentDeploymentVersion: Version{Deployment: name, Build: d.Current}.proto(), CurrentVersionChangedTime: stamp(d.CurrentSince),
+		RampingDeploymentVersion: Version{Deployment: name, Build: d.Ramping}.proto(), RampingVersionChangedTime: stamp(d.RampingSince),
+		RampingVersionPercentage: d.Share, RampingVersionPercentageChangedTime: stamp(d.ShareSince),
+	}
+}
+
+func (d *deployment) conflictToken() []byte { return []byte(strconv.Itoa(d.token)) }
+
+func (t *Temporal) DescribeWorkerDeployment(_ context.Context, r *api.DescribeWorkerDeploymentRequest) (*api.DescribeWorkerDeploymentResponse, error) {
+	d := t.in(r.Namespace).deployments[r.DeploymentName]
+	if d == nil {
+		return nil, errNoDeployment
+	}
+	info := &deploymentpb.WorkerDeploymentInfo{RoutingConfig: d.config(r.DeploymentName), ManagerIdentity: d.Manager, LastModifierIdentity: d.modifier}
+	for _, v := range d.versions {
+		info.VersionSummaries = append(info.VersionSummaries, t.summary(d, v))
+	}
+	return &api.DescribeWorkerDeploymentResponse{WorkerDeploymentInfo: info, ConflictToken: d.conflictToken()}, nil
+}
+
+func (t *Temporal) ListWorkerDeployments(_ context.Context, r *api.ListWorkerDeploymentsRequest) (*api.ListWorkerDeploymentsResponse, error) {
+	all := t.in(r.Namespace).deployments
+	names, token := page(slices.Sorted(maps.Keys(all)), r.PageSize, r.NextPageToken)
+	reply := &api.ListWorkerDeploymentsResponse{NextPageToken: token}
+	for _, name := range names {
+		entry := &api.ListWorkerDeploymentsResponse_WorkerDeploymentSummary{Name: name, RoutingConfig: all[name].config(name)}
+		if versions := all[name].versions; len(versions) > 0 {
+			entry.LatestVersionSummary = t.summary(all[name], versions[len(versions)-1])
+		}
+		reply.WorkerDeployments = append(reply.WorkerDeployments, entry)
+	}
+	return reply, nil
+}
+
+func (t *Temporal) find(namespace string, id *deploymentpb.WorkerDeploymentVersion) (*deployment, *version) {
+	d := t.in(namespace).deployments[id.GetDeploymentName()]
+	return d, d.version(id.GetBuildId())
+}
+
+func (t *Temporal) DescribeWorkerDeploymentVersion(_ context.Context, r *api.DescribeWorkerDeploymentVersionRequest) (*api.DescribeWorkerDeploymentVersionResponse, error) {
+	d, v := t.find(r.Namespace, r.DeploymentVersion)
+	if v == nil {
+		return nil, errNoVersion
+	}
+	summary := t.summary(d, v)
+	reply := &api.DescribeWorkerDeploymentVersionResponse{WorkerDeploymentVersionInfo: &deploymentpb.WorkerDeploymentVersionInfo{
+		Status: summary.Status, DrainageInfo: summary.DrainageInfo, Metadata: &deploymentpb.VersionMetadata{Entries: v.metadata},
+	}}
+	for _, queue := range v.queues {
+		for _, queueType := range []enumspb.TaskQueueType{enumspb.TASK_QUEUE_TYPE_WORKFLOW, enumspb.TASK_QUEUE_TYPE_ACTIVITY} {
+			reply.VersionTaskQueues = append(reply.VersionTaskQueues, &api.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{Name: queue, Type: queueType})
+		}
+	}
+	return reply, nil
+}
+
+func (t *Temporal) UpdateWorkerDeploymentVersionMetadata(_ context.Context, r *api.UpdateWorkerDeploymentVersionMetadataRequest) (*api.UpdateWorkerDeploymentVersionMetadataResponse, error) {
+	_, v := t.find(r.Namespace, r.DeploymentVersion)
+	if v == nil {
+		return nil, errNoVersion
+	}
+	v.metadata = r.UpsertEntries
+	return &api.UpdateWorkerDeploymentVersionMetadataResponse{}, nil
+}
+
+type write interface {
+	GetNamespace() string
+	GetDeploymentName() string
+	GetIdentity() string
+	GetConflictToken() []byte
+}
+
+func (d *deployment) manages(identity string) error {
+	if d.Manager != "" && d.Manager != identity {
+		return refusal("ManagerIdentity is set and does not match")
+	}
+	return nil
+}
+
+// change applies a routing write, unless its token is stale. Anyone may change the manager.
+func (t *Temporal) change(r write, build string, apply func(*deployment) error) (token []byte, err error) {
+	d := t.in(r.GetNamespace()).deployments[r.GetDeploymentName()]
+	_, anyone := r.(*api.SetWorkerDeploymentManagerRequest)
+	switch {
+	case d == nil:
+		return nil, errNoDeployment
+	case r.GetConflictToken() != nil && !bytes.Equal(r.GetConflictToken(), d.conflictToken()):
+		return nil, refusal("conflict token mismatch")
+	case !anyone && d.manages(r.GetIdentity()) != nil:
+		return nil, d.manages(r.GetIdentity())
+	case build != "" && d.version(build) == nil:
+		return nil, errNoVersion
+	}
+	before := d.Routing
+	if err := apply(d); err != nil {
+		return nil, err
+	}
+	for _, v := range d.versions {
+		if v.Build == d.Current || v.Build == d.Ramping {
+			v.activated, v.drained = cmp.Or(v.activated, time.Now()), time.Time{}
+		} else if v.Build == before.Current || v.Build == before.Ramping {
+			v.deactivated, v.check = time.Now(), time.Now().Add(t.Timings.DrainageCheck)
+		}
+	}
+	d.token, d.modifier = d.token+1, r.GetIdentity()
+	return d.conflictToken(), nil
+}
+
+func (d *deployment) ramp(build string, share float32) {
+	if d.Ramping != build {
+		d.RampingSince = time.Now()
+	}
+	d.Ramping, d.Share, d.ShareSince = build, share, time.Now()
+}
+
+func (t *Temporal) SetWorkerDeploymentCurrentVersion(_ context.Context, r *api.SetWorkerDeploymentCurrentVersionRequest) (*api.SetWorkerDeploymentCurrentVersionResponse, error) {
+	token, err := t.change(r, r.BuildId, func(d *deployment) error {
+		if d.Current, d.CurrentSince = r.BuildId, time.Now(); r.BuildId != "" {
+			d.version(r.BuildId).lastCurrent = time.Now()
+		}
+		if d.Ramping == r.BuildId {
+			d.ramp("", 0)
+		}
+		return nil
+	})
+	return &api.SetWorkerDeploymentCurrentVersionResponse{ConflictToken: token}, err
+}
+
+func (t *Temporal) SetWorkerDeploymentRampingVersion(_ context.Context, r *api.SetWorkerDeploymentRampingVersionRequest) (*api.SetWorkerDeploymentRampingVersionResponse, error) {
+	token, err := t.change(r, r.BuildId, func(d *deployment) error {
+		if r.BuildId != "" && r.BuildId == d.Current {
+			return refusal("the requested ramping version is already current")
+		}
+		d.ramp(r.BuildId, r.Percentage)
+		return nil
+	})
+	return &api.SetWorkerDeploymentRampingVersionResponse{ConflictToken: token}, err
+}
+
+func (t *Temporal) SetWorkerDeploymentManager(_ context.Context, r *api.SetWorkerDeploymentManagerRequest) (*api.SetWorkerDeploymentManagerResponse, error) {
+	token, err := t.change(r, "", func(d *deployment) error {
+		if d.Manager = r.GetManagerIdentity(); r.GetSelf() {
+			d.Manager = r.Identity
+		}
+		return nil
+	})
+	return &api.SetWorkerDeploymentManagerResponse{ConflictToken: token}, err
+}
+
+// DeleteWorkerDeploymentVersion does not look for workflows that are pinned by override, and nor does the server.
+func (t *Temporal) DeleteWorkerDeploymentVersion(_ context.Context, r *api.DeleteWorkerDeploymentVersionRequest) (*api.DeleteWorkerDeploymentVersionResponse, error) {
+	d, v := t.find(r.Namespace, r.DeploymentVersion)
+	if v == nil {
+		return &api.DeleteWorkerDeploymentVersionResponse{}, nil
+	}
+	if err := d.manages(r.Identity); err != nil {
+		return nil, err
+	}
+	if state := t.statusOf(d, v); state != enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED && state != enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_INACTIVE {
+		return nil, refusal("the version cannot be deleted since it is current, ramping or draining")
+	}
+	if time.Since(t.lastPoll(v)) < t.Timings.PollerTTL {
+		return nil, refusal("the version cannot be deleted since it has active pollers")
+	}
+	d.versions, d.modifier = slices.DeleteFunc(d.versions, func(other *version) bool { return other == v }), r.Identity
+	return &api.DeleteWorkerDeploymentVersionResponse{}, nil
+}
+
+func (t *Temporal) DeleteWorkerDeployment(_ context.Context, r *api.DeleteWorkerDeploymentRequest) (*api.DeleteWorkerDeploymentResponse, error) {
+	all := t.in(r.Namespace).deployments
+	if d := all[r.DeploymentName]; d != nil && len(d.versions) > 0 {
+		return nil, refusal("deployment has versions, can't be deleted")
+	}
+	delete(all, r.DeploymentName)
+	return &api.DeleteWorkerDeploymentResponse{}, nil
+}

@@ -1,0 +1,109 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	deploymentpb "go.temporal.io/api/deployment/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	taskqueuepb "go.temporal.io/api/taskqueue/v1"
+	workerpb "go.temporal.io/api/worker/v1"
+	api "go.temporal.io/api/workflowservice/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Worker polls one queue, for workflow and activity tasks. It is idle, so each poll runs out.
+type Worker struct {
+	Version
+	server     *Temporal
+	identity   string
+	heartbeats bool
+	// until is zero while it lives.
+	since, until time.Time
+}
+
+// StartWorker makes its first poll now. A heartbeat, if it sends any, comes with each later one.
+func (t *Temporal) StartWorker(id Version, queue, identity string, heartbeats bool) *Worker {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.register(id, queue)
+	w, all := &Worker{Version: id, server: t, identity: identity, heartbeats: heartbeats, since: time.Now()}, t.in(id.Namespace).workers
+	all[queue] = append(slices.DeleteFunc(all[queue], func(old *Worker) bool { return !old.listed() }), w)
+	return w
+}
+
+// Kill gives it no chance to say so.
+func (w *Worker) Kill() {
+	w.server.mu.Lock()
+	defer w.server.mu.Unlock()
+	w.until = cmp.Or(w.until, time.Now())
+}
+
+// Dead reports whether it has been killed.
+func (w *Worker) Dead() bool {
+	w.server.mu.Lock()
+	defer w.server.mu.Unlock()
+	return !w.until.IsZero()
+}
+
+func (w *Worker) lastPoll() time.Time {
+	return w.since.Add(cmp.Or(w.until, time.Now()).Sub(w.since).Truncate(w.server.Timings.LongPoll))
+}
+
+func (w *Worker) listed() bool { return time.Since(w.lastPoll()) < w.server.Timings.PollerTTL }
+
+// LastPoll is zero for a version that is not registered.
+func (t *Temporal) LastPoll(id Version) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, v := t.find(id.Namespace, id.proto())
+	return t.lastPoll(v)
+}
+
+func (t *Temporal) lastPoll(v *version) (last time.Time) {
+	for _, queue := range ptr.Deref(v, version{}).queues {
+		for _, w := range t.in(v.Namespace).workers[queue] {
+			if w.Version == v.Version && w.lastPoll().After(last) {
+				last = w.lastPoll()
+			}
+		}
+	}
+	return last
+}
+
+func (t *Temporal) DescribeTaskQueue(_ context.Context, r *api.DescribeTaskQueueRequest) (*api.DescribeTaskQueueResponse, error) {
+	reply := &api.DescribeTaskQueueResponse{}
+	for _, w := range t.in(r.Namespace).workers[r.TaskQueue.Name] {
+		if w.listed() && r.TaskQueueType != enumspb.TASK_QUEUE_TYPE_NEXUS {
+			reply.Pollers = append(reply.Pollers, &taskqueuepb.PollerInfo{
+				Identity: w.identity, LastAccessTime: stamp(w.lastPoll()), DeploymentOptions: &deploymentpb.WorkerDeploymentOptions{
+					DeploymentName: w.Deployment, BuildId: w.Build, WorkerVersioningMode: enumspb.WORKER_VERSIONING_MODE_VERSIONED,
+				},
+			})
+		}
+	}
+	return reply, nil
+}
+
+// ListWorkers understands no query but one for a deployment's name.
+func (t *Temporal) ListWorkers(_ context.Context, r *api.ListWorkersRequest) (*api.ListWorkersResponse, error) {
+	var all []*workerpb.WorkerInfo
+	workers := t.in(r.Namespace).workers
+	for _, queue := range slices.Sorted(maps.Keys(workers)) {
+		for _, w := range workers[queue] {
+			if w.heartbeats && w.listed() && w.lastPoll().After(w.since) && (r.Query == "" || strings.Contains(r.Query, "'"+w.Deployment+"'")) {
+				polling := &workerpb.WorkerPollerInfo{CurrentPollers: 1}
+				all = append(all, &workerpb.WorkerInfo{WorkerHeartbeat: &workerpb.WorkerHeartbeat{
+					TaskQueue: queue, DeploymentVersion: w.proto(), Status: enumspb.WORKER_STATUS_RUNNING, HeartbeatTime: stamp(w.lastPoll()),
+					WorkflowPollerInfo: polling, ActivityPollerInfo: polling,
+				}})
+			}
+		}
+	}
+	listed, token := page(all, r.PageSize, r.NextPageToken)
+	return &api.ListWorkersResponse{WorkersInfo: listed, NextPageToken: token}, nil //nolint:staticcheck // The server still fills it.
+}

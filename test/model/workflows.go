@@ -1,0 +1,164 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	api "go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	historypb "go.temporal.io/api/history/v1"
+)
+
+// Workflow is one run, pinned to a version. It runs until somebody ends it.
+type Workflow struct {
+	Version
+	ID, Queue string
+	// Status may be set while no call is under way.
+	Status enumspb.WorkflowExecutionStatus
+
+	runID, reason string
+	started       time.Time
+	memo          *commonpb.Memo
+}
+
+// Running reports whether it is open.
+func (w *Workflow) Running() bool { return w.Status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING }
+
+// Start opens a workflow on a version.
+func (t *Temporal) Start(id Version, workflowID, queue string) *Workflow {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.start(id, workflowID, queue)
+}
+
+func (t *Temporal) start(id Version, workflowID, queue string) *Workflow {
+	n := t.in(id.Namespace)
+	w := &Workflow{Version: id, ID: workflowID, Queue: queue, Status: enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, runID: fmt.Sprint("run-", len(n.workflows)), started: time.Now()}
+	n.workflows = append(n.workflows, w)
+	return w
+}
+
+// Workflows are all of a namespace, oldest first.
+func (t *Temporal) Workflows(namespace string) []*Workflow {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.in(namespace).workflows
+}
+
+func (t *Temporal) open(id Version) []*Workflow {
+	return slices.DeleteFunc(slices.Clone(t.in(id.Namespace).workflows), func(w *Workflow) bool { return w.Version != id || !w.Running() })
+}
+
+func (t *Temporal) latest(namespace, workflowID string) *Workflow {
+	for _, w := range slices.Backward(t.in(namespace).workflows) {
+		if w.ID == workflowID {
+			return w
+		}
+	}
+	return nil
+}
+
+var errNoWorkflow = status.Error(codes.NotFound, "workflow not found")
+
+func (t *Temporal) StartWorkflowExecution(_ context.Context, r *api.StartWorkflowExecutionRequest) (*api.StartWorkflowExecutionResponse, error) {
+	_, v := t.find(r.Namespace, r.VersioningOverride.GetPinned().GetVersion())
+	last := t.latest(r.Namespace, r.WorkflowId)
+	switch {
+	case v == nil || !slices.Contains(v.queues, r.TaskQueue.Name):
+		return nil, refusal("the pinned version is not present in task queue")
+	case last != nil && (last.Running() ||
+		last.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED && r.WorkflowIdReusePolicy == enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY):
+		return nil, status.Error(codes.AlreadyExists, "the workflow has been started already")
+	}
+	w := t.start(v.Version, r.WorkflowId, r.TaskQueue.Name)
+	w.memo = r.Memo
+	return &api.StartWorkflowExecutionResponse{RunId: w.runID}, nil
+}
+
+func (t *Temporal) TerminateWorkflowExecution(_ context.Context, r *api.TerminateWorkflowExecutionRequest) (*api.TerminateWorkflowExecutionResponse, error) {
+	w := t.latest(r.Namespace, r.WorkflowExecution.WorkflowId)
+	if w == nil || !w.Running() {
+		return nil, errNoWorkflow
+	}
+	w.Status, w.reason = enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED, r.Reason
+	return &api.TerminateWorkflowExecutionResponse{}, nil
+}
+
+func text(value string) *commonpb.Payload {
+	return &commonpb.Payload{Data: []byte(strconv.Quote(value))}
+}
+
+func (w *Workflow) info() *workflowpb.WorkflowExecutionInfo {
+	return &workflowpb.WorkflowExecutionInfo{
+		Execution: &commonpb.WorkflowExecution{WorkflowId: w.ID, RunId: w.runID}, FirstRunId: w.runID,
+		Status: w.Status, StartTime: stamp(w.started), TaskQueue: w.Queue, Memo: w.memo,
+		SearchAttributes: &commonpb.SearchAttributes{IndexedFields: map[string]*commonpb.Payload{"TemporalWorkerDeploymentVersion": text(w.Deployment + ":" + w.Build)}},
+	}
+}
+
+func (t *Temporal) DescribeWorkflowExecution(_ context.Context, r *api.DescribeWorkflowExecutionRequest) (*api.DescribeWorkflowExecutionResponse, error) {
+	w := t.latest(r.Namespace, r.Execution.WorkflowId)
+	if w == nil {
+		return nil, errNoWorkflow
+	}
+	return &api.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: w.info()}, nil
+}
+
+// GetWorkflowExecutionHistoryReverse has no event but a termination.
+func (t *Temporal) GetWorkflowExecutionHistoryReverse(_ context.Context, r *api.GetWorkflowExecutionHistoryReverseRequest) (*api.GetWorkflowExecutionHistoryReverseResponse, error) {
+	return &api.GetWorkflowExecutionHistoryReverseResponse{History: &historypb.History{Events: []*historypb.HistoryEvent{{
+		Attributes: &historypb.HistoryEvent_WorkflowExecutionTerminatedEventAttributes{
+			WorkflowExecutionTerminatedEventAttributes: &historypb.WorkflowExecutionTerminatedEventAttributes{Reason: t.latest(r.Namespace, r.Execution.WorkflowId).reason},
+		},
+	}}}}, nil
+}
+
+// matching understands the queries that the controller makes. Every workflow here has a version, and none
+// is stuck.
+func (t *Temporal) matching(namespace, query string) (found []*Workflow) {
+	bound := func(operator string) time.Time {
+		_, rest, _ := strings.Cut(query, "StartTime "+operator+" '")
+		value, _, _ := strings.Cut(rest, "'")
+		at, _ := time.Parse(time.RFC3339Nano, value) // There may be none.
+		return at
+	}
+	since, until := bound(">="), bound("<")
+	for _, w := range slices.Backward(t.in(namespace).workflows) {
+		named := strings.Contains(query, "ExecutionStatus = '"+w.Status.String()+"'") && (!w.Running() || !strings.Contains(query, "TemporalReportedProblems"))
+		if (named || !strings.Contains(query, "ExecutionStatus =")) && strings.Contains(query, "'"+w.Deployment+":"+w.Build+"'") &&
+			!w.started.Before(since) && (until.IsZero() || w.started.Before(until)) {
+			found = append(found, w)
+		}
+	}
+	return found
+}
+
+func (t *Temporal) ListWorkflowExecutions(_ context.Context, r *api.ListWorkflowExecutionsRequest) (*api.ListWorkflowExecutionsResponse, error) {
+	found, token := page(t.matching(r.Namespace, r.Query), r.PageSize, r.NextPageToken)
+	reply := &api.ListWorkflowExecutionsResponse{NextPageToken: token}
+	for _, w := range found {
+		reply.Executions = append(reply.Executions, w.info())
+	}
+	return reply, nil
+}
+
+func (t *Temporal) CountWorkflowExecutions(_ context.Context, r *api.CountWorkflowExecutionsRequest) (*api.CountWorkflowExecutionsResponse, error) {
+	reply, byStatus := &api.CountWorkflowExecutionsResponse{}, map[string]int64{}
+	for _, w := range t.matching(r.Namespace, r.Query) {
+		reply.Count++
+		byStatus[w.Status.String()]++
+	}
+	for name, count := range byStatus {
+		reply.Groups = append(reply.Groups, &api.CountWorkflowExecutionsResponse_AggregationGroup{GroupValues: []*commonpb.Payload{text(name)}, Count: count})
+	}
+	return reply, nil
+}

@@ -1,0 +1,181 @@
+// Package simulation drives the controller's real loop against models of both servers, on a fake clock.
+// From a seed, it interleaves changes, requests and faults, checks the promises at every write, and then
+// checks that all settles.
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
+
+	goruntime "runtime"
+)
+
+var (
+	seeds   = flag.Uint64("seeds", 1000, "how many seeds to run")
+	oneSeed = flag.Uint64("seed", 0, "run only this seed, and print its whole transcript")
+)
+
+const eventsPerSeed = 20
+
+func TestSimulation(t *testing.T) {
+	first, last := uint64(1), *seeds
+	if *oneSeed != 0 {
+		first, last = *oneSeed, *oneSeed
+	}
+	debug.SetGCPercent(1000) // Each world is small, and soon garbage.
+	var next, failures atomic.Uint64
+	next.Store(first - 1)
+	for shard := range goruntime.GOMAXPROCS(0) {
+		t.Run(fmt.Sprint("shard", shard), func(t *testing.T) {
+			t.Parallel()
+			const enough = 3
+			for seed := next.Add(1); seed <= last && failures.Load() < enough; seed = next.Add(1) {
+				var w *world
+				synctest.Test(t, func(*testing.T) { w = simulate(seed) })
+				if *oneSeed != 0 {
+					t.Log("\n" + strings.Join(w.transcript, "\n"))
+				}
+				if w.failed {
+					failures.Add(1)
+					t.Errorf("seed %d fails; -seed=%[1]d shows all of it:\n%s", seed, strings.Join(w.transcript[max(0, len(w.transcript)-25):], "\n"))
+				}
+			}
+		})
+	}
+}
+
+func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
+	for seed := range uint64(20) {
+		var transcripts [2][]string
+		for i := range transcripts {
+			synctest.Test(t, func(*testing.T) { transcripts[i] = simulate(seed).transcript })
+		}
+		if !slices.Equal(transcripts[0], transcripts[1]) {
+			t.Errorf("seed %d ran in two ways", seed)
+		}
+	}
+}
+
+func simulate(seed uint64) *world {
+	w := newWorld(seed)
+	w.wasCurrent, w.shortcuts = map[string]bool{}, map[string]int{}
+	for range 3 {
+		w.turn(0)
+	}
+	w.changeStrategy()
+	w.faults = pick(w, 0, 0.03, 0.15)
+	for i := 0; i < eventsPerSeed && !w.failed; i++ {
+		w.happen()
+		for turns := w.random.IntN(4); turns > 0; turns-- {
+			w.turn(0.2)
+		}
+	}
+	if !w.failed {
+		w.settle()
+	}
+	return w
+}
+
+// turn lets the cluster and the controller each take a step. With some chance, the cache lags.
+func (w *world) turn(lag float64) {
+	if w.runPods(); w.chance(lag) || w.kubernetesDown {
+		w.catchUp(w.random.IntN(len(w.news) + 1))
+	} else {
+		w.catchUp(len(w.news))
+	}
+	w.pass()
+	time.Sleep(min(w.nextLook, 2*time.Second) + time.Millisecond)
+}
+
+// settle ends the faults, and does what a person would be told to. All must then come to rest.
+func (w *world) settle() {
+	w.note("the faults stop")
+	w.faults, w.temporalDown, w.kubernetesDown, w.dependencyReady = 0, false, false, true
+	if w.routing().Manager == "a-person" {
+		w.setManager("")
+	}
+	for _, pod := range all[*corev1.Pod](w.live) {
+		if worker := w.workers[pod.Name]; worker != nil && worker.Dead() {
+			w.kill(pod)
+		}
+	}
+	if w.object() != nil && w.object().DeletionTimestamp != nil || w.chance(0.5) {
+		w.finishWorkflows()
+	}
+	if w.spec.Rollout.Strategy == v1alpha1.StrategyManual || strings.Contains(w.spec.Template.Spec.Containers[0].Image, "-") {
+		w.spec.Rollout = v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce}
+		w.setImage("last")
+	}
+	unrest := "nothing was looked at"
+	for turn := 0; turn < 40 && unrest != "" && !w.failed; turn++ {
+		w.turn(0)
+		if object := w.object(); object != nil && object.Status.ObservedGeneration == object.Generation && !rollout.Unanswered(object.Annotations, object.Status.Answers) {
+			ready := meta.FindStatusCondition(object.Status.Conditions, "Ready")
+			if verb := map[string]v1alpha1.Verb{"Paused": v1alpha1.VerbResume, "Aborted": v1alpha1.VerbRetry, "AnalysisFailed": v1alpha1.VerbRetry}[ready.Reason]; verb != "" {
+				w.ask(rollout.Request{Verb: verb})
+			}
+		}
+		if unrest = w.unrest(); len(w.news) == 0 && w.nextLook > time.Second {
+			time.Sleep(time.Duration(turn) * 40 * time.Second) // A late look is no fault, and spares many.
+		}
+	}
+	w.require(unrest == "", 7, "it does not settle: %s", unrest)
+
+	// What a status shows of an old version may lag behind by a look or two.
+	for quiet, turn := 0, 0; quiet < 2 && !w.failed; turn++ {
+		writes := w.writes
+		time.Sleep(90 * time.Second)
+		if w.turn(0); w.writes == writes {
+			quiet++
+		} else {
+			quiet = 0
+			w.require(turn < 6, 5, "a settled object is still written")
+		}
+	}
+}
+
+// unrest says what is not yet as it should end; empty if all is.
+func (w *world) unrest() string {
+	routing, builds := w.temporal.Look("default", deploymentName)
+	if w.object() == nil {
+		if len(itemsOf[appsv1.ControllerRevision](w.live, name)) > 0 || routing.Current != "" {
+			return "something is left behind"
+		}
+		return ""
+	}
+	target := w.specified()
+	if routing.Current != target || routing.Ramping != "" || !meta.IsStatusConditionTrue(w.object().Status.Conditions, "Ready") {
+		return fmt.Sprintf("%q is current and %q ramps, where %s is wanted and should be Ready", routing.Current, routing.Ramping, target)
+	}
+	needed := map[string]bool{target: true}
+	for _, workflow := range w.pinned {
+		needed[workflow.Build] = true
+	}
+	for _, deployment := range itemsOf[appsv1.Deployment](w.live, name) {
+		builds = append(builds, deployment.Labels[workload.LabelBuildID])
+	}
+	for _, build := range builds {
+		if !needed[build] {
+			return build + " is still there"
+		}
+		if build != target && !slices.ContainsFunc(itemsOf[corev1.Pod](w.live, name), func(pod corev1.Pod) bool { return pod.Labels[workload.LabelBuildID] == build }) {
+			return build + " has a pinned workflow, and no pod"
+		}
+	}
+	return ""
+}
