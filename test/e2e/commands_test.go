@@ -171,7 +171,7 @@ func TestGetHistoryLogsAndRestart(t *testing.T) {
 	w.check(yaml.UnmarshalStrict([]byte(w.prints(0, "get orders -o yaml")), &object))
 	equal(t, "the printed object", object.Kind+" "+object.Status.TargetVersion.BuildID, "WorkerDeployment "+v3)
 	w.prints(0, "history orders", v3+" InProgress", v2+" Completed")
-	w.prints(0, "list -l no=such", "No WorkerDeployments found")
+	equal(t, "a list of none", w.prints(0, "list -l no=such"), "")
 	w.contains(must(local.Rollcall(w.ctx, "", "__complete", "get", "-n", w.namespace, "wd/or"))(t), "wd/orders\n")
 
 	w.prints(0, "logs orders", "BuildID="+v3)

@@ -55,7 +55,7 @@ func TestVectorsMatchExactly(t *testing.T) {
 
 			s := &rollout.Snapshot{Spec: rollout.ParseSpec(&object), Settings: rollout.Settings{VersionLimit: 75}}
 			s.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{s.Spec.Connection: rollout.Found(connection.Spec, time.Now())}
-			s.AddChildren(nil, nil, nil)
+			s.AddChildren(nil, nil, nil, nil)
 			planned := must(local.Rollcall(ctx, "", "plan", "--namespace="+name, "--filename="+input, "--output=json"))(t)
 			equal(t, "plan gives the build ID "+string(s.Target), strings.Contains(planned, `"buildID": "`+string(s.Target)+`"`), true)
 			// The first action adds the finalizer.

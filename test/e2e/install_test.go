@@ -37,14 +37,25 @@ func emptyCluster(t *testing.T) *world {
 	t.Cleanup(func() {
 		defer w.cluster.Stop()
 		defer w.direct.Close()
-		logs, _ := filepath.Glob(filepath.Join(w.cluster.Dir, "pods", "*rollcall*.log")) // The pattern is well formed.
-		for _, log := range logs {
-			if text := string(must(os.ReadFile(log))(t)); t.Failed() || strings.Contains(text, "is forbidden") || strings.Contains(text, "DATA RACE") {
-				t.Errorf("%s:\n%s", filepath.Base(log), text)
-			}
+		if t.Failed() {
+			t.Log(w.podLogs())
 		}
 	})
 	return w
+}
+
+// podLogs are those of all the chart's pods, of which none may lack a permission.
+func (w *world) podLogs() (all string) {
+	for _, log := range must(filepath.Glob(filepath.Join(w.cluster.Dir, "pods", "*rollcall*.log")))(w) {
+		for line := range strings.Lines(string(must(os.ReadFile(log))(w))) {
+			if strings.Contains(line, "is forbidden") || strings.Contains(line, "DATA RACE") {
+				w.Errorf("%s: %s", filepath.Base(log), line)
+			} else if !strings.Contains(line, "Starting") {
+				all += line
+			}
+		}
+	}
+	return all
 }
 
 func (w *world) helm(command string) string {
@@ -93,6 +104,7 @@ func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
 	f.announced(v1alpha1.ReasonRampChanged, 1)
 	equal(t, "warnings", len(f.warnings()), 0)
 
+	w.contains(w.podLogs(), "RampChanged")
 	pods := f.pods(v2)
 	w.kubectl("", "annotate", "crd", "workerdeployments.temporal.io", "--overwrite", "rollcall.dev/schema-revision=0")
 	w.helm("upgrade" + rollcall + " --force-conflicts --set=image.tag=v2 --set=rbac.restrictWatchNamespaces={" + w.namespace + "}")
@@ -143,7 +155,7 @@ func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
 
 func TestProgramInTheImageRunsARollout(t *testing.T) {
 	w := newWorld(t, alone)
-	dir := t.TempDir()
+	dir := must(os.MkdirTemp(local.Dir, "image"))(t)
 	pack := exec.Command("go", "run", "./cmd/image", "-archive", filepath.Join(dir, "image.tar"), local.Programs.Rollcall)
 	pack.Dir = filepath.Join(local.Programs.Root, "dev")
 	if output, err := pack.CombinedOutput(); err != nil {

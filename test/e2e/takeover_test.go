@@ -100,8 +100,9 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	f.promoteByHand(v1)
 	pinned := f.pin(v1)
 	w.setStatus("workerdeployment/orders", fmt.Sprintf(`{"managerIdentity": "workers/temporal-system", "currentVersion": {"buildID": %q, "status": "Current"},
-"targetVersion": {"buildID": %q, "status": "Ramping", "rampPercentage": 25, "testWorkflows": [{"workflowID": %q, "runID": "gone", "taskQueue": %q, "status": "Completed"}]}}`,
-		v1, v2, f.gateID(v2), w.queue("orders")))
+"targetVersion": {"buildID": %q, "status": "Ramping", "rampPercentage": 25, "deployment": {"name": %q},
+"testWorkflows": [{"workflowID": %q, "runID": "gone", "taskQueue": %q, "status": "Completed"}]}}`,
+		v1, v2, f.deployment(v2).Name, f.gateID(v2), w.queue("orders")))
 	w.kubectl("", "patch", "connection/temporal", "--type=merge", "--patch", `{"spec": {"retries": 3}}`)
 	stray := w.stored("WorkerDeployment", "stray", &w.manifest("stray").Spec)
 	w.prints(1, "migrate --check", "the field spec.retries would be dropped", "TemporalWorkerDeployment "+w.namespace+"/mail is of an old kind",
@@ -119,7 +120,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	must(f.handle().SetRampingVersion(w.ctx, sdk.WorkerDeploymentSetRampingVersionOptions{BuildID: v2, Percentage: 25}))(t)
 	f.setManager("workers/temporal-system")
 	began := f.describe().GetRoutingConfig().GetRampingVersionPercentageChangedTime().AsTime()
-	w.contains(w.helm("upgrade"+release+"charts/rollcall --values=test/e2e/testdata/incumbent/values.yaml --take-ownership --force-conflicts --set=image.repository=rollcall"),
+	w.contains(w.helm("upgrade"+release+"charts/rollcall --values=test/e2e/testdata/incumbent/values.yaml --take-ownership --server-side=true --force-conflicts --set=image.repository=rollcall"),
 		"were ignored: authProxy, certmanager, metrics, namespace, securityContext, webhook")
 	s := f.awaitWithin(2*patience, ready, versionIs(v1, v1alpha1.VersionDraining), unharmed)
 	length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
@@ -139,6 +140,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	equal(t, "the copies", w.kubectl("", "get", "poddisruptionbudgets", "-o", "jsonpath={.items[*].metadata.uid}"), string(copied.GetUID()))
 	equal(t, "Deployments, their templates and pods", templates(), before)
 	mail.release(image("v2"))
+	w.contains(w.podLogs(), "RolloutComplete")
 }
 
 func TestIncumbentInAnotherNamespaceIsLeftItsOwn(t *testing.T) {

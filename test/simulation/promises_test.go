@@ -70,18 +70,13 @@ func (w *world) newest(revision *appsv1.ControllerRevision) bool {
 	})
 }
 
-// specified is the build that the spec describes.
-func (w *world) specified() string {
-	return string(workload.ComputeBuildID(rollout.ParseSpec(&v1alpha1.WorkerDeployment{Spec: w.spec}).Groups))
-}
-
 func (w *world) afterPass(err error) {
 	routing := w.routing()
 	if err != nil || w.troubled || w.stale || !w.described || w.object() == nil || routing.Ramping == "" ||
 		routing.Manager == "a-person" || w.spec.Rollout.Strategy == v1alpha1.StrategyManual || w.nextLook < time.Second {
 		return
 	}
-	w.require(routing.Ramping == w.specified() && !w.withheld(routing.Ramping), 4, "a ramp is left on %s", routing.Ramping)
+	w.require(routing.Ramping == w.specified && !w.withheld(routing.Ramping), 4, "a ramp is left on %s", routing.Ramping)
 }
 
 func (w *world) checkTemporalWrite(request any, before model.Routing) {
@@ -124,8 +119,8 @@ func (w *world) checkGrowth(build string, before model.Routing) {
 		return pod.Labels[workload.LabelBuildID] == build && len(pod.Status.Conditions) > 0 && !w.temporal.LastPoll(version(build)).Before(pod.CreationTimestamp.Time)
 	}), 1, "traffic grows toward %s, which has no ready pod that may have polled", build)
 	w.require(w.passBegan.Sub(w.temporal.LastPoll(version(build))) < freshness, 1, "traffic grows toward %s, which has not polled lately", build)
-	if build != w.specified() {
-		w.require(w.asked(v1alpha1.VerbRollback, w.specified()) > 0, 4, "traffic grows toward %s, which is not wanted", build)
+	if build != w.specified {
+		w.require(w.asked(v1alpha1.VerbRollback, w.specified) > 0, 4, "traffic grows toward %s, which is not wanted", build)
 		return
 	}
 	w.require(!w.withheld(build), 4, "traffic grows toward %s, which was taken out of service", build)
@@ -187,8 +182,8 @@ func (w *world) checkStatus(was, is *controller.Stored) {
 	err := report.Conditions.Check(is.Status.Conditions, is.Generation)
 	w.require(err == nil && is.Status.ObservedGeneration == is.Generation, 6, "the conditions break the rules: %v", err)
 	if ready.Status == metav1.ConditionTrue && w.described && !w.troubled {
-		w.require(w.routing().Current == w.specified() && w.dependencyReady, 6, "Ready is True, and %q is current", w.routing().Current)
-		w.require(w.passBegan.Sub(w.temporal.LastPoll(version(w.specified()))) < 2*freshness+model.DefaultTimings.PollerTTL || ready.LastTransitionTime.Time.Before(w.passBegan.Add(-time.Second)) ||
+		w.require(w.routing().Current == w.specified && w.dependencyReady, 6, "Ready is True, and %q is current", w.routing().Current)
+		w.require(w.passBegan.Sub(w.temporal.LastPoll(version(w.specified))) < 2*freshness+model.DefaultTimings.PollerTTL || ready.LastTransitionTime.Time.Before(w.passBegan.Add(-time.Second)) ||
 			meta.FindStatusCondition(is.Status.Conditions, "Available").Reason == "ScaledToZero", 6, "Ready turns True, and nobody polls")
 	}
 	w.require(!strings.Contains(ready.Message, neighbour), 8, "a neighbour's fault shows")

@@ -130,8 +130,8 @@ func (w *world) settle() {
 				w.ask(rollout.Request{Verb: verb})
 			}
 		}
-		if unrest = w.unrest(); len(w.news) == 0 && w.nextLook > time.Second {
-			time.Sleep(time.Duration(turn) * 40 * time.Second) // A late look is no fault, and spares many.
+		if unrest = w.unrest(); len(w.news) == 0 && (w.nextLook > time.Second || turn%4 == 3) {
+			time.Sleep(time.Duration(turn) * 60 * time.Second) // A late look is no fault, and spares many.
 		}
 	}
 	w.require(unrest == "", 7, "it does not settle: %s", unrest)
@@ -158,7 +158,7 @@ func (w *world) unrest() string {
 		}
 		return ""
 	}
-	target := w.specified()
+	target := w.specified
 	if routing.Current != target || routing.Ramping != "" || !meta.IsStatusConditionTrue(w.object().Status.Conditions, "Ready") {
 		return fmt.Sprintf("%q is current and %q ramps, where %s is wanted and should be Ready", routing.Current, routing.Ramping, target)
 	}

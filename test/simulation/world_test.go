@@ -50,6 +50,8 @@ type world struct {
 	temporal *model.Temporal
 
 	spec v1alpha1.WorkerDeploymentSpec
+	// specified is the build that it describes.
+	specified string
 	// images counts the releases so far, and pods the pods.
 	images, pods int
 	// workers are by pod. One that is cut off stays here, dead.
@@ -89,6 +91,7 @@ func newWorld(seed uint64) *world {
 		w.put(&v1alpha1.Connection{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: each}, Spec: v1alpha1.ConnectionSpec{HostPort: each + ":7233"}})
 		w.put(&controller.Stored{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: each, Generation: 1}, Spec: encode(spec)})
 	}
+	w.apply()
 	w.restart()
 	return w
 }
@@ -126,6 +129,7 @@ func (w *world) edit(change func(*controller.Stored)) {
 }
 
 func (w *world) apply() {
+	w.specified = string(workload.ComputeBuildID([]workload.Group{{Spec: appsv1.DeploymentSpec{Template: *w.spec.Template}}}))
 	w.edit(func(object *controller.Stored) { object.Spec, object.Generation = encode(w.spec), object.Generation+1 })
 }
 
@@ -191,6 +195,7 @@ var errDown = status.Error(codes.Unavailable, "connection refused")
 func (line) Close() error { return nil }
 
 func (l line) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) (err error) {
+	time.Sleep(time.Millisecond)
 	verb := path.Base(method)
 	writes := !strings.HasPrefix(verb, "Describe") && !strings.HasPrefix(verb, "List") && !strings.HasPrefix(verb, "Count") && !strings.HasPrefix(verb, "Get")
 	switch {
@@ -239,6 +244,9 @@ func flawOf(build string) string { return append(strings.Split(build, "-"), "")[
 func (w *world) runPods() {
 	pods := all[*corev1.Pod](w.live)
 	for _, deployment := range all[*appsv1.Deployment](w.live) {
+		if deployment.Labels[workload.LabelName] != name {
+			continue
+		}
 		build, ready, count := deployment.Labels[workload.LabelBuildID], int32(0), int32(0)
 		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 			if pod.Labels[workload.LabelBuildID] != build || count == *deployment.Spec.Replicas {
@@ -249,7 +257,7 @@ func (w *world) runPods() {
 			}
 			return true
 		})
-		for ; count < *deployment.Spec.Replicas && deployment.Labels[workload.LabelName] == name; count++ {
+		for ; count < *deployment.Spec.Replicas; count++ {
 			w.pods++
 			pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Status: corev1.PodStatus{Phase: corev1.PodPending}}
 			pod.Namespace, pod.Name = namespace, fmt.Sprint(deployment.Name, "-", w.pods)

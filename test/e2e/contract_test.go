@@ -1,0 +1,148 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	enumspb "go.temporal.io/api/enums/v1"
+
+	"github.com/rollcall/rollcall/internal/analysis"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+	"github.com/rollcall/rollcall/test/model"
+)
+
+// party is a Temporal server, and what only workers and applications do to it.
+type party struct {
+	dial        func(temporal.Endpoint) (temporal.Conn, error)
+	startWorker func(build string) (kill func())
+	// open starts a workflow that is pinned to a build, and stays open until it is finished.
+	open func(build string) (finish func())
+}
+
+// TestModelOfTemporalKeepsTheServersContract holds both to one script, through the controller's own client.
+func TestModelOfTemporalKeepsTheServersContract(t *testing.T) {
+	t.Parallel()
+	w := &world{T: t, ctx: t.Context(), cluster: local, namespace: "contract"}
+	address := must(secondTemporal())(t)
+	w.direct = w.dial(address)
+	defer w.direct.Close()
+	f := &fleet{w, w.key("orders")}
+	served := f.playContract(address, party{
+		dial: temporal.Dial,
+		startWorker: func(build string) func() {
+			worker := must(local.Run("contract-"+build, []string{
+				"TEMPORAL_ADDRESS=" + address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders"), "HEARTBEAT_INTERVAL=2s",
+				"TEMPORAL_DEPLOYMENT_NAME=" + f.temporalName(), "TEMPORAL_WORKER_BUILD_ID=" + build,
+			}, local.Programs.Worker))(t)
+			return func() { worker.Stop(0) }
+		},
+		open: func(build string) func() { run := f.pin(build); return func() { f.approve(run) } },
+	})
+
+	server := &model.Temporal{Timings: model.Timings{LongPoll: time.Second, PollerTTL: 5 * time.Second, DrainageCheck: time.Second}}
+	version := func(build string) model.Version {
+		return model.Version{Namespace: "default", Deployment: f.temporalName(), Build: build}
+	}
+	modelled := f.playContract(address, party{
+		dial: func(temporal.Endpoint) (temporal.Conn, error) { return server, nil },
+		startWorker: func(build string) func() {
+			return server.StartWorker(version(build), w.queue("orders"), "worker", true).Kill
+		},
+		open: func(build string) func() {
+			workflow := server.Start(version(build), "order", w.queue("orders"))
+			return func() { workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED }
+		},
+	})
+	if t.Log(strings.Join(served, "")); cmp.Diff(served, modelled) != "" {
+		t.Errorf("the server (-) and the model (+) differ:\n%s", cmp.Diff(served, modelled))
+	}
+}
+
+// playContract returns what the client made of each answer. What takes a while is waited for, on both.
+func (f *fleet) playContract(address string, p party) (script []string) {
+	pool, ctx, queue := temporal.NewPool(p.dial, 100, prometheus.NewRegistry()), f.ctx, rollout.Queue{Name: f.queue("orders"), Type: rollout.Workflow}
+	defer pool.Release("test")
+	us := temporal.Deployment{Client: must(pool.Client("test", temporal.Endpoint{HostPort: address}))(f), Namespace: "default", Name: f.temporalName(), Identity: "us", Priority: temporal.Urgent}
+	them := us
+	them.Identity = "them"
+	note := func(what string, seen ...any) { script = append(script, what+": "+fmt.Sprintln(seen...)) }
+	result := func(_ []byte, fault *rollout.Fault) any {
+		if fault == nil {
+			return "done"
+		}
+		return fault.Kind
+	}
+	look := func(what string) (token []byte) {
+		routing, versions := us.Describe(ctx)
+		r := routing.Value
+		note(what, routing.Knowledge, r.Current, r.Ramping, r.Share, r.Manager, len(versions), versions["v1"].EverRouted, versions["v2"].EverRouted)
+		return r.Token
+	}
+	becomes := func(build rollout.BuildID, want string) {
+		f.eventually(string(build)+" to be "+want, func() bool { _, versions := us.Describe(ctx); return string(versions[build].Status) == want })
+	}
+
+	look("before any worker")
+	killV1, killV2 := p.startWorker("v1"), p.startWorker("v2")
+	defer killV2()
+	for _, build := range []rollout.BuildID{"v1", "v2"} {
+		f.eventually("both queues", func() bool { return len(us.DescribeVersion(ctx, build).Value.Queues) == 2 })
+		becomes(build, "Inactive")
+	}
+	f.eventually("both to poll", func() bool { return len(us.DescribeQueue(ctx, queue, false).Value.LastPoll) == 2 })
+	note("Nexus pollers", len(us.DescribeQueue(ctx, rollout.Queue{Name: queue.Name, Type: rollout.Nexus}, false).Value.LastPoll))
+	stale := look("registered")
+	note("claim", result(us.ClaimManager(ctx, stale)))
+	note("a stale token", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, stale)))
+	note("not the manager", result(them.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, nil)))
+	note("an unknown build", result(us.Route(ctx, rollout.Route{Build: "v9", Share: rollout.All}, nil)))
+	note("promote", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, look("claimed"))))
+	note("ramp the current", result(us.Route(ctx, rollout.Route{Build: "v1", Share: 10}, nil)))
+	note("stamp", result(nil, us.Stamp(ctx, "v1", "test")), us.DescribeVersion(ctx, "v1").Value.Stamped)
+
+	gate := rollout.StartGate{Subject: rollout.Subject{Build: "v2"}, Queue: queue.Name, WorkflowType: "SmokeTest", Retry: 1,
+		Input: rollout.GateInput{Data: []byte(`{"awaitApproval": true}`), Encoding: "json/plain", Definition: "first"}}
+	note("no gate yet", us.DescribeGate(ctx, "test-contract", queue.Name).Knowledge)
+	runID, fault := us.StartGate(ctx, "test-contract", gate)
+	_, again := us.StartGate(ctx, "test-contract", gate)
+	note("gate", result(nil, fault), result(nil, again), result(nil, us.EndGate(ctx, rollout.Execution{WorkflowID: "test-contract", RunID: runID})))
+	run := us.DescribeGate(ctx, "test-contract", queue.Name).Value
+	note("ended gate", run.Status, run.EndedByUs, run.Definition, run.Retry, run.RunID == runID)
+
+	window := rollout.Window{Share: 10}
+	window.Since.Time = time.Now()
+	finish := p.open("v1")
+	note("ramp", result(us.Route(ctx, rollout.Route{Build: "v2", Share: 10}, nil)))
+	note("tally", us.Tally(ctx, temporal.TallyQuery{Window: window, Target: "v2", Current: "v1", Queues: []string{queue.Name}, Policy: analysis.Policy{MinSample: 1, Ceiling: 1}}).Value.Counts)
+	note("promote the ramping", result(us.Route(ctx, rollout.Route{Build: "v2", Share: rollout.All}, look("ramping"))))
+	becomes("v1", "Draining")
+	pinned := us.Pinned(ctx, temporal.PinnedQuery{Builds: []rollout.BuildID{"v1", "v2"}, GateID: func(rollout.BuildID, string) string { return "test-contract" }})
+	note("pinned", pinned["v1"].Value.Any, pinned["v2"].Value.Any, us.CountPinned(ctx, "v1").Value)
+	note("delete the draining", result(nil, us.DeleteVersion(ctx, "v1")))
+
+	// As many versions as one shared query names.
+	retired := []rollout.BuildID{"v1"}
+	for i := range 499 {
+		retired = append(retired, rollout.BuildID(fmt.Sprint("long-gone-", i)))
+	}
+	glance, _ := us.Join(retired, 300*time.Millisecond)
+	note("shared pinned", glance.Pinned(ctx, "v1").Knowledge, glance.Pinned(ctx, "long-gone-7").Knowledge)
+	f.eventually("the shared lists", func() bool {
+		listing, _ := glance.Listing(ctx)
+		return listing.Routing.Current == "v2" && listing.Newest != "" && !glance.Polls(ctx)[temporal.Poller{Build: "v2", Queue: queue}].IsZero()
+	})
+
+	finish()
+	becomes("v1", "Drained")
+	note("delete under pollers", result(nil, us.DeleteVersion(ctx, "v1")), result(nil, us.Delete(ctx)))
+	killV1()
+	f.eventually("the record to be deletable", func() bool { return us.DeleteVersion(ctx, "v1") == nil })
+	note("delete again", result(nil, us.DeleteVersion(ctx, "v1")))
+	look("at the end")
+	return script
+}
