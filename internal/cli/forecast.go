@@ -44,7 +44,7 @@ func foresee(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSp
 	f := forecast{Snapshot: &rollout.Snapshot{Began: now, Now: now, Spec: rollout.ParseSpec(object)}}
 	f.Settings.VersionLimit = len(children.deployments.Items) + 2 // Ours is the controller's to know.
 	f.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{f.Spec.Connection: rollout.Found(connection, now)}
-	f.AddChildren(rollout.GroupRevisions(children.revisions.Items), children.deployments.Items, nil)
+	f.AddChildren(rollout.GroupRevisions(children.revisions.Items), children.deployments.Items, nil, nil)
 	for _, action := range rollout.Decide(f.Snapshot).Actions {
 		switch a := action.(type) {
 		case rollout.CreateDeployment:

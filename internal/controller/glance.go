@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -40,7 +39,7 @@ func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
 	if p.priority = temporal.Urgent; p.atRest() {
 		p.priority = temporal.Idle
 	}
-	placement := p.object.placement()
+	placement := p.memory.spec
 	access := p.connections.recent(ctx, placement.Worker.Namespace, placement.Connection, p.listAge())
 	if access.fault != nil || p.object.DeletionTimestamp != nil {
 		return time.Time{}, false
@@ -64,14 +63,15 @@ func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
 
 func (p *pass) glanceAt(ctx context.Context, glance *temporal.Glance) (next time.Time, enough bool) {
 	p.glance = glance
-	defer func() { p.glance, p.admitted = nil, false }()
+	// What a glance has read is kept only if it was enough, so a direct pass must not count on it.
+	defer func() { p.glance, p.admitted, p.memory.pinnedAt = nil, false, time.Time{} }()
 	s := p.observe(ctx)
 	if p.putOff() {
 		return p.turnLater(), true
 	}
 	plan := rollout.Decide(s)
 	if len(plan.Actions)+len(plan.Memos)+len(s.ReadFaults()) > 0 || plan.Unconfirmed ||
-		!equality.Semantic.DeepEqual(p.object.Status, report.Status(p.object.Status, report.Pass{Snapshot: s, Plan: plan})) {
+		!sameStatus(p.object.Status, report.Status(p.object.Status, report.Pass{Snapshot: s, Plan: plan})) {
 		return time.Time{}, false
 	}
 	p.memory.keep(s)

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/pkg/dependency"
 )
 
 // memory is what one pass leaves for the next. Losing it costs some reads, and changes no outcome.
@@ -20,6 +21,10 @@ type memory struct {
 	// resourceVersion is the object's after the last pass, and synced the time of the last direct one.
 	resourceVersion string
 	synced          time.Time
+	// spec and dependsOn are parsed once for each generation.
+	spec      rollout.Spec
+	dependsOn []dependency.Reference
+	matches   rollout.Matches
 	// pinnedAsked are the builds of the last look for pinned workflows, and pinnedAt its time.
 	pinnedAsked []rollout.BuildID
 	pinnedAt    time.Time

@@ -14,7 +14,7 @@ import (
 func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	now := time.Now()
 	s := &rollout.Snapshot{
-		Began: now, Now: now, Settings: p.settings, Spec: p.object.parse(), ShownAnswers: p.object.Status.Answers,
+		Began: now, Now: now, Settings: p.settings, Spec: p.memory.spec.With(&p.object.ObjectMeta), ShownAnswers: p.object.Status.Answers,
 		Connections: map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{},
 		Queues:      map[rollout.Queue]rollout.Reading[rollout.QueueState]{},
 	}

@@ -33,7 +33,7 @@ func (p *pass) readChildren(ctx context.Context) error {
 		return err
 	}
 	p.revisions = rollout.GroupRevisions(revisions.Items)
-	p.snapshot.AddChildren(p.revisions, deployments.Items, pods.Items)
+	p.memory.matches = p.snapshot.AddChildren(p.revisions, deployments.Items, pods.Items, p.memory.matches)
 	return nil
 }
 

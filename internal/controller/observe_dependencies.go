@@ -15,16 +15,20 @@ import (
 	"github.com/rollcall/rollcall/pkg/dependency"
 )
 
-// dependencies returns those of the spec and the annotation, each once, and what is wrong with the
-// annotation.
-func (in *Stored) dependencies() ([]dependency.Reference, error) {
+func (in *Stored) dependsOn() []dependency.Reference {
 	var spec struct {
 		DependsOn []dependency.Reference `json:"dependsOn"`
 	}
 	_ = json.Unmarshal(in.Spec, &spec) // It holds only strings; what is unreadable stays empty.
+	return spec.DependsOn
+}
+
+// dependencies returns those of the spec and the annotation, each once, and what is wrong with the
+// annotation.
+func (in *Stored) dependencies(specified []dependency.Reference) ([]dependency.Reference, error) {
 	annotated, err := dependency.FromAnnotation(in)
 	var refs []dependency.Reference
-	for _, ref := range slices.Concat(spec.DependsOn, annotated) {
+	for _, ref := range slices.Concat(specified, annotated) {
 		if !slices.Contains(refs, ref) {
 			refs = append(refs, ref)
 		}
@@ -33,7 +37,7 @@ func (in *Stored) dependencies() ([]dependency.Reference, error) {
 }
 
 func (p *pass) readDependencies(ctx context.Context) (all []rollout.Dependency) {
-	refs, err := p.object.dependencies()
+	refs, err := p.object.dependencies(p.memory.dependsOn)
 	found := p.tracker.Check(ctx, client.ObjectKeyFromObject(p.object), refs...)
 	if err != nil {
 		found = append(found, dependency.Malformed(err))
@@ -70,7 +74,7 @@ func (p *pass) cycleThrough(ctx context.Context, ref dependency.Reference, path 
 	if p.cached.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: ref.Name}, &next, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}
-	onward, _ := next.dependencies() // A malformed annotation leads nowhere.
+	onward, _ := next.dependencies(next.dependsOn()) // A malformed annotation leads nowhere.
 	for _, ref := range onward {
 		if cycle := p.cycleThrough(ctx, ref, path, visited); cycle != nil {
 			return cycle

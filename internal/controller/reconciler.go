@@ -4,6 +4,7 @@ package controller
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -93,6 +94,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	defer p.reportPanic(ctx)
+	if p.memory.spec.Generation != p.object.Generation {
+		p.memory.spec, p.memory.dependsOn = p.object.parse(), p.object.dependsOn()
+	}
 	next, spared := p.spare(ctx)
 	if !spared {
 		next, err = p.run(ctx)
@@ -123,7 +127,10 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 		p.memory.keep(s)
 		return time.Now(), nil
 	}
-	plan := rollout.Decide(s)
+	plan := intent
+	if len(outcomes) > 0 {
+		plan = rollout.Decide(s)
+	}
 	outcomes = append(outcomes, p.act(ctx, plan.Memos)...)
 
 	failures := slices.DeleteFunc(outcomes, func(o rollout.Outcome) bool { return o.Fault == nil })
@@ -188,11 +195,16 @@ func (p *pass) fetch(ctx context.Context, key client.ObjectKey) error {
 	return err
 }
 
+// sameStatus tries the faster comparison first. The other also knows a time in two zones.
+func sameStatus(a, b v1alpha1.WorkerDeploymentStatus) bool {
+	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b)
+}
+
 // store is the only writer of the status. The write fails if the object has changed since it was
 // read, so the events that follow are the difference from what was really stored.
 func (p *pass) store(ctx context.Context, status v1alpha1.WorkerDeploymentStatus) error {
 	stored := p.object.Status
-	if equality.Semantic.DeepEqual(stored, status) {
+	if sameStatus(stored, status) {
 		return nil
 	}
 	p.object.Status = status

@@ -49,11 +49,13 @@ func RecordOf(revision metav1.Object) (record Record) {
 	return record
 }
 
-// AddChildren fills Versions with what Kubernetes knows, and then resolves the target.
-func (s *Snapshot) AddChildren(revisions Revisions, deployments []appsv1.Deployment, pods []corev1.Pod) {
-	for build, stored := range revisions {
-		s.restore(s.Include(build), stored[0])
-	}
+// Matches remembers at which resource versions a revision was found to hold just what its version's
+// Deployments are. Decoding and comparing them again would be most of an idle pass.
+type Matches map[BuildID]string
+
+// AddChildren fills Versions with what Kubernetes knows, and then resolves the target. It returns the
+// matches for the next call, which may also do without.
+func (s *Snapshot) AddChildren(revisions Revisions, deployments []appsv1.Deployment, pods []corev1.Pod, known Matches) Matches {
 	slices.SortFunc(deployments, func(a, b appsv1.Deployment) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
@@ -61,6 +63,24 @@ func (s *Snapshot) AddChildren(revisions Revisions, deployments []appsv1.Deploym
 		if deployment := &deployments[i]; s.Spec.Worker.Claims(deployment) {
 			g := s.Include(workload.BuildOf(deployment)).Include(workload.GroupOf(deployment))
 			g.Deployment = cmp.Or(g.Deployment, deployment)
+		}
+	}
+	matches := make(Matches, len(revisions))
+	for build, stored := range revisions {
+		v := s.Include(build)
+		v.Remembered, v.Record = true, RecordOf(stored[0])
+		state := stored[0].ResourceVersion
+		for _, g := range v.Groups {
+			state += " " + g.Deployment.ResourceVersion
+		}
+		if known[build] != state {
+			if s.restore(v, stored[0]); slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Deployment == nil || g.moved() }) {
+				continue
+			}
+		}
+		matches[build] = state
+		for _, g := range v.Groups {
+			g.Remembered, g.matched = g.LastSeen(), g.Deployment
 		}
 	}
 	for i := range pods {
@@ -72,10 +92,10 @@ func (s *Snapshot) AddChildren(revisions Revisions, deployments []appsv1.Deploym
 		}
 	}
 	s.resolveTarget()
+	return matches
 }
 
 func (s *Snapshot) restore(v *Version, revision *appsv1.ControllerRevision) {
-	v.Remembered, v.Record = true, RecordOf(revision)
 	var data RevisionData
 	if json.Unmarshal(revision.Data.Raw, &data) != nil {
 		return

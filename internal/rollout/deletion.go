@@ -30,12 +30,12 @@ type Deletion struct {
 	WritesFailingSince time.Time
 }
 
-func parseDeletion(wd *v1alpha1.WorkerDeployment) *Deletion {
+func parseDeletion(wd *metav1.ObjectMeta, policy v1alpha1.DeletionPolicy) *Deletion {
 	if wd.DeletionTimestamp == nil {
 		return nil
 	}
 	deletion := &Deletion{
-		Policy:     cmp.Or(wd.Spec.Sunset.DeletionPolicy, v1alpha1.DeletionDrain),
+		Policy:     policy,
 		Foreground: slices.Contains(wd.Finalizers, metav1.FinalizerDeleteDependents),
 	}
 	if slices.Contains(wd.Finalizers, metav1.FinalizerOrphanDependents) {

@@ -1,8 +1,10 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -64,22 +66,23 @@ func (d *decision) recordLabels() {
 // asSpecified returns the target's Deployment with what may change in place. The template is
 // replaced only if the spec's own has changed, so that a person's fix is left alone.
 func (d *decision) asSpecified(g *Group, group workload.Group, connection Reading[v1alpha1.ConnectionSpec]) *appsv1.Deployment {
-	to := d.connected(d.target, g, connection)
-	specified := *group.Spec.DeepCopy()
-	specified.Selector, specified.Template, specified.Replicas = to.Spec.Selector, to.Spec.Template, to.Spec.Replicas
-	to.Spec = specified
+	from := d.connected(d.target, g, connection)
+	to := *from
+	to.Spec, to.Labels = group.Spec, maps.Clone(from.Labels)
+	to.Spec.Selector, to.Spec.Template, to.Spec.Replicas = from.Spec.Selector, from.Spec.Template, from.Spec.Replicas
 	for _, key := range d.target.Record.Labels {
 		delete(to.Labels, key)
 	}
 	to.Labels = labels.Merge(labels.Merge(to.Labels, group.Labels), d.Spec.Worker.Selector(d.Target, g.Name))
 	if connection.Present() && d.runsOtherTemplate(g) {
 		rendered := d.Spec.Worker.Render(d.Target, group, connection.Value)
+		to.Annotations = maps.Clone(from.Annotations)
 		for key := range to.Spec.Template.Annotations {
 			delete(to.Annotations, key)
 		}
 		to.Annotations, to.Spec.Template = labels.Merge(to.Annotations, rendered.Annotations), rendered.Spec.Template
 	}
-	return to
+	return &to
 }
 
 // holdForInPlaceChange keeps a current target from reading as done while pods that were rendered
@@ -140,17 +143,18 @@ func (d *decision) connectionOf(v *Version) Reading[v1alpha1.ConnectionSpec] {
 	return d.Connections[record.Connection]
 }
 
-// connected returns a copy of the group's Deployment that is ours, and follows its Connection.
+// connected returns the group's Deployment as one that is ours, and follows its Connection. Unless it is
+// that already, it is a copy.
 func (d *decision) connected(v *Version, g *Group, connection Reading[v1alpha1.ConnectionSpec]) *appsv1.Deployment {
-	to := g.Deployment.DeepCopy()
-	if to == nil {
-		to = g.Remembered.DeepCopy()
-	}
-	if owner := metav1.GetControllerOfNoCopy(to); owner == nil || owner.UID != d.Spec.Worker.UID {
+	to := cmp.Or(g.Deployment, g.Remembered)
+	if owner := metav1.GetControllerOfNoCopy(to); owner == nil || owner.UID != d.Spec.Worker.UID || g.Deployment == nil {
+		to = to.DeepCopy()
 		to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) })
 		to.OwnerReferences = append(to.OwnerReferences, d.Spec.Worker.OwnerReference())
 	}
-	if template := &to.Spec.Template; connection.Present() && !workload.Connected(template, connection.Value) {
+	if connection.Present() && !workload.Connected(&to.Spec.Template, connection.Value) {
+		to = to.DeepCopy()
+		template := &to.Spec.Template
 		d.Spec.Worker.Reconnect(template, v.Build, connection.Value)
 		metav1.SetMetaDataAnnotation(&to.ObjectMeta, workload.AnnotationConnectionHash, template.Annotations[workload.AnnotationConnectionHash])
 	}
@@ -174,7 +178,8 @@ func (d *decision) create(v *Version, g *Group, deployment *appsv1.Deployment, r
 }
 
 func (d *decision) update(v *Version, g *Group, to *appsv1.Deployment) {
-	if !equality.Semantic.DeepEqual(g.Deployment, to) {
+	// The first comparison is much the faster where the two share memory.
+	if !reflect.DeepEqual(g.Deployment, to) && !equality.Semantic.DeepEqual(g.Deployment, to) {
 		d.do(UpdateDeployment{Of(v), g.Name, g.Deployment, to})
 	}
 }

@@ -3,10 +3,10 @@ package rollout
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -100,9 +100,8 @@ func (d *decision) remember(v *Version) {
 	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *Group) bool {
 		return v == d.target && d.Spec.group(g.Name) == nil && g.Deployment == nil
 	})
-	moved := len(groups) < len(v.Groups) ||
-		slices.ContainsFunc(groups, func(g *Group) bool { return !equality.Semantic.DeepEqual(g.LastSeen(), g.Remembered) })
-	if moved || !v.Remembered || record.Encode() != v.Record.Encode() {
+	moved := len(groups) < len(v.Groups) || slices.ContainsFunc(groups, (*Group).moved)
+	if moved || !v.Remembered || !reflect.DeepEqual(record, &v.Record) && record.Encode() != v.Record.Encode() {
 		d.plan.Memos = append(d.plan.Memos, Remember{Of(v), *record, groups})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -43,6 +44,11 @@ type Spec struct {
 	ProgressDeadline time.Duration
 	ScaledownDelay   time.Duration
 	DeleteDelay      time.Duration
+
+	deletionPolicy v1alpha1.DeletionPolicy
+	// What the groups hash to.
+	usualBuildID, alternateBuildID BuildID
+	templateHashes                 map[workload.GroupName]string
 }
 
 // ConnectionRef names a Connection or a ClusterConnection.
@@ -99,9 +105,6 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		},
 		Generation:     wd.Generation,
 		Connection:     parseConnectionRef(in.WorkerOptions.ConnectionRef),
-		Protected:      slices.Contains(wd.Finalizers, Finalizer),
-		Deletion:       parseDeletion(wd),
-		Requests:       ParseRequests(wd.Annotations),
 		Groups:         p.groups(in),
 		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
 		Strategy:       in.Rollout.Strategy,
@@ -112,14 +115,25 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		ScaledownDelay: p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
 		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
 	}
+	if len(spec.Groups) > 0 {
+		spec.usualBuildID, spec.alternateBuildID = workload.ComputeBuildID(spec.Groups), workload.AlternateBuildID(spec.Groups)
+		spec.templateHashes = map[workload.GroupName]string{}
+	}
 	for _, group := range spec.Groups {
+		spec.templateHashes[group.Name] = workload.TemplateHash(&group.Spec.Template)
 		spec.ProgressDeadline = max(spec.ProgressDeadline, time.Duration(*group.Spec.ProgressDeadlineSeconds)*time.Second)
 	}
-	if spec.Deletion != nil {
-		spec.ScaledownDelay, spec.DeleteDelay = 0, 0 // No rollback is left to linger for.
+	spec.Invalid, spec.deletionPolicy = errors.Join(p.errs...), cmp.Or(in.Sunset.DeletionPolicy, v1alpha1.DeletionDrain)
+	return spec.With(&wd.ObjectMeta)
+}
+
+// With returns the spec under other metadata of the same generation, without parsing it again.
+func (s Spec) With(metadata *metav1.ObjectMeta) Spec {
+	s.Protected, s.Requests = slices.Contains(metadata.Finalizers, Finalizer), ParseRequests(metadata.Annotations)
+	if s.Deletion = parseDeletion(metadata, s.deletionPolicy); s.Deletion != nil {
+		s.ScaledownDelay, s.DeleteDelay = 0, 0 // No rollback is left to linger for.
 	}
-	spec.Invalid = errors.Join(p.errs...)
-	return spec
+	return s
 }
 
 type specParser struct{ errs []error }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -36,7 +37,7 @@ func (s *Snapshot) targetBuild() BuildID {
 	if s.Spec.CustomBuildID != "" {
 		return s.Spec.CustomBuildID
 	}
-	usual, alternate := workload.ComputeBuildID(s.Spec.Groups), workload.AlternateBuildID(s.Spec.Groups)
+	usual, alternate := s.Spec.usualBuildID, s.Spec.alternateBuildID
 	if s.Version(alternate) != nil {
 		return alternate
 	}
@@ -49,12 +50,12 @@ func (s *Snapshot) targetBuild() BuildID {
 // runsOtherTemplate goes by the hash that was recorded at rendering, and not by the live template,
 // which a person or a webhook may have changed.
 func (s *Snapshot) runsOtherTemplate(g *Group) bool {
-	seen, wanted := g.LastSeen(), s.Spec.group(g.Name)
+	seen, wanted := cmp.Or(g.Deployment, g.Remembered), s.Spec.group(g.Name)
 	if seen == nil || wanted == nil {
 		return false
 	}
 	hash := seen.Spec.Template.Annotations[workload.AnnotationTemplateHash]
-	return hash != "" && hash != workload.TemplateHash(&wanted.Spec.Template)
+	return hash != "" && hash != s.Spec.templateHashes[g.Name]
 }
 
 // RollingBack reports whether the target is an older version that was current within the rollback

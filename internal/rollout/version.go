@@ -8,6 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/workload"
 )
@@ -89,6 +91,8 @@ type Group struct {
 	Deployment *appsv1.Deployment
 	// Remembered is the Deployment as its revision holds it.
 	Remembered *appsv1.Deployment
+	// matched is the Deployment, if that is known to be as it is remembered.
+	matched *appsv1.Deployment
 	// NameTaken is set if there is no Deployment, and somebody else's has the name that it would get.
 	NameTaken bool
 	// Wakeable is set under an autoscaler that scales up from zero when work arrives.
@@ -168,6 +172,11 @@ func (g *Group) LastSeen() *appsv1.Deployment {
 		return g.Remembered
 	}
 	return workload.Essence(g.Deployment)
+}
+
+// moved reports whether the Deployment is other than its revision holds it.
+func (g *Group) moved() bool {
+	return g.Deployment != nil && g.Deployment != g.matched && !equality.Semantic.DeepEqual(g.LastSeen(), g.Remembered)
 }
 
 func (g *Group) live() bool { return g.Deployment != nil && g.Deployment.DeletionTimestamp == nil }

@@ -97,7 +97,12 @@ func hashedName(readable, unique string) string {
 
 var outsideDNSLabel = regexp.MustCompile(`[^A-Za-z0-9-]+`)
 
-func dnsLabel(s string) string { return strings.ToLower(outsideDNSLabel.ReplaceAllString(s, "-")) }
+func dnsLabel(s string) string {
+	if strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
+		return s // That is nearly always so, and this is asked for each child in each pass.
+	}
+	return strings.ToLower(outsideDNSLabel.ReplaceAllString(s, "-"))
+}
 
 func digest(s string) string {
 	sum := sha256.Sum256([]byte(s))
