@@ -16,7 +16,7 @@ tool = $(shell go -C dev/tools tool -n $(1))
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 
-demo: bin/localcluster ## Show a rollout and a broken release on the local cluster.
+demo: bin/localcluster ## Show a rollout and two bad releases on the local cluster.
 	@bin/localcluster demo
 
 dev: bin/localcluster ## Run the local cluster and the controller until Ctrl-C.

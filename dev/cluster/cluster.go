@@ -35,6 +35,8 @@ type Cluster struct {
 	AuditLog string
 	// Temporal is the address of a server with FastTemporal's settings.
 	Temporal string
+	// APIServer is the process of kube-apiserver.
+	APIServer *process.Process
 
 	mu    sync.Mutex
 	stops []func()

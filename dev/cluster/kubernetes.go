@@ -96,6 +96,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string) error {
 	if err != nil {
 		return err
 	}
+	c.APIServer = server
 	probe, err := discovery.NewDiscoveryClientForConfig(c.Config)
 	if err != nil {
 		return err

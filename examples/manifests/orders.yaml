@@ -12,6 +12,7 @@ spec:
     strategy: Progressive
     gate:
       workflowType: SmokeTest
+    analysis: {}
     steps:
     - rampPercentage: 25
       pauseDuration: 30s

@@ -49,7 +49,7 @@ func checkSwitch(command *cobra.Command, kube kubeFlags, output format) error {
 	s.check = "Leftovers"
 	s.webhooks(ctx, notice, `"helm upgrade" of the same release removes it. Otherwise, after the switch:`)
 	if crd, ours, err := release.ReadCRD(ctx, s, "workerdeployments"); err == nil && !ours && crd.Annotations["meta.helm.sh/release-name"] != "" {
-		s.say(notice, "The Helm release %s owns the CRDs. Pass --take-ownership --force-conflicts to Helm, and never uninstall that release: it may delete every object.",
+		s.say(notice, "The Helm release %s owns the CRDs. Pass --take-ownership --server-side=true --force-conflicts to Helm, and never uninstall that release: it may delete every object.",
 			crd.Annotations["meta.helm.sh/release-name"])
 	}
 	s.otherwise("Nothing is in the way.")

@@ -11,12 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/dev/cluster"
 )
 
 // story is the demo. All that it says of the cluster it reads from the real status and events.
 type story struct {
-	*cluster.Cluster
+	stage
 	narrator *narrator
 	orders   *orders
 	object   v1alpha1.WorkerDeployment
@@ -30,8 +29,8 @@ func demo(ctx context.Context, c stage) error {
 		return err
 	}
 	defer orders.close()
-	s := &story{Cluster: c.Cluster, narrator: newNarrator(c.Client), orders: orders}
-	for _, chapter := range []func(context.Context) error{s.firstVersion, s.upgrade, s.brokenRelease} {
+	s := &story{stage: c, narrator: newNarrator(c.Client), orders: orders}
+	for _, chapter := range []func(context.Context) error{s.firstVersion, s.upgrade, s.brokenGate, s.badRelease} {
 		if err := chapter(ctx); err != nil {
 			return err
 		}
@@ -49,7 +48,7 @@ func (s *story) firstVersion(ctx context.Context) error {
 		return err
 	}
 	s.orders.keepFlowing(ctx)
-	return s.show(ctx)
+	return s.show(ctx, "get")
 }
 
 func (s *story) upgrade(ctx context.Context) error {
@@ -62,7 +61,10 @@ func (s *story) upgrade(ctx context.Context) error {
 		return err
 	}
 	s.orders.tally()
-	if err := errors.Join(s.show(ctx), s.until(ctx, s.ready)); err != nil {
+	if err := errors.Join(s.until(ctx, func() bool {
+		counts := s.object.Status.TargetVersion.Analysis
+		return counts == nil || counts.Target.Started >= 10
+	}), s.show(ctx, "get"), s.midRamp(ctx), s.until(ctx, s.ready)); err != nil {
 		return err
 	}
 	s.narrator.say("Orders", "During the step: "+s.orders.tally())
@@ -82,22 +84,34 @@ func (s *story) upgrade(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return s.show(ctx)
+	return s.show(ctx, "history")
 }
 
-func (s *story) brokenRelease(ctx context.Context) error {
+func (s *story) brokenGate(ctx context.Context) error {
 	s.narrator.chapter("4. Release orders:v3-gatefails, which has a bug.")
 	s.orders.tally()
-	if err := s.setImage(ctx, "v3-gatefails"); err != nil {
-		return err
-	}
-	if err := s.until(ctx, func() bool {
-		return meta.IsStatusConditionTrue(s.object.Status.Conditions, string(v1alpha1.ConditionStalled))
-	}); err != nil {
+	if err := errors.Join(s.setImage(ctx, "v3-gatefails"), s.until(ctx, s.stalled)); err != nil {
 		return err
 	}
 	s.narrator.say("Orders", "Since that release: "+s.orders.tally())
-	return errors.Join(s.show(ctx), s.orders.failure())
+	return errors.Join(s.show(ctx, "why"), s.orders.failure())
+}
+
+func (s *story) badRelease(ctx context.Context) error {
+	s.narrator.chapter("5. Release orders:v4-ordersfail, whose bug gets past the gate.")
+	if err := errors.Join(s.setImage(ctx, "v4-ordersfail"), s.until(ctx, s.stalled)); err != nil {
+		return err
+	}
+	if s.object.Status.TargetVersion.Analysis == nil {
+		return fmt.Errorf("the release was not withdrawn: %+v", s.object.Status.Conditions)
+	}
+	err := s.show(ctx, "get")
+	s.narrator.say("Orders", "Since that release: "+s.orders.tally())
+	return err
+}
+
+func (s *story) stalled() bool {
+	return meta.IsStatusConditionTrue(s.object.Status.Conditions, string(v1alpha1.ConditionStalled))
 }
 
 func (s *story) setImage(ctx context.Context, tag string) error {
@@ -125,11 +139,12 @@ func (s *story) until(ctx context.Context, wanted func() bool) error {
 	return nil
 }
 
-func (s *story) show(ctx context.Context) error {
-	table, err := s.Kubectl(ctx, "", "get", "workerdeployments")
+// show runs a command of the plugin.
+func (s *story) show(ctx context.Context, verb string) error {
+	screen, err := s.Rollcall(ctx, "", verb, "orders")
 	if err == nil {
 		err = s.narrator.catchUp(ctx)
 	}
-	s.narrator.quote("kubectl get workerdeployments", table)
+	s.narrator.quote("kubectl rollcall "+verb+" orders", screen)
 	return err
 }

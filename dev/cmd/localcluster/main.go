@@ -1,7 +1,8 @@
 // Command localcluster runs Rollcall on the local cluster.
 //
-//	localcluster demo    shows a rollout and a broken release, and ends
+//	localcluster demo    shows a rollout and two bad releases, and ends
 //	localcluster up      leaves everything running until Ctrl-C
+//	localcluster picture runs the demo, and draws docs/rollout.svg from it
 //	localcluster monitor checks the dashboard against a Prometheus that scrapes the demo
 //	localcluster build   only finds or builds the programs
 //	localcluster helm    prints the path of the pinned Helm
@@ -43,6 +44,8 @@ func main() {
 type stage struct {
 	*cluster.Cluster
 	metrics string
+	// midRamp is called during the demo's first ramp.
+	midRamp func(context.Context) error
 }
 
 func freeAddress() (string, error) {
@@ -56,9 +59,9 @@ func run(ctx context.Context, command string) error {
 		fmt.Println(path)
 		return err
 	}
-	scene, known := map[string]func(context.Context, stage) error{"demo": demo, "up": stayUp, "monitor": monitoring, "build": nil}[command]
+	scene, known := map[string]func(context.Context, stage) error{"demo": demo, "up": stayUp, "picture": picture, "monitor": monitoring, "build": nil}[command]
 	if !known {
-		return errors.New("usage: localcluster demo|up|monitor|build|helm")
+		return errors.New("usage: localcluster demo|up|picture|monitor|build|helm")
 	}
 	programs, err := cluster.FindPrograms(ctx, os.Stderr)
 	if err != nil || scene == nil {
@@ -84,7 +87,7 @@ func run(ctx context.Context, command string) error {
 	if err := applyConnection(ctx, c); err != nil {
 		return err
 	}
-	return scene(ctx, stage{c, metrics})
+	return scene(ctx, stage{c, metrics, func(context.Context) error { return nil }})
 }
 
 // applyConnection applies the example, pointed at this cluster's Temporal.

@@ -26,6 +26,7 @@ type orders struct {
 
 	mu     sync.Mutex
 	packed map[string]int
+	lost   int
 	failed error
 }
 
@@ -52,6 +53,7 @@ func (o *orders) place(ctx context.Context) {
 	if err == nil {
 		o.packed[build]++
 	} else if ctx.Err() == nil {
+		o.lost++
 		o.failed = fmt.Errorf("an order was lost: %w", err)
 	}
 }
@@ -64,7 +66,10 @@ func (o *orders) tally() string {
 	for _, build := range slices.Sorted(maps.Keys(o.packed)) {
 		counts = append(counts, fmt.Sprintf("%d ran on %s", o.packed[build], build))
 	}
-	clear(o.packed)
+	if o.lost > 0 {
+		counts = append(counts, fmt.Sprintf("%d failed", o.lost))
+	}
+	o.packed, o.lost = map[string]int{}, 0
 	return strings.Join(counts, ", ") + "."
 }
 

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	deploymentpb "go.temporal.io/api/deployment/v1"
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/temporal"
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// reaction takes turns between a careful loop, a rollout, and a rollout with a gate.
+func reaction(b *bench) {
+	r := b.newRig(cluster.Options{})
+	defer r.stop()
+	var firstPolls sync.Map
+	r.proxy.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		if poll, ok := call.Request.(interface {
+			GetDeploymentOptions() *deploymentpb.WorkerDeploymentOptions
+		}); ok && strings.HasPrefix(call.Method, "Poll") {
+			tag, _, _ := strings.Cut(poll.GetDeploymentOptions().GetBuildId(), "-")
+			firstPolls.LoadOrStore(tag, time.Now())
+		}
+		return forward()
+	})
+	r.start()
+	const rounds = 7
+	times := map[string][]time.Duration{}
+	for round := range rounds + 1 { // The first makes a first version, and does not count.
+		delay := time.Second + 4*time.Second*time.Duration(round)/rounds
+		for _, way := range []string{"loop", "plain", "gated"} {
+			tag := fmt.Sprint(way, round)
+			object := manifest(way, tag, corev1.EnvVar{Name: "START_DELAY", Value: delay.String()})
+			object.Spec.Sunset.ScaledownDelay = "0s"
+			if way == "gated" {
+				object.Spec.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest"}
+			}
+			if way == "loop" {
+				r.promoteCarefully(tag, delay)
+			} else {
+				check(client.IgnoreAlreadyExists(r.Client.Create(r.ctx, object.DeepCopy())))
+				r.release(object)
+			}
+			if first, _ := firstPolls.Load(tag); round > 0 {
+				times[way] = append(times[way], time.Since(first.(time.Time)))
+			}
+		}
+	}
+	loop, plain := median(times["loop"]), median(times["plain"])
+	b.aside("First poll to promotion by a careful loop, median", loop, "s")
+	b.figure("First poll to Ready, median", "8.2 s", plain, 1.5*loop, "s")
+	b.figure("The same with a gate", "9.1 s", median(times["gated"]), plain+1.5, "s")
+}
+
+// promoteCarefully describes the deployment, the version and its queues every 100 ms, and then promotes.
+func (r *rig) promoteCarefully(tag string, delay time.Duration) {
+	build := rollout.BuildID(tag)
+	must(r.Run(tag, []string{
+		"HOME=" + r.Dir, "TEMPORAL_ADDRESS=" + r.proxy.Address, "TASK_QUEUES=loop", "START_DELAY=" + delay.String(), "GOMAXPROCS=1",
+		"TEMPORAL_DEPLOYMENT_NAME=loop", "TEMPORAL_WORKER_BUILD_ID=" + tag,
+	}, r.Programs.Worker))
+	pool := temporal.NewPool(temporal.Dial, 10000, prometheus.NewRegistry())
+	defer pool.Release("loop")
+	d := temporal.Deployment{Client: must(pool.Client("loop", temporal.Endpoint{HostPort: r.proxy.Address})), Namespace: "default", Name: "loop", Identity: "loop", Priority: temporal.Urgent}
+	r.until("the loop's promotion", 100*time.Millisecond, func() bool {
+		routing, versions := d.Describe(r.ctx)
+		if _, registered := versions[build]; !registered {
+			return false
+		}
+		queues := d.DescribeVersion(r.ctx, build).Value.Queues
+		if len(queues) < 2 || slices.ContainsFunc(queues, func(q rollout.Queue) bool { return d.DescribeQueue(r.ctx, q, false).Value.LastPoll[build].IsZero() }) {
+			return false
+		}
+		_, fault := d.Route(r.ctx, rollout.Route{Build: build, Share: rollout.All}, routing.Value.Token)
+		return fault == nil
+	})
+}

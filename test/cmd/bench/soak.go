@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	sdk "go.temporal.io/sdk/client"
+	sdklog "go.temporal.io/sdk/log"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/dev/process"
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// soaking is a few objects that never stop rolling out, under workflows that must all end.
+type soaking struct {
+	*rig
+	random   *rand.Rand
+	temporal sdk.Client
+
+	workflows          sync.WaitGroup
+	started, completed atomic.Int64
+	releases           int
+}
+
+const soakObjects = 5
+
+// soak kills the controller only during the first two fifths, so that the last process lives long enough
+// to show a leak. Outages stop a server's process for a while, as a frozen machine would.
+func soak(b *bench) {
+	s := &soaking{rig: b.newRig(cluster.Options{}, cluster.FastTemporal...), random: rand.New(rand.NewPCG(1, 1))}
+	defer s.stop()
+	s.temporal = must(sdk.Dial(sdk.Options{HostPort: s.Temporal, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))}))
+	defer s.temporal.Close()
+	s.account.Args = append(s.account.Args, "--poller-freshness="+cluster.FastPollerFreshness.String())
+	s.start()
+	each(soakObjects, func(i int) error { return s.Client.Create(s.ctx, s.manifest(i, "v0")) })
+	s.untilAll(soakObjects, "RolloutComplete")
+
+	flowing, stopFlow := context.WithCancel(s.ctx)
+	var flow sync.WaitGroup
+	flow.Go(func() { wait.UntilWithContext(flowing, s.order, 500*time.Millisecond) })
+	began := time.Now()
+	kills, outages := s.churn(began.Add(*soakLength*2/5), true)
+	before := s.rest()
+	_, later := s.churn(began.Add(*soakLength), false)
+	stopFlow()
+	flow.Wait()
+	s.workflows.Wait()
+	after := s.rest()
+
+	b.aside("Soak: length", time.Since(began).Minutes(), "min")
+	b.aside("Releases", float64(s.releases), "")
+	b.aside("Kills of the controller", float64(kills), "")
+	b.aside("Outages, of each server in turn", float64(outages+later), "")
+	b.aside("Workflows", float64(s.started.Load()), "")
+	b.figure("Workflows lost", "", float64(s.started.Load()-s.completed.Load()), 0, "")
+	b.figure("Goroutines at rest, against those before", "", after["go_goroutines"], before["go_goroutines"]+5, "")
+	b.figure("Temporal clients at rest, against those before", "", after["rollcall_temporal_clients"], before["rollcall_temporal_clients"], "")
+	stale := slices.DeleteFunc(slices.Collect(maps.Keys(after)), func(series string) bool { return !strings.Contains(series, "passing-") })
+	b.figure("Metric series of objects that are gone", "", float64(len(stale)), 0, "")
+}
+
+func (s *soaking) manifest(i int, tag string) *v1alpha1.WorkerDeployment {
+	object := manifest(nameOf(i), tag, corev1.EnvVar{Name: "HEARTBEAT_INTERVAL", Value: "5s"})
+	object.Spec.Sunset = v1alpha1.Sunset{ScaledownDelay: "5s", DeleteDelay: "5s"}
+	if object.Spec.Rollout.Gate = (&v1alpha1.Gate{WorkflowType: "SmokeTest"}); i%2 == 0 {
+		object.Spec.Rollout.Strategy, object.Spec.Rollout.Steps = v1alpha1.StrategyProgressive, []v1alpha1.Step{{RampPercentage: 50, PauseDuration: "30s"}}
+	}
+	return object
+}
+
+// order starts a pinned workflow that stays open for up to a minute. One that cannot be started is not lost.
+func (s *soaking) order(ctx context.Context) {
+	options := sdk.StartWorkflowOptions{TaskQueue: nameOf(rand.IntN(soakObjects))}
+	run, err := s.temporal.ExecuteWorkflow(ctx, options, "Order", map[string]bool{"awaitApproval": true})
+	if err != nil {
+		return
+	}
+	s.started.Add(1)
+	s.workflows.Go(func() {
+		s.pass(rand.N(time.Minute))
+		// Calls fail during an outage. What counts is whether it ends.
+		if wait.PollUntilContextTimeout(s.ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+			_ = s.temporal.SignalWorkflow(ctx, run.GetID(), "", "approve", nil)
+			return s.temporal.GetWorkflow(ctx, run.GetID(), "").Get(ctx, nil) == nil, nil
+		}) == nil {
+			s.completed.Add(1)
+		}
+	})
+}
+
+func (s *soaking) churn(until time.Time, killing bool) (kills, outages int) {
+	for turn := 1; time.Now().Before(until); turn++ {
+		s.releases++
+		tag := fmt.Sprint("v", s.releases, []string{"", "", "", "", "-gatefails", "-crashes"}[s.random.IntN(6)])
+		check(s.respecify(s.manifest(s.random.IntN(soakObjects), tag)))
+		s.pass(time.Duration(s.random.Int64N(int64(12 * time.Second))))
+		switch {
+		case turn%9 == 0:
+			frozen := []*process.Process{s.server.Process, s.APIServer}[outages%2].PID()
+			check(syscall.Kill(frozen, syscall.SIGSTOP))
+			s.pass(25 * time.Second)
+			check(syscall.Kill(frozen, syscall.SIGCONT))
+			outages++
+		case turn%9 == 4:
+			s.passingObject()
+		case killing && turn%2 == 0:
+			s.start()
+			kills++
+		}
+	}
+	return kills, outages
+}
+
+// passingObject comes and goes with a Connection and a client of its own.
+func (s *soaking) passingObject() {
+	name := fmt.Sprint("passing-", s.releases)
+	proxy := must(intercept.NewTemporal(s.Temporal, nil))
+	defer proxy.Close()
+	object, connection := manifest(name, "v1"), &v1alpha1.Connection{ObjectMeta: named(name), Spec: v1alpha1.ConnectionSpec{HostPort: proxy.Address}}
+	object.Spec.WorkerOptions.ConnectionRef.Name, object.Spec.Sunset.DeletionPolicy = name, v1alpha1.DeletionForce
+	s.create(connection)
+	s.create(object)
+	s.release(object)
+	for _, gone := range []client.Object{object, connection} {
+		check(s.Client.Delete(s.ctx, gone))
+		s.until(name+" to go", 200*time.Millisecond, func() bool { return apierrors.IsNotFound(s.Client.Get(s.ctx, client.ObjectKeyFromObject(gone), gone)) })
+	}
+}
+
+// rest brings every object to a good version, and returns the metrics with the fewest goroutines of a few scrapes.
+func (s *soaking) rest() (calmest map[string]float64) {
+	s.releases++
+	each(soakObjects, func(i int) error { return s.respecify(s.manifest(i, fmt.Sprint("v", s.releases))) })
+	s.pass(time.Second)
+	s.untilAll(soakObjects, "RolloutComplete")
+	for range 10 {
+		if series := s.scrape(); calmest == nil || series["go_goroutines"] < calmest["go_goroutines"] {
+			calmest = series
+		}
+		s.pass(time.Second)
+	}
+	return calmest
+}
