@@ -136,7 +136,8 @@ func (s *Snapshot) whyDown(v *Version) string {
 }
 
 // ailing is more easily true than whyDown, since two versions that are cut off together are not found
-// dead at the same moment. A worker that lives polls again before this is true.
+// dead at the same moment. It is false for a while after each poll, so an idle worker delays a verdict
+// by less than a minute.
 func (s *Snapshot) ailing(v *Version) bool {
 	return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.count(crashLoops) > 0 }) ||
 		!slices.ContainsFunc(v.Queues(), func(q Queue) bool {

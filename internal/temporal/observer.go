@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	workerpb "go.temporal.io/api/worker/v1"
@@ -39,28 +40,31 @@ type member struct {
 	retired []rollout.BuildID
 }
 
-// shared is a list and its age.
+// shared is a list that many read, and one at a time renews.
 type shared[T any] struct {
-	mu      sync.Mutex
-	value   T
-	at      time.Time
-	reading bool
+	last    atomic.Pointer[aged[T]]
+	reading sync.Mutex
+}
+
+type aged[T any] struct {
+	value T
+	at    time.Time
 }
 
 // get never waits for another caller's read: it takes the last list meanwhile, if that is not much
 // older, or else is not ready. A failed read gives an empty list, which sends everybody to a direct one.
 func (s *shared[T]) get(maxAge time.Duration, read func() T) (value T, at time.Time, ready bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if began := time.Now(); began.Sub(s.at) >= maxAge && !s.reading {
-		s.reading = true
-		s.mu.Unlock()
-		value := read()
-		s.mu.Lock()
-		s.value, s.at, s.reading = value, began, false
-		return s.value, s.at, true
+	last, began := s.last.Load(), time.Now()
+	if (last == nil || began.Sub(last.at) >= maxAge) && s.reading.TryLock() {
+		defer s.reading.Unlock()
+		if s.last.Load() == last {
+			s.last.Store(&aged[T]{read(), began})
+		}
+		last = s.last.Load()
+	} else if last == nil || began.Sub(last.at) >= 2*maxAge {
+		return value, at, false
 	}
-	return s.value, s.at, time.Since(s.at) < 2*maxAge
+	return last.value, last.at, true
 }
 
 // Glance is one object's use of the observer. What it says may prove life or prompt a look, and no more.
@@ -89,11 +93,7 @@ func (d Deployment) Join(retired []rollout.BuildID, maxAge time.Duration) (glanc
 
 func look[T any](g *Glance, list *shared[T], read func() T) (T, time.Time) {
 	value, at, ready := list.get(g.maxAge, read)
-	if !ready {
-		var none T
-		g.Early = true
-		return none, at
-	}
+	g.Early = g.Early || !ready
 	return value, at
 }
 

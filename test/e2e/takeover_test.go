@@ -141,6 +141,13 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	equal(t, "Deployments, their templates and pods", templates(), before)
 	mail.release(image("v2"))
 	w.contains(w.podLogs(), "RolloutComplete")
+
+	// The rest of the manual's steps, and its way back.
+	w.kubectl("", "delete", "secret", "--namespace=temporal-system", "--selector=owner=helm,name=workers-crds")
+	w.helm("rollback workers 1 --namespace=temporal-system")
+	w.contains(w.kubectl("", "get", "deployments", "--namespace=temporal-system", "-o", "name"), "workers-manager")
+	equal(t, "the CRD's deletion", w.kubectl("", "get", "crd/workerdeployments.temporal.io", "-o", "jsonpath={.metadata.deletionTimestamp}"), "")
+	equal(t, "the object's deletion", f.get().DeletionTimestamp, nil)
 }
 
 func TestIncumbentInAnotherNamespaceIsLeftItsOwn(t *testing.T) {
