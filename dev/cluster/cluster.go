@@ -33,10 +33,10 @@ type Cluster struct {
 	// AuditLog has a line of JSON for each write that a ServiceAccount asks of the API server,
 	// but for those of Leases.
 	AuditLog string
-	// Temporal is the address of a server with FastTemporal's settings.
+	// Temporal is the server's address.
 	Temporal string
-	// APIServer is the process of kube-apiserver.
-	APIServer *process.Process
+	// TemporalProcess is nil if the server is somebody else's.
+	APIServer, TemporalProcess *process.Process
 
 	mu    sync.Mutex
 	stops []func()
@@ -48,6 +48,8 @@ type Options struct {
 	Bare bool
 	// Temporal, if set, is the address of a server to use instead of starting one.
 	Temporal string
+	// TemporalSettings, unless nil, take the place of FastTemporal.
+	TemporalSettings []string
 	// NoPods leaves out the node and kube-controller-manager, so that a Deployment stays a mere object.
 	NoPods bool
 }
@@ -63,11 +65,14 @@ func Start(ctx context.Context, programs Programs, options Options) (*Cluster, e
 		Kubeconfig: filepath.Join(dir, "kubeconfig"), AuditLog: filepath.Join(dir, "audit.log"),
 	}
 	servers, starting := errgroup.WithContext(ctx)
+	if options.TemporalSettings == nil {
+		options.TemporalSettings = FastTemporal
+	}
 	servers.Go(func() error { return c.startKubernetes(starting, options) })
 	if c.Temporal == "" {
 		servers.Go(func() error {
-			server, err := c.StartTemporal(starting, FastTemporal)
-			c.Temporal = server.Address
+			server, err := c.StartTemporal(starting, options.TemporalSettings)
+			c.Temporal, c.TemporalProcess = server.Address, server.Process
 			return err
 		})
 	}

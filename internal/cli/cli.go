@@ -3,21 +3,12 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strconv"
 	"strings"
-	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/release"
@@ -108,83 +99,4 @@ func Execute(ctx context.Context, root *cobra.Command, program string, args []st
 		fmt.Fprintln(root.ErrOrStderr(), "error:", strings.Join(lines, "\n"))
 	}
 	return outcome.code
-}
-
-// terminalSize is zero for what is no terminal.
-func terminalSize(out io.Writer) (width, height int, isTerminal bool) {
-	file, ok := out.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return 0, 0, false
-	}
-	width, height, _ = term.GetSize(int(file.Fd())) // Then the defaults hold.
-	return width, height, true
-}
-
-func newScreen(out io.Writer) *view.Screen {
-	const usualWidth, narrowest = 80, 40
-	width, _, isTerminal := terminalSize(out)
-	if width == 0 {
-		width, _ = strconv.Atoi(os.Getenv("COLUMNS")) // Unset is 0.
-	}
-	if width <= 0 {
-		width = usualWidth
-	}
-	colour := isTerminal && os.Getenv("TERM") != "dumb" || os.Getenv("CLICOLOR_FORCE") == "1"
-	return &view.Screen{Width: max(width, narrowest), Colour: colour && os.Getenv("NO_COLOR") == "", Now: time.Now()}
-}
-
-// show draws one screen.
-func show(command *cobra.Command, draw func(*view.Screen)) error {
-	screen := newScreen(command.OutOrStdout())
-	draw(screen)
-	_, err := io.WriteString(command.OutOrStdout(), screen.String())
-	return err
-}
-
-// format is the value of --output.
-type format string
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "json|yaml" }
-
-func (f *format) Set(value string) error {
-	if value != "json" && value != "yaml" {
-		return errors.New("must be json or yaml")
-	}
-	*f = format(value)
-	return nil
-}
-
-func outputFlag(command *cobra.Command) *format {
-	f := new(format)
-	command.Flags().VarP(f, "output", "o", "print for a program, not a person")
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)) // The flag is there.
-	return f
-}
-
-// print writes the value for a program, or else draws a screen.
-func (f format) print(command *cobra.Command, value any, draw func(*view.Screen)) error {
-	if f == "" {
-		return show(command, draw)
-	}
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	// JSON itself escapes only the controls of ASCII.
-	var text strings.Builder
-	for _, r := range string(data) + "\n" {
-		if r == '\n' || unicode.IsGraphic(r) || utf16.RuneLen(r) > 1 {
-			text.WriteRune(r)
-		} else {
-			fmt.Fprintf(&text, `\u%04x`, r)
-		}
-	}
-	if data = []byte(text.String()); f == "yaml" {
-		if data, err = yaml.JSONToYAML(data); err != nil {
-			return err
-		}
-	}
-	_, err = command.OutOrStdout().Write(data)
-	return err
 }

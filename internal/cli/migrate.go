@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/manifest"
 	"github.com/rollcall/rollcall/internal/migrate"
 )
@@ -69,7 +70,7 @@ func migrateFiles(paths []string, out io.Writer) error {
 				return err
 			}
 		}
-		fmt.Fprintf(out, "%s: %d renamed\n", path, changes[i])
+		fmt.Fprintf(out, "%s: %d renamed\n", view.Safe(path), changes[i])
 	}
 	return nil
 }

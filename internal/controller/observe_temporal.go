@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -147,78 +146,5 @@ func (p *pass) readDetails(ctx context.Context) {
 			r.EverRouted && drained.After(r.Deactivated) && !v.Pinned.Value.Any && v.Pinned.Known() {
 			r.Status, r.DrainedSince = v1alpha1.VersionDrained, drained
 		}
-	}
-}
-
-// readQueues reads each queue whose last reading no longer proves all its versions alive. It stops
-// at the first failure, since the rest would fail too, and keeps what it has.
-func (p *pass) readQueues(ctx context.Context) {
-	s := p.snapshot
-	watched := slices.DeleteFunc(slices.Clone(s.Versions), func(v *rollout.Version) bool { return !s.Watched(v) })
-	dropped := s.DroppedQueues()
-	var failure *rollout.Fault
-	for _, q := range s.WatchedQueues() {
-		last := p.memory.last.Queues[q]
-		last.Fault = nil
-		s.Queues[q], s.Now = last, time.Now()
-		direct := s.Moving() || time.Since(s.Queues[q].At) > p.settings.PollerFreshness*2/3 && slices.Contains(dropped, q)
-		due := direct ||
-			slices.ContainsFunc(watched, func(v *rollout.Version) bool {
-				// A poll that is about to go stale would otherwise cost a look of its own.
-				expiring := time.Since(last.Value.LastPoll[v.Build]) > p.settings.PollerFreshness*3/4
-				return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != rollout.Polling)
-			})
-		if !due || !direct && p.heardPolling(ctx, q, watched) || !p.mustCall() {
-			continue
-		}
-		if failure == nil {
-			reading := p.deployment().DescribeQueue(ctx, q, slices.Contains(dropped, q))
-			if failure = reading.Fault; failure == nil {
-				s.Queues[q] = reading
-				continue
-			}
-		}
-		last.Fault = failure
-		s.Queues[q] = last
-	}
-	s.Now = time.Now()
-	for _, v := range watched {
-		p.noteUnlisted(v)
-	}
-	p.readHeartbeats(ctx, watched)
-}
-
-// noteUnlisted times how long each queue has listed no poller of a version. One that was already
-// found dead needs no second chance when Temporal forgets it, or when we restart.
-func (p *pass) noteUnlisted(v *rollout.Version) {
-	s, shown := p.snapshot, report.Listed(p.object.Status)[v.Build].Version
-	v.UnlistedSince = map[rollout.Queue]time.Time{}
-	maps.Copy(v.UnlistedSince, p.memory.recall(v).UnlistedSince)
-	for _, q := range v.Queues() {
-		_, listed := s.Queues[q].Value.LastPoll[v.Build]
-		_, timed := v.UnlistedSince[q]
-		switch {
-		case !s.Queues[q].DirectSince(s.Began):
-		case listed:
-			delete(v.UnlistedSince, q)
-		case report.PollingOf(shown, q) == v1alpha1.PollingNone:
-			v.UnlistedSince[q] = time.Time{}
-		case !timed:
-			v.UnlistedSince[q] = s.Now
-		}
-	}
-}
-
-// readHeartbeats is needed only to tell a busy worker from a dead one.
-func (p *pass) readHeartbeats(ctx context.Context, watched []*rollout.Version) {
-	s := p.snapshot
-	if !slices.ContainsFunc(watched, func(v *rollout.Version) bool {
-		return !v.Stopped() && len(s.QueuesIn(v, rollout.Polling)) < len(v.Queues())
-	}) {
-		return
-	}
-	const reuse = time.Second
-	if s.Heartbeats = p.memory.last.Heartbeats; time.Since(s.Heartbeats.At) > reuse && p.mustCall() {
-		s.Heartbeats = p.deployment().Heartbeats(ctx)
 	}
 }

@@ -40,14 +40,14 @@ func TestTemporalAnswersNotFoundForADeploymentThatWeHaveSeen(t *testing.T) {
 }
 
 func TestWipedServerGetsTheTargetAsAFirstVersion(t *testing.T) {
-	w := newWorld(t)
+	server := must(intercept.NewTemporal(local.Temporal, nil))(t)
+	t.Cleanup(server.Close)
+	w := newWorld(t, on(func() (string, error) { return server.Address, nil }))
 	f, _ := w.running()
 	v2 := f.release(image("v2"))
 	f.edit(steps("1h", 10))
 
-	empty := must(secondTemporal())(t)
-	w.direct = w.dial(empty)
-	w.check(w.temporal.Redirect(empty))
+	w.check(server.Redirect(must(secondTemporal())(t)))
 	w.eventually("the target to be current on the new server", func() bool { return f.current() == v2 })
 	f.await(ready)
 }

@@ -32,14 +32,13 @@ var events = []struct {
 }
 
 func (w *world) happen() {
-	for left := w.random.IntN(61); ; {
-		for _, event := range events {
-			if left -= event.weight; left < 0 {
-				event.happen(w)
-				return
-			}
+	var lots []func(*world)
+	for _, event := range events {
+		for range event.weight {
+			lots = append(lots, event.happen)
 		}
 	}
+	pick(w, lots...)(w)
 }
 
 func (w *world) setImage(tag string) {

@@ -54,17 +54,23 @@ func (s *story) firstVersion(ctx context.Context) error {
 func (s *story) upgrade(ctx context.Context) error {
 	v1 := s.object.Status.CurrentVersion.BuildID
 	s.narrator.chapter("2. One order waits for approval, pinned to " + v1 + ". Change the image to orders:v2.")
-	if err := errors.Join(s.orders.openPinned(ctx), s.setImage(ctx, "v2")); err != nil {
+	if err := s.orders.openPinned(ctx); err != nil {
 		return err
 	}
-	if err := s.until(ctx, func() bool { return s.object.Status.TargetVersion.RampPercentage != nil }); err != nil {
+	if err := s.release(ctx, "v2", func() bool { return s.object.Status.TargetVersion.RampPercentage != nil }); err != nil {
 		return err
 	}
 	s.orders.tally()
-	if err := errors.Join(s.until(ctx, func() bool {
+	if err := s.until(ctx, func() bool {
 		counts := s.object.Status.TargetVersion.Analysis
 		return counts == nil || counts.Target.Started >= 10
-	}), s.show(ctx, "get"), s.midRamp(ctx), s.until(ctx, s.ready)); err != nil {
+	}); err != nil {
+		return err
+	}
+	if err := errors.Join(s.show(ctx, "get"), s.midRamp(ctx)); err != nil {
+		return err
+	}
+	if err := s.until(ctx, s.ready); err != nil {
 		return err
 	}
 	s.narrator.say("Orders", "During the step: "+s.orders.tally())
@@ -90,7 +96,7 @@ func (s *story) upgrade(ctx context.Context) error {
 func (s *story) brokenGate(ctx context.Context) error {
 	s.narrator.chapter("4. Release orders:v3-gatefails, which has a bug.")
 	s.orders.tally()
-	if err := errors.Join(s.setImage(ctx, "v3-gatefails"), s.until(ctx, s.stalled)); err != nil {
+	if err := s.release(ctx, "v3-gatefails", s.stalled); err != nil {
 		return err
 	}
 	s.narrator.say("Orders", "Since that release: "+s.orders.tally())
@@ -99,7 +105,7 @@ func (s *story) brokenGate(ctx context.Context) error {
 
 func (s *story) badRelease(ctx context.Context) error {
 	s.narrator.chapter("5. Release orders:v4-ordersfail, whose bug gets past the gate.")
-	if err := errors.Join(s.setImage(ctx, "v4-ordersfail"), s.until(ctx, s.stalled)); err != nil {
+	if err := s.release(ctx, "v4-ordersfail", s.stalled); err != nil {
 		return err
 	}
 	if s.object.Status.TargetVersion.Analysis == nil {
@@ -114,10 +120,14 @@ func (s *story) stalled() bool {
 	return meta.IsStatusConditionTrue(s.object.Status.Conditions, string(v1alpha1.ConditionStalled))
 }
 
-func (s *story) setImage(ctx context.Context, tag string) error {
+// release changes the image, and narrates until the status is as wanted.
+func (s *story) release(ctx context.Context, tag string, wanted func() bool) error {
 	_, err := s.Kubectl(ctx, "", "patch", "workerdeployment", "orders", "--type=json", "--patch",
 		`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "example.test/orders:`+tag+`"}]`)
-	return err
+	if err != nil {
+		return err
+	}
+	return s.until(ctx, wanted)
 }
 
 func (s *story) ready() bool {

@@ -174,7 +174,10 @@ func (s *Screen) version(w Worker, v v1alpha1.Version, keptBy string) Node {
 		node.Branches = append(node.Branches, Node{Tone: Idle, Text: "kept by " + keptBy})
 	}
 	for _, group := range v.WorkerGroups {
-		tone := map[bool]Tone{true: Good, false: Warning}[group.Pods.Ready >= group.Pods.Wanted]
+		tone := Good
+		if group.Pods.Ready < group.Pods.Wanted {
+			tone = Warning
+		}
 		node.Branches = append(node.Branches, Node{Tone: tone, Text: fmt.Sprintf("group %s  %d/%d pods", group.Name, group.Pods.Ready, group.Pods.Wanted)})
 	}
 	for _, queue := range v.TaskQueues {

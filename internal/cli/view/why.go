@@ -112,7 +112,10 @@ func (e *Explanation) connection(w Worker, condition metav1.Condition, spec *v1a
 	ref := rollout.ParseSpec(w.WorkerDeployment).Connection
 	e.Cause, e.Chain[0].Says = condition.Message, "The controller cannot talk to Temporal."
 	e.link(ref.String(), condition.Message)
-	kind := map[bool]string{false: "connections", true: "clusterconnections"}[ref.Cluster]
+	kind := "connections"
+	if ref.Cluster {
+		kind = "clusterconnections"
+	}
 	if spec == nil {
 		e.next("kubectl get", kind, "-n "+w.Namespace)
 		return

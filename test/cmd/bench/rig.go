@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -38,7 +37,6 @@ const namespace, home = "default", "rollcall-system"
 type rig struct {
 	*bench
 	*cluster.Cluster
-	server     cluster.TemporalServer
 	proxy      *intercept.Temporal
 	account    cluster.Controller
 	controller *process.Process
@@ -50,16 +48,13 @@ type rig struct {
 	cancel  context.CancelFunc
 }
 
-// newRig starts a real Temporal with these settings, unless options name another server.
-func (b *bench) newRig(options cluster.Options, settings ...string) *rig {
-	address := options.Temporal
-	options.Temporal = cmp.Or(address, "started below")
-	r := &rig{bench: b, Cluster: must(cluster.Start(b.ctx, b.programs, options))}
-	if address == "" {
-		r.server = must(r.StartTemporal(b.ctx, append(settings, `matching.wv.VersionDrainageStatusRefreshInterval="2s"`)))
-		address = r.server.Address
+// newRig leaves Temporal its default timings, but for that of drainage, unless options say otherwise.
+func (b *bench) newRig(options cluster.Options) *rig {
+	if options.TemporalSettings == nil {
+		options.TemporalSettings = []string{`matching.wv.VersionDrainageStatusRefreshInterval="2s"`}
 	}
-	r.Temporal, r.proxy = address, must(intercept.NewTemporal(address, nil))
+	r := &rig{bench: b, Cluster: must(cluster.Start(b.ctx, b.programs, options))}
+	r.proxy = must(intercept.NewTemporal(r.Temporal, nil))
 	r.proxy.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 		if call.FromController {
 			r.calls.Add(1)

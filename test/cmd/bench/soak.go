@@ -42,7 +42,7 @@ const soakObjects = 5
 // soak kills the controller only during the first two fifths, so that the last process lives long enough
 // to show a leak. Outages stop a server's process for a while, as a frozen machine would.
 func soak(b *bench) {
-	s := &soaking{rig: b.newRig(cluster.Options{}, cluster.FastTemporal...), random: rand.New(rand.NewPCG(1, 1))}
+	s := &soaking{rig: b.newRig(cluster.Options{TemporalSettings: cluster.FastTemporal}), random: rand.New(rand.NewPCG(1, 1))}
 	defer s.stop()
 	s.temporal = must(sdk.Dial(sdk.Options{HostPort: s.Temporal, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))}))
 	defer s.temporal.Close()
@@ -112,7 +112,7 @@ func (s *soaking) churn(until time.Time, killing bool) (kills, outages int) {
 		s.pass(time.Duration(s.random.Int64N(int64(12 * time.Second))))
 		switch {
 		case turn%9 == 0:
-			frozen := []*process.Process{s.server.Process, s.APIServer}[outages%2].PID()
+			frozen := []*process.Process{s.TemporalProcess, s.APIServer}[outages%2].PID()
 			check(syscall.Kill(frozen, syscall.SIGSTOP))
 			s.pass(25 * time.Second)
 			check(syscall.Kill(frozen, syscall.SIGCONT))
