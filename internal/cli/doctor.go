@@ -94,7 +94,7 @@ func (c *checkup) health(controllers installations) {
 		stopped = fault
 	}
 	if len(controllers.all) == 0 {
-		c.say(fault, "No controller has ever run here. Install the chart, or install.yaml.")
+		c.say(fault, "No controller has led here yet. Install the chart, or install.yaml. After a switch, allow it 20 s to get the Lease.")
 	}
 	for _, i := range controllers.all {
 		version := "of an unknown release"
@@ -153,7 +153,7 @@ func (c *checkup) permissions(ctx context.Context, controllers installations) {
 
 // lacks holds a controller's ServiceAccount to the rules of config/rbac, in the first namespace it serves.
 func (c *checkup) lacks(ctx context.Context, pod *corev1.Pod, served []string) (lacking []string, err error) {
-	for file, namespace := range map[string]string{"controller": append(served, "")[0], "home": pod.Namespace} {
+	for file, namespace := range map[string]string{"controller": append(served, "")[0], "home": pod.Namespace, "cluster": ""} {
 		var role rbacv1.ClusterRole
 		data, err := config.Files.ReadFile("rbac/" + file + ".yaml")
 		if err := errors.Join(err, yaml.Unmarshal(data, &role)); err != nil {
@@ -163,10 +163,14 @@ func (c *checkup) lacks(ctx context.Context, pod *corev1.Pod, served []string) (
 			for _, path := range rule.Resources {
 				for _, verb := range rule.Verbs {
 					resource, subresource, _ := strings.Cut(path, "/")
+					name := append(rule.ResourceNames, "")[0]
+					if resource == "namespaces" {
+						name = pod.Namespace
+					}
 					review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 						User:               fmt.Sprintf("system:serviceaccount:%s:%s", pod.Namespace, pod.Spec.ServiceAccountName),
 						Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + pod.Namespace},
-						ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource},
+						ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource, Name: name},
 					}}
 					if err := c.Create(ctx, review); err != nil {
 						return nil, err
@@ -216,7 +220,7 @@ func (c *checkup) rivals(ctx context.Context, controllers installations) {
 		if !slices.ContainsFunc(controllers.all, func(i installation) bool { return i.alive() && !leader.Serves(i.namespaces()...) }) {
 			overlap = fault
 		}
-		c.say(overlap, "It still runs, as the pod %s. Rollcall leaves the namespaces that it serves alone.", leader.Pod)
+		c.say(overlap, "Its pod %s still holds the Lease. Rollcall leaves the namespaces that it serves alone.", leader.Pod)
 	}
 	if len(leaders) == 0 {
 		c.webhooks(ctx, notice, "If it is a leftover, remove it:")

@@ -50,6 +50,13 @@ func readManifests(ctx context.Context, paths []string, stdin io.Reader, namespa
 			errs = append(errs, fmt.Errorf("%s: %w", path, err))
 		}
 		for _, object := range objects {
+			if !concernsUs(object) {
+				continue
+			}
+			if key, line := object.Repeated(); line > 0 {
+				errs = append(errs, fmt.Errorf("%s:%d: the key %.100q is there twice; remove one", path, line, key))
+				continue
+			}
 			flaws, err := m.add(ctx, object, namespace)
 			for _, flaw := range flaws {
 				errs = append(errs, fmt.Errorf("%s:%d: %s: %s", path, object.Line(flaw.Field), cmp.Or(flaw.Field, object.GetKind()), flaw.Detail))
@@ -91,10 +98,15 @@ func readFile(path string, stdin io.Reader) ([]manifest.Object, error) {
 	return manifest.Read(file)
 }
 
+// concernsUs is also true of what may be ours with its kind or its version misspelt.
+func concernsUs(object manifest.Object) bool {
+	kind := object.GroupVersionKind()
+	return kind.Group == v1alpha1.GroupVersion.Group &&
+		(kind.Version == v1alpha1.GroupVersion.Version || slices.Contains(manifest.Kinds, kind.Kind) || migrate.NewKinds[kind.Kind] != "")
+}
+
 func (m *manifests) add(ctx context.Context, object manifest.Object, namespace string) ([]manifest.Flaw, error) {
 	switch kind := object.GroupVersionKind(); {
-	case kind.Group != v1alpha1.GroupVersion.Group:
-		return nil, nil
 	case kind.Version != v1alpha1.GroupVersion.Version:
 		return []manifest.Flaw{{Field: "apiVersion", Detail: "must be " + v1alpha1.GroupVersion.String()}}, nil
 	case migrate.NewKinds[kind.Kind] != "":

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // forecast is what the controller would do to the Deployments. It comes from the controller's own
@@ -22,8 +23,8 @@ import (
 type forecast struct {
 	*rollout.Snapshot
 	created []*appsv1.Deployment
-	// restarted, updated and scaled are names of Deployments.
-	restarted, updated, scaled []string
+	// restarted, updated, scaled and removed are names of Deployments.
+	restarted, updated, scaled, removed []string
 }
 
 // family is the children of one object.
@@ -58,15 +59,24 @@ func foresee(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSp
 			}
 		}
 	}
-	// Without Temporal, the decision itself would scale nothing down.
-	for _, group := range f.Spec.Groups {
-		if target := f.Version(f.Target); target != nil && group.Spec.Replicas != nil {
-			if g := target.Include(group.Name); g.Deployment != nil && g.Wanted() != *group.Spec.Replicas {
-				f.scaled = append(f.scaled, fmt.Sprintf("%s from %d to %d", g.Deployment.Name, g.Wanted(), *group.Spec.Replicas))
-			}
-		}
+	if target := f.Version(f.Target); target != nil {
+		f.resize(target)
 	}
 	return f
+}
+
+// resize adds what the decision leaves out, which without Temporal takes no pod away.
+func (f *forecast) resize(target *rollout.Version) {
+	for _, g := range target.Groups {
+		i := slices.IndexFunc(f.Spec.Groups, func(group workload.Group) bool { return group.Name == g.Name })
+		if g.Deployment == nil {
+			continue
+		} else if i < 0 {
+			f.removed = append(f.removed, g.Deployment.Name)
+		} else if replicas := f.Spec.Groups[i].Spec.Replicas; replicas != nil && g.Wanted() != *replicas {
+			f.scaled = append(f.scaled, fmt.Sprintf("%s from %d to %d", g.Deployment.Name, g.Wanted(), *replicas))
+		}
+	}
 }
 
 // templateChanges names the fields in which the pod templates of two specs differ.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -35,19 +36,21 @@ be lost, or an object would not be served.`,
 		case *check:
 			return checkSwitch(command, kube, *output)
 		case len(paths) > 1 || paths[0] != "-":
-			return Failed(migrateFiles(expand(paths), command.OutOrStdout()))
+			return Failed(migrateFiles(expand(paths), command.OutOrStdout(), command.ErrOrStderr()))
 		}
-		rewritten, _, err := rewrite(command.InOrStdin())
+		rewritten, changes, err := rewrite(command.InOrStdin())
 		if err != nil {
 			return Failed(fmt.Errorf("standard input: %w", err))
 		}
+		warnOfLeftovers(command.ErrOrStderr(), "standard input", rewritten)
+		warnOfPruning(command.ErrOrStderr(), changes)
 		_, err = command.OutOrStdout().Write(rewritten)
 		return err
 	}
 	return command
 }
 
-func migrateFiles(paths []string, out io.Writer) error {
+func migrateFiles(paths []string, out, warnings io.Writer) error {
 	contents, changes := make([][]byte, len(paths)), make([]int, len(paths))
 	var errs []error
 	for i, path := range paths {
@@ -71,8 +74,22 @@ func migrateFiles(paths []string, out io.Writer) error {
 			}
 		}
 		fmt.Fprintf(out, "%s: %d renamed\n", view.Safe(path), changes[i])
+		warnOfLeftovers(warnings, path, contents[i])
 	}
+	warnOfPruning(warnings, changes...)
 	return nil
+}
+
+func warnOfLeftovers(warnings io.Writer, path string, content []byte) {
+	for _, line := range migrate.Leftovers(content) {
+		fmt.Fprintf(warnings, "%s:%d: an old name is left here; see whether it must change too\n", view.Safe(path), line)
+	}
+}
+
+func warnOfPruning(warnings io.Writer, changes ...int) {
+	if slices.ContainsFunc(changes, func(n int) bool { return n > 0 }) {
+		fmt.Fprintln(warnings, "Let no tool prune an old object until it has the label temporal.io/migrated-to-wd:\nits workers could go with it.")
+	}
 }
 
 func rewrite(in io.Reader) (rewritten []byte, changes int, err error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -122,7 +123,7 @@ func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.Worke
 		p.Children, err = m.render(f)
 		return p, Failed(err)
 	}
-	p.compare(f, live)
+	p.compare(f, object.Spec.Rollout, live)
 	return p, nil
 }
 
@@ -162,7 +163,7 @@ func stepsOf(spec rollout.Spec) (steps []string) {
 	return append(steps, "Make it current.")
 }
 
-func (p *plan) compare(f forecast, live view.Worker) {
+func (p *plan) compare(f forecast, how v1alpha1.Rollout, live view.Worker) {
 	if live.UID != "" {
 		p.Changes = templateChanges(rollout.ParseSpec(live.WorkerDeployment), f.Spec)
 	}
@@ -181,8 +182,10 @@ func (p *plan) compare(f forecast, live view.Worker) {
 		}) {
 			p.Notes = append(p.Notes, fmt.Sprintf("%s has been current. Going back to it within %s of when it was replaced skips the gate and the steps.", build, rollout.Brief(f.Spec.RollbackWindow)))
 		}
-	case len(f.restarted)+len(f.created) > 0:
+	case len(f.restarted)+len(f.created)+len(f.removed) > 0:
 		p.Effect, p.Summary, p.Steps = effectInPlace, "This changes pods in place, with no gate and no ramp.", nil
+	case live.UID != "" && build != live.Current() && !equality.Semantic.DeepEqual(live.Spec.Rollout, how):
+		p.Effect, p.Summary = effectRollout, "This changes how the rollout that is under way goes on, and may move traffic at once."
 	case len(f.scaled)+len(f.updated) > 0:
 		p.Effect, p.Summary, p.Steps = effectNone, "This starts no rollout, and replaces no pod.", nil
 	default:
@@ -190,6 +193,9 @@ func (p *plan) compare(f forecast, live view.Worker) {
 	}
 	for _, name := range f.restarted {
 		p.Notes = append(p.Notes, fmt.Sprintf("The pods of Deployment %s are replaced.", name))
+	}
+	for _, name := range f.removed {
+		p.Notes = append(p.Notes, fmt.Sprintf("Deployment %s is deleted.", name))
 	}
 	for _, change := range f.scaled {
 		p.Notes = append(p.Notes, fmt.Sprintf("Deployment %s pods.", change))

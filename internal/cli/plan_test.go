@@ -104,6 +104,8 @@ func TestManifestsWorkAsPeopleSaveThem(t *testing.T) {
 		"JSON":               strings.ReplaceAll(indented.String(), "example.test/", `example.test\/`),
 		"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + string(asJSON) + `]}`,
 		"other documents":    "# Mine.\n---\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: x}\n--- # Workers.\n" + orders,
+		"a stream of JSON":   `{"apiVersion": "v1", "kind": "ConfigMap"}` + "\n" + indented.String() + `{"kind": "Secret"}`,
+		"others' flaws":      "kind: Service\nmetadata: {labels: {a: b, a: b}}\n---\napiVersion: temporal.io/v1beta1\nkind: TemporalCluster\n---\n" + orders,
 		"what kubectl wrote": strings.Replace(orders, "      labels:", "      creationTimestamp: null\n      labels:", 1) + "status: {observedGeneration: 3}\n",
 	} {
 		if got := buildOf(t, manifest); got != want {
@@ -128,7 +130,7 @@ func TestBadManifestsAreNamedWithTheirLine(t *testing.T) {
 		"-:10: spec.rollout.strategy: Unsupported value":                                edited("Progressive", "Canary"),
 		"-:11: spec.rollout.analysis: compares two versions during a ramp":              edited("Progressive", "AllAtOnce\n    analysis: {}"),
 		"-:4: kind: this is an old kind":                                                edited("WorkerDeployment", "TemporalWorkerDeployment"),
-		`line 7: the key "name" is there twice`:                                         edited("  name: orders", "  name: orders\n  name: mail"),
+		`-:7: the key "name" is there twice`:                                            edited("  name: orders", "  name: orders\n  name: mail"),
 		"line 6: ":                                                                      edited("  name: orders", "\tname: orders"),
 		"with its aliases expanded, it is too large":                                    bomb,
 		"nested over 200 deep":                                                          "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300),
@@ -150,6 +152,14 @@ func TestMistakesInACommandExitWithTwo(t *testing.T) {
 		if _, stderr, code := run(t, "rollcall", "", strings.Fields(args)...); code != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: want %q and exit code 2, got %d: %s", args, want, code, stderr)
 		}
+	}
+}
+
+func TestMigrateNamesWhatItLeaves(t *testing.T) {
+	const patch = "# A TemporalConnection.\npatches:\n- target: {kind: TemporalWorkerDeployment}\n"
+	stdout, stderr, code := run(t, "rollcall", patch, "migrate", "-")
+	if want := "standard input:3: an old name is left here; see whether it must change too\n"; stdout != patch || stderr != want || code != 0 {
+		t.Errorf("exit code %d: %s%s", code, stdout, stderr)
 	}
 }
 

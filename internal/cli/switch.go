@@ -61,7 +61,7 @@ func checkSwitch(command *cobra.Command, kube kubeFlags, output format) error {
 func (s *switching) objects(ctx context.Context, namespace string) error {
 	s.check = "Stored objects"
 	seen := map[string]bool{}
-	for _, kind := range append([]string{"Connection", "ClusterConnection", workerKind, "WorkerResourceTemplate"}, slices.Sorted(maps.Keys(migrate.NewKinds))...) {
+	for _, kind := range slices.Concat(manifest.Kinds, slices.Sorted(maps.Keys(migrate.NewKinds))) {
 		list := listOf(kind)
 		if err := s.List(ctx, list, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 			return err
@@ -73,7 +73,7 @@ func (s *switching) objects(ctx context.Context, namespace string) error {
 				continue
 			}
 			if seen[object.GetKind()+name] = true; object.GetKind() != kind {
-				s.say(fault, `%s %s is of an old kind, and is not served until a %s has its name. Rewrite its manifest with "rollcall migrate", and apply that.`, kind, name, object.GetKind())
+				s.say(fault, `%s %s is of an old kind, and is not served until a %s has its name. Rewrite its manifest with "rollcall migrate", and apply that without pruning this one.`, kind, name, object.GetKind())
 			}
 			if err := s.admit(ctx, object, kind+" "+name); err != nil {
 				return err

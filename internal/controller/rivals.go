@@ -3,8 +3,10 @@ package controller
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +23,11 @@ import (
 	"github.com/rollcall/rollcall/pkg/operatorstatus"
 )
 
-const rivalInterval = 3 * time.Second
+const (
+	rivalInterval = 3 * time.Second
+	// rivalHandover is how long a rival whose Lease has lapsed may take to elect its next leader.
+	rivalHandover = 15 * time.Second
+)
 
 // leaderLock is the incumbent's Lease, held under a name by which another Rollcall can tell us from it.
 func leaderLock(config *rest.Config, options Options) (resourcelock.Interface, error) {
@@ -39,15 +45,37 @@ func leaderLock(config *rest.Config, options Options) (resourcelock.Interface, e
 // that only if it runs in our own namespace, and we with leader election.
 type rivals struct {
 	live client.Reader
-	// namespaces are ours; none means all.
+	// home is our own namespace, and namespaces are those that we serve; none means all.
+	home       string
 	namespaces []string
-	leaders    atomic.Pointer[[]incumbent.Leader]
+
+	mu       sync.Mutex
+	sighted  map[client.ObjectKey]sighting
+	answered bool
+	// fault is why the last look got no answer.
+	fault error
+}
+
+type sighting struct {
+	incumbent.Leader
+	at time.Time
 }
 
 // look keeps the last answer if it gets none.
 func (r *rivals) look(ctx context.Context) {
-	if leaders, err := incumbent.Leaders(ctx, r.live); err == nil {
-		r.leaders.Store(&leaders)
+	leaders, err := incumbent.Leaders(ctx, r.live)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.fault = err; err != nil {
+		return
+	}
+	r.answered = true
+	// One in our own namespace cannot come back, since we have its Lease.
+	maps.DeleteFunc(r.sighted, func(pod client.ObjectKey, s sighting) bool {
+		return pod.Namespace == r.home || time.Since(s.at) > rivalHandover
+	})
+	for _, leader := range leaders {
+		r.sighted[leader.Pod] = sighting{leader, time.Now()}
 	}
 }
 
@@ -57,11 +85,16 @@ func (r *rivals) Start(ctx context.Context) error {
 	return nil
 }
 
-// in returns the one that serves any of these namespaces, or nil.
-func (r *rivals) in(namespaces ...string) *incumbent.Leader {
-	if leaders := r.leaders.Load(); leaders != nil {
-		if i := slices.IndexFunc(*leaders, func(l incumbent.Leader) bool { return l.Serves(namespaces...) }); i >= 0 {
-			return &(*leaders)[i]
+// bar says why we may not act in these namespaces, or is nil.
+func (r *rivals) bar(namespaces ...string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.answered {
+		return fmt.Errorf("%s may be running: the Lease %s cannot be listed, so nothing is served. See config/rbac/cluster.yaml. %w", incumbent.Name, incumbent.LeaseName, r.fault)
+	}
+	for _, pod := range slices.SortedFunc(maps.Keys(r.sighted), func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) }) {
+		if r.sighted[pod].Serves(namespaces...) {
+			return fmt.Errorf("%s runs as the pod %s, so the namespaces that it serves are left alone. Stop it, or give each controller its own namespaces", incumbent.Name, pod)
 		}
 	}
 	return nil
@@ -70,7 +103,7 @@ func (r *rivals) in(namespaces ...string) *incumbent.Leader {
 // yielding puts each request off while a rival serves its namespace.
 func (r *rivals) yielding(next reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		if r.in(request.Namespace) != nil {
+		if r.bar(request.Namespace) != nil {
 			return reconcile.Result{RequeueAfter: time.Second}, nil
 		}
 		return next.Reconcile(ctx, request)
@@ -79,9 +112,8 @@ func (r *rivals) yielding(next reconcile.Reconciler) reconcile.Reconciler {
 
 func (r *rivals) available() metav1.Condition {
 	const conditionType = "Takeover" + operatorstatus.Available
-	if rival := r.in(r.namespaces...); rival != nil {
-		return conditions.False(conditionType, "IncumbentRunning", fmt.Sprintf(
-			"%s runs as the pod %s, so the namespaces that it serves are left alone. Stop it, or give each controller its own namespaces.", incumbent.Name, rival.Pod))
+	if why := r.bar(r.namespaces...); why != nil {
+		return conditions.False(conditionType, "IncumbentRunning", why.Error()+".")
 	}
 	return conditions.True(conditionType, conditions.ReasonAsExpected, "")
 }

@@ -52,7 +52,7 @@ type Options struct {
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	own := &health{
 		pod: client.ObjectKey{Namespace: options.Namespace, Name: options.Pod}, pool: temporal.NewPool(temporal.Dial, options.Budget, ctrlmetrics.Registry),
-		rivals: &rivals{namespaces: options.WatchNamespaces},
+		rivals: &rivals{home: options.Namespace, namespaces: options.WatchNamespaces, sighted: map[client.ObjectKey]sighting{}},
 	}
 	lock, err := leaderLock(config, options)
 	if err != nil {

@@ -9,7 +9,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Webhooks returns, as KIND/NAME, the configurations that send only temporal.io's kinds to a webhook.
+// resources are its own. Other operators have kinds in the same group.
+var resources = []string{"workerdeployments", "connections", "clusterconnections", "workerresourcetemplates", "temporalworkerdeployments", "temporalconnections"}
+
+func foreign(rule admissionv1.RuleWithOperations) bool {
+	return !slices.Equal(rule.APIGroups, []string{"temporal.io"}) ||
+		slices.ContainsFunc(rule.Resources, func(resource string) bool { return !slices.Contains(resources, resource) })
+}
+
+// Webhooks returns, as KIND/NAME, the configurations that send only its kinds to a webhook.
 // Once their server is gone, they refuse every write of those kinds.
 func Webhooks(ctx context.Context, reader client.Reader) (names []string, err error) {
 	var (
@@ -18,9 +26,7 @@ func Webhooks(ctx context.Context, reader client.Reader) (names []string, err er
 	)
 	err = errors.Join(reader.List(ctx, &validating), reader.List(ctx, &mutating))
 	note := func(name string, rules []admissionv1.RuleWithOperations) {
-		if len(rules) > 0 && !slices.ContainsFunc(rules, func(rule admissionv1.RuleWithOperations) bool {
-			return !slices.Equal(rule.APIGroups, []string{"temporal.io"})
-		}) {
+		if len(rules) > 0 && !slices.ContainsFunc(rules, foreign) {
 			names = append(names, name)
 		}
 	}

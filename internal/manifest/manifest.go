@@ -45,7 +45,7 @@ func Read(in io.Reader) (objects []Object, err error) {
 		return nil, errors.New("it is over 16 MiB; split it")
 	}
 	offset, room := 0, 2*MaxSize
-	for _, document := range separator.Split(string(text), -1) {
+	for _, document := range split(string(text)) {
 		object, err := parse([]byte(document), offset, &room)
 		if err != nil {
 			return nil, err
@@ -53,6 +53,21 @@ func Read(in io.Reader) (objects []Object, err error) {
 		objects, offset = append(objects, object.items()...), offset+strings.Count(document, "\n")
 	}
 	return objects, nil
+}
+
+// split returns a text's documents, with all its lines: those of YAML, or JSON values that follow each other.
+func split(text string) (documents []string) {
+	for _, part := range separator.Split(text, -1) {
+		for strings.HasPrefix(strings.TrimSpace(part), "{") {
+			decoder := stdjson.NewDecoder(strings.NewReader(part))
+			if decoder.Decode(&stdjson.RawMessage{}) != nil || !strings.HasPrefix(strings.TrimSpace(part[decoder.InputOffset():]), "{") {
+				break
+			}
+			documents, part = append(documents, part[:decoder.InputOffset()]), part[decoder.InputOffset():]
+		}
+		documents = append(documents, part)
+	}
+	return documents
 }
 
 var lineNumber = regexp.MustCompile(`line \d+`)
@@ -92,19 +107,36 @@ func check(node *yamlnode.Node, depth int, room *int) error {
 	if node.Alias != nil {
 		return check(node.Alias, depth+1, room)
 	}
-	var keys map[string]bool
-	if node.Kind == yamlnode.MappingNode {
-		keys = make(map[string]bool, len(node.Content)/2)
+	for _, inner := range node.Content {
+		if err := check(inner, depth+1, room); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// Repeated finds a key that is written twice, of which kubectl would silently take the last. The line is 0 if there is none.
+func (o Object) Repeated() (key string, line int) {
+	if node := repeated(o.node); node != nil {
+		return node.Value, o.offset + node.Line
+	}
+	return "", 0
+}
+
+func repeated(node *yamlnode.Node) *yamlnode.Node {
+	if node.Alias != nil {
+		return repeated(node.Alias)
+	}
+	keys := map[string]bool{}
 	for i, inner := range node.Content {
-		if keys != nil && i%2 == 0 && inner.Value != "<<" {
+		if node.Kind == yamlnode.MappingNode && i%2 == 0 && inner.Value != "<<" {
 			if keys[inner.Value] {
-				return fmt.Errorf("line %d: the key %.100q is there twice; remove one", inner.Line, inner.Value)
+				return inner
 			}
 			keys[inner.Value] = true
 		}
-		if err := check(inner, depth+1, room); err != nil {
-			return err
+		if found := repeated(inner); found != nil {
+			return found
 		}
 	}
 	return nil

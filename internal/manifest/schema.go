@@ -63,6 +63,9 @@ var schemas = sync.OnceValues(func() (map[string]schema, error) {
 	return all, nil
 })
 
+// Kinds are those of temporal.io that we serve. Other operators have kinds in that group too.
+var Kinds = []string{"Connection", "ClusterConnection", "WorkerDeployment", "WorkerResourceTemplate"}
+
 // Admit does to a new object of one of our kinds what the API server would, with its own code and our
 // CRDs: it drops the status and unknown fields, fills in defaults, and checks every rule.
 func Admit(ctx context.Context, object *unstructured.Unstructured) (flaws []Flaw, err error) {

@@ -64,6 +64,19 @@ func Rewrite(file []byte) (rewritten []byte, changes int, err error) {
 	return []byte(text), len(edits), nil
 }
 
+var oldName = regexp.MustCompile(`(?i)^[^#]*\btemporal(workerdeployment|connection)(s|ref)?\b`)
+
+// Leftovers are the lines that still have an old name outside a comment, as the target of a patch or
+// the rule of a role may. Only a person can tell what those mean.
+func Leftovers(file []byte) (lines []int) {
+	for i, line := range bytes.Split(file, []byte("\n")) {
+		if oldName.Match(line) {
+			lines = append(lines, i+1)
+		}
+	}
+	return lines
+}
+
 func decodeAll[T any](text string) (documents []T, err error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document T

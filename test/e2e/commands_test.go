@@ -207,6 +207,8 @@ func TestPlanSaysWhatApplyingWouldDo(t *testing.T) {
 	next := []change{image("v2"), env("PASSWORD", "hunter2"), steps("1h", 10), gate("")}
 	planned = plan(next, "starts a rollout from "+v1, "image: example.test/orders:v1 → example.test/orders:v2", "env[1]: added", "Run the gate", "10% of new workflows for 1h")
 	equal(t, "the second build", f.edit(next...), planned)
+	plan(next, "does nothing")
+	plan(append(next, strategy(v1alpha1.StrategyAllAtOnce)), "may move traffic at once")
 	plan(nil, "calls the rollout of "+planned+" off")
 	f.release(customBuild("fixed"), strategy(v1alpha1.StrategyAllAtOnce))
 	plan([]change{customBuild("fixed"), image("v3")}, "changes pods in place", "orders-fixed are replaced")

@@ -71,7 +71,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	w := emptyCluster(t)
 	const release, protection = " workers --namespace=temporal-system --wait --timeout=3m ", "temporal.io/delete-protection"
 	w.helm("install workers-crds test/e2e/testdata/incumbent-crds --namespace=temporal-system --create-namespace --wait --server-side=false")
-	w.helm("install" + release + "test/e2e/testdata/incumbent --server-side=false")
+	w.helm("install" + release + "test/e2e/testdata/incumbent --server-side=false --take-ownership")
 	w.holdLease(client.ObjectKey{Namespace: "temporal-system", Name: w.kubectl("", "get", "pods", "--namespace=temporal-system", "-o", "jsonpath={.items[0].metadata.name}")})
 	connection := &v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal}
 	w.stored("Connection", "temporal", connection, protection)
@@ -113,6 +113,12 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	w.kubectl(leftoverWebhook, "apply", "-f", "-")
 	w.prints(0, "migrate --check", "keep every field", "None would restart, in 2 WorkerDeployments", "validatingwebhookconfiguration/workers-validating")
 
+	const upgrade = "upgrade" + release + "charts/rollcall --values=test/e2e/testdata/incumbent/values.yaml --take-ownership --server-side=true --force-conflicts --set=image.repository=rollcall"
+	w.kubectl("", "create", "deployment", "workers-cert-manager", "--namespace=temporal-system", "--image=cert-manager", "--replicas=0")
+	w.kubectl("", "annotate", "deployment/workers-cert-manager", "--namespace=temporal-system", "meta.helm.sh/release-name=workers")
+	_, err := w.cluster.Helm(w.ctx, strings.Fields(upgrade+" --set=certmanager.install=true")...)
+	w.contains(fmt.Sprint(err), "also installed cert-manager")
+
 	templates := func() string {
 		return w.kubectl("", "get", "deployments,pods", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.spec.template}{"\n"}{end}`)
 	}
@@ -120,8 +126,8 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	must(f.handle().SetRampingVersion(w.ctx, sdk.WorkerDeploymentSetRampingVersionOptions{BuildID: v2, Percentage: 25}))(t)
 	f.setManager("workers/temporal-system")
 	began := f.describe().GetRoutingConfig().GetRampingVersionPercentageChangedTime().AsTime()
-	w.contains(w.helm("upgrade"+release+"charts/rollcall --values=test/e2e/testdata/incumbent/values.yaml --take-ownership --server-side=true --force-conflicts --set=image.repository=rollcall"),
-		"were ignored: authProxy, certmanager, metrics, namespace, securityContext, webhook")
+	w.contains(w.helm(upgrade), "were ignored: authProxy, certmanager, metrics, securityContext, webhook")
+	equal(t, "the release's namespace", w.kubectl("", "get", "namespace/temporal-system", "-o", "jsonpath={.status.phase}"), "Active")
 	s := f.awaitWithin(2*patience, ready, versionIs(v1, v1alpha1.VersionDraining), unharmed)
 	length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
 	if t.Logf("a step of 75 s lasted %s", length); (length - 75*time.Second).Abs() > 3*time.Second {
@@ -131,6 +137,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 	equal(t, "events", f.story(), "RolloutComplete")
 
+	w.kubectl(strings.NewReplacer("workers-validating", "another-operator", "workerresourcetemplates, workerdeployments", "temporalclusters").Replace(leftoverWebhook), "apply", "-f", "-")
 	w.prints(0, "doctor", "kubectl delete validatingwebhookconfiguration/workers-validating")
 	w.kubectl("", "delete", "validatingwebhookconfiguration/workers-validating")
 	mail.await(ready, unharmed)
@@ -164,5 +171,7 @@ func TestIncumbentInAnotherNamespaceIsLeftItsOwn(t *testing.T) {
 	f.because("rollcall doctor", "not at work", "temporal-worker-controller runs")
 	equal(t, "statuses written meanwhile", f.mark(), 0)
 	w.check(local.Client.Delete(w.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "98e39f52.temporal.io"}}))
+	released := time.Now()
 	f.await(ready)
+	equal(t, "its next leader was given time", time.Since(released) > 10*time.Second, true)
 }

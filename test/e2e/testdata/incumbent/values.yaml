@@ -27,7 +27,7 @@ workerResourceTemplate:
 certmanager: {enabled: true, install: false}
 webhook: {enabled: true}
 authProxy: {enabled: true}
-namespace: {create: false}
+namespace: {create: true}
 metrics: {enabled: true, disableAuth: false}
 securityContext:
   seccompProfile: {enabled: false}

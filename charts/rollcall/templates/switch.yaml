@@ -1,0 +1,18 @@
+{{- /* Helm deletes what the last chart of a release had and this one lacks. Two values of temporal-worker-controller's give it more than a controller. */}}
+{{- if dig "namespace" "create" false .Values.AsMap }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ .Release.Namespace | quote }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+{{- end }}
+
+{{- if and .Release.IsUpgrade (dig "certmanager" "install" false .Values.AsMap) }}
+{{- range (lookup "apps/v1" "Deployment" .Release.Namespace "").items }}
+{{- if and (contains "cert-manager" .metadata.name) (eq (dig "annotations" "meta.helm.sh/release-name" "" .metadata) $.Release.Name) }}
+{{- fail "This release also installed cert-manager, which the upgrade would remove. If anything else uses it, first make it a release of its own. Then set certmanager.install=false." }}
+{{- end }}
+{{- end }}
+{{- end }}
