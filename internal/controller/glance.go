@@ -34,7 +34,7 @@ func (p *pass) listAge() time.Duration { return p.settings.PollerFreshness / 5 }
 
 // spare returns when to look again, if no direct pass is needed now or the budget has no room for one.
 func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
-	if p.priority = temporal.Urgent; p.atRest() {
+	if p.priority = temporal.Urgent; p.atRest() && !p.overdue() {
 		p.priority = temporal.Idle
 	}
 	placement := p.memory.spec
@@ -56,7 +56,14 @@ func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
 		}
 		p.priority = temporal.Urgent
 	}
-	return p.turnLater(), !p.through(access, placement).HasRoom()
+	return p.turnLater(p.priority), p.memory.waiting.note(!p.through(access, placement).HasRoom(), time.Now())
+}
+
+// overdue keeps rollouts from putting an idle check off for ever, which would hide dead pollers. It does
+// not hurry the first check after a start, since all objects wait for that one.
+func (p *pass) overdue() bool {
+	since := p.memory.waiting.since
+	return !since.IsZero() && !p.memory.synced.IsZero() && time.Since(since) > p.listAge()
 }
 
 func (p *pass) glanceAt(ctx context.Context, glance *temporal.Glance) (next time.Time, enough bool) {
@@ -64,8 +71,8 @@ func (p *pass) glanceAt(ctx context.Context, glance *temporal.Glance) (next time
 	// What a glance has read is kept only if it was enough, so a direct pass must not count on it.
 	defer func() { p.glance, p.admitted, p.memory.pinnedAt = nil, false, time.Time{} }()
 	s := p.observe(ctx)
-	if p.putOff() {
-		return p.turnLater(), true
+	if p.memory.waiting.note(p.putOff(), s.Now) {
+		return p.turnLater(p.priority), true
 	}
 	plan := rollout.Decide(s)
 	if len(plan.Actions)+len(plan.Memos)+len(s.ReadFaults()) > 0 || plan.Unconfirmed ||
@@ -87,8 +94,8 @@ func (p *pass) resyncDue() bool {
 }
 
 // turnLater is when to ask for room again.
-func (p *pass) turnLater() time.Time {
-	if p.priority == temporal.Urgent {
+func (p *pass) turnLater(priority temporal.Priority) time.Time {
+	if priority == temporal.Urgent {
 		return time.Now().Add(250*time.Millisecond + p.spread(time.Second))
 	}
 	return time.Now().Add(time.Second + p.spread(4*time.Second))

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/pkg/dependency"
 )
 
-// memory is what one pass leaves for the next. Losing it costs some reads, and changes no outcome.
+// memory is what one pass leaves for the next. Losing it costs some reads, and breaks no promise.
 type memory struct {
 	uid types.UID
 	// last holds the readings of the last pass that reached Temporal, and nothing of Kubernetes.
@@ -29,8 +29,10 @@ type memory struct {
 	pinnedAsked []rollout.BuildID
 	pinnedAt    time.Time
 
-	routingFailing, readsFailing, writesFailing, unfinished spell
-	status, deployments, revisions                          writeLog
+	lastOutage time.Time
+
+	routingFailing, readsFailing, writesFailing, unfinished, waiting spell
+	status, deployments, revisions                                   writeLog
 }
 
 func (m *memory) keep(s *rollout.Snapshot) {

@@ -42,6 +42,10 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	} else if p.memory.readsFailing.note(len(s.ReadFaults()) > 0, s.Now) {
 		s.FailingSince = p.memory.readsFailing.since
 	}
+	if s.Outage() {
+		p.memory.lastOutage = s.Now
+	}
+	s.LastOutage = p.memory.lastOutage
 	return s
 }
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/rollout"
@@ -28,7 +29,11 @@ func (p *pass) readTallies(ctx context.Context) {
 		}
 	}
 	due := !time.Now().Before(s.TallyDue())
-	for _, window := range windows {
+	// With many ramps at once, a few count at a time, so that each finishes and no request waits behind them.
+	if p.crowded = due && len(windows) > 0 && !p.deployment().MayTally(); p.crowded {
+		return
+	}
+	for _, window := range slices.Backward(windows) {
 		if s.Tallies[window.Share].Present() && (!due || !window.Until.IsZero() && window.Share != stalest.Value.Share) {
 			continue
 		}

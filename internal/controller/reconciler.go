@@ -80,6 +80,8 @@ type pass struct {
 	// glance is set during one. It has been admitted or refused once it has asked the budget.
 	glance            *temporal.Glance
 	admitted, refused bool
+	// crowded is set if a count of workflows must wait for its turn.
+	crowded bool
 	// released is set once the object has lost our finalizer, and may be gone.
 	released bool
 }
@@ -101,6 +103,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if !spared {
 		next, err = p.run(ctx)
 		p.memory.resourceVersion, p.memory.synced = p.object.ResourceVersion, time.Now()
+		p.memory.waiting = spell{}
 	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		next, err = time.Now(), nil // The object changed under us. Its next pass reports.
@@ -144,6 +147,9 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	})
 
 	next := plan.NextLook
+	if turn := p.turnLater(temporal.Idle); p.crowded && next.Before(turn) {
+		next = turn
+	}
 	if p.memory.unfinished.note(len(failures)+len(plan.Actions) > 0, s.Now) {
 		if retry := rollout.RetryAt(p.memory.unfinished.since, s.Now); retry.Before(next) {
 			next = retry

@@ -53,7 +53,8 @@ func (s *Snapshot) Windows() []Window {
 	}
 	present := Window{Share: routing.Share, Since: stamp(later(routing.ShareSince, routing.RampingSince))}
 	windows := append(slices.DeleteFunc(slices.Clone(target.Record.Windows), func(w Window) bool {
-		return w.Share >= present.Share || w.Since.Time.Before(stamp(routing.RampingSince).Time)
+		// Unversioned workers have no pinned workflows, by which alone an earlier step is judged.
+		return routing.Current == "" || w.Share >= present.Share || w.Since.Time.Before(stamp(routing.RampingSince).Time)
 	}), present)
 	for i := range windows[1:] {
 		windows[i].Until = windows[i+1].Since.Time
@@ -89,11 +90,23 @@ func (s *Snapshot) judge() *Verdict {
 		}
 	}
 	// What takes the current version down too is not the release's fault.
-	if why := s.whyDown(s.Version(s.Target)); why != "" && (s.current() == nil || !s.ailing(s.current())) {
+	if why := s.whyDown(s.Version(s.Target)); why != "" && !s.recovering() && (s.current() == nil || !s.ailing(s.current())) {
 		return s.verdict(s.PresentTally().Value, why)
 	}
 	return nil
 }
+
+// Outage reports whether Temporal has been away for a while, or the current version is down.
+func (s *Snapshot) Outage() bool {
+	if !s.Routing.Known() {
+		return !s.FailingSince.IsZero() && s.Now.Sub(s.FailingSince) > s.Settings.PollerFreshness/2
+	}
+	return s.current() != nil && s.whyDown(s.current()) != ""
+}
+
+// recovering allows for one version to come back later than the other. By default that outlasts the
+// five minutes for which a kubelet may hold back a pod that crashed.
+func (s *Snapshot) recovering() bool { return s.Now.Sub(s.LastOutage) < 4*s.Settings.PollerFreshness }
 
 func (s *Snapshot) verdict(tally Tally, why string) *Verdict {
 	verdict := &Verdict{Message: fmt.Sprintf("Version %s was withdrawn. %s", s.Target, why), Counts: tally.Status()}

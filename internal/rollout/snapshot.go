@@ -45,6 +45,8 @@ type Snapshot struct {
 
 	// FailingSince is when reads began to fail, without a clean pass since.
 	FailingSince time.Time
+	// LastOutage is when a pass last found an Outage.
+	LastOutage time.Time
 }
 
 // Settings are the controller's own.

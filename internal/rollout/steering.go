@@ -115,8 +115,15 @@ func (s *Snapshot) gateFailed(target *Version) bool {
 func (s *Snapshot) retry(target *Version) (string, error) {
 	record := &target.Record
 	overdue := s.RollingOut() && record.Wait.Generation == s.Spec.Generation && s.Now.Sub(record.Wait.Since.Time) >= s.Spec.ProgressDeadline
-	if !target.Withdrawn() && !s.gateFailed(target) && !overdue {
+	switch {
+	case target.Withdrawn(), s.gateFailed(target):
+	case !s.RollingOut():
+		return "", fmt.Errorf("version %s is current, so there is no rollout to retry", s.Target)
+	case !overdue:
 		return "", fmt.Errorf("version %s has not failed, been aborted or passed its deadline", s.Target)
+	case s.liveShare() > 0:
+		record.Wait = Wait{}
+		return fmt.Sprintf("The deadline of %s starts again. Its ramp stays at %g%%.", s.Target, s.liveShare()), nil
 	}
 	record.Steering, record.Verdict, record.Gates, record.Wait, record.SizedFor = Steering{}, nil, nil, Wait{}, 0
 	record.Retries++

@@ -65,6 +65,15 @@ func TestSteeringAndAnalysis(t *testing.T) {
 			s.v("v2").Record.Windows = []Window{window}
 			s.Routing.Value.Share, s.Routing.Value.ShareSince = 50, ago(time.Second)
 		}},
+		{name: "a ramping version that loses its pollers is withdrawn", does: commits + "; clear the ramp", holds: held(HoldAnalysisFailed), says: "lost all", arrange: func(s scene) {
+			s.counted(time.Second, 0)
+			s.v("v2").polls(ago(2*time.Minute), s.v("v2").Queues()...)
+		}},
+		{name: "but not while it may be coming back from an outage", holds: held(HoldPollers, HoldStep), arrange: func(s scene) {
+			s.counted(time.Second, 0)
+			s.v("v2").polls(ago(2*time.Minute), s.v("v2").Queues()...)
+			s.LastOutage = ago(time.Minute)
+		}},
 		{name: "a step ends on fresh counts", does: "make v2 current", arrange: func(s scene) { s.counted(time.Minute, 1) }},
 		{name: "and not on those from before its end", holds: held(HoldUnknown), says: "counts", arrange: func(s scene) {
 			s.counted(time.Minute, 1)

@@ -49,7 +49,14 @@ var errBackingOff = errors.New("backing off")
 
 // allowance is the budget of one Temporal namespace, whatever the credentials.
 type allowance struct {
-	all, writes, visibility *rate.Limiter
+	all                       *rate.Limiter
+	reads, writes, visibility *lane
+}
+
+// lane is for the calls that share one of the server's limits. Each backs off by itself, so that an
+// application which uses up its visibility queries cannot keep us from clearing a ramp.
+type lane struct {
+	*rate.Limiter
 
 	mu sync.Mutex
 	// throttled is when Temporal last said that even this is too much, and backOff for how long we heed it.
@@ -62,51 +69,62 @@ func newAllowance(budget Budget) *allowance {
 		perSecond := float64(budget) * share
 		return rate.NewLimiter(rate.Limit(perSecond), max(2, int(perSecond*burstTime.Seconds())))
 	}
-	return &allowance{all: limiter(1), writes: limiter(writeShare), visibility: limiter(visibilityShare)}
+	return &allowance{
+		all: limiter(1), reads: &lane{Limiter: rate.NewLimiter(rate.Inf, 0)},
+		writes: &lane{Limiter: limiter(writeShare)}, visibility: &lane{Limiter: limiter(visibilityShare)},
+	}
 }
+
+func shortQueue(l *rate.Limiter) bool { return l.Tokens() > -float64(l.Limit())*longestQueue.Seconds() }
 
 // hasRoom keeps half of what is saved up for urgent callers.
 func (a *allowance) hasRoom(priority Priority) bool {
 	if priority == Urgent {
-		return a.all.Tokens() > -float64(a.all.Limit())*longestQueue.Seconds()
+		return shortQueue(a.all)
 	}
 	return a.all.Tokens() >= float64(a.all.Burst())/2 && a.visibility.Tokens() >= float64(a.visibility.Burst())/2
 }
 
 var visibilityCalls = []string{"ListWorkflowExecutions", "CountWorkflowExecutions", "ListWorkerDeployments", "ListWorkers", "DescribeWorker"}
 
-// spend waits until the budget allows a call. It fails at once while we are backing off.
+func (a *allowance) laneOf(method string) *lane {
+	switch name := path.Base(method); {
+	case slices.Contains(visibilityCalls, name):
+		return a.visibility
+	case strings.HasPrefix(name, "SetWorkerDeployment"), strings.HasPrefix(name, "DeleteWorkerDeployment"):
+		return a.writes
+	}
+	return a.reads
+}
+
+// spend waits until the budget allows a call. It fails at once while we are backing off, and if the wait
+// would outlast the pass.
 func (a *allowance) spend(ctx context.Context, method string, priority Priority) error {
-	a.mu.Lock()
-	since, length := time.Since(a.throttled), a.backOff
-	a.mu.Unlock()
-	if since < length || priority == Idle && since < length*idleBackOffFactor {
+	if l := a.laneOf(method); l.backingOff(priority) || l.Wait(ctx) != nil || a.all.Wait(ctx) != nil {
 		return errBackingOff
-	}
-	var err error
-	if name := path.Base(method); slices.Contains(visibilityCalls, name) {
-		err = a.visibility.Wait(ctx)
-	} else if strings.HasPrefix(name, "SetWorkerDeployment") || strings.HasPrefix(name, "DeleteWorkerDeployment") {
-		err = a.writes.Wait(ctx)
-	}
-	if err != nil || a.all.Wait(ctx) != nil {
-		return errBackingOff // The wait would outlast the pass.
 	}
 	return nil
 }
 
-func (a *allowance) throttle() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	since := time.Since(a.throttled)
-	if since < a.backOff {
+func (l *lane) backingOff(priority Priority) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	since := time.Since(l.throttled)
+	return since < l.backOff || priority == Idle && since < l.backOff*idleBackOffFactor
+}
+
+func (l *lane) throttle() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	since := time.Since(l.throttled)
+	if since < l.backOff {
 		return // This call was already on its way.
 	}
 	if since > calmTime {
-		a.backOff = 0
+		l.backOff = 0
 	}
 	// The clock's last digits are jitter enough to part two installations.
-	length := min(max(2*a.backOff, shortestBackOff), longestBackOff)
-	a.throttled = time.Now()
-	a.backOff = length + length/4*time.Duration(a.throttled.UnixMicro()%100)/100
+	length := min(max(2*l.backOff, shortestBackOff), longestBackOff)
+	l.throttled = time.Now()
+	l.backOff = length + length/4*time.Duration(l.throttled.UnixMicro()%100)/100
 }

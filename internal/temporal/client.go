@@ -92,7 +92,7 @@ func (c *Client) Invoke(ctx context.Context, method string, request, reply any, 
 	}
 	switch {
 	case isThrottled(err):
-		allowance.throttle()
+		allowance.laneOf(method).throttle()
 	case isUnanswered(err) && ctx.Err() == nil:
 		c.mu.Lock()
 		c.doubt = err

@@ -33,6 +33,11 @@ func (d Deployment) HasRoom() bool {
 	return d.Client.pool.allowance(d.Client.endpoint.HostPort, d.Namespace).hasRoom(d.Priority)
 }
 
+// MayTally reports whether few enough visibility queries are waiting for a tally to join them.
+func (d Deployment) MayTally() bool {
+	return shortQueue(d.Client.pool.allowance(d.Client.endpoint.HostPort, d.Namespace).visibility.Limiter)
+}
+
 func (d Deployment) version(build rollout.BuildID) *deploymentpb.WorkerDeploymentVersion {
 	return &deploymentpb.WorkerDeploymentVersion{DeploymentName: d.Name, BuildId: string(build)}
 }

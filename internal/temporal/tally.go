@@ -42,7 +42,7 @@ type tallying struct {
 	err   error
 }
 
-// Tally takes three visibility queries, and two more while workflows are open.
+// Tally takes three visibility queries, and up to four more while workflows are open.
 func (d Deployment) Tally(ctx context.Context, query TallyQuery) rollout.Reading[rollout.Tally] {
 	t := &tallying{Deployment: d, TallyQuery: query, tally: rollout.Tally{Window: query.Window}}
 	began := time.Now()
@@ -73,6 +73,10 @@ func (t *tallying) on(build rollout.BuildID) string {
 	query += " AND StartTime >= " + quoteTime(t.Since.Time)
 	if !t.Until.IsZero() {
 		query += " AND StartTime < " + quoteTime(t.Until)
+	}
+	if !t.Until.IsZero() && build != "" {
+		// The others move when the ramp grows, but only those that still run, which are no fair sample.
+		query += " AND TemporalWorkflowVersioningBehavior = 'Pinned'"
 	}
 	if len(t.Policy.IgnoredTypes) > 0 {
 		query += " AND WorkflowType NOT IN " + quoteAll(t.Policy.IgnoredTypes)
@@ -126,6 +130,7 @@ func (t *tallying) addUnattributed(ctx context.Context) {
 	if t.Current == "" {
 		query = t.on("") + " AND " + stuck // All of the unversioned workers' have no version either.
 	}
+	query += " AND ExecutionTime <= " + quoteTime(time.Now()) // One that is to start later would only fill the sample.
 	ripe := time.Now().Add(-stuckAge)
 	candidates, unlisted := t.listed(ctx, query), int64(0)
 	if len(candidates) == pinnedPageSize {
@@ -162,7 +167,13 @@ func (t *tallying) addUnattributed(ctx context.Context) {
 	if currentRetries {
 		t.tally.Retried = time.Time{}
 	}
-	t.tally.Counts, t.tally.Estimated = t.tally.Counts.Add(sample), sample.Rest > 0 && sample.Target > 0
+	counts := t.tally.Counts.Add(sample)
+	if t.Current == "" {
+		// Having no version, the target's stuck workflows were counted as those of unversioned workers.
+		moved := min(counts.Target.Bad-t.tally.Counts.Target.Bad, counts.Current.Bad)
+		counts.Current.Started, counts.Current.Bad = counts.Current.Started-moved, counts.Current.Bad-moved
+	}
+	t.tally.Counts, t.tally.Estimated = counts, sample.Rest > 0 && sample.Target > 0
 }
 
 // firstTask says on which of our versions a workflow's first task was last tried, and how that went.

@@ -37,16 +37,30 @@ func TestAfterThrottlingRolloutsGoBeforeIdleChecks(t *testing.T) {
 		allowed := func() string {
 			return fmt.Sprint(a.spend(t.Context(), "Describe", Urgent) == nil, a.spend(t.Context(), "Describe", Idle) == nil)
 		}
-		a.throttle()
-		first := a.backOff
+		a.reads.throttle()
+		first := a.reads.backOff
 		for _, want := range []string{"false false", "true false", "true false", "true true"} {
 			if got := allowed(); got != want {
-				t.Errorf("%s into a back-off of %s, urgent and idle calls are allowed: %s, want %s", time.Since(a.throttled), first, got, want)
+				t.Errorf("%s into a back-off of %s, urgent and idle calls are allowed: %s, want %s", time.Since(a.reads.throttled), first, got, want)
 			}
 			time.Sleep(first)
 		}
-		if a.throttle(); a.backOff < 2*first {
+		if a.reads.throttle(); a.reads.backOff < 2*first {
 			t.Error("the back-off must double")
+		}
+	})
+}
+
+func TestThrottledReadsDoNotKeepARampFromBeingCleared(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAllowance(DefaultBudget)
+		for _, method := range []string{"CountWorkflowExecutions", "DescribeTaskQueue"} {
+			if a.laneOf(method).throttle(); a.spend(t.Context(), method, Urgent) == nil {
+				t.Errorf("%s must back off", method)
+			}
+		}
+		if err := a.spend(t.Context(), "SetWorkerDeploymentRampingVersion", Urgent); err != nil {
+			t.Error(err)
 		}
 	})
 }

@@ -102,6 +102,35 @@ func TestAnalysisWithdrawsAVersionThatPanicsOnItsFirstTask(t *testing.T) {
 	equal(t, "a stuck workflow then finishes on", f.result(w.direct.GetWorkflow(w.ctx, s.TargetVersion.Analysis.BadWorkflows[0], "")), v1)
 }
 
+func TestAnalysisFindsPanicsOnTheWayFromUnversionedWorkers(t *testing.T) {
+	w := newWorld(t, on(secondTemporal))
+	must(local.Run(w.namespace+"-unversioned", []string{"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders")}, local.Programs.Worker))(t)
+	f := &fleet{w, w.key("orders")}
+	f.result(f.start("orders", order{}))
+	w.apply("orders", image("v1-orderspanic"), steps("1h", 50), analysed(v1alpha1.Analysis{}))
+	f.await(ramping(50))
+	for range 60 {
+		f.start("orders", order{})
+	}
+	counts := f.awaitWithin(2*patience, withdrawn).TargetVersion.Analysis
+	if counts.Target.Bad <= counts.Current.Bad {
+		t.Errorf("the counts are %+v", counts)
+	}
+}
+
+func TestAnalysisJudgesAnEarlierStepWhoseWorkflowsEndLate(t *testing.T) {
+	w := newWorld(t)
+	f, _ := w.running(steps("1h", 80, 90), analysed(v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}))
+	f.write(image("v2"))
+	f.await(ramping(80))
+	for range 30 {
+		must(f.direct.ExecuteWorkflow(w.ctx, sdk.StartWorkflowOptions{TaskQueue: w.queue("orders"), WorkflowExecutionTimeout: 40 * time.Second}, "Order", order{AwaitApproval: true}))(t)
+	}
+	w.prints(0, "promote orders")
+	f.await(ramping(90))
+	f.await(withdrawn, saying("At 80%"), saying("above the ceiling"))
+}
+
 func TestAnalysisPromotesAGoodVersionOnTimeAlsoWhileBothFail(t *testing.T) {
 	w := newWorld(t, on(secondTemporal))
 	f, _ := w.running(steps("30s", 25), analysed(v1alpha1.Analysis{}))

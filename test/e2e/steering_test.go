@@ -82,7 +82,7 @@ func TestAbortAndRetry(t *testing.T) {
 	w := newWorld(t, alone)
 	g := w.underGitOps(steps("1h", 10), gate(""))
 	v1 := g.await(ready).TargetVersion.BuildID
-	w.prints(1, "retry orders", "has not failed")
+	w.prints(1, "retry orders", "no rollout to retry")
 	v2 := g.sync(image("v2"))
 	firstRun := g.await(ramping(10)).TargetVersion.TestWorkflows[0].RunID
 	g.steers("abort orders", v1alpha1.ReasonAbortRequested, aborted, available, podsOf(v2, 1))
