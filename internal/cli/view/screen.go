@@ -100,10 +100,14 @@ func (s *Screen) Heading(title string) {
 	if s.text.Len() > 0 {
 		s.text.WriteString("\n")
 	}
-	if title = Safe(title); s.Colour {
-		title = lipgloss.NewStyle().Bold(true).Render(title)
+	plain := &Screen{Width: s.Width}
+	plain.Say("%s", title)
+	for line := range strings.Lines(plain.String()) {
+		if line = strings.TrimSuffix(line, "\n"); s.Colour {
+			line = lipgloss.NewStyle().Bold(true).Render(line)
+		}
+		s.text.WriteString(line + "\n")
 	}
-	s.text.WriteString(ansi.Wrap(title, s.Width, "") + "\n")
 }
 
 // Command writes a line for a shell, continued so that it can be pasted. Each word is quoted already.
@@ -175,7 +179,8 @@ func shorten(text string, width int) string {
 		return ansi.Truncate(text, width, "…")
 	}
 	tail := min(5, width/2)
-	return ansi.Truncate(text, width-tail, "…") + ansi.TruncateLeft(text, ansi.StringWidth(text)-tail, "")
+	// Where the two parts meet, a combining mark can take a column of its own.
+	return ansi.Truncate(ansi.Truncate(text, width-tail, "…")+ansi.TruncateLeft(text, ansi.StringWidth(text)-tail, ""), width, "")
 }
 
 // Node is a branch of a tree.
