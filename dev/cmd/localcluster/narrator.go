@@ -28,7 +28,7 @@ func (n *narrator) say(subject, text string) {
 }
 
 func (n *narrator) quote(command, output string) {
-	fmt.Printf("\n  $ %s\n  %s\n\n", command, strings.ReplaceAll(strings.TrimSpace(output), "\n", "\n  "))
+	fmt.Printf("\n  $ %s\n  %s\n\n", command, strings.ReplaceAll(strings.Trim(output, "\n"), "\n", "\n  "))
 }
 
 // catchUp relies on events being listed by name, which ends in the time of each.

@@ -1,0 +1,145 @@
+now: '2026-12-25T11:51:43Z'
+object:
+  apiVersion: temporal.io/v1alpha1
+  kind: WorkerDeployment
+  metadata:
+    annotations: {rollcall.dev/pause: 'v2-86b6 at=2026-12-25T11:51:27.970Z', rollcall.dev/promote: 'v2-86b6 at=2026-12-25T11:51:29.077Z'}
+    creationTimestamp: '2026-12-25T11:51:02Z'
+    generation: 3
+    name: orders
+    namespace: default
+  spec:
+    replicas: 2
+    rollout:
+      analysis: {}
+      gate: {workflowType: SmokeTest}
+      steps:
+      - {pauseDuration: 30s, rampPercentage: 25}
+      strategy: Progressive
+    sunset: {deleteDelay: 3s, scaledownDelay: 2s}
+    workerOptions:
+      connectionRef: {name: temporal}
+      temporalNamespace: default
+  status:
+    answers:
+    - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-25T11:51:28Z', value: 'v2-86b6 at=2026-12-25T11:51:27.970Z',
+      verb: pause}
+    - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.', time: '2026-12-25T11:51:29Z',
+      value: 'v2-86b6 at=2026-12-25T11:51:29.077Z', verb: promote}
+    conditions:
+    - {lastTransitionTime: '2026-12-25T11:51:04Z', message: Workers of v2-86b6 poll all their task queues., observedGeneration: 3, reason: ActivePollers,
+      status: 'True', type: Available}
+    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: Temporal answers through Connection "temporal"., observedGeneration: 3, reason: ConnectionHealthy,
+      status: 'True', type: ConnectionHealthy}
+    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: '', observedGeneration: 3, reason: AsExpected, status: 'False', type: Degraded}
+    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: '', observedGeneration: 3, reason: DependenciesReady, status: 'True', type: DependenciesReady}
+    - {lastTransitionTime: '2026-12-25T11:51:42Z', message: 'Gate workflow "test-default/orders:v3-gatefails-cbdd-orders" of version v3-gatefails-cbdd
+        failed: the test order came to the wrong total. Release a new version, or change the gate or its input to run it again. v2-86b6 still
+        serves all traffic.', observedGeneration: 3, reason: GateWorkflowFailed, status: 'False', type: Progressing}
+    - {lastTransitionTime: '2026-12-25T11:51:40Z', message: 'Gate workflow "test-default/orders:v3-gatefails-cbdd-orders" of version v3-gatefails-cbdd
+        failed: the test order came to the wrong total. Release a new version, or change the gate or its input to run it again. v2-86b6 still
+        serves all traffic.', observedGeneration: 3, reason: GateWorkflowFailed, status: 'False', type: Ready}
+    - {lastTransitionTime: '2026-12-25T11:51:40Z', message: 'Gate workflow "test-default/orders:v3-gatefails-cbdd-orders" of version v3-gatefails-cbdd
+        failed: the test order came to the wrong total. Release a new version, or change the gate or its input to run it again. v2-86b6 still
+        serves all traffic.', observedGeneration: 3, reason: GateWorkflowFailed, status: 'False', type: RolloutComplete}
+    - {lastTransitionTime: '2026-12-25T11:51:42Z', message: 'Gate workflow "test-default/orders:v3-gatefails-cbdd-orders" of version v3-gatefails-cbdd
+        failed: the test order came to the wrong total. Release a new version, or change the gate or its input to run it again. v2-86b6 still
+        serves all traffic.', observedGeneration: 3, reason: GateWorkflowFailed, status: 'True', type: Stalled}
+    currentVersion:
+      buildID: v2-86b6
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v2-86b6, namespace: default, uid: a950541a-cb29-4141-bec0-0a10f39a2b97}
+      healthySince: '2026-12-25T11:51:15Z'
+      image: example.test/orders:v2
+      pods: {ready: 2, wanted: 2}
+      status: Current
+      taskQueues:
+      - {activity: Polling, name: orders, workflow: Polling}
+    deprecatedVersions:
+    - buildID: v1-44d7
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v1-44d7, namespace: default, uid: 283d37eb-ce27-4605-bd56-03efcf6c22ae}
+      healthySince: '2026-12-25T11:51:03Z'
+      image: example.test/orders:v1
+      keptBy: open pinned workflows, the oldest "31492240-7261-449c-8cfe-6c21748fda0d"
+      pods: {ready: 2, wanted: 2}
+      status: Draining
+      taskQueues:
+      - {activity: Polling, name: orders, workflow: Polling}
+    history:
+    - {buildID: v3-gatefails-cbdd, image: 'example.test/orders:v3-gatefails', outcome: InProgress, startedAt: '2026-12-25T11:51:40Z'}
+    - buildID: v2-86b6
+      endedAt: '2026-12-25T11:51:29Z'
+      image: example.test/orders:v2
+      outcome: Completed
+      startedAt: '2026-12-25T11:51:14Z'
+      steering:
+      - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-25T11:51:28Z', value: 'v2-86b6 at=2026-12-25T11:51:27.970Z',
+        verb: pause}
+      - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.', time: '2026-12-25T11:51:29Z',
+        value: 'v2-86b6 at=2026-12-25T11:51:29.077Z', verb: promote}
+    - {buildID: v1-44d7, endedAt: '2026-12-25T11:51:04Z', image: 'example.test/orders:v1', outcome: Completed, startedAt: '2026-12-25T11:51:02Z'}
+    lastModifierIdentity: rollcall/df87a41b-8ab3-4347-bf59-fe91f4a02370
+    managerIdentity: rollcall/df87a41b-8ab3-4347-bf59-fe91f4a02370
+    observedConnectionRef: {name: temporal}
+    observedGeneration: 3
+    targetVersion:
+      buildID: v3-gatefails-cbdd
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v3-gatefails-cbdd, namespace: default, uid: 4e44155b-6408-45a1-97a7-bb6c48304d6d}
+      healthySince: '2026-12-25T11:51:41Z'
+      image: example.test/orders:v3-gatefails
+      pods: {ready: 2, wanted: 2}
+      status: Inactive
+      taskQueues:
+      - {activity: Polling, name: orders, workflow: Polling}
+      testWorkflows:
+      - {runID: 01a2ad0a-e4db-7629-ba00-dc2df192353f, status: Failed, taskQueue: orders, workflowID: 'test-default/orders:v3-gatefails-cbdd-orders'}
+    versionConflictToken: AQAAAA7iwE/BFHvnj///
+    versionCount: 3
+pods:
+- metadata:
+    creationTimestamp: '2026-12-25T11:51:03Z'
+    labels: {pod-template-hash: 54f688fd97, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
+    name: orders-v1-44d7-54f688fd97-dffr2
+  status:
+    conditions:
+    - {status: 'True', type: Ready}
+    phase: Running
+- metadata:
+    creationTimestamp: '2026-12-25T11:51:03Z'
+    labels: {pod-template-hash: 54f688fd97, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
+    name: orders-v1-44d7-54f688fd97-jkmvw
+  status:
+    conditions:
+    - {status: 'True', type: Ready}
+    phase: Running
+- metadata:
+    creationTimestamp: '2026-12-25T11:51:14Z'
+    labels: {pod-template-hash: 86f6f47f88, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
+    name: orders-v2-86b6-86f6f47f88-b8c8j
+  status:
+    conditions:
+    - {status: 'True', type: Ready}
+    phase: Running
+- metadata:
+    creationTimestamp: '2026-12-25T11:51:14Z'
+    labels: {pod-template-hash: 86f6f47f88, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
+    name: orders-v2-86b6-86f6f47f88-xs64c
+  status:
+    conditions:
+    - {status: 'True', type: Ready}
+    phase: Running
+- metadata:
+    creationTimestamp: '2026-12-25T11:51:40Z'
+    labels: {pod-template-hash: 7db4ddfccf, temporal.io/build-id: v3-gatefails-cbdd, temporal.io/deployment-name: orders}
+    name: orders-v3-gatefails-cbdd-7db4ddfccf-8qfwk
+  status:
+    conditions:
+    - {status: 'True', type: Ready}
+    phase: Running
+- metadata:
+    creationTimestamp: '2026-12-25T11:51:40Z'
+    labels: {pod-template-hash: 7db4ddfccf, temporal.io/build-id: v3-gatefails-cbdd, temporal.io/deployment-name: orders}
+    name: orders-v3-gatefails-cbdd-7db4ddfccf-nmrlm
+  status:
+    conditions:
+    - {status: 'True', type: Ready}
+    phase: Running
