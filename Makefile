@@ -42,16 +42,17 @@ test-fast: ## Run the tests that need no server.
 	go test ./...
 	go -C test test ./simulation
 
-# The tests mostly wait, so more of them run at once than there are cores.
+# One test packs an image, and must not keep the others waiting while that tool compiles.
 test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern picks some.
 	@bin/localcluster build
-	go -C test test -count=1 -parallel=14 -timeout=30m -run='$(RUN)' ./e2e
+	@go -C dev build -o /dev/null ./cmd/image
+	go -C test test -count=1 -timeout=60m -run='$(RUN)' ./e2e
 
 test-race: bin/localcluster ## Run all tests, and the controller in them, under the race detector. It needs a C compiler.
 	@bin/localcluster build
 	CGO_ENABLED=1 go test -race ./...
 	CGO_ENABLED=1 go -C test test -race ./simulation -seeds=100
-	CGO_ENABLED=1 ROLLCALL_RACE=1 go -C test test -race -count=1 -parallel=8 -timeout=60m -run='$(RUN)' ./e2e
+	CGO_ENABLED=1 ROLLCALL_RACE=1 go -C test test -race -count=1 -timeout=90m -run='$(RUN)' ./e2e -crowd=6
 
 simulate: ## Run the simulation from SEEDS seeds, 100,000 unless set.
 	go -C test test -count=1 -timeout=0 -v -run=TestSimulation ./simulation -seeds=$(or $(SEEDS),100000)

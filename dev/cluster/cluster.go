@@ -120,6 +120,9 @@ func (c *Cluster) onStop(stop func()) {
 	c.stops = append(c.stops, stop)
 }
 
+// thrift has a busy server spend memory instead of the processor time that everything else needs.
+const thrift = "GOGC=300"
+
 // Run starts a program that ends with the cluster, and logs to NAME.log in its directory.
 func (c *Cluster) Run(name string, env []string, program string, args ...string) (*process.Process, error) {
 	p, err := process.Start(filepath.Join(c.Dir, name+".log"), env, program, args...)

@@ -92,7 +92,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string) error {
 	if err := errors.Join(append(errs, WriteKubeconfig(c.Kubeconfig, c.Config))...); err != nil {
 		return err
 	}
-	server, err := c.Run("kube-apiserver", nil, c.Programs.APIServer, args...)
+	server, err := c.Run("kube-apiserver", []string{thrift}, c.Programs.APIServer, args...)
 	if err != nil {
 		return err
 	}

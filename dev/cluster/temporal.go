@@ -50,7 +50,7 @@ func (c *Cluster) StartTemporal(ctx context.Context, settings []string) (Tempora
 		args = append(args, "--dynamic-config-value="+setting)
 	}
 	server := TemporalServer{Address: "127.0.0.1:" + port}
-	if server.Process, err = c.Run("temporal-"+port, []string{"HOME=" + c.Dir}, c.Programs.Temporal, args...); err != nil {
+	if server.Process, err = c.Run("temporal-"+port, []string{"HOME=" + c.Dir, thrift}, c.Programs.Temporal, args...); err != nil {
 		return server, err
 	}
 	return server, await(ctx, server.Process, func(ctx context.Context) error {

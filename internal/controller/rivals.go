@@ -85,11 +85,11 @@ func (r *rivals) Start(ctx context.Context) error {
 	return nil
 }
 
-// bar says why we may not act in these namespaces, or is nil.
+// bar says why we may not act in these namespaces, or is nil. Nothing acts before the first look.
 func (r *rivals) bar(namespaces ...string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.answered {
+	if !r.answered && r.fault != nil {
 		return fmt.Errorf("%s may be running: the Lease %s cannot be listed, so nothing is served. See config/rbac/cluster.yaml. %w", incumbent.Name, incumbent.LeaseName, r.fault)
 	}
 	for _, pod := range slices.SortedFunc(maps.Keys(r.sighted), func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) }) {

@@ -59,7 +59,7 @@ func (f *fleet) withdrawnWithin(limit time.Duration, began time.Time) status {
 }
 
 func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
-	w := newWorld(t, on(productionTemporal), productionTimings)
+	w := newWorld(t, punctual.option, on(productionTemporal), productionTimings)
 	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
 	since := f.mark()
 	v2 := f.edit(image("v2-ordersfail"))
@@ -92,7 +92,7 @@ func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
 }
 
 func TestAnalysisWithdrawsAVersionThatPanicsOnItsFirstTask(t *testing.T) {
-	w := newWorld(t, on(productionTemporal), productionTimings)
+	w := newWorld(t, punctual.option, on(productionTemporal), productionTimings)
 	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
 	since := f.mark()
 	f.write(image("v2-orderspanic"))
@@ -112,7 +112,7 @@ func TestAnalysisFindsPanicsOnTheWayFromUnversionedWorkers(t *testing.T) {
 	for range 60 {
 		f.start("orders", order{})
 	}
-	counts := f.awaitWithin(2*patience, withdrawn).TargetVersion.Analysis
+	counts := f.await(withdrawn).TargetVersion.Analysis
 	if counts.Target.Bad <= counts.Current.Bad {
 		t.Errorf("the counts are %+v", counts)
 	}
@@ -132,7 +132,7 @@ func TestAnalysisJudgesAnEarlierStepWhoseWorkflowsEndLate(t *testing.T) {
 }
 
 func TestAnalysisPromotesAGoodVersionOnTimeAlsoWhileBothFail(t *testing.T) {
-	w := newWorld(t, on(secondTemporal))
+	w := newWorld(t, punctual.option, on(secondTemporal))
 	f, _ := w.running(steps("30s", 25), analysed(v1alpha1.Analysis{}))
 	for i, request := range []order{{}, {Declined: true}} {
 		since := f.mark()

@@ -26,7 +26,7 @@ type party struct {
 
 // TestModelOfTemporalKeepsTheServersContract holds both to one script, through the controller's own client.
 func TestModelOfTemporalKeepsTheServersContract(t *testing.T) {
-	t.Parallel()
+	ordinary.await(t)
 	w := &world{T: t, ctx: t.Context(), cluster: local, namespace: "contract"}
 	address := must(secondTemporal())(t)
 	w.direct = w.dial(address)

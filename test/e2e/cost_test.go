@@ -21,7 +21,7 @@ func (w *world) writes() int {
 }
 
 func TestSettledObjectWith21DeprecatedVersionsCostsAlmostNothing(t *testing.T) {
-	w := newWorld(t, alone, productionTimings)
+	w := newWorld(t, lengthy.option, alone, productionTimings)
 	f, _ := w.running(sunset("0s", "24h"))
 	for i := 2; i <= 22; i++ {
 		f.release(image(fmt.Sprintf("v%d", i)))

@@ -54,7 +54,7 @@ func readyCondition(generation int, value, reason string) string {
 }
 
 func TestDependencyOfAKindThatComesLateAndIsGrantedLater(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, punctual.option)
 	group := w.namespace + ".example.test"
 	source := "sources." + group + "/ping"
 	bystander := w.apply("bystander", dependsOn("temporal.io/v1alpha1", "Connection", "temporal"))
@@ -190,7 +190,7 @@ func TestDependencyThatCannotBeReadOrIsNoReference(t *testing.T) {
 }
 
 func TestMalformedDependencyIsRefusedOnApply(t *testing.T) {
-	t.Parallel()
+	ordinary.await(t)
 	field := func(refs string) string { return plainManifest + "  dependsOn: [" + refs + "]\n" }
 	annotated := func(text string) string {
 		return strings.Replace(plainManifest, "namespace: default}", "namespace: default, annotations: {knative.dev/dependency: '"+text+"'}}", 1)

@@ -121,7 +121,7 @@ func TestDeadWorkersHoldARampAndDegradeADrainingVersion(t *testing.T) {
 }
 
 func TestImageThatCannotBePulled(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, punctual.option)
 	f, v1 := w.running(deadline(12))
 	since, began := f.mark(), time.Now()
 	f.write(image("v2-unpullable"))
@@ -173,7 +173,7 @@ func TestWhyAVersionHasNoReadyPods(t *testing.T) {
 }
 
 func TestGateThatEndsBadly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, punctual.option)
 	f, _ := w.running()
 	since := f.mark()
 

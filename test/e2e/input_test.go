@@ -29,7 +29,7 @@ import (
 // ours. So this takes each manifest as the API server stores it, asks Decide for its children, and
 // has the API server default those.
 func TestVectorsMatchExactly(t *testing.T) {
-	t.Parallel()
+	ordinary.await(t)
 	ctx := context.Background()
 	inputs := must(filepath.Glob(filepath.Join(local.Programs.Root, "internal/workload/testdata/vectors/*.in.yaml")))(t)
 	equal(t, "vectors", len(inputs), 15)
@@ -122,7 +122,7 @@ func admit(t *testing.T, manifest string) string {
 }
 
 func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
-	t.Parallel()
+	ordinary.await(t)
 	const address, progressive = `"temporal.example.test:7233"`, "strategy: Progressive, steps: "
 	const pod = `template: {spec: {containers: [{name: worker, image: "example.test/orders:v1"}]}}`
 	grouped := strings.NewReplacer("  replicas: 1\n", "", pod, "workerGroups: [{name: gpu, deployment: {"+pod+"}}]").Replace(plainManifest)
@@ -180,7 +180,7 @@ func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
 }
 
 func TestDurationsWorkOrAreRefusedWithAnExample(t *testing.T) {
-	t.Parallel()
+	ordinary.await(t)
 	for spelling, want := range map[string]time.Duration{
 		"7d": 168 * time.Hour, "1d12h": 36 * time.Hour, "1h30m": 90 * time.Minute, "1.5h": 90 * time.Minute, "24h0m0s": 24 * time.Hour,
 		`"0"`: 0, "0s": 0, "0d": 0, "500ms": time.Second / 2,
@@ -198,7 +198,7 @@ func TestDurationsWorkOrAreRefusedWithAnExample(t *testing.T) {
 }
 
 func TestCRDsAreSmallAndExplainEveryFieldOfOurs(t *testing.T) {
-	t.Parallel()
+	ordinary.await(t)
 	var check func(path string, schema apiextensionsv1.JSONSchemaProps)
 	check = func(path string, schema apiextensionsv1.JSONSchemaProps) {
 		if schema.Items != nil {

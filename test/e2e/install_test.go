@@ -29,7 +29,7 @@ import (
 
 // emptyCluster is a world on a cluster of its own, on which nothing is installed and no controller runs.
 func emptyCluster(t *testing.T) *world {
-	t.Parallel()
+	ordinary.await(t)
 	w := &world{T: t, ctx: context.Background()}
 	address := must(secondTemporal())(t)
 	w.cluster = must(cluster.Start(w.ctx, local.Programs, cluster.Options{Bare: true, Temporal: address}))(t)
@@ -126,7 +126,7 @@ func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
 }
 
 func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
-	t.Parallel()
+	ordinary.await(t)
 	render := func(args string) string {
 		output, err := local.Helm(t.Context(), strings.Fields("template rollcall charts/rollcall --set=crds.install=false "+args)...)
 		return fmt.Sprint(output, err)

@@ -6,6 +6,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -37,6 +38,7 @@ var (
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
+	flag.Parse()
 	code, err := run(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot start the local cluster:", err)
@@ -45,6 +47,10 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (int, error) {
+	// A test that awaits its turn must not keep another from having its own.
+	if err := flag.Set("test.parallel", "1000"); err != nil {
+		return 1, err
+	}
 	programs, err := cluster.FindPrograms(context.Background(), os.Stderr)
 	if err != nil {
 		return 1, err

@@ -31,7 +31,7 @@ func (f *fleet) story() string {
 }
 
 func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t *testing.T) {
-	w := newWorld(t, on(secondTemporal), scoped) // The other tests keep the first server too busy to time it.
+	w := newWorld(t, punctual.option, scoped)
 	f, v1 := w.running(gate(`{"packingSeconds": 1}`), steps("30s", 25), sunset("1s", "1s"))
 	pinned := f.start("orders", order{AwaitApproval: true})
 	f.awaitPinned(v1, pinned)

@@ -128,7 +128,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	began := f.describe().GetRoutingConfig().GetRampingVersionPercentageChangedTime().AsTime()
 	w.contains(w.helm(upgrade), "were ignored: authProxy, certmanager, metrics, securityContext, webhook")
 	equal(t, "the release's namespace", w.kubectl("", "get", "namespace/temporal-system", "-o", "jsonpath={.status.phase}"), "Active")
-	s := f.awaitWithin(2*patience, ready, versionIs(v1, v1alpha1.VersionDraining), unharmed)
+	s := f.await(ready, versionIs(v1, v1alpha1.VersionDraining), unharmed)
 	length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
 	if t.Logf("a step of 75 s lasted %s", length); (length - 75*time.Second).Abs() > 3*time.Second {
 		t.Error("want it to end on time")

@@ -111,7 +111,7 @@ func TestAdmissionAddsASidecar(t *testing.T) {
 }
 
 func TestBuildsThatNeverBecomeCurrentAreCleanedUp(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, lengthy.option)
 	f, v1 := w.running(sunset("1h", "5s"))
 	var builds []string
 	for i := range 50 {
@@ -123,7 +123,7 @@ func TestBuildsThatNeverBecomeCurrentAreCleanedUp(t *testing.T) {
 		}
 	}
 	f.release(image("v1"))
-	f.awaitWithin(2*patience, state{"one version", func(s status) bool { return s.VersionCount == 1 }}, unharmed)
+	f.await(state{"one version", func(s status) bool { return s.VersionCount == 1 }}, unharmed)
 	for _, build := range builds {
 		equal(t, "Deployments of "+build, len(f.deployments(build)), 0)
 		w.eventually("the revision of "+build+" to go", func() bool { return len(f.revisions(build)) == 0 })

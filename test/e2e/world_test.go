@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/api/workflowservice/v1"
 	sdk "go.temporal.io/sdk/client"
 	sdklog "go.temporal.io/sdk/log"
 	appsv1 "k8s.io/api/apps/v1"
@@ -28,7 +29,7 @@ import (
 
 // patience is how long a test waits for what should come at once. It is long only so that a busy
 // machine fails no test.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 // world is one test's share of the cluster.
 type world struct {
@@ -58,6 +59,7 @@ type setup struct {
 	scoped bool
 	// program, if set, is another build of the controller.
 	program string
+	turn    turn
 }
 
 type option func(*setup)
@@ -86,11 +88,11 @@ var (
 )
 
 func newWorld(t *testing.T, options ...option) *world {
-	t.Parallel()
 	w := &world{T: t, ctx: context.Background(), cluster: local, setup: setup{server: func() (string, error) { return local.Temporal, nil }}}
 	for _, apply := range options {
 		apply(&w.setup)
 	}
+	w.turn.await(t)
 	w.namespace = w.newNamespace()
 
 	if w.values = append(w.values, everyCopyableKind); w.scoped {
@@ -156,6 +158,7 @@ func (w *world) end() {
 	for _, closer := range w.closers {
 		defer closer()
 	}
+	defer w.endWorkflows()
 	defer w.stopPods(w.namespace)
 	defer w.killController()
 	if !w.Failed() {
@@ -169,6 +172,15 @@ func (w *world) end() {
 // stopPods frees the machine for the other tests.
 func (w *world) stopPods(namespace string) {
 	w.check(w.cluster.Client.DeleteAllOf(w.ctx, &appsv1.Deployment{}, client.InNamespace(namespace)))
+}
+
+// endWorkflows lets versions drain, which Temporal would otherwise check every two seconds until the last test ends.
+func (w *world) endWorkflows() {
+	query := fmt.Sprintf("ExecutionStatus = 'Running' AND TaskQueue STARTS_WITH '%s'", w.queue(""))
+	open, _ := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query}) // What is left only costs time.
+	for _, workflow := range open.GetExecutions() {
+		_ = w.direct.TerminateWorkflow(w.ctx, workflow.GetExecution().GetWorkflowId(), "", "the test is over")
+	}
 }
 
 func (w *world) dump() {

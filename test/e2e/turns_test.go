@@ -1,0 +1,44 @@
+package e2e
+
+import (
+	"flag"
+	"sync"
+	"testing"
+)
+
+// turn says when a test runs.
+type turn int
+
+const (
+	// ordinary tests only wait for things, and share the machine.
+	ordinary turn = iota
+	// punctual tests hold the controller to a time, so they go first and have the machine to themselves.
+	punctual
+	// lengthy tests start as soon as those have ended, lest all wait for them at the end.
+	lengthy
+)
+
+var (
+	// The tests mostly wait, so more of them run at once than there are cores.
+	crowd = flag.Int("crowd", 9, "how many ordinary tests run at once")
+
+	punctuals sync.WaitGroup
+	seats     = sync.OnceValue(func() chan struct{} { return make(chan struct{}, *crowd) })
+)
+
+func (u turn) option(s *setup) { s.turn = u }
+
+// await takes the place of t.Parallel, which returns only when every test has called it.
+func (u turn) await(t *testing.T) {
+	if u == punctual {
+		punctuals.Add(1)
+		t.Cleanup(punctuals.Done)
+	}
+	if t.Parallel(); u != punctual {
+		punctuals.Wait()
+	}
+	if u == ordinary {
+		seats() <- struct{}{}
+		t.Cleanup(func() { <-seats() })
+	}
+}
