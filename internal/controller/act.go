@@ -36,7 +36,6 @@ func (p *pass) act(ctx context.Context, actions []rollout.Action) []rollout.Outc
 }
 
 func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte) (o rollout.Outcome) {
-	temporal := p.temporal[p.homeOf(p.snapshot.Version(action.Version()))]
 	switch a := action.(type) {
 	case rollout.CreateDeployment:
 		o.Deployment = a.Deployment.DeepCopy()
@@ -64,7 +63,15 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 		o.Fault = kubernetesFault(p.remember(ctx, a.Remember))
 	case rollout.Forget:
 		o.Fault = kubernetesFault(p.forget(ctx, a.Build, ""))
+	default:
+		return p.performInTemporal(ctx, action, token)
+	}
+	return o
+}
 
+func (p *pass) performInTemporal(ctx context.Context, action rollout.Action, token []byte) (o rollout.Outcome) {
+	temporal := p.temporal[p.homeOf(p.snapshot.Version(action.Version()))]
+	switch a := action.(type) {
 	case rollout.StartGate:
 		o.RunID, o.Fault = temporal.StartGate(ctx, p.snapshot.Spec.Worker.GateID(a.Build, a.Queue), a)
 	case rollout.EndGate:

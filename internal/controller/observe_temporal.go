@@ -125,20 +125,7 @@ func (p *pass) readDetails(ctx context.Context) {
 			continue
 		}
 		v.Details = p.memory.recall(v).Details
-		var due bool
-		switch standing := s.Standing(v); {
-		case !v.Details.Known():
-			due = s.Watched(v) || len(listed[v.Build].TaskQueues) == 0
-		case standing == rollout.Draining && v.Pinned.Known() && !v.Pinned.Value.Any:
-			due = time.Since(v.Details.At) > drainageReuse && !v.Details.Value.DrainedSince.After(v.Registration.Value.Deactivated)
-		case standing == rollout.Targeted && s.RollingOut():
-			due = !v.Withdrawn()
-		case p.glance != nil:
-			due = s.Watched(v) && p.queuesMayHaveGrown(ctx, v)
-		case standing == rollout.Targeted, standing == rollout.Routed:
-			due = time.Since(v.Details.At) > detailsReuse || v.Details.At.Before(v.Registration.Value.Created.Add(rollout.RegistrationTime))
-		}
-		if due && p.mustCall() {
+		if p.detailsDue(ctx, v, listed[v.Build].Version) && p.mustCall() {
 			v.Details = p.deployment().DescribeVersion(ctx, v.Build)
 		}
 		// The summary is a copy, and has been seen to stay Draining for good.
@@ -147,4 +134,21 @@ func (p *pass) readDetails(ctx context.Context) {
 			r.Status, r.DrainedSince = v1alpha1.VersionDrained, drained
 		}
 	}
+}
+
+func (p *pass) detailsDue(ctx context.Context, v *rollout.Version, shown v1alpha1.Version) bool {
+	s := p.snapshot
+	switch standing := s.Standing(v); {
+	case !v.Details.Known():
+		return s.Watched(v) || len(shown.TaskQueues) == 0
+	case standing == rollout.Draining && v.Pinned.Known() && !v.Pinned.Value.Any:
+		return time.Since(v.Details.At) > drainageReuse && !v.Details.Value.DrainedSince.After(v.Registration.Value.Deactivated)
+	case standing == rollout.Targeted && s.RollingOut():
+		return !v.Withdrawn()
+	case p.glance != nil:
+		return s.Watched(v) && p.queuesMayHaveGrown(ctx, v)
+	case standing == rollout.Targeted, standing == rollout.Routed:
+		return time.Since(v.Details.At) > detailsReuse || v.Details.At.Before(v.Registration.Value.Created.Add(rollout.RegistrationTime))
+	}
+	return false
 }

@@ -85,25 +85,25 @@ func (r *rivals) Start(ctx context.Context) error {
 	return nil
 }
 
-// bar says why we may not act in these namespaces, or is nil. Nothing acts before the first look.
-func (r *rivals) bar(namespaces ...string) error {
+// bar says why we may not act in these namespaces, or is empty. Nothing acts before the first look.
+func (r *rivals) bar(namespaces ...string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.answered && r.fault != nil {
-		return fmt.Errorf("%s may be running: the Lease %s cannot be listed, so nothing is served. See config/rbac/cluster.yaml. %w", incumbent.Name, incumbent.LeaseName, r.fault)
+		return fmt.Sprintf("%s may be running, so nothing is served: the Lease %s cannot be listed. See config/rbac/cluster.yaml. %v.", incumbent.Name, incumbent.LeaseName, r.fault)
 	}
 	for _, pod := range slices.SortedFunc(maps.Keys(r.sighted), func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) }) {
 		if r.sighted[pod].Serves(namespaces...) {
-			return fmt.Errorf("%s runs as the pod %s, so the namespaces that it serves are left alone. Stop it, or give each controller its own namespaces", incumbent.Name, pod)
+			return fmt.Sprintf("%s runs as the pod %s, so the namespaces that it serves are left alone. Stop it, or give each controller its own namespaces.", incumbent.Name, pod)
 		}
 	}
-	return nil
+	return ""
 }
 
 // yielding puts each request off while a rival serves its namespace.
 func (r *rivals) yielding(next reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		if r.bar(request.Namespace) != nil {
+		if r.bar(request.Namespace) != "" {
 			return reconcile.Result{RequeueAfter: time.Second}, nil
 		}
 		return next.Reconcile(ctx, request)
@@ -112,8 +112,8 @@ func (r *rivals) yielding(next reconcile.Reconciler) reconcile.Reconciler {
 
 func (r *rivals) available() metav1.Condition {
 	const conditionType = "Takeover" + operatorstatus.Available
-	if why := r.bar(r.namespaces...); why != nil {
-		return conditions.False(conditionType, "IncumbentRunning", why.Error()+".")
+	if why := r.bar(r.namespaces...); why != "" {
+		return conditions.False(conditionType, "IncumbentRunning", why)
 	}
 	return conditions.True(conditionType, conditions.ReasonAsExpected, "")
 }

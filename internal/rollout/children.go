@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -69,10 +70,11 @@ func (s *Snapshot) AddChildren(revisions Revisions, deployments []appsv1.Deploym
 	for build, stored := range revisions {
 		v := s.Include(build)
 		v.Remembered, v.Record = true, RecordOf(stored[0])
-		state := stored[0].ResourceVersion
+		versions := []string{stored[0].ResourceVersion}
 		for _, g := range v.Groups {
-			state += " " + g.Deployment.ResourceVersion
+			versions = append(versions, g.Deployment.ResourceVersion)
 		}
+		state := strings.Join(versions, " ")
 		if known[build] != state {
 			if s.restore(v, stored[0]); slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Deployment == nil || g.moved() }) {
 				continue

@@ -36,9 +36,9 @@ func summary(all []metav1.Condition, conditionType string) string {
 	return ""
 }
 
-func (w *world) awaitOwn(limit time.Duration, conditionType, want string) {
+func (w *world) awaitOwn(conditionType, want string) {
 	w.Helper()
-	w.within(limit, "the controller's "+conditionType+" to be "+want, func() bool {
+	w.eventually("the controller's "+conditionType+" to be "+want, func() bool {
 		return summary(w.ownStatus("rollcall").Status.Conditions, conditionType) == want
 	})
 }
@@ -56,7 +56,7 @@ func TestControllerIsDegradedAfterTwoMinutesWithoutTemporalAndNotByATenant(t *te
 		return summary(typed.Status.Conditions, conditionType)
 	}
 	f, _ := w.running(gate(""))
-	w.awaitOwn(patience, "TemporalDegraded", "False AsExpected")
+	w.awaitOwn("TemporalDegraded", "False AsExpected")
 	equal(t, "times that the missing kind was told", strings.Count(w.controllerLog(), "lacks a kind"), 1)
 	w.install(crdOf("config.openshift.io", "ClusterOperator", "Cluster"))
 	w.eventually("the mirror", func() bool { return mirrored("Available") == "True AsExpected" })
@@ -87,9 +87,9 @@ func TestControllerIsDegradedAfterTwoMinutesWithoutTemporalAndNotByATenant(t *te
 	_, heal := w.failing(errUnavailable)
 	began := time.Now()
 	f.poke()
-	w.awaitOwn(patience, "TemporalDegraded", "True Unreachable")
+	w.awaitOwn("TemporalDegraded", "True Unreachable")
 	w.restartController()
-	w.awaitOwn(3*time.Minute, "Degraded", "True Temporal_Unreachable")
+	w.awaitOwn("Degraded", "True Temporal_Unreachable")
 	if took := time.Since(began); took < 2*time.Minute || took > 140*time.Second {
 		t.Errorf("Degraded came after %s, want two minutes", took)
 	}
@@ -105,7 +105,7 @@ func TestControllerIsDegradedAfterTwoMinutesWithoutTemporalAndNotByATenant(t *te
 
 func TestControllerStuckInItsOwnRolloutKeepsItsOldVersion(t *testing.T) {
 	w := newWorld(t, alone)
-	w.awaitOwn(patience, "Progressing", "False AsExpected")
+	w.awaitOwn("Progressing", "False AsExpected")
 	w.killController()
 	own := w.ownStatus("rollcall")
 	own.Status.Versions[0].Version = "v0.0.1"
@@ -130,14 +130,14 @@ func TestControllerStuckInItsOwnRolloutKeepsItsOldVersion(t *testing.T) {
 	w.kubectl("", "set", "image", "deployment/rollcall", "*=example.test/rollcall:v2-unpullable")
 	w.env = []string{"POD_NAME=" + podWith("example.test/rollcall:v2-unpullable")}
 	w.startController()
-	w.awaitOwn(patience, "Progressing", "True Deployment_RollingOut")
+	w.awaitOwn("Progressing", "True Deployment_RollingOut")
 	equal(t, "version", w.ownStatus("rollcall").Status.Versions[0], rollcallv1alpha1.ComponentVersion{Name: "operator", Version: "v0.0.1"})
 
 	w.killController()
 	w.kubectl("", "set", "image", "deployment/rollcall", "*=example.test/rollcall:v3-silent")
 	w.env = []string{"POD_NAME=" + podWith("example.test/rollcall:v3-silent")}
 	w.startController()
-	w.awaitOwn(patience, "Progressing", "False AsExpected")
+	w.awaitOwn("Progressing", "False AsExpected")
 	if version := w.ownStatus("rollcall").Status.Versions[0].Version; version == "v0.0.1" {
 		t.Error("the version did not change when the old pods were gone")
 	}
@@ -164,11 +164,11 @@ func TestControllerSaysThatItsCRDsAreOutdatedOrMissingAndWaits(t *testing.T) {
 	})
 	w.startController()
 	f := w.apply("orders")
-	w.awaitOwn(patience, "Available", "False CRDs_Outdated::Caches_NotSynced")
+	w.awaitOwn("Available", "False CRDs_Outdated::Caches_NotSynced")
 	equal(t, "statuses written meanwhile", f.mark(), 0)
 	missing.Store(true)
-	w.awaitOwn(patience, "CRDsAvailable", "False Missing")
+	w.awaitOwn("CRDsAvailable", "False Missing")
 	heal()
 	f.await(ready)
-	w.awaitOwn(patience, "Available", "True AsExpected")
+	w.awaitOwn("Available", "True AsExpected")
 }

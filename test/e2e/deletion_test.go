@@ -79,6 +79,7 @@ func TestDeletedInTheForeground(t *testing.T) {
 }
 
 func TestDeletedLeavingOrphans(t *testing.T) {
+	t.Parallel()
 	for name, remove := range map[string]func(*fleet){
 		"by policy": func(f *fleet) { f.edit(policy(v1alpha1.DeletionOrphan)); f.remove(metav1.DeletePropagationBackground) },
 		"by cascade while the controller is away": func(f *fleet) {

@@ -167,7 +167,7 @@ func TestIncumbentInAnotherNamespaceIsLeftItsOwn(t *testing.T) {
 	w.holdLease(client.ObjectKeyFromObject(pod))
 	w.startController()
 	f := w.apply("orders")
-	w.awaitOwn(patience, "Available", "False Takeover_IncumbentRunning")
+	w.awaitOwn("Available", "False Takeover_IncumbentRunning")
 	f.because("rollcall doctor", "not at work", "temporal-worker-controller runs")
 	equal(t, "statuses written meanwhile", f.mark(), 0)
 	w.check(local.Client.Delete(w.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "98e39f52.temporal.io"}}))

@@ -28,7 +28,8 @@ var (
 
 func (u turn) option(s *setup) { s.turn = u }
 
-// await takes the place of t.Parallel, which returns only when every test has called it.
+// await takes the place of t.Parallel, which returns only when every test has called it. The parent of
+// a subtest that awaits its turn must call t.Parallel itself.
 func (u turn) await(t *testing.T) {
 	if u == punctual {
 		punctuals.Add(1)

@@ -53,6 +53,7 @@ func TestWipedServerGetsTheTargetAsAFirstVersion(t *testing.T) {
 }
 
 func TestWorkflowIsPinnedByOverrideToARetiredVersion(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string][]option{"which the server reactivates": nil, "which stays Drained": {on(secondTemporal)}} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, options...)

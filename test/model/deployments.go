@@ -230,9 +230,10 @@ func (t *Temporal) change(r write, build string, apply func(*deployment) error) 
 		return nil, err
 	}
 	for _, v := range d.versions {
-		if v.Build == d.Current || v.Build == d.Ramping {
+		switch v.Build {
+		case d.Current, d.Ramping:
 			v.activated, v.drained = cmp.Or(v.activated, time.Now()), time.Time{}
-		} else if v.Build == before.Current || v.Build == before.Ramping {
+		case before.Current, before.Ramping:
 			v.deactivated, v.check = time.Now(), time.Now().Add(t.Timings.DrainageCheck)
 		}
 	}

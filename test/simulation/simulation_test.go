@@ -102,8 +102,8 @@ func (w *world) turn(lag float64) {
 	time.Sleep(min(w.nextLook, 2*time.Second) + time.Millisecond)
 }
 
-// settle ends the faults, and does what a person would be told to. All must then come to rest.
-func (w *world) settle() {
+// mend ends the faults, and does what a person would be told to.
+func (w *world) mend() {
 	w.note("the faults stop")
 	w.faults, w.temporalDown, w.kubernetesDown, w.dependencyReady = 0, false, false, true
 	if w.routing().Manager == "a-person" {
@@ -121,6 +121,11 @@ func (w *world) settle() {
 		w.spec.Rollout = v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce}
 		w.setImage("last")
 	}
+}
+
+// settle requires that all comes to rest once it is mended.
+func (w *world) settle() {
+	w.mend()
 	unrest := "nothing was looked at"
 	for turn := 0; turn < 40 && unrest != "" && !w.failed; turn++ {
 		w.turn(0)

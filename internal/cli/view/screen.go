@@ -69,13 +69,14 @@ func (s *Screen) hang(first, rest, text string) {
 		first = rest
 	}
 	for i, word := range strings.Split(Safe(text), " ") {
-		if i > 0 && ansi.StringWidth(line+" "+word) > room {
+		switch longer := line + " " + word; {
+		case i == 0:
+			line = word
+		case ansi.StringWidth(longer) > room:
 			flush(line)
 			line = word
-		} else if i > 0 {
-			line += " " + word
-		} else {
-			line = word
+		default:
+			line = longer
 		}
 		for ansi.StringWidth(line) > room {
 			head := ansi.Truncate(line, room, "")
@@ -161,12 +162,12 @@ func (s *Screen) Table(header []string, rows []Row) {
 		widths[widest] = max(widths[widest]-1, narrowest)
 	}
 	for _, row := range rows {
-		line := s.paint(row.Tone, fmt.Sprintf("%-2s", marks[row.Tone]))
+		line := []string{s.paint(row.Tone, fmt.Sprintf("%-2s", marks[row.Tone]))}
 		for i, cell := range row.Cells {
 			cell = shorten(Safe(cell), widths[i])
-			line += cell + strings.Repeat(" ", widths[i]+gap-ansi.StringWidth(cell))
+			line = append(line, cell, strings.Repeat(" ", widths[i]+gap-ansi.StringWidth(cell)))
 		}
-		s.text.WriteString(strings.TrimRight(line, " ") + "\n")
+		s.text.WriteString(strings.TrimRight(strings.Join(line, ""), " ") + "\n")
 	}
 }
 

@@ -3,6 +3,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: rollcall-dependencies
+  annotations:
+    # Deleted together with its parts, Kubernetes may create it anew, and Helm would wait for it in vain.
+    helm.sh/resource-policy: keep
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels: {rollcall.dev/dependency: "true"}
