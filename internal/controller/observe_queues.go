@@ -53,8 +53,9 @@ func (p *pass) readQueues(ctx context.Context) {
 // found dead needs no second chance when Temporal forgets it, or when we restart.
 func (p *pass) noteUnlisted(v *rollout.Version) {
 	s, shown := p.snapshot, report.Listed(p.object.Status)[v.Build].Version
-	v.UnlistedSince = map[rollout.Queue]time.Time{}
-	maps.Copy(v.UnlistedSince, p.memory.recall(v).UnlistedSince)
+	recalled := p.memory.recall(v)
+	v.UnlistedSince, v.Unwitnessed = map[rollout.Queue]time.Time{}, recalled.Unwitnessed && len(recalled.UnlistedSince) > 0
+	maps.Copy(v.UnlistedSince, recalled.UnlistedSince)
 	for _, q := range v.Queues() {
 		_, listed := s.Queues[q].Value.LastPoll[v.Build]
 		_, timed := v.UnlistedSince[q]
@@ -65,7 +66,9 @@ func (p *pass) noteUnlisted(v *rollout.Version) {
 		case report.PollingOf(shown, q) == v1alpha1.PollingNone:
 			v.UnlistedSince[q] = time.Time{}
 		case !timed:
+			last := p.memory.last.Queues[q]
 			v.UnlistedSince[q] = s.Now
+			v.Unwitnessed = v.Unwitnessed || s.Now.Sub(later(last.At, last.Value.LastPoll[v.Build])) > 2*p.settings.PollerFreshness
 		}
 	}
 }

@@ -183,6 +183,8 @@ func (r *reporter) polling(v *rollout.Version, q rollout.Queue, before v1alpha1.
 		return v1alpha1.PollingNone
 	case liveness == rollout.Quiet && before == "" && s.Now.Sub(v.Registration.Value.Created) < rollout.RegistrationTime:
 		return v1alpha1.PollingActive // Only a poll can have registered it, a moment ago.
+	case liveness == rollout.Quiet && v.Unwitnessed:
+		return v1alpha1.PollingUnknown
 	case liveness == rollout.Unread && r.blip(), liveness == rollout.Quiet && s.Watched(v):
 		return cmp.Or(before, v1alpha1.PollingUnknown)
 	case liveness == rollout.Unread, !s.Watched(v):

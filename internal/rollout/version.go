@@ -33,6 +33,8 @@ type Version struct {
 	Gates map[string]Reading[GateRun]
 	// UnlistedSince is, for each queue that lists no poller of this version, since when.
 	UnlistedSince map[Queue]time.Time
+	// Unwitnessed is set if a queue became unlisted while we were not looking. The workers may be long dead.
+	Unwitnessed bool
 
 	// PinnedCount is read for a target that is withdrawn.
 	PinnedCount Reading[int64]
