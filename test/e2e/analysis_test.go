@@ -77,6 +77,7 @@ func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
 	f.because("temporal workflow show", v2+" was withdrawn", "workflows failed")
 
 	pinned := f.pin(v2)
+	f.announced(v1alpha1.ReasonAnalysisFailed, 1)
 	w.restartController()
 	f.await(state{"one pinned workflow", func(s status) bool { return ptr.Equal(s.TargetVersion.PinnedWorkflows, new(int64(1))) }})
 	f.stays(withdrawn, available, podsOf(v2, 1))

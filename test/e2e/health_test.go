@@ -187,6 +187,7 @@ func TestGateThatEndsBadly(t *testing.T) {
 	s := f.awaitWithin(5*time.Second, stalled(v1alpha1.ReasonGateWorkflowFailed))
 	w.contains(s.message(), f.gateID(failing), "failed: the test order came to the wrong total")
 	equal(t, "the run's status", s.TargetVersion.TestWorkflows[0].Status, v1alpha1.WorkflowFailed)
+	f.announced(v1alpha1.ReasonGateWorkflowFailed, 2)
 	w.restartController()
 	f.stays(stalled(v1alpha1.ReasonGateWorkflowFailed))
 	f.announced(v1alpha1.ReasonGateWorkflowFailed, 2)
