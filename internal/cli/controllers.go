@@ -72,18 +72,24 @@ func (found installations) absence(w view.Worker) string {
 		}
 		return ""
 	}
-	why := fmt.Sprintf("No controller is running for the namespace %s.", w.Namespace)
+	why, starting := "", false
 	for _, i := range found.all {
 		if served := i.namespaces(); len(served) > 0 && !slices.Contains(served, w.Namespace) {
 			continue
 		}
-		if available := meta.FindStatusCondition(i.Status.Conditions, "Available"); !i.alive() {
+		switch available := meta.FindStatusCondition(i.Status.Conditions, "Available"); {
+		case available == nil:
+			starting = starting || i.alive() // It has yet to say which namespaces it serves.
+		case !i.alive():
 			why = fmt.Sprintf("No controller is running: that in the namespace %s has stopped. The status may be out of date.", i.Namespace)
-		} else if available != nil && available.Status == "False" && w.Status.ObservedGeneration != w.Generation {
+		case available.Status == "False" && w.Status.ObservedGeneration != w.Generation:
 			why = "The controller is running, but not at work. " + available.Message
-		} else {
+		default:
 			return ""
 		}
+	}
+	if why == "" && !starting {
+		return fmt.Sprintf("No controller is running for the namespace %s.", w.Namespace)
 	}
 	return why
 }
