@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ const (
 	versionLimitVariable = "CONTROLLER_MAX_DEPLOYMENT_VERSIONS_INELIGIBLE_FOR_DELETION"
 	// An idle worker polls once a minute, and the SDKs give a poll up after 70 seconds.
 	defaultPollerFreshness = 85 * time.Second
+	// Nearly all of the heap is caches that stay, so Go's default of 100 would double it for little gain.
+	gcPercent = 40
 )
 
 func controllerCommand() *cobra.Command {
@@ -66,6 +69,9 @@ Variables:
 			}
 			if err := complete(&options, namespaces); err != nil {
 				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(gcPercent)
 			}
 			return cli.Failed(controller.Run(command.Context(), config, options))
 		},

@@ -82,7 +82,9 @@ func (p *pass) readHeartbeats(ctx context.Context, watched []*rollout.Version) {
 		return
 	}
 	const reuse = time.Second
-	if s.Heartbeats = p.memory.last.Heartbeats; time.Since(s.Heartbeats.At) > reuse && p.mustCall() {
+	if p.glance != nil {
+		s.Heartbeats = p.glance.Heartbeats(ctx)
+	} else if s.Heartbeats = p.memory.last.Heartbeats; time.Since(s.Heartbeats.At) > reuse {
 		s.Heartbeats = p.deployment().Heartbeats(ctx)
 	}
 }

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -30,7 +31,7 @@ type observer struct {
 	swept   time.Time
 
 	routings shared[map[string]Listing]
-	polls    shared[map[string]Polls]
+	workers  shared[map[string]*workers]
 	// workless has the versions to which no open workflow is pinned.
 	workless shared[map[string]bool]
 }
@@ -139,34 +140,49 @@ type Poller struct {
 // Polls has the time of the newest heartbeat in which a running worker had a poll open.
 type Polls map[Poller]time.Time
 
+// workers is what the heartbeats of one deployment say.
+type workers struct {
+	polls Polls
+	beats []rollout.Heartbeat
+}
+
 // Polls are none for workers that send no heartbeats.
-func (g *Glance) Polls(ctx context.Context) Polls {
+func (g *Glance) Polls(ctx context.Context) Polls { return g.workers(ctx).polls }
+
+// Heartbeats has no time, so that no direct pass takes it for its own.
+func (g *Glance) Heartbeats(ctx context.Context) rollout.Reading[[]rollout.Heartbeat] {
+	return rollout.Reading[[]rollout.Heartbeat]{Knowledge: rollout.Present, Value: g.workers(ctx).beats, Shared: true}
+}
+
+func (g *Glance) workers(ctx context.Context) workers {
 	d := g.deployment
-	all, _ := look(g, &g.observer.polls, func() map[string]Polls {
-		all := map[string]Polls{}
+	all, _ := look(g, &g.observer.workers, func() map[string]*workers {
+		all := map[string]*workers{}
 		pages(func(token []byte) []byte {
 			reply, _ := d.Client.service().ListWorkers(d.scoped(ctx),
 				&workflowservice.ListWorkersRequest{Namespace: d.Namespace, PageSize: listPageSize, NextPageToken: token})
 			for _, worker := range reply.GetWorkersInfo() { //nolint:staticcheck // Only this field has the pollers.
-				notePolls(all, worker.GetWorkerHeartbeat())
+				name := worker.GetWorkerHeartbeat().GetDeploymentVersion().GetDeploymentName()
+				if all[name] == nil {
+					all[name] = &workers{polls: Polls{}}
+				}
+				all[name].note(worker.GetWorkerHeartbeat())
 			}
 			return reply.GetNextPageToken()
 		})
 		return all
 	})
-	return all[d.Name]
+	return *cmp.Or(all[d.Name], &workers{})
 }
 
-func notePolls(all map[string]Polls, report *workerpb.WorkerHeartbeat) {
-	name, beat := report.GetDeploymentVersion().GetDeploymentName(), heartbeat(report)
-	if all[name] == nil {
-		all[name] = Polls{}
-	}
+func (w *workers) note(report *workerpb.WorkerHeartbeat) {
+	beat := heartbeat(report)
+	w.beats = append(w.beats, beat)
 	for queueType, pollers := range map[rollout.QueueType]*workerpb.WorkerPollerInfo{
 		rollout.Workflow: report.GetWorkflowPollerInfo(), rollout.Activity: report.GetActivityPollerInfo(), rollout.Nexus: report.GetNexusPollerInfo(),
 	} {
-		if key := (Poller{beat.Build, rollout.Queue{Name: beat.Queue, Type: queueType}}); pollers.GetCurrentPollers() > 0 && beat.At.After(all[name][key]) {
-			all[name][key] = beat.At
+		if key := (Poller{beat.Build, rollout.Queue{Name: beat.Queue, Type: queueType}}); pollers.GetCurrentPollers() > 0 && beat.At.After(w.polls[key]) {
+			w.polls[key] = beat.At
 		}
 	}
 }
