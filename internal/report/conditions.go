@@ -17,6 +17,7 @@ import (
 func (r *reporter) conditions() []metav1.Condition {
 	connection, available, dependencies := r.connectionHealthy(), r.available(), r.dependenciesReady()
 	stage := r.stage(connection, available, dependencies)
+	r.stageKept = stage.kept
 	complete, progressing := r.rolloutComplete(stage), r.progressing(stage, available)
 	var causes []metav1.Condition
 	switch stalled := r.stalled(stage); {

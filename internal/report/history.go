@@ -60,9 +60,9 @@ func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcom
 	return v1alpha1.RolloutSuperseded, ""
 }
 
-// answers show only together with their effect, which cannot be told without the routing.
+// answers show only together with their effect.
 func (r *reporter) answers() []v1alpha1.Answer {
-	if r.Snapshot.ChildrenFault != nil || !r.Snapshot.Routing.Known() {
+	if r.Snapshot.ChildrenFault != nil || r.stageKept {
 		return r.stored.Answers
 	}
 	return slices.SortedFunc(slices.Values(r.Snapshot.Answers()), func(a, b v1alpha1.Answer) int { return cmp.Compare(a.Verb, b.Verb) })

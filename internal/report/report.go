@@ -56,6 +56,8 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, pass Pass) v1alpha1.WorkerDe
 type reporter struct {
 	Pass
 	stored, status v1alpha1.WorkerDeploymentStatus
+	// stageKept is set if a read has failed, and the conditions still say where the rollout stood before.
+	stageKept bool
 }
 
 // storedCondition has an empty status if there is none.
