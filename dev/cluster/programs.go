@@ -116,7 +116,7 @@ func (b *builder) cached(ctx context.Context, program pinned) (string, error) {
 	}
 	if !b.announced {
 		b.announced = true
-		fmt.Fprintf(b.progress, "Building the local cluster's programs into %s.\nThis happens once, and takes about 15 minutes on two cores.\n", filepath.Dir(dir))
+		fmt.Fprintf(b.progress, "Building the local cluster's programs into %s.\nThis happens once, and takes 15 to 30 minutes on two cores.\n", filepath.Dir(dir))
 	}
 	linker, err := linkerFlags(ctx, module, program)
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	sdk "go.temporal.io/sdk/client"
 	sdklog "go.temporal.io/sdk/log"
 	corev1 "k8s.io/api/core/v1"
@@ -84,20 +86,25 @@ func (s *soaking) manifest(i int, tag string) *v1alpha1.WorkerDeployment {
 	return object
 }
 
-// order starts a pinned workflow that stays open for up to a minute. One that cannot be started is not lost.
-func (s *soaking) order(ctx context.Context) {
-	options := sdk.StartWorkflowOptions{TaskQueue: nameOf(rand.IntN(soakObjects))}
-	run, err := s.temporal.ExecuteWorkflow(ctx, options, "Order", map[string]bool{"awaitApproval": true})
-	if err != nil {
-		return
+// order starts a pinned workflow that stays open for up to a minute. Calls fail during an outage, or only
+// seem to, so each is repeated. What counts is whether the workflow ends.
+func (s *soaking) order(context.Context) {
+	options := sdk.StartWorkflowOptions{ID: fmt.Sprint("order-", s.started.Add(1)), TaskQueue: nameOf(rand.IntN(soakObjects))}
+	persist := func(call func(context.Context) error) error {
+		return wait.PollUntilContextTimeout(s.ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) { return call(ctx) == nil, nil })
 	}
-	s.started.Add(1)
 	s.workflows.Go(func() {
+		check(persist(func(ctx context.Context) error {
+			_, err := s.temporal.ExecuteWorkflow(ctx, options, "Order", map[string]bool{"awaitApproval": true})
+			return err
+		}))
 		s.pass(rand.N(time.Minute))
-		// Calls fail during an outage. What counts is whether it ends.
-		if wait.PollUntilContextTimeout(s.ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-			_ = s.temporal.SignalWorkflow(ctx, run.GetID(), "", "approve", nil)
-			return s.temporal.GetWorkflow(ctx, run.GetID(), "").Get(ctx, nil) == nil, nil
+		if persist(func(ctx context.Context) error {
+			err := s.temporal.SignalWorkflow(ctx, options.ID, "", "approve", nil)
+			if _, ended := errors.AsType[*serviceerror.NotFound](err); err != nil && !ended {
+				return err
+			}
+			return s.temporal.GetWorkflow(ctx, options.ID, "").Get(ctx, nil)
 		}) == nil {
 			s.completed.Add(1)
 		}
