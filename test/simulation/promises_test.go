@@ -131,6 +131,11 @@ func (w *world) checkGrowth(build string, before model.Routing) {
 	w.require(w.spec.Rollout.Gate == nil || slices.ContainsFunc(w.temporal.Workflows("default"), func(gate *model.Workflow) bool {
 		return gate.Build == build && strings.HasPrefix(gate.ID, "test-") && gate.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
 	}), 4, "traffic grows toward %s past its gate", build)
+	for _, revision := range all[*appsv1.ControllerRevision](w.live) {
+		if revision.Labels[workload.LabelName] == name && string(workload.BuildOf(revision)) == build {
+			w.require(!rollout.RecordOf(revision).Steering.Paused, 4, "traffic grows toward %s, whose pause is on record", build)
+		}
+	}
 	if status := w.object().Status; status.ObservedGeneration == w.object().Generation && !rollout.Unanswered(w.object().Annotations, status.Answers) {
 		w.require(meta.FindStatusCondition(status.Conditions, "Progressing").Reason != "Paused", 4, "traffic grows toward %s during a pause", build)
 	}
