@@ -67,8 +67,9 @@ func (p *pass) noteUnlisted(v *rollout.Version) {
 			v.UnlistedSince[q] = time.Time{}
 		case !timed:
 			last := p.memory.last.Queues[q]
-			v.UnlistedSince[q] = s.Now
-			v.Unwitnessed = v.Unwitnessed || s.Now.Sub(later(last.At, last.Value.LastPoll[v.Build])) > 2*p.settings.PollerFreshness
+			// Only a poll registers a version.
+			witnessed := later(later(last.At, last.Value.LastPoll[v.Build]), v.Registration.Value.Created)
+			v.UnlistedSince[q], v.Unwitnessed = s.Now, v.Unwitnessed || s.Now.Sub(witnessed) > 2*p.settings.PollerFreshness
 		}
 	}
 }
