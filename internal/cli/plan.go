@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -207,7 +206,7 @@ func (m *manifests) render(f forecast) (children []runtime.Object, err error) {
 		children = append(children, deployment)
 		for _, template := range m.templates {
 			place := workload.Place{Worker: f.Spec.Worker, Build: f.Target, Group: workload.GroupOf(deployment), Deployment: deployment.Name}
-			if template.Namespace != place.Worker.Namespace || cmp.Or(template.Spec.WorkerDeploymentRef, template.Spec.TemporalWorkerDeploymentRef).Name != place.Worker.Name ||
+			if template.Namespace != place.Worker.Namespace || workload.WorkerOf(template) != place.Worker.Name ||
 				rollout.JudgeCopy(template.Spec, false, rollout.Host{Place: place}) == rollout.CopyUnwanted {
 				continue
 			}

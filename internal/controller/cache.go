@@ -113,7 +113,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	}), indexer.IndexField(ctx, &appsv1.ControllerRevision{}, indexConnection, func(revision client.Object) []string {
 		return []string{rollout.RecordOf(revision).Connection.String()}
 	}), indexer.IndexField(ctx, &v1alpha1.WorkerResourceTemplate{}, IndexWorker, func(template client.Object) []string {
-		return []string{workerOf(template.(*v1alpha1.WorkerResourceTemplate))}
+		return []string{workload.WorkerOf(template.(*v1alpha1.WorkerResourceTemplate))}
 	})}
 	for _, kind := range childKinds() {
 		errs = append(errs, indexer.IndexField(ctx, kind, IndexWorker, func(child client.Object) []string {

@@ -13,8 +13,13 @@ import (
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
-// A glance is a pass over an object at rest that reads what it can from the lists which all objects of a
+// glance is a pass over an object at rest that reads what it can from the lists which all objects of a
 // Temporal namespace share. It writes nothing. If it finds anything to do or to say, a direct pass follows.
+type glance struct {
+	*temporal.Glance
+	// admitted is set once the budget has had room for its direct reads, and refused if it needed one in vain.
+	admitted, refused bool
+}
 
 // DefaultShareFrom is from how many objects on three lists cost less than reading each.
 const DefaultShareFrom = 4
@@ -34,29 +39,34 @@ func (p *pass) listAge() time.Duration { return p.settings.PollerFreshness / 5 }
 
 // spare returns when to look again, if no direct pass is needed now or the budget has no room for one.
 func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
-	if p.priority = temporal.Urgent; p.atRest() && !p.overdue() {
+	p.priority = temporal.Urgent
+	if p.atRest() && !p.overdue() {
 		p.priority = temporal.Idle
 	}
-	placement := p.memory.spec
-	access := p.connections.recent(ctx, placement.Worker.Namespace, placement.Connection, p.listAge())
+	access := p.connections.recent(ctx, p.object.Namespace, p.memory.spec.Connection, p.listAge())
 	if access.fault != nil || p.object.DeletionTimestamp != nil {
 		return time.Time{}, false
 	}
-	var retired []rollout.BuildID
-	for _, v := range p.object.Status.DeprecatedVersions {
-		if v.Status != v1alpha1.VersionDraining {
-			retired = append(retired, rollout.BuildID(v.BuildID))
-		}
-	}
-	glance, members := p.through(access, placement).Join(retired, p.listAge())
+	deployment := p.through(access, p.memory.spec)
+	lists, members := deployment.Join(p.retired(), p.listAge())
 	healthy := meta.IsStatusConditionTrue(p.object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy))
-	if p.priority == temporal.Idle && members >= p.shareFrom && healthy && (!p.resyncDue() || !p.through(access, placement).HasRoom()) {
-		if next, enough := p.glanceAt(ctx, glance); enough {
+	if p.priority == temporal.Idle && members >= p.shareFrom && healthy && (!p.resyncDue() || !deployment.HasRoom()) {
+		if next, enough := p.glanceAt(ctx, lists); enough {
 			return next, true
 		}
-		p.priority = temporal.Urgent
+		p.priority, deployment.Priority = temporal.Urgent, temporal.Urgent
 	}
-	return p.turnLater(p.priority), p.memory.waiting.note(!p.through(access, placement).HasRoom(), time.Now())
+	return p.turnLater(p.priority), p.memory.waiting.note(!deployment.HasRoom(), time.Now())
+}
+
+// retired are the versions to which, at the last look, no workflow was pinned.
+func (p *pass) retired() (builds []rollout.BuildID) {
+	for _, v := range p.object.Status.DeprecatedVersions {
+		if v.Status != v1alpha1.VersionDraining {
+			builds = append(builds, rollout.BuildID(v.BuildID))
+		}
+	}
+	return builds
 }
 
 // overdue keeps rollouts from putting an idle check off for ever, which would hide dead pollers. It does
@@ -66,10 +76,10 @@ func (p *pass) overdue() bool {
 	return !since.IsZero() && !p.memory.synced.IsZero() && time.Since(since) > p.listAge()
 }
 
-func (p *pass) glanceAt(ctx context.Context, glance *temporal.Glance) (next time.Time, enough bool) {
-	p.glance = glance
+func (p *pass) glanceAt(ctx context.Context, lists *temporal.Glance) (next time.Time, enough bool) {
+	p.glance = &glance{Glance: lists}
 	// What a glance has read is kept only if it was enough, so a direct pass must not count on it.
-	defer func() { p.glance, p.admitted, p.memory.pinnedAt = nil, false, time.Time{} }()
+	defer func() { p.glance, p.memory.pinnedAt = nil, time.Time{} }()
 	s := p.observe(ctx)
 	if p.memory.waiting.note(p.putOff(), s.Now) {
 		return p.turnLater(p.priority), true
@@ -110,14 +120,21 @@ func (p *pass) spread(length time.Duration) time.Duration {
 
 // mayCall reports whether a direct read may be made. A glance asks the budget once, before its first.
 func (p *pass) mayCall() bool {
-	p.admitted = p.glance == nil || p.admitted || !p.putOff() && p.deployment().HasRoom()
-	return p.admitted
+	if p.glance == nil {
+		return true
+	}
+	p.glance.admitted = p.glance.admitted || !p.putOff() && p.deployment().HasRoom()
+	return p.glance.admitted
 }
 
 // mustCall is mayCall for a read that the glance cannot do without.
 func (p *pass) mustCall() bool {
-	p.refused = p.refused || !p.mayCall()
-	return !p.refused
+	if p.mayCall() {
+		return true
+	}
+	p.glance.refused = true
+	return false
 }
 
-func (p *pass) putOff() bool { return p.glance != nil && (p.refused || p.glance.Early) }
+// putOff reports whether this is a glance that lacks something, and must be tried again.
+func (p *pass) putOff() bool { return p.glance != nil && (p.glance.refused || p.glance.Early) }

@@ -46,7 +46,7 @@ func (m *memory) keep(s *rollout.Snapshot) {
 	for _, v := range s.Versions {
 		m.last.Versions = append(m.last.Versions, &rollout.Version{
 			Build: v.Build, Registration: v.Registration, Details: v.Details, Pinned: v.Pinned,
-			UnlistedSince: v.UnlistedSince, Unwitnessed: v.Unwitnessed, DeleteRefusal: v.DeleteRefusal, Elsewhere: v.Elsewhere,
+			Unlisted: v.Unlisted, DeleteRefusal: v.DeleteRefusal, Elsewhere: v.Elsewhere,
 			PinnedCount: v.PinnedCount, UnsavedVerdict: v.UnsavedVerdict,
 		})
 	}

@@ -30,7 +30,8 @@ func (p *pass) readTallies(ctx context.Context) {
 	}
 	due := !time.Now().Before(s.TallyDue())
 	// With many ramps at once, a few count at a time, so that each finishes and no request waits behind them.
-	if p.crowded = due && len(windows) > 0 && !p.deployment().MayTally(); p.crowded {
+	if due && len(windows) > 0 && !p.deployment().MayTally() {
+		s.TallyTurn = p.turnLater(temporal.Idle)
 		return
 	}
 	for _, window := range slices.Backward(windows) {

@@ -121,3 +121,19 @@ func (p *pass) missingVolumes(ctx context.Context, volumes []corev1.Volume) (mis
 	}
 	return missing
 }
+
+// readScalers marks the groups that have a ScaledObject, which unlike an HPA scales up from zero.
+func (p *pass) readScalers(ctx context.Context) {
+	templates, _ := p.templatesOf(ctx, client.ObjectKeyFromObject(p.object)) // Without them, a pod is kept.
+	for _, template := range templates {
+		for _, entry := range template.Status.Versions {
+			v := p.snapshot.Version(rollout.BuildID(entry.BuildID))
+			if v == nil || entry.Kind != "ScaledObject" || entry.ApplyError != "" {
+				continue
+			}
+			for _, g := range v.Groups {
+				g.Wakeable = g.Wakeable || string(g.Name) == entry.WorkerGroup
+			}
+		}
+	}
+}

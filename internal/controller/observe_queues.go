@@ -53,23 +53,22 @@ func (p *pass) readQueues(ctx context.Context) {
 // found dead needs no second chance when Temporal forgets it, or when we restart.
 func (p *pass) noteUnlisted(v *rollout.Version) {
 	s, shown := p.snapshot, report.Listed(p.object.Status)[v.Build].Version
-	recalled := p.memory.recall(v)
-	v.UnlistedSince, v.Unwitnessed = map[rollout.Queue]time.Time{}, recalled.Unwitnessed && len(recalled.UnlistedSince) > 0
-	maps.Copy(v.UnlistedSince, recalled.UnlistedSince)
+	v.Unlisted = map[rollout.Queue]rollout.Absence{}
+	maps.Copy(v.Unlisted, p.memory.recall(v).Unlisted)
 	for _, q := range v.Queues() {
 		_, listed := s.Queues[q].Value.LastPoll[v.Build]
-		_, timed := v.UnlistedSince[q]
+		_, timed := v.Unlisted[q]
 		switch {
 		case !s.Queues[q].DirectSince(s.Began):
 		case listed:
-			delete(v.UnlistedSince, q)
+			delete(v.Unlisted, q)
 		case report.PollingOf(shown, q) == v1alpha1.PollingNone:
-			v.UnlistedSince[q] = time.Time{}
+			v.Unlisted[q] = rollout.Absence{}
 		case !timed:
 			last := p.memory.last.Queues[q]
 			// Only a poll registers a version.
-			witnessed := later(later(last.At, last.Value.LastPoll[v.Build]), v.Registration.Value.Created)
-			v.UnlistedSince[q], v.Unwitnessed = s.Now, v.Unwitnessed || s.Now.Sub(witnessed) > 2*p.settings.PollerFreshness
+			witnessed := rollout.Later(rollout.Later(last.At, last.Value.LastPoll[v.Build]), v.Registration.Value.Created)
+			v.Unlisted[q] = rollout.Absence{Since: s.Now, Unwitnessed: s.Now.Sub(witnessed) > 2*p.settings.PollerFreshness}
 		}
 	}
 }

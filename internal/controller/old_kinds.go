@@ -87,7 +87,7 @@ func (o *oldKinds) sweep(ctx context.Context) (pending bool, err error) {
 // collector from the workers.
 func (o *oldKinds) release(ctx context.Context, old, released *metav1.PartialObjectMetadata, successor client.Object) error {
 	key := client.ObjectKeyFromObject(old)
-	if err := o.cached.Get(ctx, key, successor); err != nil || o.rivals.bar(old.Namespace) != "" {
+	if err := o.cached.Get(ctx, key, successor); err != nil || o.rivals.bars(old.Namespace) {
 		return client.IgnoreNotFound(err)
 	}
 	isOld := func(owner metav1.OwnerReference) bool { return owner.UID == old.UID }

@@ -35,10 +35,8 @@ func (p *pass) recallRouting(ctx context.Context) (routing rollout.Reading[rollo
 	routing = last.Routing
 	routing.Shared = true
 	return routing, registered, found && known && is.Current == was.Current && is.Ramping == was.Ramping && is.Share == was.Share &&
-		!is.CurrentSince.After(later(was.CurrentSince, last.Routing.At))
+		!is.CurrentSince.After(rollout.Later(was.CurrentSince, last.Routing.At))
 }
-
-func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // recallPinned reports whether every deprecated version has an answer that needs no query of our own.
 func (p *pass) recallPinned(ctx context.Context) bool {
@@ -94,7 +92,7 @@ func (p *pass) heardPolling(ctx context.Context, q rollout.Queue, watched []*rol
 	maps.Copy(heard.Value.LastPoll, last.Value.LastPoll)
 	s.Queues[q] = heard
 	for _, v := range watched {
-		heard.Value.LastPoll[v.Build] = later(heard.Value.LastPoll[v.Build], polls[temporal.Poller{Build: v.Build, Queue: q}])
+		heard.Value.LastPoll[v.Build] = rollout.Later(heard.Value.LastPoll[v.Build], polls[temporal.Poller{Build: v.Build, Queue: q}])
 		if slices.Contains(v.Queues(), q) && !v.ScaledToZero() && s.Liveness(v, q) != rollout.Polling {
 			s.Queues[q] = last
 			return false

@@ -77,11 +77,8 @@ type pass struct {
 	temporal  map[rollout.ConnectionRef]temporal.Deployment
 	revisions rollout.Revisions
 	priority  temporal.Priority
-	// glance is set during one. It has been admitted or refused once it has asked the budget.
-	glance            *temporal.Glance
-	admitted, refused bool
-	// crowded is set if a count of workflows must wait for its turn.
-	crowded bool
+	// glance is nil in a direct pass.
+	glance *glance
 	// released is set once the object has lost our finalizer, and may be gone.
 	released bool
 }
@@ -147,13 +144,8 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	})
 
 	next := plan.NextLook
-	if turn := p.turnLater(temporal.Idle); p.crowded && next.Before(turn) {
-		next = turn
-	}
 	if p.memory.unfinished.note(len(failures)+len(plan.Actions) > 0, s.Now) {
-		if retry := rollout.RetryAt(p.memory.unfinished.since, s.Now); retry.Before(next) {
-			next = retry
-		}
+		next = rollout.Earlier(next, rollout.RetryAt(p.memory.unfinished.since, s.Now))
 	}
 	if p.released {
 		return next, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -85,25 +84,31 @@ func (r *rivals) Start(ctx context.Context) error {
 	return nil
 }
 
-// bar says why we may not act in these namespaces, or is empty. Nothing acts before the first look.
-func (r *rivals) bar(namespaces ...string) string {
+// bars reports whether we must keep out of a namespace. Nothing acts before the first answer.
+func (r *rivals) bars(namespace string) bool {
+	pods, fault := r.serving(namespace)
+	return len(pods) > 0 || fault != nil
+}
+
+// serving returns the rivals that serve any of these namespaces, or why no look has ever told.
+func (r *rivals) serving(namespaces ...string) (pods []string, fault error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.answered && r.fault != nil {
-		return fmt.Sprintf("%s may be running, so nothing is served: the Lease %s cannot be listed. See config/rbac/cluster.yaml. %v.", incumbent.Name, incumbent.LeaseName, r.fault)
+	if !r.answered {
+		return nil, r.fault
 	}
-	for _, pod := range slices.SortedFunc(maps.Keys(r.sighted), func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) }) {
-		if r.sighted[pod].Serves(namespaces...) {
-			return fmt.Sprintf("%s runs as the pod %s, so the namespaces that it serves are left alone. Stop it, or give each controller its own namespaces.", incumbent.Name, pod)
+	for pod, sighting := range r.sighted {
+		if sighting.Serves(namespaces...) {
+			pods = append(pods, pod.String())
 		}
 	}
-	return ""
+	return pods, nil
 }
 
 // yielding puts each request off while a rival serves its namespace.
 func (r *rivals) yielding(next reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		if r.bar(request.Namespace) != "" {
+		if r.bars(request.Namespace) {
 			return reconcile.Result{RequeueAfter: time.Second}, nil
 		}
 		return next.Reconcile(ctx, request)
@@ -112,8 +117,13 @@ func (r *rivals) yielding(next reconcile.Reconciler) reconcile.Reconciler {
 
 func (r *rivals) available() metav1.Condition {
 	const conditionType = "Takeover" + operatorstatus.Available
-	if why := r.bar(r.namespaces...); why != "" {
-		return conditions.False(conditionType, "IncumbentRunning", why)
+	switch pods, fault := r.serving(r.namespaces...); {
+	case fault != nil:
+		return conditions.False(conditionType, "IncumbentRunning", fmt.Sprintf(
+			"%s may be running, so nothing is served: the Lease %s cannot be listed. See config/rbac/cluster.yaml. %v.", incumbent.Name, incumbent.LeaseName, kubernetesFault(fault)))
+	case len(pods) > 0:
+		return conditions.False(conditionType, "IncumbentRunning", fmt.Sprintf(
+			"%s runs as the pod %s, so the namespaces that it serves are left alone. Stop it, or give each controller its own namespaces.", incumbent.Name, slices.Min(pods)))
 	}
 	return conditions.True(conditionType, conditions.ReasonAsExpected, "")
 }

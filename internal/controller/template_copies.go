@@ -78,7 +78,7 @@ func (p *copyPass) listCopies(ctx context.Context, kind schema.GroupVersionKind)
 	}
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := p.live.List(ctx, list, client.InNamespace(p.template.Namespace), client.MatchingLabels{workload.LabelName: workerOf(p.template)}); err != nil {
+	if err := p.live.List(ctx, list, client.InNamespace(p.template.Namespace), client.MatchingLabels{workload.LabelName: workload.WorkerOf(p.template)}); err != nil {
 		return err
 	}
 	for i := range list.Items {

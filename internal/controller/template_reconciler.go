@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -40,10 +39,6 @@ type templateReconciler struct {
 	copies     cache.Cache
 	controller controller.Controller
 	watched    sync.Map
-}
-
-func workerOf(template *v1alpha1.WorkerResourceTemplate) string {
-	return cmp.Or(template.Spec.WorkerDeploymentRef, template.Spec.TemporalWorkerDeploymentRef, &v1alpha1.WorkerDeploymentReference{}).Name
 }
 
 func (c cluster) templatesOf(ctx context.Context, worker client.ObjectKey) ([]v1alpha1.WorkerResourceTemplate, error) {
@@ -132,7 +127,7 @@ func (r *templateReconciler) watch(mgr manager.Manager, rivals *rivals) (err err
 	}
 	r.controller, err = builder.ControllerManagedBy(mgr).Named("workerresourcetemplate").
 		Watches(&v1alpha1.WorkerResourceTemplate{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, template client.Object) []reconcile.Request {
-			return requestFor(template.GetNamespace(), workerOf(template.(*v1alpha1.WorkerResourceTemplate)))
+			return requestFor(template.GetNamespace(), workload.WorkerOf(template.(*v1alpha1.WorkerResourceTemplate)))
 		}), changedByOthers).
 		Watches(&Stored{}, &handler.EnqueueRequestForObject{}).
 		Watches(&appsv1.Deployment{}, wakeOwner, builder.WithPredicates(noUpdates)).
@@ -153,20 +148,4 @@ func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(kind)
 	return object
-}
-
-// readScalers marks the groups that have a ScaledObject, which unlike an HPA scales up from zero.
-func (p *pass) readScalers(ctx context.Context) {
-	templates, _ := p.templatesOf(ctx, client.ObjectKeyFromObject(p.object)) // Without them, a pod is kept.
-	for _, template := range templates {
-		for _, entry := range template.Status.Versions {
-			v := p.snapshot.Version(rollout.BuildID(entry.BuildID))
-			if v == nil || entry.Kind != "ScaledObject" || entry.ApplyError != "" {
-				continue
-			}
-			for _, g := range v.Groups {
-				g.Wakeable = g.Wakeable || string(g.Name) == entry.WorkerGroup
-			}
-		}
-	}
 }

@@ -14,10 +14,9 @@ import (
 
 // conditions returns those that we observe, in the order in which they explain a Ready that is not
 // True: an outage of the traffic comes before a rollout that is stuck.
-func (r *reporter) conditions() []metav1.Condition {
+func (r *reporter) conditions() ([]metav1.Condition, stage) {
 	connection, available, dependencies := r.connectionHealthy(), r.available(), r.dependenciesReady()
 	stage := r.stage(connection, available, dependencies)
-	r.stageKept = stage.kept
 	complete, progressing := r.rolloutComplete(stage), r.progressing(stage, available)
 	var causes []metav1.Condition
 	switch stalled := r.stalled(stage); {
@@ -28,7 +27,7 @@ func (r *reporter) conditions() []metav1.Condition {
 	default:
 		causes = slices.Concat([]metav1.Condition{connection}, stalled, []metav1.Condition{dependencies, complete, available})
 	}
-	return append(causes, progressing, r.degraded())
+	return append(causes, progressing, r.degraded()), stage
 }
 
 // connectionReason is what a failure to reach Temporal is reported as.

@@ -61,8 +61,8 @@ func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcom
 }
 
 // answers show only together with their effect.
-func (r *reporter) answers() []v1alpha1.Answer {
-	if r.Snapshot.ChildrenFault != nil || r.stageKept {
+func (r *reporter) answers(stage stage) []v1alpha1.Answer {
+	if r.Snapshot.ChildrenFault != nil || stage.kept {
 		return r.stored.Answers
 	}
 	return slices.SortedFunc(slices.Values(r.Snapshot.Answers()), func(a, b v1alpha1.Answer) int { return cmp.Compare(a.Verb, b.Verb) })

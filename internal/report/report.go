@@ -47,8 +47,9 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, pass Pass) v1alpha1.WorkerDe
 	r.status.ObservedGeneration = pass.Snapshot.Spec.Generation
 	r.versions()
 	r.status.Problems = r.problems()
-	r.status.Conditions = Conditions.Derive(stored.Conditions, r.conditions(), r.status.ObservedGeneration, pass.Snapshot.Now)
-	r.status.Answers = r.answers()
+	observed, stage := r.conditions()
+	r.status.Conditions = Conditions.Derive(stored.Conditions, observed, r.status.ObservedGeneration, pass.Snapshot.Now)
+	r.status.Answers = r.answers(stage)
 	r.status.History = r.history()
 	return r.status
 }
@@ -56,8 +57,6 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, pass Pass) v1alpha1.WorkerDe
 type reporter struct {
 	Pass
 	stored, status v1alpha1.WorkerDeploymentStatus
-	// stageKept is set if a read has failed, and the conditions still say where the rollout stood before.
-	stageKept bool
 }
 
 // storedCondition has an empty status if there is none.

@@ -183,7 +183,7 @@ func (r *reporter) polling(v *rollout.Version, q rollout.Queue, before v1alpha1.
 		return v1alpha1.PollingNone
 	case liveness == rollout.Quiet && before == "" && s.Now.Sub(v.Registration.Value.Created) < rollout.RegistrationTime:
 		return v1alpha1.PollingActive // Only a poll can have registered it, a moment ago.
-	case liveness == rollout.Quiet && v.Unwitnessed:
+	case liveness == rollout.Quiet && v.Unlisted[q].Unwitnessed:
 		return v1alpha1.PollingUnknown
 	case liveness == rollout.Unread && r.blip(), liveness == rollout.Quiet && s.Watched(v):
 		return cmp.Or(before, v1alpha1.PollingUnknown)
@@ -218,7 +218,7 @@ func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
 	return target
 }
 
-// analysis keeps what is shown while a read fails.
+// analysis keeps what is shown while a count fails, or awaits its turn.
 func (r *reporter) analysis(target *v1alpha1.TargetVersion) {
 	s, v := r.Snapshot, r.Snapshot.Version(r.Snapshot.Target)
 	switch verdict, tally := cmp.Or(v.Record.Verdict, v.UnsavedVerdict), s.PresentTally(); {
@@ -226,7 +226,7 @@ func (r *reporter) analysis(target *v1alpha1.TargetVersion) {
 		target.Analysis = verdict.Counts.DeepCopy()
 	case len(s.Windows()) == 0:
 		target.Analysis = nil
-	case tally.Fault == nil:
+	case tally.Present(), tally.Fault == nil && s.TallyTurn.IsZero():
 		target.Analysis = new(tally.Value.Status())
 	}
 	if !v.Withdrawn() {

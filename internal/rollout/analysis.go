@@ -51,7 +51,7 @@ func (s *Snapshot) Windows() []Window {
 	if s.Spec.Analysis == nil || target == nil || target.Withdrawn() || s.liveShare() == 0 {
 		return nil
 	}
-	present := Window{Share: routing.Share, Since: stamp(later(routing.ShareSince, routing.RampingSince))}
+	present := Window{Share: routing.Share, Since: stamp(Later(routing.ShareSince, routing.RampingSince))}
 	windows := append(slices.DeleteFunc(slices.Clone(target.Record.Windows), func(w Window) bool {
 		// Unversioned workers have no pinned workflows, by which alone an earlier step is judged.
 		return routing.Current == "" || w.Share >= present.Share || w.Since.Time.Before(stamp(routing.RampingSince).Time)
@@ -67,7 +67,7 @@ func (s *Snapshot) TallyDue() time.Time {
 	last := s.Tallies[s.liveShare()].At
 	due := last.Add(min(max(last.Sub(s.Routing.Value.ShareSince)/20, attentive), watchful))
 	if _, end := s.liveStep(); last.Before(end) {
-		return earlier(due, end)
+		return Earlier(due, end)
 	}
 	return due
 }
@@ -141,7 +141,7 @@ func (s *Snapshot) whyDown(v *Version) string {
 		}
 	}
 	if len(v.Queues()) > 0 && !slices.ContainsFunc(v.Queues(), func(q Queue) bool {
-		return s.Liveness(v, q) != Dead || !s.Queues[q].DirectSince(s.Began) || s.fresh(s.Queues[q].Value.LastPoll[v.Build]) || s.fresh(v.UnlistedSince[q])
+		return s.Liveness(v, q) != Dead || !s.Queues[q].DirectSince(s.Began) || s.fresh(s.Queues[q].Value.LastPoll[v.Build]) || s.fresh(v.Unlisted[q].Since)
 	}) && !v.ScaledToZero() {
 		return "It lost all its pollers. " + s.WhyNoPollers(v, v.Queues())
 	}
@@ -171,7 +171,7 @@ func (d *decision) watchAnalysis() {
 		d.record(d.target).Windows = windows
 	}
 	if len(windows) > 0 && d.PresentTally().Fault == nil {
-		d.lookBy(d.TallyDue())
+		d.lookBy(Later(d.TallyDue(), d.TallyTurn))
 	}
 }
 
@@ -183,8 +183,10 @@ func (d *decision) holdForAnalysis() {
 	_, end := d.liveStep()
 	tally, policy := d.PresentTally(), d.Spec.Analysis
 	switch retried := tally.Value.Retried; {
-	case d.tallyFault() != nil, !tally.DirectSince(end):
+	case d.tallyFault() != nil:
 		d.holdUnknown("the counts of workflows for the analysis", d.tallyFault())
+	case !tally.DirectSince(end):
+		d.hold(HoldUnknown, "Waiting for a fresh reading of the counts of workflows for the analysis.")
 	case !retried.IsZero() && (end.IsZero() || retried.Before(end)):
 		d.hold(HoldAnalysis, "The step does not end while workflows that started on %s are stuck on their first workflow task. See its logs.", d.Target)
 	case policy.HoldOnNoData && tally.Value.Counts.Target.Started < policy.MinSample:

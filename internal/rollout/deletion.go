@@ -69,11 +69,15 @@ func (d *decision) windDown() {
 		d.drain()
 	}
 	if len(d.plan.Holds) == 0 {
-		d.hold(HoldDeleting, deletingNotice)
+		d.hold(HoldDeleting, DeletingNotice)
 	}
 }
 
-const deletingNotice = "This object is being deleted, so its spec will not take effect."
+// The words around what a deletion waits for, which "rollcall why" takes from between them.
+const (
+	DeletingNotice = "This object is being deleted, so its spec will not take effect."
+	ForceAdvice    = "To stop waiting:"
+)
 
 // release comes last, whatever became of the actions. The garbage collector does the rest.
 func (d *decision) release(leftBehind string) {
@@ -147,15 +151,15 @@ func (d *decision) drain() {
 	d.plan.Memos = slices.DeleteFunc(d.plan.Memos, func(memo Action) bool { _, forgets := memo.(Forget); return forgets })
 
 	worker := d.Spec.Worker
-	force := fmt.Sprintf(`To stop waiting: kubectl patch workerdeployment %s --namespace %s --type merge --patch '{"spec":{"sunset":{"deletionPolicy":"Force"}}}'`, worker.Name, worker.Namespace)
+	force := fmt.Sprintf(`%s kubectl patch workerdeployment %s --namespace %s --type merge --patch '{"spec":{"sunset":{"deletionPolicy":"Force"}}}'`, ForceAdvice, worker.Name, worker.Namespace)
 	switch awaited := d.awaited(); {
 	case !d.Routing.Known():
-		d.hold(HoldDeleting, "%s It waits for Temporal: %v. %s", deletingNotice, d.Routing.Fault, force)
+		d.hold(HoldDeleting, "%s It waits for Temporal: %v. %s", DeletingNotice, d.Routing.Fault, force)
 	case len(awaited) > 0 && d.managedElsewhere():
 		d.hold(HoldManager, "%s It cannot clean up while %.200q manages the routing. Hand that back with: %s. %s",
-			deletingNotice, d.Routing.Value.Manager, d.command("manager-identity unset"), force)
+			DeletingNotice, d.Routing.Value.Manager, d.command("manager-identity unset"), force)
 	case len(awaited) > 0:
-		d.hold(HoldDeleting, "%s %s. %s", deletingNotice, strings.Join(awaited[:min(len(awaited), maxQueuesListed)], ". "), force)
+		d.hold(HoldDeleting, "%s %s. %s", DeletingNotice, strings.Join(awaited[:min(len(awaited), maxQueuesListed)], ". "), force)
 	case d.Routing.Present():
 		d.asManager(DeleteWorkerDeployment{})
 	default:

@@ -47,7 +47,7 @@ func (s *Snapshot) Liveness(v *Version, q Queue) Liveness {
 		return Busy
 	case !reading.DirectSince(s.Began), s.Heartbeats.Fault != nil:
 		return Unread
-	case s.fresh(v.UnlistedSince[q]):
+	case s.fresh(v.Unlisted[q].Since):
 		return Quiet
 	}
 	return Dead
@@ -111,7 +111,7 @@ func (d *decision) discountDeadPolls(v *Version) {
 	record := d.record(v)
 	for _, q := range v.Queues() {
 		if last := d.Queues[q].Value.LastPoll[v.Build]; d.fresh(last) {
-			record.DeadPollsUntil = stamp(later(record.DeadPollsUntil.Time, last))
+			record.DeadPollsUntil = stamp(Later(record.DeadPollsUntil.Time, last))
 		}
 	}
 }
@@ -174,7 +174,7 @@ func (s *Snapshot) credentialHint() string {
 
 func (v *Version) lastPodReady() (t time.Time) {
 	for _, pod := range v.activePods() {
-		t = later(t, readySince(pod))
+		t = Later(t, readySince(pod))
 	}
 	return t
 }

@@ -59,15 +59,3 @@ func (d *decision) holdForStep() {
 		d.lookAt(end)
 	}
 }
-
-// Brief writes a duration as a person would: 5m, not 5m0s.
-func Brief(d time.Duration) string {
-	text := d.String()
-	if d >= time.Minute && d%time.Minute == 0 {
-		text = text[:len(text)-len("0s")]
-	}
-	if d >= time.Hour && d%time.Hour == 0 {
-		text = text[:len(text)-len("0m")]
-	}
-	return text
-}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -65,9 +64,6 @@ type Wait struct {
 	Since      metav1.MicroTime `json:"since"`
 	Generation int64            `json:"generation"`
 }
-
-// stamp keeps only what survives JSON, so that a record equals itself after being stored.
-func stamp(t time.Time) metav1.MicroTime { return metav1.NewMicroTime(t.Truncate(time.Microsecond)) }
 
 // record returns the version's record as this decision leaves it, to be changed in place.
 func (d *decision) record(v *Version) *Record {

@@ -2,9 +2,7 @@ package rollout
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
@@ -152,22 +150,6 @@ func (d *decision) write(writes []Action) {
 	if details := d.target.Details; routed && details.Present() && !details.Value.Stamped {
 		d.do(Stamp{Of(d.target)})
 	}
-}
-
-// command is a line for the Temporal CLI about this worker deployment.
-func (s *Snapshot) command(verb string) string {
-	return fmt.Sprintf("temporal worker deployment %s --deployment-name %s --namespace %s",
-		verb, s.Spec.Worker.TemporalName(), ShellQuote(s.Spec.Worker.TemporalNamespace))
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9._/-]+$`)
-
-// ShellQuote makes a word safe to paste into a shell.
-func ShellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 func nameOf(build BuildID) string {

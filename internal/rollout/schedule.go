@@ -20,7 +20,7 @@ const FailureGrace = 15 * time.Second
 func RetryAt(since, now time.Time) time.Time {
 	next := now.Add(min(max(now.Sub(since)/2, 2*eager), watchful-5*time.Second))
 	if reportAt := since.Add(FailureGrace); now.Before(reportAt) {
-		return earlier(next, reportAt)
+		return Earlier(next, reportAt)
 	}
 	return next
 }
@@ -57,7 +57,7 @@ func (d *decision) schedulePollers(v *Version) {
 			d.lookBy(d.Queues[q].Value.LastPoll[v.Build].Add(d.Settings.PollerFreshness))
 			continue
 		case Quiet:
-			d.lookBy(v.UnlistedSince[q].Add(d.Settings.PollerFreshness))
+			d.lookBy(v.Unlisted[q].Since.Add(d.Settings.PollerFreshness))
 		case Dead:
 			d.lookSoon(v.lastPodReady())
 		case Busy, Unread:
@@ -69,12 +69,12 @@ func (d *decision) schedulePollers(v *Version) {
 // lookAt asks for a look at t, unless that is past.
 func (d *decision) lookAt(t time.Time) {
 	if t.After(d.Now) {
-		d.plan.NextLook = earlier(d.plan.NextLook, t)
+		d.plan.NextLook = Earlier(d.plan.NextLook, t)
 	}
 }
 
 // lookBy asks for a look at t, or in a moment if that is past.
-func (d *decision) lookBy(t time.Time) { d.lookAt(later(t, d.Now.Add(eager))) }
+func (d *decision) lookBy(t time.Time) { d.lookAt(Later(t, d.Now.Add(eager))) }
 
 func (d *decision) lookWithin(interval time.Duration) { d.lookBy(d.Began.Add(interval)) }
 

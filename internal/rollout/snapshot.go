@@ -38,6 +38,8 @@ type Snapshot struct {
 
 	// Tallies has one for each of the Windows, by its share.
 	Tallies map[Percent]Reading[Tally]
+	// TallyTurn, if set, is when to try a count again for which the budget had no room.
+	TallyTurn time.Time
 
 	Dependencies []Dependency
 	// ShownAnswers are those in the stored status, which outlasts the record of any one version.

@@ -50,7 +50,7 @@ func (s *Snapshot) Standing(v *Version) Standing {
 }
 
 func (s *Snapshot) settledAt() time.Time {
-	return later(s.Routing.Value.CurrentSince, s.Routing.Value.RampingSince).Add(settlingTime)
+	return Later(s.Routing.Value.CurrentSince, s.Routing.Value.RampingSince).Add(settlingTime)
 }
 
 // Watched reports whether the version's pollers matter.

@@ -186,7 +186,3 @@ func (d *decision) recordSteering() {
 		steering.RollbackTo = ""
 	}
 }
-
-func (s *Snapshot) ownCommand(verb v1alpha1.Verb) string {
-	return fmt.Sprintf("rollcall %s %s -n %s", verb, s.Spec.Worker.Name, s.Spec.Worker.Namespace)
-}

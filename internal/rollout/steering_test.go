@@ -79,6 +79,10 @@ func TestSteeringAndAnalysis(t *testing.T) {
 			s.counted(time.Minute, 1)
 			s.Tallies[25] = Found(s.Tallies[25].Value, ago(time.Second))
 		}},
+		{name: "a count that awaits its turn is not asked for sooner", holds: held(HoldUnknown), says: "counts", looksIn: 4 * time.Second, arrange: func(s scene) {
+			s.counted(time.Minute, 1)
+			s.Tallies[25], s.TallyTurn = Found(s.Tallies[25].Value, ago(time.Second)), now.Add(4*time.Second)
+		}},
 		{name: "an identity that the incumbent used is replaced before a record is deleted", does: "claim the manager identity; delete Temporal's record of v1", arrange: func(s scene) {
 			s.finished().drained(100 * time.Hour).withoutDeployment()
 			s.Routing.Value.Manager, s.Settings.FormerIdentities = "formerly", []string{"formerly"}
@@ -102,6 +106,23 @@ func TestRequestsThatMakeNoSenseAreAnsweredAndChangeNothing(t *testing.T) {
 		if answer := record.Answers[0]; answer.Accepted || !strings.Contains(answer.Message, want) || record.Steering != (Steering{}) {
 			t.Errorf("want a refusal with %q, got %+v", want, record)
 		}
+	}
+}
+
+func TestRetryOfAnOverdueRampRestartsOnlyItsDeadline(t *testing.T) {
+	s := newScene()
+	s.steps(25, 50)
+	s.gated()
+	v := s.v("v2").ramps(25, time.Hour).pods(0, 1)
+	v.Record.Gates = []GateRun{{Queue: "orders", RunID: "run", Status: v1alpha1.WorkflowCompleted}}
+	v.Record.Wait.Generation, v.Record.Wait.Since.Time = s.Spec.Generation, ago(30*time.Minute)
+	if !Decide(s.Snapshot).Overdue {
+		t.Fatal("the ramp should be overdue")
+	}
+	s.asks(v1alpha1.VerbRetry, "v2")
+	plan := Decide(s.Snapshot)
+	if record := plan.Actions[0].(Commit).Record; plan.Overdue || actionsOf(plan) != commits || len(record.Gates) != 1 || !record.Answers[0].Accepted {
+		t.Errorf("does %q, is overdue: %t, and stores %+v", actionsOf(plan), plan.Overdue, record)
 	}
 }
 

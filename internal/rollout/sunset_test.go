@@ -199,7 +199,7 @@ func TestLiveness(t *testing.T) {
 	}
 	unlisted := func(since time.Duration) func(scene) {
 		return func(s scene) {
-			s.v("v1").polls(time.Time{}, ordersQueues...).UnlistedSince = map[Queue]time.Time{q: ago(since)}
+			s.v("v1").polls(time.Time{}, ordersQueues...).Unlisted = map[Queue]Absence{q: {Since: ago(since)}}
 		}
 	}
 	for name, c := range map[string]struct {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/rollcall/rollcall/internal/workload"
 )
@@ -81,11 +80,11 @@ func (s *Snapshot) RollingBack() bool {
 		if other.Created.Before(was.Created) {
 			return false
 		}
-		replaced = earlier(replaced, other.BecameCurrent)
+		replaced = Earlier(replaced, other.BecameCurrent)
 	}
 	// The successor's own record may be gone, or show a later spell as current.
 	if was.Deactivated.After(was.BecameCurrent) {
-		replaced = earlier(replaced, was.Deactivated)
+		replaced = Earlier(replaced, was.Deactivated)
 	}
 	// The window must not close on a rollback that is only waiting for its pods.
 	asked := s.Now
@@ -93,18 +92,4 @@ func (s *Snapshot) RollingBack() bool {
 		asked = wait.Since.Time
 	}
 	return asked.Sub(replaced) < s.Spec.RollbackWindow
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

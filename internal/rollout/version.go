@@ -31,10 +31,8 @@ type Version struct {
 	Pinned    Reading[Pinned]
 	// Gates are the latest runs of the gate, by task queue.
 	Gates map[string]Reading[GateRun]
-	// UnlistedSince is, for each queue that lists no poller of this version, since when.
-	UnlistedSince map[Queue]time.Time
-	// Unwitnessed is set if a queue became unlisted while we were not looking. The workers may be long dead.
-	Unwitnessed bool
+	// Unlisted has the queues that list no poller of this version.
+	Unlisted map[Queue]Absence
 
 	// PinnedCount is read for a target that is withdrawn.
 	PinnedCount Reading[int64]
@@ -45,6 +43,14 @@ type Version struct {
 	DeleteRefusal *Refusal
 	// Rejection is the API server's refusal, in this pass, of the pod template.
 	Rejection *Fault
+}
+
+// Absence is a time in which a queue has listed no poller of a version.
+type Absence struct {
+	// Since is zero if the workers were found dead before it began.
+	Since time.Time
+	// Unwitnessed is set if it began while we were not looking. The workers may be long dead.
+	Unwitnessed bool
 }
 
 // Registration is Temporal's summary of a version.

@@ -40,11 +40,12 @@ type Client struct {
 	// silent is set while probes get no answer of any kind.
 	silent atomic.Bool
 
-	mu   sync.Mutex
-	conn Conn
 	// observers has one for each Temporal namespace.
-	observers map[string]*observer
-	closed    bool
+	observers inUse[string, *observer]
+
+	mu     sync.Mutex
+	conn   Conn
+	closed bool
 	// doubt is the error that put the server in doubt.
 	doubt     error
 	nextProbe time.Time
@@ -55,12 +56,12 @@ func (c *Client) service() workflowservice.WorkflowServiceClient {
 }
 
 func (c *Client) observer(namespace string) *observer {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.observers[namespace] == nil {
-		c.observers[namespace] = &observer{members: map[string]member{}}
-	}
-	return c.observers[namespace]
+	return c.observers.get(namespace, func() *observer { return &observer{members: map[string]member{}} })
+}
+
+// allowance is shared with the other clients of the same server.
+func (c *Client) allowance(namespace string) *allowance {
+	return c.pool.allowances.get(temporalNamespace{c.endpoint.HostPort, namespace}, func() *allowance { return newAllowance(c.pool.budget) })
 }
 
 // scope is what a call's context says about its caller.
@@ -82,7 +83,7 @@ func (c *Client) Invoke(ctx context.Context, method string, request, reply any, 
 	if err := c.dispelDoubt(ctx); err != nil {
 		return err
 	}
-	allowance := c.pool.allowance(c.endpoint.HostPort, caller.namespace)
+	allowance := c.allowance(caller.namespace)
 	if err := allowance.spend(ctx, method, caller.priority); err != nil {
 		return err
 	}

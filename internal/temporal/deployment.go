@@ -30,12 +30,12 @@ func (d Deployment) scoped(ctx context.Context) context.Context {
 
 // HasRoom reports whether the namespace's budget allows a pass of this priority to begin its calls.
 func (d Deployment) HasRoom() bool {
-	return d.Client.pool.allowance(d.Client.endpoint.HostPort, d.Namespace).hasRoom(d.Priority)
+	return d.Client.allowance(d.Namespace).hasRoom(d.Priority)
 }
 
 // MayTally reports whether few enough visibility queries are waiting for a tally to join them.
 func (d Deployment) MayTally() bool {
-	return shortQueue(d.Client.pool.allowance(d.Client.endpoint.HostPort, d.Namespace).visibility.Limiter)
+	return shortQueue(d.Client.allowance(d.Namespace).visibility.Limiter)
 }
 
 func (d Deployment) version(build rollout.BuildID) *deploymentpb.WorkerDeploymentVersion {

@@ -64,11 +64,13 @@ type Pool struct {
 	dial   func(Endpoint) (Conn, error)
 	budget Budget
 
+	allowances inUse[temporalNamespace, *allowance]
+
 	mu      sync.Mutex
 	clients map[Holder]*Client
-	// allowances has those of each address, by Temporal namespace.
-	allowances map[string]map[string]*allowance
 }
+
+type temporalNamespace struct{ address, name string }
 
 // NewPool returns an empty pool, whose calls are counted in the registry.
 func NewPool(dial func(Endpoint) (Conn, error), budget Budget, registry prometheus.Registerer) *Pool {
@@ -77,25 +79,13 @@ func NewPool(dial func(Endpoint) (Conn, error), budget Budget, registry promethe
 		Help: "Calls to Temporal, by method and gRPC code.",
 	}, []string{"method", "code"})
 	registry.MustRegister(calls)
-	p := &Pool{calls: calls, dial: dial, budget: budget, clients: map[Holder]*Client{}, allowances: map[string]map[string]*allowance{}}
+	p := &Pool{calls: calls, dial: dial, budget: budget, clients: map[Holder]*Client{}}
 	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcall_temporal_clients", Help: "Open clients, one for each address and credential in use."}, func() float64 {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		return float64(sets.New(slices.Collect(maps.Values(p.clients))...).Len())
 	}))
 	return p
-}
-
-func (p *Pool) allowance(address, namespace string) *allowance {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.allowances[address] == nil {
-		p.allowances[address] = map[string]*allowance{}
-	}
-	if p.allowances[address][namespace] == nil {
-		p.allowances[address][namespace] = newAllowance(p.budget)
-	}
-	return p.allowances[address][namespace]
 }
 
 // Client returns the client for an endpoint. If the holder had another, as before a key was
@@ -113,7 +103,7 @@ func (p *Pool) Client(holder Holder, endpoint Endpoint) (*Client, error) {
 			return client, nil
 		}
 	}
-	client := &Client{endpoint: endpoint, pool: p, observers: map[string]*observer{}}
+	client := &Client{endpoint: endpoint, pool: p}
 	if err := client.redial(); err != nil {
 		return nil, err
 	}
@@ -145,12 +135,7 @@ func (p *Pool) Release(holder Holder) {
 func (p *Pool) release(holder Holder) {
 	client := p.clients[holder]
 	delete(p.clients, holder)
-	left := slices.Collect(maps.Values(p.clients))
-	if client == nil || slices.Contains(left, client) {
-		return
-	}
-	client.close()
-	if address := client.endpoint.HostPort; !slices.ContainsFunc(left, func(c *Client) bool { return c.endpoint.HostPort == address }) {
-		delete(p.allowances, address)
+	if client != nil && !slices.Contains(slices.Collect(maps.Values(p.clients)), client) {
+		client.close()
 	}
 }

@@ -83,3 +83,33 @@ func TestBudgetHoldsAndKeepsRoomForRollouts(t *testing.T) {
 		})
 	}
 }
+
+func TestTalliesWaitWhileVisibilityQueriesQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Deployment{Client: &Client{pool: &Pool{budget: DefaultBudget}}, Namespace: "default", Priority: Urgent}
+		for range 12 {
+			d.Client.allowance(d.Namespace).visibility.Reserve()
+		}
+		if d.MayTally() || !d.HasRoom() {
+			t.Errorf("behind two seconds of queries, a tally may begin: %t, and a pass: %t", d.MayTally(), d.HasRoom())
+		}
+		if time.Sleep(2 * time.Second); !d.MayTally() {
+			t.Error("a tally must get its turn")
+		}
+	})
+}
+
+func TestWhatIsKeptForANamespaceEndsWithItsUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var client Client
+		left, used := client.observer("left"), client.observer("used")
+		for range 5 {
+			if time.Sleep(disuse / 2); client.observer("used") != used {
+				t.Fatal("an observer in use was dropped")
+			}
+		}
+		if client.observer("left") == left {
+			t.Error("an observer outlived its use")
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,6 +35,11 @@ type Copy struct {
 	*unstructured.Unstructured
 	// Scales is whether it has a scale target, as an autoscaler does.
 	Scales bool
+}
+
+// WorkerOf is the name of a template's WorkerDeployment, in either spelling of the reference.
+func WorkerOf(template *v1alpha1.WorkerResourceTemplate) string {
+	return cmp.Or(template.Spec.WorkerDeploymentRef, template.Spec.TemporalWorkerDeploymentRef, &v1alpha1.WorkerDeploymentReference{}).Name
 }
 
 // RenderCopy fills a template in. Its error names each field that is ours to set, and that the

@@ -27,13 +27,14 @@ import (
 
 var (
 	seeds   = flag.Uint64("seeds", 1000, "how many seeds to run")
+	from    = flag.Uint64("from", 1, "the first seed")
 	oneSeed = flag.Uint64("seed", 0, "run only this seed, and print its whole transcript")
 )
 
 const eventsPerSeed = 20
 
 func TestSimulation(t *testing.T) {
-	first, last := uint64(1), *seeds
+	first, last := *from, *from+*seeds-1
 	if *oneSeed != 0 {
 		first, last = *oneSeed, *oneSeed
 	}
@@ -73,7 +74,6 @@ func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
 
 func simulate(seed uint64) *world {
 	w := newWorld(seed)
-	w.wasCurrent, w.shortcuts = map[string]bool{}, map[string]int{}
 	for range 3 {
 		w.turn(0)
 	}

@@ -60,6 +60,7 @@ type world struct {
 	dependencyReady bool
 
 	controller reconcile.Reconciler
+	pool       *temporal.Pool
 	nextLook   time.Duration
 	// faults is the chance that a call fails in some way. A dead controller's calls all do.
 	faults                             float64
@@ -75,6 +76,7 @@ func newWorld(seed uint64) *world {
 		kubernetes: kubernetes{live: store{}, cached: store{}},
 		random:     rand.New(rand.NewPCG(seed, 0)), ctx: log.IntoContext(context.Background(), logr.Discard()), began: time.Now(),
 		temporal: &model.Temporal{Timings: model.DefaultTimings}, workers: map[string]*model.Worker{}, dependencyReady: true,
+		ledger: ledger{wasCurrent: map[string]bool{}, shortcuts: map[string]int{}},
 	}
 	w.heartbeats = w.chance(0.7)
 	w.spec = v1alpha1.WorkerDeploymentSpec{
@@ -146,9 +148,10 @@ func version(build string) model.Version {
 func (w *world) restart() {
 	w.dead = false
 	w.catchUp(len(w.news))
+	w.pool = temporal.NewPool(func(e temporal.Endpoint) (temporal.Conn, error) { return line{w, e.HostPort}, nil }, temporal.DefaultBudget, prometheus.NewRegistry())
 	w.controller = controller.Loop{
 		Cached: access{world: w}, Live: access{world: w, isLive: true}, Dependencies: dependencies{w}, ShareFrom: pick(w, 1, 1, controller.DefaultShareFrom),
-		Pool:     temporal.NewPool(func(e temporal.Endpoint) (temporal.Conn, error) { return line{w, e.HostPort}, nil }, temporal.DefaultBudget, prometheus.NewRegistry()),
+		Pool:     w.pool,
 		Settings: rollout.Settings{Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity), VersionLimit: 75, PollerFreshness: freshness},
 	}.Reconciler()
 }

@@ -235,7 +235,7 @@ func podState(pod *corev1.Pod) (Tone, string) {
 		return Idle, "Terminating"
 	case pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
 		return Idle, string(pod.Status.Phase)
-	case slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }):
+	case rollout.PodReady(pod):
 		return Good, "Ready"
 	case trouble != "":
 		return Bad, trouble

@@ -99,8 +99,8 @@ func (e *Explanation) ready(w Worker) {
 }
 
 func (e *Explanation) deleting(w Worker) {
-	_, rest, _ := strings.Cut(e.Cause, "take effect. ")
-	rest, _, _ = strings.Cut(rest, " To stop waiting")
+	_, rest, _ := strings.Cut(e.Cause, rollout.DeletingNotice+" ")
+	rest, _, _ = strings.Cut(rest, " "+rollout.ForceAdvice)
 	e.Cause, e.Chain[0].Says = cmp.Or(rest, e.Cause), "It is being deleted, and waits."
 	for _, v := range w.Status.DeprecatedVersions {
 		e.link("Version "+v.BuildID, "It is kept by "+cmp.Or(v.KeptBy, "work that it may still have")+".")
@@ -208,7 +208,7 @@ func (e *Explanation) waiting(w Worker) {
 	switch reason := v1alpha1.Reason(stage.Reason); {
 	case reason == v1alpha1.ReasonWaitingForPollers:
 		e.pods(w, w.Target().BuildID)
-	case gateID.MatchString(e.Cause):
+	case reason == v1alpha1.ReasonWaitingForPromotion && slices.ContainsFunc(w.Target().TestWorkflows, running):
 		e.gate(w)
 	case reason == v1alpha1.ReasonPaused:
 		e.next(w.own("resume")...)
@@ -218,6 +218,8 @@ func (e *Explanation) waiting(w Worker) {
 		e.next(w.own("get", "--watch")...)
 	}
 }
+
+func running(run v1alpha1.TestWorkflow) bool { return run.Status == v1alpha1.WorkflowRunning }
 
 // unpolled is the version with traffic that lacks pollers.
 func (w Worker) unpolled() string {

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -89,69 +88,6 @@ func (s *Screen) Notes(notes []string) {
 	}
 	for _, note := range notes {
 		s.Say("Note: %s", note)
-	}
-}
-
-// SortByTrouble puts the worst first.
-func SortByTrouble(workers []Worker) {
-	slices.SortFunc(workers, func(a, b Worker) int {
-		return cmp.Or(cmp.Compare(b.Verdict().Tone, a.Verdict().Tone), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-}
-
-// List is a line for each object. A wide screen gets the message too.
-func (s *Screen) List(workers []Worker, withNamespace bool) {
-	const wide = 120
-	header, rows := []string{"NAME", "STATE", "CURRENT", "TARGET", "AGE"}, []Row(nil)
-	if s.Width >= wide {
-		header = append(header, "MESSAGE")
-	}
-	for _, w := range workers {
-		name, target, verdict := w.Name, w.Target().BuildID, w.Verdict()
-		if withNamespace {
-			name = w.Namespace + "/" + name
-		}
-		if share := w.Target().RampPercentage; share != nil {
-			target = fmt.Sprintf("%g%%:%s", *share, target)
-		} else if target == w.Current() {
-			target = ""
-		}
-		rows = append(rows, Row{verdict.Tone, []string{
-			name, verdict.State, cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time), verdict.Message,
-		}[:len(header)]})
-	}
-	s.Table(header, rows)
-}
-
-var outcomeTones = map[v1alpha1.RolloutOutcome]Tone{
-	v1alpha1.RolloutCompleted: Good, v1alpha1.RolloutInProgress: Moving, v1alpha1.RolloutSuperseded: Idle,
-	v1alpha1.RolloutAborted: Warning, v1alpha1.RolloutFailed: Bad, v1alpha1.RolloutWithdrawn: Bad,
-}
-
-// History is the past rollouts, newest first, and how people steered each.
-func (s *Screen) History(w Worker) {
-	if len(w.Status.History) == 0 {
-		s.Say("Rollcall has seen no rollout of %s.", w.Name)
-	}
-	for _, record := range w.Status.History {
-		outcome, took := string(record.Outcome), "so far "+s.since(record.StartedAt.Time)
-		if record.Reason != "" {
-			outcome += " (" + string(record.Reason) + ")"
-		}
-		if record.Rollback {
-			outcome += ", a rollback"
-		}
-		if record.EndedAt != nil {
-			took = "took " + rollout.Brief(record.EndedAt.Sub(record.StartedAt.Time))
-		}
-		node := Node{Tone: outcomeTones[record.Outcome], Text: fmt.Sprintf("%s  %s  %s ago, %s", record.BuildID, outcome, s.since(record.StartedAt.Time), took)}
-		if record.Image != "" {
-			node.Branches = []Node{{Tone: Idle, Text: record.Image}}
-		}
-		for _, answer := range record.Steering {
-			node.Branches = append(node.Branches, Node{Tone: Idle, Text: fmt.Sprintf("%s, %s ago: %s", answer.Verb, s.since(answer.Time.Time), answer.Message)})
-		}
-		s.Tree(node)
 	}
 }
 

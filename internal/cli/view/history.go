@@ -1,0 +1,40 @@
+package view
+
+import (
+	"fmt"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+var outcomeTones = map[v1alpha1.RolloutOutcome]Tone{
+	v1alpha1.RolloutCompleted: Good, v1alpha1.RolloutInProgress: Moving, v1alpha1.RolloutSuperseded: Idle,
+	v1alpha1.RolloutAborted: Warning, v1alpha1.RolloutFailed: Bad, v1alpha1.RolloutWithdrawn: Bad,
+}
+
+// History is the past rollouts, newest first, and how people steered each.
+func (s *Screen) History(w Worker) {
+	if len(w.Status.History) == 0 {
+		s.Say("Rollcall has seen no rollout of %s.", w.Name)
+	}
+	for _, record := range w.Status.History {
+		outcome, took := string(record.Outcome), "so far "+s.since(record.StartedAt.Time)
+		if record.Reason != "" {
+			outcome += " (" + string(record.Reason) + ")"
+		}
+		if record.Rollback {
+			outcome += ", a rollback"
+		}
+		if record.EndedAt != nil {
+			took = "took " + rollout.Brief(record.EndedAt.Sub(record.StartedAt.Time))
+		}
+		node := Node{Tone: outcomeTones[record.Outcome], Text: fmt.Sprintf("%s  %s  %s ago, %s", record.BuildID, outcome, s.since(record.StartedAt.Time), took)}
+		if record.Image != "" {
+			node.Branches = []Node{{Tone: Idle, Text: record.Image}}
+		}
+		for _, answer := range record.Steering {
+			node.Branches = append(node.Branches, Node{Tone: Idle, Text: fmt.Sprintf("%s, %s ago: %s", answer.Verb, s.since(answer.Time.Time), answer.Message)})
+		}
+		s.Tree(node)
+	}
+}
