@@ -40,32 +40,19 @@ func (f *fleet) traffic(request order) (stop func()) {
 	return stop
 }
 
-// rampBegan waits for a ramp of 25%, and returns when that began by Temporal's clock.
-func (f *fleet) rampBegan(since int) (began time.Time) {
+func (f *fleet) awaitWithdrawal() status {
 	f.Helper()
-	f.eventually("the ramp", func() bool { return slices.ContainsFunc(f.promises.statusesOf(f.id)[since:], ramping(25).holds) })
-	return f.describe().GetRoutingConfig().GetRampingVersionChangedTime().AsTime()
-}
-
-func (f *fleet) withdrawnWithin(limit time.Duration, began time.Time) status {
-	f.Helper()
-	s, routing := f.await(withdrawn), f.describe().GetRoutingConfig()
-	equal(f, "the ramping version", routing.GetRampingDeploymentVersion().GetBuildId(), "")
-	took := routing.GetRampingVersionChangedTime().AsTime().Sub(began)
-	if f.Logf("withdrawn after %s: %s", took, s.message()); took > limit || took <= 0 {
-		f.Errorf("want at most %s", limit)
-	}
+	s := f.await(withdrawn)
+	equal(f, "the ramping version", f.rampingBuild(), "")
 	return s
 }
 
 func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
-	w := newWorld(t, punctual.option, on(productionTemporal), productionTimings)
+	w := newWorld(t, brisk.option, on(productionTemporal), productionTimings)
 	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
-	since := f.mark()
 	v2 := f.edit(image("v2-ordersfail"))
 	stop := f.traffic(order{})
-	began := f.rampBegan(since)
-	s := f.withdrawnWithin(20*time.Second, began)
+	s := f.awaitWithdrawal()
 	stop()
 	counts := s.TargetVersion.Analysis
 	if counts.Target.Bad < 5 || counts.Current.Bad != 0 || counts.Current.Started == 0 || len(counts.BadWorkflows) != 3 {
@@ -93,12 +80,15 @@ func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
 }
 
 func TestAnalysisWithdrawsAVersionThatPanicsOnItsFirstTask(t *testing.T) {
-	w := newWorld(t, punctual.option, on(productionTemporal), productionTimings)
+	w := newWorld(t, brisk.option, on(productionTemporal), productionTimings)
 	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
-	since := f.mark()
 	f.write(image("v2-orderspanic"))
+	f.await(ramping(25))
+	for range 20 { // These have no version either, and must not crowd the stuck ones out of the sample.
+		must(f.direct.ExecuteWorkflow(w.ctx, sdk.StartWorkflowOptions{TaskQueue: w.queue("orders"), StartDelay: time.Hour}, "Order", order{}))(t)
+	}
 	stop := f.traffic(order{})
-	s := f.withdrawnWithin(time.Minute, f.rampBegan(since))
+	s := f.awaitWithdrawal()
 	stop()
 	equal(t, "a stuck workflow then finishes on", f.result(w.direct.GetWorkflow(w.ctx, s.TargetVersion.Analysis.BadWorkflows[0], "")), v1)
 }
@@ -132,23 +122,20 @@ func TestAnalysisJudgesAnEarlierStepWhoseWorkflowsEndLate(t *testing.T) {
 	f.await(withdrawn, saying("At 80%"), saying("above the ceiling"))
 }
 
-func TestAnalysisPromotesAGoodVersionOnTimeAlsoWhileBothFail(t *testing.T) {
-	w := newWorld(t, punctual.option, on(secondTemporal))
+func TestAnalysisPromotesAGoodVersionAlsoWhileBothFail(t *testing.T) {
+	w := newWorld(t, brisk.option, on(secondTemporal))
 	f, _ := w.running(steps("30s", 25), analysed(v1alpha1.Analysis{}))
 	for i, request := range []order{{}, {Declined: true}} {
 		since := f.mark()
 		f.write(image(fmt.Sprint("v", i+2)))
 		stop := f.traffic(request)
-		began := f.rampBegan(since)
-		f.await(state{"running counts", func(s status) bool {
-			counts := s.TargetVersion.Analysis
-			return counts != nil && counts.Target.Started >= 10 && (counts.Target.Bad > 0) == request.Declined
-		}})
 		f.await(ready)
 		stop()
-		length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
-		if t.Logf("the step lasted %s", length); length < 30*time.Second || length > 35*time.Second {
-			t.Error("want 30 s, and no more than the last count takes")
+		if !slices.ContainsFunc(f.promises.statusesOf(f.id)[since:], func(s status) bool {
+			counts := s.TargetVersion.Analysis
+			return counts != nil && counts.Target.Started >= 10 && (counts.Target.Bad > 0) == request.Declined
+		}) {
+			t.Errorf("no status had the running counts of %+v", request)
 		}
 	}
 }

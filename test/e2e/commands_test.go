@@ -212,4 +212,6 @@ func TestPlanSaysWhatApplyingWouldDo(t *testing.T) {
 	plan(nil, "calls the rollout of "+planned+" off")
 	f.release(customBuild("fixed"), strategy(v1alpha1.StrategyAllAtOnce))
 	plan([]change{customBuild("fixed"), image("v3")}, "changes pods in place", "orders-fixed are replaced")
+	f.release(w.groups("flows", "v1", "gpu", "v1-activitiesonly"), customBuild("grouped"))
+	plan([]change{w.groups("flows", "v1"), customBuild("grouped")}, "changes pods in place", "orders-gpu-grouped-", "is deleted")
 }

@@ -270,7 +270,7 @@ func TestOutageIsReportedOnceAndOnlyIfItLasts(t *testing.T) {
 	equal(t, "the last known current version", s.CurrentVersion.BuildID, v1)
 	w.awaitConnection("temporal", "False", "the network is down")
 	heal()
-	f.awaitWithin(30*time.Second, ready)
+	f.await(ready)
 	w.awaitConnection("temporal", "True", "")
 	f.announced(v1alpha1.ReasonConnectionHealthy, 1)
 	equal(t, "events", f.story(), "VersionCreated RolloutComplete TemporalStateFetchFailed ConnectionHealthy")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -27,14 +26,14 @@ func (f *fleet) remove(cascade metav1.DeletionPropagation) {
 	f.check(local.Client.Delete(f.ctx, f.get(), client.PropagationPolicy(cascade)))
 }
 
-func (w *world) awaitAbsent(limit time.Duration, key client.ObjectKey, object client.Object) {
+func (w *world) awaitAbsent(key client.ObjectKey, object client.Object) {
 	w.Helper()
-	w.within(limit, key.Name+" to go", func() bool { return apierrors.IsNotFound(local.Client.Get(w.ctx, key, object)) })
+	w.eventually(key.Name+" to go", func() bool { return apierrors.IsNotFound(local.Client.Get(w.ctx, key, object)) })
 }
 
 func (f *fleet) awaitDeleted() {
 	f.Helper()
-	f.awaitAbsent(patience, f.id, &v1alpha1.WorkerDeployment{})
+	f.awaitAbsent(f.id, &v1alpha1.WorkerDeployment{})
 }
 
 func TestDeletedUnderAnOpenPinnedWorkflow(t *testing.T) {
@@ -59,7 +58,7 @@ func TestDeletedUnderAnOpenPinnedWorkflow(t *testing.T) {
 
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 	f.awaitDeleted()
-	w.awaitAbsent(patience, w.key("temporal"), &v1alpha1.Connection{})
+	w.awaitAbsent(w.key("temporal"), &v1alpha1.Connection{})
 	w.awaitCopies(hpaKind)
 	equal(t, "left in Kubernetes", w.kubectl("", "get", "deployments,controllerrevisions,pods", "-l", "temporal.io/deployment-name=orders", "-o", "name"), "")
 	_, err := w.direct.WorkflowService().DescribeWorkerDeployment(w.ctx, &workflowservice.DescribeWorkerDeploymentRequest{Namespace: "default", DeploymentName: f.temporalName()})
@@ -128,7 +127,7 @@ func TestDeletionIsForced(t *testing.T) {
 	heal()
 	f.awaitDeleted()
 	equal(t, "current", f.current(), "")
-	w.awaitAbsent(patience, w.key(name), &appsv1.Deployment{})
+	w.awaitAbsent(w.key(name), &appsv1.Deployment{})
 }
 
 func TestDeletedWhenTemporalIsGoneOrWasNeverReached(t *testing.T) {
@@ -136,7 +135,7 @@ func TestDeletedWhenTemporalIsGoneOrWasNeverReached(t *testing.T) {
 	never := w.apply("never", connection("missing"))
 	never.await(notReady(v1alpha1.ReasonConnectionNotFound))
 	never.remove(metav1.DeletePropagationBackground)
-	w.awaitAbsent(10*time.Second, never.id, &v1alpha1.WorkerDeployment{})
+	w.awaitAbsent(never.id, &v1alpha1.WorkerDeployment{})
 
 	f, v1 := w.running()
 	w.failing(errUnavailable)
@@ -160,7 +159,7 @@ func TestWholeNamespaceIsDeleted(t *testing.T) {
 	f.pin(v1)
 
 	w.kubectl("", "delete", "namespace", doomed, "--wait=false")
-	w.awaitAbsent(patience, client.ObjectKey{Name: doomed}, &corev1.Namespace{})
+	w.awaitAbsent(client.ObjectKey{Name: doomed}, &corev1.Namespace{})
 	equal(t, "current", f.current(), v1)
 	var events corev1.EventList
 	w.check(local.Client.List(w.ctx, &events, client.InNamespace("default"), client.MatchingFields{"involvedObject.name": doomed}))
@@ -180,5 +179,5 @@ func TestLastUserOfAConnectionMovesAway(t *testing.T) {
 	f.passes(2)
 	w.check(local.Client.Get(w.ctx, w.key("temporal"), &v1alpha1.Connection{}))
 	f.approve(pinned)
-	w.awaitAbsent(patience, w.key("temporal"), &v1alpha1.Connection{})
+	w.awaitAbsent(w.key("temporal"), &v1alpha1.Connection{})
 }

@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -54,7 +53,7 @@ func readyCondition(generation int, value, reason string) string {
 }
 
 func TestDependencyOfAKindThatComesLateAndIsGrantedLater(t *testing.T) {
-	w := newWorld(t, punctual.option)
+	w := newWorld(t)
 	group := w.namespace + ".example.test"
 	source := "sources." + group + "/ping"
 	bystander := w.apply("bystander", dependsOn("temporal.io/v1alpha1", "Connection", "temporal"))
@@ -62,7 +61,6 @@ func TestDependencyOfAKindThatComesLateAndIsGrantedLater(t *testing.T) {
 	routed := w.counting("SetWorkerDeploymentRampingVersion", "SetWorkerDeploymentCurrentVersion")
 	bystander.await(ready)
 	routed.Store(0)
-	shows := func(states ...state) { t.Helper(); f.awaitWithin(2*time.Second, states...) }
 
 	v2 := f.edit(image("v2"), dependsOn(group+"/v1", "Source", "ping"))
 	f.await(dependencies("Unknown", v1alpha1.ReasonDependencyKindUnknown), awaitingDependencies, podsOf(v2, 1), available)
@@ -79,22 +77,21 @@ rules: [{apiGroups: [`+group+`], resources: [sources], verbs: [get, list, watch]
 	f.stays(dependencies("Unknown", v1alpha1.ReasonDependencyDoesNotExist))
 
 	w.kubectl(manifest, "apply", "-f", "-")
-	shows(dependencies("Unknown", v1alpha1.ReasonDependencyNotConfigured))
+	f.await(dependencies("Unknown", v1alpha1.ReasonDependencyNotConfigured))
 	w.setStatus(source, readyCondition(1, "False", "Sink not found"))
-	shows(dependencies("False", "SinkNotFound"), notReady("SinkNotFound"))
+	f.await(dependencies("False", "SinkNotFound"), notReady("SinkNotFound"))
 	w.setStatus(source, readyCondition(0, "True", ""))
-	shows(dependencies("Unknown", v1alpha1.ReasonGenerationNotEqual))
+	f.await(dependencies("Unknown", v1alpha1.ReasonGenerationNotEqual))
 	w.setStatus(source, readyCondition(1, "Unknown", ""))
-	shows(dependencies("Unknown", v1alpha1.ReasonDependencyNotReady))
+	f.await(dependencies("Unknown", v1alpha1.ReasonDependencyNotReady))
 	f.announced(v1alpha1.ReasonGateWorkflowStarted, 1)
 	equal(t, "routing writes so far", routed.Load(), 0)
 
 	w.setStatus(source, readyCondition(1, "True", ""))
-	shows(dependencies("True", v1alpha1.ReasonDependenciesReady))
+	f.await(dependencies("True", v1alpha1.ReasonDependenciesReady))
 	f.await(ramping(10))
-	f.passes(1) // Temporal holds the first read after a change back for a second or two.
 	w.setStatus(source, readyCondition(1, "False", "Broken"))
-	shows(notReady("Broken"))
+	f.await(notReady("Broken"))
 	f.edit(steps("1h", 50))
 	f.stays(ramping(10))
 	equal(t, "routing writes", routed.Load(), 1)
@@ -104,6 +101,21 @@ rules: [{apiGroups: [`+group+`], resources: [sources], verbs: [get, list, watch]
 	f.edit(image("v1"))
 	f.await(is(v1alpha1.ConditionRolloutComplete, "True", v1alpha1.ReasonRolloutComplete))
 	equal(t, "routing", f.current()+f.rampingBuild(), v1)
+}
+
+// A settled object is here looked at twice after its rollout, and then not for an hour.
+func TestDependenciesAndPodsAreWatchedAndNotPolled(t *testing.T) {
+	w := newWorld(t, flags("--poller-freshness=1h"))
+	w.create(&corev1.ConfigMap{ObjectMeta: w.meta("settings")})
+	f, v1 := w.running(dependsOn("v1", "ConfigMap", "settings"), autoscaled)
+	for pods := int32(2); pods <= 4; pods++ {
+		w.kubectl("", "delete", "configmap", "settings")
+		f.await(dependencies("Unknown", v1alpha1.ReasonDependencyDoesNotExist))
+		w.create(&corev1.ConfigMap{ObjectMeta: w.meta("settings")})
+		f.await(ready)
+		f.scale(v1, pods)
+		f.await(podsOf(v1, pods))
+	}
 }
 
 func TestRolloutWaitsForAJobWhichStaysCountedAfterItsTTL(t *testing.T) {

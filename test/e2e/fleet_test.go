@@ -247,14 +247,9 @@ func gone(build string) state {
 }
 
 // await returns the first status of the present generation that shows all these states.
-func (f *fleet) await(states ...state) status {
+func (f *fleet) await(states ...state) (seen status) {
 	f.Helper()
-	return f.awaitWithin(patience, states...)
-}
-
-func (f *fleet) awaitWithin(limit time.Duration, states ...state) (seen status) {
-	f.Helper()
-	f.within(limit, f.id.Name+": "+names(states), func() bool {
+	f.eventually(f.id.Name+": "+names(states), func() bool {
 		object := f.get()
 		seen = status{object.Status}
 		return seen.ObservedGeneration == object.Generation && seen.shows(states...)

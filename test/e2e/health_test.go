@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
@@ -32,9 +33,7 @@ func TestWorkersCutOffWhileTheirPodsStayReady(t *testing.T) {
 	saturated.start("saturated", order{PackingSeconds: 600})
 
 	heal := cutOff(w.temporal)
-	took := w.within(150*time.Second, "the alarm", func() bool { return f.status().shows(noPollers) })
-	t.Logf("NoActivePollers came after %s", took.Round(time.Second))
-	s := f.await(notReady(v1alpha1.ReasonNoActivePollers), is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonWaitingForPollers), podsOf(v1, 1))
+	s := f.await(noPollers, notReady(v1alpha1.ReasonNoActivePollers), is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonWaitingForPollers), podsOf(v1, 1))
 	w.contains(s.message(), v1, w.queue("orders"), "has ready pods")
 	w.restartController()
 	f.stays(noPollers)
@@ -87,7 +86,7 @@ func TestFailedReadOfPollersIsUnknownAndOnlyOnceItLasts(t *testing.T) {
 	}})
 	calls, heal := w.failing(errUnavailable, "DescribeTaskQueue")
 	w.eventually("a failed read", func() bool { return calls.Load() > 0 })
-	took := w.within(patience, "Unknown", func() bool { return !f.status().shows(ready) })
+	took := w.eventually("Unknown", func() bool { return !f.status().shows(ready) })
 	if took < 14*time.Second {
 		t.Errorf("a condition changed after %s, want 15 s", took)
 	}
@@ -121,18 +120,24 @@ func TestDeadWorkersHoldARampAndDegradeADrainingVersion(t *testing.T) {
 }
 
 func TestImageThatCannotBePulled(t *testing.T) {
-	w := newWorld(t, punctual.option)
-	f, v1 := w.running(deadline(12))
-	since, began := f.mark(), time.Now()
-	f.write(image("v2-unpullable"))
-	s := f.awaitWithin(5*time.Second, saying("cannot pull"), is(v1alpha1.ConditionReconciling, "True", v1alpha1.ReasonWaitingForPollers))
-	equal(t, "message", s.message(), "Version "+s.TargetVersion.BuildID+` has no ready pods: container "worker" cannot pull example.test/orders:v2-unpullable (ImagePullBackOff). `+v1+" still serves all traffic.")
+	w := newWorld(t)
+	f, v1 := w.running()
+	since := f.mark()
+	v2 := f.edit(image("v2-unpullable"))
+	s := f.await(saying("cannot pull"), is(v1alpha1.ConditionReconciling, "True", v1alpha1.ReasonWaitingForPollers))
+	equal(t, "message", s.message(), "Version "+v2+` has no ready pods: container "worker" cannot pull example.test/orders:v2-unpullable (ImagePullBackOff). `+v1+" still serves all traffic.")
 
+	clock := func() rollout.Wait {
+		return rollout.RecordOf(rollout.GroupRevisions(f.revisions(v2))[rollout.BuildID(v2)][0]).Wait
+	}
+	f.edit(deadline(12))
+	started := clock()
 	w.restartController()
 	w.contains(f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded)).message(), "12s", "cannot pull")
-	if took := time.Since(began); took < 12*time.Second || took > 16*time.Second {
+	if took := time.Since(started.Since.Time); took < 12*time.Second {
 		t.Errorf("stalled after %s, want its deadline of 12 s", took)
 	}
+	equal(t, "the deadline's start, after a restart", clock(), started)
 	f.always(since, available)
 	f.announced(v1alpha1.ReasonProgressDeadlineExceeded, 1)
 }
@@ -173,18 +178,17 @@ func TestWhyAVersionHasNoReadyPods(t *testing.T) {
 }
 
 func TestGateThatEndsBadly(t *testing.T) {
-	w := newWorld(t, punctual.option)
+	w := newWorld(t)
 	f, _ := w.running()
 	since := f.mark()
 
 	failing := f.edit(image("v2"), gate(`{"awaitApproval": true}`))
 	f.await(saying("is running"), is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonWaitingForPromotion))
 	w.check(w.direct.TerminateWorkflow(w.ctx, f.gateID(failing), "", "a person gave up"))
-	w.contains(f.awaitWithin(5*time.Second, stalled(v1alpha1.ReasonGateWorkflowFailed)).message(), f.gateID(failing), "was terminated: a person gave up")
+	w.contains(f.await(stalled(v1alpha1.ReasonGateWorkflowFailed)).message(), f.gateID(failing), "was terminated: a person gave up")
 
 	failing = f.edit(image("v3-gatefails"), gate(""))
-	w.eventually("the gate to fail", func() bool { return f.workflowStatus(f.gateID(failing)).String() == "Failed" })
-	s := f.awaitWithin(5*time.Second, stalled(v1alpha1.ReasonGateWorkflowFailed))
+	s := f.await(stalled(v1alpha1.ReasonGateWorkflowFailed))
 	w.contains(s.message(), f.gateID(failing), "failed: the test order came to the wrong total")
 	equal(t, "the run's status", s.TargetVersion.TestWorkflows[0].Status, v1alpha1.WorkflowFailed)
 	f.announced(v1alpha1.ReasonGateWorkflowFailed, 2)

@@ -36,8 +36,8 @@ func (w *world) countingRefusals() *atomic.Int32 {
 }
 
 // forbid refuses the controller's lists of a cluster-scoped resource, as a namespaced role would.
-func (w *world) forbid(resource string) {
-	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+func (w *world) forbid(resource string) (allow func()) {
+	return w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		if strings.HasSuffix(r.URL.Path, "/"+resource) {
 			return intercept.Refusal(http.StatusForbidden, "forbidden")
 		}

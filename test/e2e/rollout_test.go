@@ -31,7 +31,7 @@ func (f *fleet) story() string {
 }
 
 func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t *testing.T) {
-	w := newWorld(t, punctual.option, scoped)
+	w := newWorld(t, brisk.option, scoped)
 	f, v1 := w.running(gate(`{"packingSeconds": 1}`), steps("30s", 25), sunset("1s", "1s"))
 	pinned := f.start("orders", order{AwaitApproval: true})
 	f.awaitPinned(v1, pinned)
@@ -43,12 +43,12 @@ func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t 
 	w.throughout(time.Until(began.Add(12*time.Second)), "the step", func() bool { return f.status().shows(ramping(25)) })
 	w.killController()
 	w.throughout(time.Until(began.Add(18*time.Second)), "the step", func() bool { return f.status().shows(ramping(25)) })
+	restarted := time.Now()
 	w.startController()
 
 	f.await(ready, versionIs(v1, v1alpha1.VersionDraining))
-	length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
-	if t.Logf("the step lasted %s", length); (length - 30*time.Second).Abs() > time.Second {
-		t.Error("want 30 s, give or take 1")
+	if ended := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime(); ended.Sub(began) < 30*time.Second || ended.Sub(restarted) >= 30*time.Second {
+		t.Errorf("the step lasted %s, want 30 s from its beginning and not from the restart", ended.Sub(began))
 	}
 	equal(t, "a new workflow runs on", f.result(f.start("orders", order{})), v2)
 	f.stays(podsOf(v1, 1))

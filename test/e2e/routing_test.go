@@ -71,7 +71,7 @@ func TestRollbackFromAVersionThatAddedAQueueThatIsNowBusy(t *testing.T) {
 	f.result(f.start("refunds", order{}))
 
 	f.write(image("v1"), w.queues("orders"))
-	w.contains(f.awaitWithin(20*time.Second, ready).message(), w.queue("refunds"))
+	w.contains(f.await(ready).message(), w.queue("refunds"))
 	equal(t, "current", f.current(), v1)
 	f.start("refunds", order{})
 	w.contains(f.await(degraded(v1alpha1.ReasonTaskQueueStranded)).problem(v1alpha1.ReasonTaskQueueStranded), w.queue("refunds"))

@@ -175,3 +175,16 @@ func TestIncumbentInAnotherNamespaceIsLeftItsOwn(t *testing.T) {
 	f.await(ready)
 	equal(t, "its next leader was given time", time.Since(released) > 10*time.Second, true)
 }
+
+func TestNothingIsServedUntilItIsKnownWhetherTheIncumbentRuns(t *testing.T) {
+	w := newWorld(t, alone)
+	w.killController()
+	allow := w.forbid("leases")
+	w.startController()
+	f := w.apply("orders")
+	w.awaitOwn("Available", "False Takeover_IncumbentRunning")
+	f.because("rollcall doctor", "cannot be listed")
+	equal(t, "statuses written meanwhile", f.mark(), 0)
+	allow()
+	f.await(ready)
+}

@@ -12,8 +12,8 @@ type turn int
 const (
 	// ordinary tests only wait for things, and share the machine.
 	ordinary turn = iota
-	// punctual tests hold the controller to a time, so they go first and have the machine to themselves.
-	punctual
+	// brisk tests need much to happen within one step of a ramp, so they go first, before the crowd.
+	brisk
 	// lengthy tests start as soon as those have ended, lest all wait for them at the end.
 	lengthy
 )
@@ -22,8 +22,8 @@ var (
 	// The tests mostly wait, so more of them run at once than there are cores.
 	crowd = flag.Int("crowd", 9, "how many ordinary tests run at once")
 
-	punctuals sync.WaitGroup
-	seats     = sync.OnceValue(func() chan struct{} { return make(chan struct{}, *crowd) })
+	brisks sync.WaitGroup
+	seats  = sync.OnceValue(func() chan struct{} { return make(chan struct{}, *crowd) })
 )
 
 func (u turn) option(s *setup) { s.turn = u }
@@ -31,12 +31,12 @@ func (u turn) option(s *setup) { s.turn = u }
 // await takes the place of t.Parallel, which returns only when every test has called it. The parent of
 // a subtest that awaits its turn must call t.Parallel itself.
 func (u turn) await(t *testing.T) {
-	if u == punctual {
-		punctuals.Add(1)
-		t.Cleanup(punctuals.Done)
+	if u == brisk {
+		brisks.Add(1)
+		t.Cleanup(brisks.Done)
 	}
-	if t.Parallel(); u != punctual {
-		punctuals.Wait()
+	if t.Parallel(); u != brisk {
+		brisks.Wait()
 	}
 	if u == ordinary {
 		seats() <- struct{}{}

@@ -28,7 +28,7 @@ import (
 )
 
 // patience is how long a test waits for what should come at once. It is long only so that a busy
-// machine fails no test.
+// machine fails no test. How soon things come is for the benchmark to say.
 const patience = 3 * time.Minute
 
 // world is one test's share of the cluster.
@@ -234,22 +234,17 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-// within waits for a condition, and returns how long that took.
-func (w *world) within(limit time.Duration, what string, holds func() bool) time.Duration {
+// eventually waits for a condition, and returns how long that took.
+func (w *world) eventually(what string, holds func() bool) time.Duration {
 	w.Helper()
 	began := time.Now()
 	for !holds() {
-		if time.Since(began) > limit {
-			w.Fatalf("after %s, still waiting for: %s", limit, what)
+		if time.Since(began) > patience {
+			w.Fatalf("after %s, still waiting for: %s", patience, what)
 		}
 		time.Sleep(min(50*time.Millisecond+time.Since(began)/50, 300*time.Millisecond))
 	}
 	return time.Since(began)
-}
-
-func (w *world) eventually(what string, holds func() bool) {
-	w.Helper()
-	w.within(patience, what, holds)
 }
 
 // throughout checks that something stays true for a time that the product's own timing sets.

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
@@ -70,7 +69,6 @@ func neighbours(b *bench) {
 		r.start()
 		object := manifest("orders", tag)
 		object.Spec.WorkerOptions.ConnectionRef.Name = "secure"
-		check(client.IgnoreAlreadyExists(r.Client.Create(r.ctx, object.DeepCopy())))
 		r.release(object)
 		r.pass(10 * time.Second)
 		return r.peakMemory()

@@ -11,7 +11,6 @@ import (
 	deploymentpb "go.temporal.io/api/deployment/v1"
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
@@ -49,7 +48,6 @@ func reaction(b *bench) {
 			if way == "loop" {
 				r.promoteCarefully(tag, delay)
 			} else {
-				check(client.IgnoreAlreadyExists(r.Client.Create(r.ctx, object.DeepCopy())))
 				r.release(object)
 			}
 			if first, _ := firstPolls.Load(tag); round > 0 {

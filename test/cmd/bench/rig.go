@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"slices"
@@ -15,10 +16,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	sdk "go.temporal.io/sdk/client"
+	sdklog "go.temporal.io/sdk/log"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,6 +50,8 @@ type rig struct {
 	// objects has the newest of each WorkerDeployment, by name.
 	objects sync.Map
 	cancel  context.CancelFunc
+	// sdk is a client that bypasses the proxy.
+	sdk func() sdk.Client
 }
 
 // newRig leaves Temporal its default timings, but for that of drainage, unless options say otherwise.
@@ -66,6 +72,11 @@ func (b *bench) newRig(options cluster.Options) *rig {
 	r.create(&v1alpha1.Connection{ObjectMeta: named("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: r.proxy.Address}})
 	var watching context.Context
 	watching, r.cancel = context.WithCancel(b.ctx)
+	r.sdk = sync.OnceValue(func() sdk.Client {
+		direct := must(sdk.Dial(sdk.Options{HostPort: r.Temporal, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))}))
+		context.AfterFunc(watching, direct.Close)
+		return direct
+	})
 	go wait.UntilWithContext(watching, r.watch, 100*time.Millisecond)
 	return r
 }
@@ -121,13 +132,25 @@ func (r *rig) createWorkers(n int) {
 	each(n, func(i int) error { return r.Client.Create(r.ctx, manifest(nameOf(i), "v1")) })
 }
 
-// release replaces an object's spec, and returns once that is Ready.
+// release creates an object or replaces its spec, and returns once that is Ready.
 func (r *rig) release(object *v1alpha1.WorkerDeployment) {
-	check(r.respecify(object))
+	if err := r.respecify(object); apierrors.IsNotFound(err) {
+		r.create(object)
+	} else {
+		check(err)
+	}
 	r.until(object.Name+" to be Ready", 5*time.Millisecond, func() bool {
-		seen, _ := r.objects.Load(object.Name)
-		return seen != nil && seen.(*v1alpha1.WorkerDeployment).Generation == object.Generation && shows(seen, "RolloutComplete")
+		seen := r.seen(object.Name)
+		return seen.Generation == object.Generation && shows(seen, "RolloutComplete")
 	})
+}
+
+// seen is empty until the watch has told of the object.
+func (r *rig) seen(name string) *v1alpha1.WorkerDeployment {
+	if object, found := r.objects.Load(name); found {
+		return object.(*v1alpha1.WorkerDeployment)
+	}
+	return &v1alpha1.WorkerDeployment{}
 }
 
 func (r *rig) respecify(object *v1alpha1.WorkerDeployment) error {
@@ -135,8 +158,7 @@ func (r *rig) respecify(object *v1alpha1.WorkerDeployment) error {
 }
 
 // shows reports whether Ready has a reason, for the present generation.
-func shows(seen any, reason string) bool {
-	object := seen.(*v1alpha1.WorkerDeployment)
+func shows(object *v1alpha1.WorkerDeployment, reason string) bool {
 	ready := meta.FindStatusCondition(object.Status.Conditions, "Ready")
 	return ready != nil && ready.ObservedGeneration == object.Generation && ready.Reason == reason
 }
@@ -146,7 +168,7 @@ func (r *rig) untilAll(n int, reason string) time.Duration {
 	return r.until(fmt.Sprint(n, " times ", reason), 100*time.Millisecond, func() bool {
 		count := 0
 		for _, seen := range r.objects.Range {
-			if shows(seen, reason) {
+			if shows(seen.(*v1alpha1.WorkerDeployment), reason) {
 				count++
 			}
 		}

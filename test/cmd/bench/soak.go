@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -16,7 +15,6 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 	sdk "go.temporal.io/sdk/client"
-	sdklog "go.temporal.io/sdk/log"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -31,8 +29,7 @@ import (
 // soaking is a few objects that never stop rolling out, under workflows that must all end.
 type soaking struct {
 	*rig
-	random   *rand.Rand
-	temporal sdk.Client
+	random *rand.Rand
 
 	workflows          sync.WaitGroup
 	started, completed atomic.Int64
@@ -46,8 +43,6 @@ const soakObjects = 5
 func soak(b *bench) {
 	s := &soaking{rig: b.newRig(cluster.Options{TemporalSettings: cluster.FastTemporal}), random: rand.New(rand.NewPCG(1, 1))}
 	defer s.stop()
-	s.temporal = must(sdk.Dial(sdk.Options{HostPort: s.Temporal, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))}))
-	defer s.temporal.Close()
 	s.account.Args = append(s.account.Args, "--poller-freshness="+cluster.FastPollerFreshness.String())
 	s.start()
 	each(soakObjects, func(i int) error { return s.Client.Create(s.ctx, s.manifest(i, "v0")) })
@@ -95,16 +90,16 @@ func (s *soaking) order(context.Context) {
 	}
 	s.workflows.Go(func() {
 		check(persist(func(ctx context.Context) error {
-			_, err := s.temporal.ExecuteWorkflow(ctx, options, "Order", map[string]bool{"awaitApproval": true})
+			_, err := s.sdk().ExecuteWorkflow(ctx, options, "Order", map[string]bool{"awaitApproval": true})
 			return err
 		}))
 		s.pass(rand.N(time.Minute))
 		if persist(func(ctx context.Context) error {
-			err := s.temporal.SignalWorkflow(ctx, options.ID, "", "approve", nil)
+			err := s.sdk().SignalWorkflow(ctx, options.ID, "", "approve", nil)
 			if _, ended := errors.AsType[*serviceerror.NotFound](err); err != nil && !ended {
 				return err
 			}
-			return s.temporal.GetWorkflow(ctx, options.ID, "").Get(ctx, nil)
+			return s.sdk().GetWorkflow(ctx, options.ID, "").Get(ctx, nil)
 		}) == nil {
 			s.completed.Add(1)
 		}
@@ -142,7 +137,6 @@ func (s *soaking) passingObject() {
 	object, connection := manifest(name, "v1"), &v1alpha1.Connection{ObjectMeta: named(name), Spec: v1alpha1.ConnectionSpec{HostPort: proxy.Address}}
 	object.Spec.WorkerOptions.ConnectionRef.Name, object.Spec.Sunset.DeletionPolicy = name, v1alpha1.DeletionForce
 	s.create(connection)
-	s.create(object)
 	s.release(object)
 	for _, gone := range []client.Object{object, connection} {
 		check(s.Client.Delete(s.ctx, gone))

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+)
+
+// telling times how soon a status names a fault: the slowest of three tries, each on a settled object.
+func telling(b *bench) {
+	r := b.newRig(cluster.Options{})
+	defer r.stop()
+	r.start()
+	var image, gate, dependency time.Duration
+	for round := range 3 {
+		name := nameOf(round)
+		settings, object := &corev1.ConfigMap{ObjectMeta: named(name)}, manifest(name, "v1")
+		object.Spec.DependsOn = []v1alpha1.DependencyReference{{APIVersion: "v1", Kind: "ConfigMap", Name: name}}
+		r.create(settings.DeepCopy())
+		r.settle(object)
+
+		check(r.Client.Delete(r.ctx, settings))
+		dependency = max(dependency, r.untilSaid(name, "does not exist"))
+		r.create(settings)
+
+		check(r.respecify(manifest(name, "v2-unpullable")))
+		image = max(image, r.untilSaid(name, "cannot pull"))
+
+		object = manifest(name, "v3-gatefails")
+		object.Spec.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest"}
+		check(r.respecify(object))
+		r.untilSaid(name, "the wrong total")
+		told := time.Now()
+		run := must(r.sdk().DescribeWorkflowExecution(r.ctx, r.seen(name).Status.TargetVersion.TestWorkflows[0].WorkflowID, ""))
+		gate = max(gate, told.Sub(run.GetWorkflowExecutionInfo().GetCloseTime().AsTime()))
+	}
+	b.figure("From a change of a dependency until status says so", "", dependency.Seconds(), 2, "s")
+	b.figure("From applying an image that cannot be pulled", "", image.Seconds(), 5, "s")
+	b.figure("From the failure of a gate", "", gate.Seconds(), 5, "s")
+}
+
+// settle creates an object, and lets the moment pass in which Temporal holds reads back after a promotion.
+func (r *rig) settle(object *v1alpha1.WorkerDeployment) {
+	r.release(object)
+	r.pass(5 * time.Second)
+}
+
+func (r *rig) untilSaid(name, words string) time.Duration {
+	return r.until(fmt.Sprintf("%s to say %q", name, words), 5*time.Millisecond, func() bool {
+		return strings.Contains(meta.FindStatusCondition(r.seen(name).Status.Conditions, "Ready").Message, words)
+	})
+}
