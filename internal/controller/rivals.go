@@ -120,7 +120,7 @@ func (r *rivals) available() metav1.Condition {
 	switch pods, fault := r.serving(r.namespaces...); {
 	case fault != nil:
 		return conditions.False(conditionType, "IncumbentRunning", fmt.Sprintf(
-			"%s may be running, so nothing is served: the Lease %s cannot be listed. See config/rbac/cluster.yaml. %v.", incumbent.Name, incumbent.LeaseName, kubernetesFault(fault)))
+			"Leases cannot be listed, so nothing is served: %s may be running. See config/rbac/cluster.yaml. %v.", incumbent.Name, kubernetesFault(fault)))
 	case len(pods) > 0:
 		return conditions.False(conditionType, "IncumbentRunning", fmt.Sprintf(
 			"%s runs as the pod %s, so the namespaces that it serves are left alone. Stop it, or give each controller its own namespaces.", incumbent.Name, slices.Min(pods)))

@@ -35,6 +35,7 @@ func TestWorkersCutOffWhileTheirPodsStayReady(t *testing.T) {
 	heal := cutOff(w.temporal)
 	s := f.await(noPollers, notReady(v1alpha1.ReasonNoActivePollers), is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonWaitingForPollers), podsOf(v1, 1))
 	w.contains(s.message(), v1, w.queue("orders"), "has ready pods")
+	f.announced(v1alpha1.ReasonNoActivePollers, 1)
 	w.restartController()
 	f.stays(noPollers)
 

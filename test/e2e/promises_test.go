@@ -342,6 +342,9 @@ func (p *promises) checkAtEnd() {
 		}
 	}
 	log := p.controllerLog()
+	if _, report, raced := strings.Cut(log, "DATA RACE"); raced {
+		p.Errorf("the controller has a data race:%s", report)
+	}
 	p.locked(func() {
 		for _, secret := range p.secrets {
 			if strings.Contains(log, secret) || strings.Contains(p.said.String(), secret) {
