@@ -19,6 +19,9 @@ type glance struct {
 	*temporal.Glance
 	// admitted is set once the budget has had room for its direct reads, and refused if it needed one in vain.
 	admitted, refused bool
+	// silenced is set if workers that the status shows polling have stopped sending heartbeats. That is
+	// no longer an idle check, and does not wait for room.
+	silenced bool
 }
 
 // DefaultShareFrom is from how many objects on three lists cost less than reading each.
@@ -70,10 +73,14 @@ func (p *pass) retired() (builds []rollout.BuildID) {
 }
 
 // overdue keeps rollouts from putting an idle check off for ever, which would hide dead pollers. It does
-// not hurry the first check after a start, since all objects wait for that one.
+// not hurry the first check after a start, since all objects wait for that one. And when a whole fleet
+// fails, the objects that say so already leave room for those that have yet to.
 func (p *pass) overdue() bool {
-	since := p.memory.waiting.since
-	return !since.IsZero() && !p.memory.synced.IsZero() && time.Since(since) > p.listAge()
+	since, patience := p.memory.waiting.since, p.listAge()
+	if meta.IsStatusConditionFalse(p.object.Status.Conditions, string(v1alpha1.ConditionAvailable)) {
+		patience = p.settings.PollerFreshness
+	}
+	return !since.IsZero() && !p.memory.synced.IsZero() && time.Since(since) > patience
 }
 
 func (p *pass) glanceAt(ctx context.Context, lists *temporal.Glance) (next time.Time, enough bool) {
@@ -82,7 +89,7 @@ func (p *pass) glanceAt(ctx context.Context, lists *temporal.Glance) (next time.
 	defer func() { p.glance, p.memory.pinnedAt = nil, time.Time{} }()
 	s := p.observe(ctx)
 	if p.memory.waiting.note(p.putOff(), s.Now) {
-		return p.turnLater(p.priority), true
+		return p.turnLater(p.priority), !p.glance.silenced
 	}
 	plan := rollout.Decide(s)
 	if len(plan.Actions)+len(plan.Memos)+len(s.ReadFaults()) > 0 || plan.Unconfirmed ||

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/temporal"
 )
@@ -92,9 +93,11 @@ func (p *pass) heardPolling(ctx context.Context, q rollout.Queue, watched []*rol
 	maps.Copy(heard.Value.LastPoll, last.Value.LastPoll)
 	s.Queues[q] = heard
 	for _, v := range watched {
-		heard.Value.LastPoll[v.Build] = rollout.Later(heard.Value.LastPoll[v.Build], polls[temporal.Poller{Build: v.Build, Queue: q}])
+		beat, beats := polls[temporal.Poller{Build: v.Build, Queue: q}]
+		heard.Value.LastPoll[v.Build] = rollout.Later(heard.Value.LastPoll[v.Build], beat)
 		if slices.Contains(v.Queues(), q) && !v.ScaledToZero() && s.Liveness(v, q) != rollout.Polling {
-			s.Queues[q] = last
+			shown := report.PollingOf(report.Listed(p.object.Status)[v.Build].Version, q)
+			s.Queues[q], p.glance.silenced = last, p.glance.silenced || beats && shown == v1alpha1.PollingActive
 			return false
 		}
 	}

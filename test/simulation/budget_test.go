@@ -15,8 +15,11 @@ func TestOthersRolloutsDoNotHideDeadPollers(t *testing.T) {
 	for seed := range uint64(10) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(seed)
+			for w.heartbeats = seed%2 == 0; w.shareFrom > 1; {
+				w.restart()
+			}
 			reason := func() string { return meta.FindStatusCondition(w.object().Status.Conditions, "Ready").Reason }
-			for range 30 {
+			for time.Since(w.began) < 2*time.Minute {
 				w.turn(0)
 			}
 			if reason() != "RolloutComplete" {
@@ -32,8 +35,13 @@ func TestOthersRolloutsDoNotHideDeadPollers(t *testing.T) {
 			for _, worker := range w.workers {
 				worker.Kill()
 			}
-			for died := time.Now(); reason() != "NoActivePollers"; w.turn(0) {
-				if time.Since(died) > freshness+30*time.Second {
+			// Heartbeats that stop make the check urgent at once. Without any, it becomes so by waiting.
+			limit := freshness + 30*time.Second
+			if w.heartbeats {
+				limit = freshness + 3*time.Second
+			}
+			for lastPoll := w.temporal.LastPoll(version(w.specified)); reason() != "NoActivePollers"; w.turn(0) {
+				if time.Since(lastPoll) > limit {
 					t.Fatalf("seed %d still says %s:\n%s", seed, reason(), strings.Join(w.transcript, "\n"))
 				}
 				for idle.HasRoom() {

@@ -61,6 +61,7 @@ type world struct {
 
 	controller reconcile.Reconciler
 	pool       *temporal.Pool
+	shareFrom  int
 	nextLook   time.Duration
 	// faults is the chance that a call fails in some way. A dead controller's calls all do.
 	faults                             float64
@@ -148,9 +149,10 @@ func version(build string) model.Version {
 func (w *world) restart() {
 	w.dead = false
 	w.catchUp(len(w.news))
+	w.shareFrom = pick(w, 1, 1, controller.DefaultShareFrom)
 	w.pool = temporal.NewPool(func(e temporal.Endpoint) (temporal.Conn, error) { return line{w, e.HostPort}, nil }, temporal.DefaultBudget, prometheus.NewRegistry())
 	w.controller = controller.Loop{
-		Cached: access{world: w}, Live: access{world: w, isLive: true}, Dependencies: dependencies{w}, ShareFrom: pick(w, 1, 1, controller.DefaultShareFrom),
+		Cached: access{world: w}, Live: access{world: w, isLive: true}, Dependencies: dependencies{w}, ShareFrom: w.shareFrom,
 		Pool:     w.pool,
 		Settings: rollout.Settings{Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity), VersionLimit: 75, PollerFreshness: freshness},
 	}.Reconciler()

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -177,8 +178,15 @@ func (r *rig) untilAll(n int, reason string) time.Duration {
 }
 
 // writes counts the controller's in the API server's audit log, which leaves Leases out.
-func (r *rig) writes() float64 {
-	return float64(bytes.Count(must(os.ReadFile(r.AuditLog)), []byte(`"username":"system:serviceaccount:`+home+`:rollcall"`)))
+func (r *rig) writes() float64 { return r.writesTo(regexp.MustCompile("")) }
+
+func (r *rig) writesTo(named *regexp.Regexp) (count float64) {
+	for line := range bytes.Lines(must(os.ReadFile(r.AuditLog))) {
+		if bytes.Contains(line, []byte(`"username":"system:serviceaccount:`+home+`:rollcall"`)) && named.Match(line) {
+			count++
+		}
+	}
+	return count
 }
 
 // peakMemory is the most that the controller's process has had resident, in MiB. It needs Linux.

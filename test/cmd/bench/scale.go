@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -100,9 +101,12 @@ func (b *bench) measureFleet(size, namespaces int) (got atScale) {
 	got.rolloutAtStart = m.rollOut(0, "a", 3)
 	if reading.Wait(); size > 1 {
 		m.pass(20 * time.Second)
-		cpu, calls, writes := m.scrape()["process_cpu_seconds_total"], m.calls.Load(), m.writes()
+		// The first object is not idle: three minutes after its rollouts, their versions drain and are stopped.
+		first := regexp.MustCompile(`"name":"` + nameOf(0) + `[-."]`)
+		idleWrites := func() float64 { return m.writes() - m.writesTo(first) }
+		cpu, calls, writes := m.scrape()["process_cpu_seconds_total"], m.calls.Load(), idleWrites()
 		m.pass(time.Minute)
-		got.cpu, got.calls, got.writes = m.scrape()["process_cpu_seconds_total"]-cpu, float64(m.calls.Load()-calls), m.writes()-writes
+		got.cpu, got.calls, got.writes = m.scrape()["process_cpu_seconds_total"]-cpu, float64(m.calls.Load()-calls), idleWrites()-writes
 	}
 	got.rollout, got.memory, got.throttled = m.rollOut(size-1, "b", 5), m.peakMemory(), m.temporal.Throttled.Load()
 	return got
