@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -37,7 +39,9 @@ func telling(b *bench) {
 		check(r.respecify(object))
 		r.untilSaid(name, "the wrong total")
 		told := time.Now()
-		run := must(r.sdk().DescribeWorkflowExecution(r.ctx, r.seen(name).Status.TargetVersion.TestWorkflows[0].WorkflowID, ""))
+		run := must(r.sdk().WorkflowService().DescribeWorkflowExecution(r.ctx, &workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: r.seen(name).Status.TargetVersion.TestWorkflows[0].WorkflowID},
+		}))
 		gate = max(gate, told.Sub(run.GetWorkflowExecutionInfo().GetCloseTime().AsTime()))
 	}
 	b.figure("From a change of a dependency until status says so", "", dependency.Seconds(), 2, "s")
