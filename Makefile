@@ -11,7 +11,7 @@ ARCH ?= $(shell go env GOARCH)
 tool = $(shell go -C dev/tools tool -n $(1))
 
 .PHONY: help demo dev picture build image push test test-fast test-e2e test-race simulate soak bench \
-  lint generate check-generated check-monitoring bin/localcluster bin/linux/rollcall
+  fuzz lint generate check-generated check-monitoring keep-release bin/localcluster bin/linux/rollcall
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -40,7 +40,7 @@ test: test-fast test-e2e ## Run all tests.
 
 test-fast: ## Run the tests that need no server.
 	go test ./...
-	go -C test test ./simulation
+	go -C test test ./simulation ./surface
 
 # One test packs an image, and must not keep the others waiting while that tool compiles.
 test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern picks some.
@@ -56,6 +56,11 @@ test-race: bin/localcluster ## Run all tests, and the controller in them, under 
 
 simulate: ## Run the simulation from SEEDS seeds, 100,000 unless set.
 	go -C test test -count=1 -timeout=0 -v -run=TestSimulation ./simulation -seeds=$(or $(SEEDS),100000)
+
+fuzz: ## Run each fuzz target for 5 minutes, or LENGTH.
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' api internal pkg | while IFS=': ' read -r file _ target; do \
+	  go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(or $(LENGTH),5m) "./$$(dirname $$file)" || exit 1; \
+	done
 
 soak: bin/localcluster ## Run rollouts, kills and outages on the real servers, for 20 minutes or LENGTH.
 	go -C test run ./cmd/bench -length=$(or $(LENGTH),20m) soak
@@ -89,6 +94,10 @@ check-generated: ## Fail if "make generate" or "go mod tidy" would change anythi
 	    echo 'Generated files were stale. Commit what "make generate" wrote.' >&2; exit 1; \
 	  fi
 	for module in $(MODULES); do go -C $$module mod tidy -diff || exit 1; done
+
+keep-release: ## Store the source of the release COMMIT in test/releases, for the upgrade and surface tests.
+	git archive --output=test/releases/$(COMMIT).tar.gz $(COMMIT) go.mod go.sum api cmd config internal pkg \
+	  charts/rollcall/values.yaml charts/rollcall/values.schema.json ':!*_test.go' ':!*/testdata/*'
 
 bin/localcluster:
 	@go -C dev build -o ../bin/ ./cmd/localcluster

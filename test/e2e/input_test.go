@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -197,7 +196,7 @@ func TestDurationsWorkOrAreRefusedWithAnExample(t *testing.T) {
 	}
 }
 
-func TestCRDsAreSmallAndExplainEveryFieldOfOurs(t *testing.T) {
+func TestCRDsExplainEveryFieldOfOurs(t *testing.T) {
 	ordinary.await(t)
 	var check func(path string, schema apiextensionsv1.JSONSchemaProps)
 	check = func(path string, schema apiextensionsv1.JSONSchemaProps) {
@@ -206,6 +205,9 @@ func TestCRDsAreSmallAndExplainEveryFieldOfOurs(t *testing.T) {
 		}
 		if _, podTemplate := schema.Properties["spec"].Properties["containers"]; podTemplate {
 			equal(t, path+".spec's description", schema.Properties["spec"].Description, "")
+			return
+		}
+		if _, objectReference := schema.Properties["fieldPath"]; objectReference {
 			return
 		}
 		for name, property := range schema.Properties {
@@ -218,9 +220,6 @@ func TestCRDsAreSmallAndExplainEveryFieldOfOurs(t *testing.T) {
 	for _, file := range must(filepath.Glob(filepath.Join(local.Programs.Root, "config/crd/*")))(t) {
 		var crd apiextensionsv1.CustomResourceDefinition
 		must(0, yaml.UnmarshalStrict(must(os.ReadFile(file))(t), &crd))(t)
-		if size := len(must(json.Marshal(crd))(t)); size > 512<<10 {
-			t.Errorf("%s is %d KiB, and etcd takes 1536", crd.Name, size>>10)
-		}
 		check(crd.Name, *crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
 	}
 }

@@ -23,6 +23,8 @@ import (
 	"github.com/rollcall/rollcall/dev/cluster"
 )
 
+var release = flag.String("release", "", "run the program of this commit from test/releases, to see that a test fails without its fix")
+
 var (
 	local *cluster.Cluster
 	// blackHole accepts connections, and never answers.
@@ -62,6 +64,11 @@ func run(m *testing.M) (int, error) {
 		return 1, err
 	}
 	defer local.Stop()
+	if *release != "" {
+		if _, local.Programs.Rollcall, err = buildRelease(*release, local.Dir); err != nil {
+			return 1, err
+		}
+	}
 	return m.Run(), nil
 }
 

@@ -53,7 +53,7 @@ func (w *world) awaitCopies(kind schema.GroupVersionKind, builds ...string) []un
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind)
 	w.eventually(fmt.Sprintf("a %s of %v", kind.Kind, builds), func() bool {
-		w.check(local.Client.List(w.ctx, list, client.InNamespace(w.namespace)))
+		w.check(w.cluster.Client.List(w.ctx, list, client.InNamespace(w.namespace)))
 		var have []string
 		for _, item := range list.Items {
 			have = append(have, item.GetLabels()[workload.LabelBuildID])

@@ -1,7 +1,7 @@
 // Command crdtrim finishes the CRDs that controller-gen wrote into a directory.
 //
-// It drops the descriptions inside pod templates, which would take a CRD past what etcd and
-// "kubectl apply" can store, and makes the changes that no marker can express.
+// It drops what would take a CRD past the 256 KiB that client-side "kubectl apply" can store, and makes
+// the changes that no marker can express.
 package main
 
 import (
@@ -41,6 +41,7 @@ func trimFile(file string) error {
 	}
 	for _, version := range crd.Spec.Versions {
 		walk(version.Schema.OpenAPIV3Schema, trimPodTemplate)
+		walk(version.Schema.OpenAPIV3Schema, trimObjectReference)
 		walk(version.Schema.OpenAPIV3Schema, narrowPause)
 	}
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&crd)
@@ -58,11 +59,25 @@ func trimPodTemplate(s *schema) {
 	if _, isPodTemplate := s.Properties["spec"].Properties["containers"]; !isPodTemplate {
 		return
 	}
+	dropInnerDescriptions(s)
+	// The API server refuses these in a Deployment, so their schema would only take room.
+	ephemeral := s.Properties["spec"].Properties["ephemeralContainers"].Items.Schema
+	ephemeral.Properties, ephemeral.XPreserveUnknownFields = map[string]schema{"name": {Type: "string"}}, new(true)
+	// Manifests that kubectl or a Go program wrote say "creationTimestamp: null" here.
+	s.Properties["metadata"].Properties["creationTimestamp"] = schema{Type: "string", Format: "date-time", Nullable: true}
+}
+
+// trimObjectReference drops the descriptions of Kubernetes' own fields in it. The status has six of these.
+func trimObjectReference(s *schema) {
+	if _, isReference := s.Properties["fieldPath"]; isReference && s.Properties["uid"].Type != "" {
+		dropInnerDescriptions(s)
+	}
+}
+
+func dropInnerDescriptions(s *schema) {
 	own := s.Description
 	walk(s, func(inner *schema) { inner.Description = "" })
 	s.Description = own
-	// Manifests that kubectl or a Go program wrote say "creationTimestamp: null" here.
-	s.Properties["metadata"].Properties["creationTimestamp"] = schema{Type: "string", Format: "date-time", Nullable: true}
 }
 
 // narrowPause makes a step's duration a plain string. A duration admits a number only so that its rule

@@ -1,0 +1,123 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/test/releases"
+)
+
+// buildRelease returns the source of an earlier release, and its program.
+func buildRelease(commit, parent string) (tree, program string, err error) {
+	if tree, err = os.MkdirTemp(parent, commit); err == nil {
+		err = releases.Unpack(commit, tree)
+	}
+	if program = filepath.Join(tree, "rollcall"); err == nil {
+		err = releases.Build(tree, program)
+	}
+	return tree, program, err
+}
+
+// inventory is what an upgrade must not change: which pods run from which templates, what was announced,
+// and what each status says.
+type inventory struct {
+	Workloads, Copies string
+	Events            map[string]int
+	Verdicts          map[string]string
+}
+
+func (w *world) takeInventory(fleets ...*fleet) inventory {
+	all := inventory{
+		Workloads: w.kubectl("", "get", "deployments,pods", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.spec.replicas} {.spec.template} {.status.containerStatuses[*].containerID}{"\n"}{end}`),
+		Copies:    w.kubectl("", "get", "horizontalpodautoscalers", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.spec}{"\n"}{end}`),
+		Events:    map[string]int{}, Verdicts: map[string]string{},
+	}
+	for _, f := range fleets {
+		s, routing := f.status(), f.describe().GetRoutingConfig()
+		all.Events[f.id.Name] = len(f.events())
+		all.Verdicts[f.id.Name] = fmt.Sprint(s.condition(v1alpha1.ConditionReady).Reason, s.TargetVersion.BuildID, s.TargetVersion.TestWorkflows,
+			s.TargetVersion.Analysis, s.Answers, s.History, s.Problems, routing)
+	}
+	return all
+}
+
+func TestUpgradeFromTheFirstRelease(t *testing.T) {
+	w := emptyCluster(t)
+	tree, oldProgram, err := buildRelease(releases.First, w.cluster.Dir)
+	w.check(err)
+	start := func(program string, config *rest.Config) {
+		w.controller.Store(must(w.cluster.StartController(cluster.Controller{Program: program, Namespace: w.namespace, Config: config}))(t))
+	}
+	w.kubectl("", "apply", "-f", filepath.Join(tree, "config/crd"))
+	w.kubectl("", "wait", "--for=condition=Established", "-f", filepath.Join(tree, "config/crd"))
+	start(oldProgram, w.cluster.Config)
+	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal}})
+	w.template("scaler", hpaTemplate, "")
+
+	progressive := steps("1h", 50, 75)
+	orders := w.apply("orders", w.groups("flows", "v1", "gpu", "v1-activitiesonly"))
+	ramp, paused, stopped := w.apply("ramp", progressive, gate("")), w.apply("paused", progressive), w.apply("aborted", progressive)
+	judged := w.apply("judged", progressive, analysed(v1alpha1.Analysis{}))
+	fleets := []*fleet{orders, ramp, paused, stopped, judged}
+	v1 := orders.await(ready).TargetVersion.BuildID
+	pinned := orders.pin(v1)
+	v2 := orders.release(w.groups("flows", "v2", "gpu", "v2-activitiesonly"))
+	for f, tag := range map[*fleet]string{ramp: "v2", paused: "v2", stopped: "v2", judged: "v2-ordersfail"} {
+		f.await(ready)
+		f.write(image(tag))
+	}
+	for _, f := range fleets[1:] {
+		f.await(ramping(50))
+	}
+	w.prints(0, "pause paused")
+	w.prints(0, "abort aborted")
+	stopTraffic := judged.traffic(order{})
+	judged.await(withdrawn)
+	stopTraffic()
+	orders.await(ready, versionIs(v1, v1alpha1.VersionDraining), podsOf(v1, 2), unharmed)
+	w.awaitCopies(hpaKind, v1, v1, v2, v2)
+	judged.announced(v1alpha1.ReasonAnalysisFailed, 1)
+
+	w.killController()
+	before, revision := w.takeInventory(fleets...), orders.revisions(v1)[0].UID
+	w.kubectl("", "apply", "-f", "config/crd") // Client-side, which limits their size.
+	must(w.cluster.Kubectl(w.ctx, "", "apply", "-f", "config/rbac", "-f", "config/policy"))(t)
+	start("", must(w.cluster.ControllerAccount(w.ctx, w.namespace))(t))
+	for _, f := range fleets {
+		// A new generation shows when today's controller has been through the object.
+		f.edit(sunset("2h", "24h"))
+	}
+	w.throughout(cluster.FastPollerFreshness, "all as before the upgrade", func() bool {
+		difference := cmp.Diff(before, w.takeInventory(fleets...))
+		if difference != "" {
+			t.Error(difference)
+		}
+		return difference == ""
+	})
+
+	equal(t, "the revision that the first release wrote", orders.revisions(v1)[0].UID, revision)
+	deleted := orders.deployments(v1)[0]
+	w.check(w.cluster.Client.Delete(w.ctx, &deleted))
+	w.eventually("the draining Deployment to come back", func() bool {
+		restored := orders.deployments(v1)
+		return len(restored) == 2 && restored[0].UID != deleted.UID
+	})
+	equal(t, "the restored template", orders.deployments(v1)[0].Spec.Template.String(), deleted.Spec.Template.String())
+	equal(t, "the pinned workflow finishes on", orders.approve(pinned), v1)
+
+	// Each stored state can be left in the usual way.
+	for command, f := range map[string]*fleet{"resume paused": paused, "retry aborted": stopped, "retry judged": judged} {
+		w.prints(0, command)
+		f.await(ramping(50), notReady(v1alpha1.ReasonRamping))
+	}
+	w.prints(0, "promote ramp")
+	ramp.await(ramping(75))
+	ramp.announced(v1alpha1.ReasonGateWorkflowStarted, 2)
+}
