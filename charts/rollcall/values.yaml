@@ -32,6 +32,7 @@ clusterOperator: ""
 
 serviceAccount:
   create: true
+  # With create: false, the default is RELEASE-service-account.
   name: ""
   annotations: {}
 

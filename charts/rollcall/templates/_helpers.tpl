@@ -2,8 +2,9 @@
 {{- contains "rollcall" .Release.Name | ternary .Release.Name (printf "%s-rollcall" .Release.Name) -}}
 {{- end }}
 
+{{/* An account that is made elsewhere has the name that temporal-worker-controller expects. */}}
 {{- define "rollcall.account" -}}
-{{- .Values.serviceAccount.name | default (ternary (include "rollcall.name" .) "default" .Values.serviceAccount.create) -}}
+{{- .Values.serviceAccount.name | default (ternary (include "rollcall.name" .) (printf "%s-service-account" .Release.Name) .Values.serviceAccount.create) -}}
 {{- end }}
 
 {{- define "rollcall.selector" -}}

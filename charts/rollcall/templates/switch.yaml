@@ -1,9 +1,15 @@
 {{- /* Helm deletes what the last chart of a release had and this one lacks. Two values of temporal-worker-controller's give it more than a controller. */}}
-{{- if dig "namespace" "create" false .Values.AsMap }}
+{{- $create := dig "namespace" "create" false .Values.AsMap }}
+{{- if and .Release.IsUpgrade (not $create) }}
+{{- $owner := dig "metadata" "annotations" dict (lookup "v1" "Namespace" "" .Release.Name) }}
+{{- $create = and (eq (get $owner "meta.helm.sh/release-name") .Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") .Release.Namespace) }}
+{{- end }}
+{{- if $create }}
+{{- /* Its chart names the Namespace after the release, wherever that is installed. */}}
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: {{ .Release.Namespace | quote }}
+  name: {{ .Release.Name | quote }}
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
