@@ -31,7 +31,7 @@ linters:
     depguard:
       rules:
         api-and-conditions:
-          files: ["**/api/**", "**/pkg/conditions/**", "!$test"]
+          files: ["**/api/**", "**/pkg/conditions/**", "**/internal/decode/**", "!$test"]
           deny: &nothing-of-ours
             - {pkg: github.com/rollcall/rollcall, desc: this layer may not import that part of Rollcall}
         libraries:
@@ -50,6 +50,7 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/decode
             - github.com/rollcall/rollcall/internal/workload
           deny: *nothing-of-ours
         report:

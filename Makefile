@@ -59,7 +59,7 @@ simulate: ## Run the simulation from SEEDS seeds, 100,000 unless set.
 
 fuzz: ## Run each fuzz target for 5 minutes, or LENGTH.
 	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' api internal pkg | while IFS=': ' read -r file _ target; do \
-	  go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(or $(LENGTH),5m) "./$$(dirname $$file)" || exit 1; \
+	  go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(or $(LENGTH),5m) -fuzzminimizetime=2s "./$$(dirname $$file)" || exit 1; \
 	done
 
 soak: bin/localcluster ## Run rollouts, kills and outages on the real servers, for 20 minutes or LENGTH.

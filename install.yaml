@@ -597,7 +597,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
-    rollcall.dev/schema-revision: "1"
+    rollcall.dev/schema-revision: "2"
   name: workerdeployments.temporal.io
 spec:
   group: temporal.io
@@ -4057,7 +4057,9 @@ spec:
                       than the current one. {} turns it on.
                     properties:
                       ignoreWorkflowTypes:
-                        description: IgnoreWorkflowTypes are counted on neither side.
+                        description: |-
+                          IgnoreWorkflowTypes are counted on neither side. Temporal cannot search for a name that has a
+                          double quote, a backslash or a control character.
                         items:
                           maxLength: 1000
                           minLength: 1
@@ -4177,6 +4179,25 @@ spec:
                           message. binary/protobuf needs it.
                         maxLength: 1000
                         type: string
+                      taskQueues:
+                        description: TaskQueues limits the gate to these workflow
+                          queues. The version must poll each of them.
+                        items:
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                      timeout:
+                        description: Timeout is how long one run may take before it
+                          fails, such as 5m. The default is 1h.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 15m, 1h30m or 7d,
+                            with no spaces
+                          rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                       workflowType:
                         description: WorkflowType is the type of the workflow to start.
                         maxLength: 1000
@@ -10904,6 +10925,18 @@ spec:
                     x-kubernetes-validations:
                     - message: set exactly one of name and objectRef
                       rule: has(self.name) != has(self.objectRef)
+                  ignoreTaskQueues:
+                    description: |-
+                      IgnoreTaskQueues are queues that come and go with their workers, such as host-*, where * stands
+                      for any text. They raise no alarm, hold no rollout and get no gate. A queue that has a pod's
+                      name in its own needs no entry.
+                    items:
+                      maxLength: 1000
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   temporalNamespace:
                     description: TemporalNamespace is the Temporal namespace that
                       the workers poll. It cannot be changed.
@@ -11099,6 +11132,11 @@ spec:
                     - ready
                     - wanted
                     type: object
+                  revisionHash:
+                    description: |-
+                      RevisionHash identifies the copy of the version's Deployments that the controller stored in a
+                      ControllerRevision. A deleted Deployment is restored from no other.
+                    type: string
                   status:
                     description: |-
                       Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
@@ -11256,6 +11294,11 @@ spec:
                       - ready
                       - wanted
                       type: object
+                    revisionHash:
+                      description: |-
+                        RevisionHash identifies the copy of the version's Deployments that the controller stored in a
+                        ControllerRevision. A deleted Deployment is restored from no other.
+                      type: string
                     status:
                       description: |-
                         Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
@@ -11367,7 +11410,8 @@ spec:
                     outcome:
                       description: |-
                         Outcome is InProgress, Completed, Superseded (the spec moved on), Failed (the spec moved on
-                        while the rollout was Stalled), Withdrawn (by the analysis) or Aborted (by a person).
+                        while the rollout was Stalled), Withdrawn (by the analysis), Aborted (by a person) or RolledBack
+                        (it was completed, and then traffic went back to an older version).
                       type: string
                     reason:
                       description: Reason is why a Failed rollout was Stalled.
@@ -11618,6 +11662,11 @@ spec:
                   rampingSince:
                     description: RampingSince is when the ramp began.
                     format: date-time
+                    type: string
+                  revisionHash:
+                    description: |-
+                      RevisionHash identifies the copy of the version's Deployments that the controller stored in a
+                      ControllerRevision. A deleted Deployment is restored from no other.
                     type: string
                   status:
                     description: |-
@@ -12143,6 +12192,12 @@ rules:
   verbs:
   - list
 - apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
   - temporal.io
   resources:
   - clusterconnections
@@ -12461,6 +12516,36 @@ spec:
 
 ---
 # Source: rollcall/templates/shared.yaml
+# A version's ControllerRevision holds its verdicts, and says which older version gets its pods back. This
+# keeps the right to write revisions from being a way around the right to run pods.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rollcall-revision-author
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - {key: temporal.io/deployment-name, operator: Exists}
+      - {key: temporal.io/build-id, operator: Exists}
+    resourceRules:
+    - apiGroups: [apps]
+      apiVersions: [v1]
+      resources: [controllerrevisions]
+      operations: [CREATE, UPDATE]
+  matchConditions:
+  # Those of a StatefulSet or a DaemonSet may have these labels too, and have no record.
+  - name: the-record-is-new-or-changed
+    expression: >-
+      object.metadata.?annotations[?'rollcall.dev/record'] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rollcall.dev/record']) ||
+      object.metadata.?annotations[?'rollcall.dev/record'].hasValue() && (object.metadata.?labels != oldObject.metadata.?labels || object.revision != oldObject.revision)
+  validations:
+  - expression: authorizer.group('apps').resource('deployments').namespace(request.namespace).check('create').allowed()
+    reason: Forbidden
+    message: you may not create Deployments in this namespace, and so may not write the record of a worker's version
+
+---
+# Source: rollcall/templates/shared.yaml
 # The controller creates a template's copies with its own rights. This keeps a template from being a
 # way around the author's.
 apiVersion: admissionregistration.k8s.io/v1
@@ -12507,6 +12592,17 @@ metadata:
   name: rollcall-dependency-annotation
 spec:
   policyName: rollcall-dependency-annotation
+  validationActions: [Deny]
+
+
+---
+# Source: rollcall/templates/shared.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rollcall-revision-author
+spec:
+  policyName: rollcall-revision-author
   validationActions: [Deny]
 
 

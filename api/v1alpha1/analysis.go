@@ -23,7 +23,8 @@ type Analysis struct {
 	// +optional
 	MinSample *int32 `json:"minSample,omitempty"`
 
-	// IgnoreWorkflowTypes are counted on neither side.
+	// IgnoreWorkflowTypes are counted on neither side. Temporal cannot search for a name that has a
+	// double quote, a backslash or a control character.
 	// +kubebuilder:validation:MaxItems=50
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=1000

@@ -37,6 +37,7 @@ const (
 	ReasonWaitingForDependencies Reason = "WaitingForDependencies"
 	ReasonWaitingForPromotion    Reason = "WaitingForPromotion"
 	ReasonTaskQueueConflict      Reason = "TaskQueueConflict"
+	ReasonTaskQueueMismatch      Reason = "TaskQueueMismatch"
 	ReasonRamping                Reason = "Ramping"
 	ReasonPaused                 Reason = "Paused"
 	ReasonDeleting               Reason = "Deleting"
@@ -48,6 +49,7 @@ const (
 const (
 	ReasonActivePollers       Reason = "ActivePollers"
 	ReasonScaledToZero        Reason = "ScaledToZero"
+	ReasonPodsStarting        Reason = "PodsStarting"
 	ReasonNoActivePollers     Reason = "NoActivePollers"
 	ReasonPollerStatusUnknown Reason = "PollerStatusUnknown"
 )
@@ -86,6 +88,7 @@ const (
 	ReasonProgressDeadlineExceeded Reason = "ProgressDeadlineExceeded"
 	ReasonManagedElsewhere         Reason = "ManagedElsewhere"
 	ReasonVersionLimitReached      Reason = "VersionLimitReached"
+	ReasonRecordUnreadable         Reason = "RecordUnreadable"
 )
 
 // What is wrong beside the traffic.
@@ -97,6 +100,8 @@ const (
 	ReasonUnexpectedRamp        Reason = "UnexpectedRamp"
 	ReasonCertificateExpiring   Reason = "CertificateExpiring"
 	ReasonVersionLimitNear      Reason = "VersionLimitNear"
+	ReasonConfigurationMissing  Reason = "ConfigurationMissing"
+	ReasonUnmanagedWorkers      Reason = "UnmanagedWorkers"
 )
 
 // Which write failed.
@@ -137,4 +142,5 @@ const (
 	ReasonVersionScaledDown       Reason = "VersionScaledDown"
 	ReasonTemporalStateLeftBehind Reason = "TemporalStateLeftBehind"
 	ReasonVersionDeleted          Reason = "VersionDeleted"
+	ReasonIncumbentRunning        Reason = "IncumbentRunning"
 )

@@ -121,6 +121,11 @@ type Version struct {
 	// +optional
 	Deployment *corev1.ObjectReference `json:"deployment,omitempty"`
 
+	// RevisionHash identifies the copy of the version's Deployments that the controller stored in a
+	// ControllerRevision. A deleted Deployment is restored from no other.
+	// +optional
+	RevisionHash string `json:"revisionHash,omitempty"`
+
 	// WorkerGroups are the version's groups, by name, if it has any. The fields above then count
 	// all their pods, and name the first one's Deployment.
 	// +listType=atomic
@@ -277,6 +282,7 @@ const (
 	RolloutFailed     RolloutOutcome = "Failed"
 	RolloutWithdrawn  RolloutOutcome = "Withdrawn"
 	RolloutAborted    RolloutOutcome = "Aborted"
+	RolloutRolledBack RolloutOutcome = "RolledBack"
 )
 
 // RolloutRecord is one rollout, past or present.
@@ -300,7 +306,8 @@ type RolloutRecord struct {
 	EndedAt *metav1.Time `json:"endedAt,omitempty"`
 
 	// Outcome is InProgress, Completed, Superseded (the spec moved on), Failed (the spec moved on
-	// while the rollout was Stalled), Withdrawn (by the analysis) or Aborted (by a person).
+	// while the rollout was Stalled), Withdrawn (by the analysis), Aborted (by a person) or RolledBack
+	// (it was completed, and then traffic went back to an older version).
 	Outcome RolloutOutcome `json:"outcome"`
 
 	// Reason is why a Failed rollout was Stalled.

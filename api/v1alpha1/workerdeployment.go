@@ -11,7 +11,7 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
-// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=1"
+// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=2"
 // +kubebuilder:resource:shortName=wd;wdeployment
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -162,6 +162,16 @@ type WorkerOptions struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$')",message="must be a label value such as 2.4.0: letters, digits, '.', '_' and '-', with a letter or digit at each end"
 	// +optional
 	UnsafeCustomBuildID string `json:"unsafeCustomBuildID,omitempty"`
+
+	// IgnoreTaskQueues are queues that come and go with their workers, such as host-*, where * stands
+	// for any text. They raise no alarm, hold no rollout and get no gate. A queue that has a pod's
+	// name in its own needs no entry.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=1000
+	// +listType=atomic
+	// +optional
+	IgnoreTaskQueues []string `json:"ignoreTaskQueues,omitempty"`
 }
 
 // ConnectionReference names a Connection or a ClusterConnection.
@@ -256,7 +266,7 @@ type Step struct {
 }
 
 // Gate is a workflow that tests a new version. It runs once on each of the version's workflow
-// task queues, pinned to the version, and times out after an hour.
+// task queues, pinned to the version.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.inputFrom) || !has(dyn(self).input)",message="set input or inputFrom, not both"
 // +kubebuilder:validation:XValidation:rule="!has(self.encoding) || !self.encoding.startsWith('binary/') || has(self.inputFrom)",message="a binary encoding needs inputFrom"
@@ -285,6 +295,18 @@ type Gate struct {
 	// +kubebuilder:validation:MaxLength=1000
 	// +optional
 	MessageType string `json:"messageType,omitempty"`
+
+	// TaskQueues limits the gate to these workflow queues. The version must poll each of them.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=1000
+	// +listType=set
+	// +optional
+	TaskQueues []string `json:"taskQueues,omitempty"`
+
+	// Timeout is how long one run may take before it fails, such as 5m. The default is 1h.
+	// +optional
+	Timeout Duration `json:"timeout,omitempty"`
 }
 
 // Encoding is that of a Temporal payload.

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    rollcall.dev/schema-revision: "1"
+    rollcall.dev/schema-revision: "2"
   name: workerdeployments.temporal.io
 spec:
   group: temporal.io
@@ -3464,7 +3464,9 @@ spec:
                       than the current one. {} turns it on.
                     properties:
                       ignoreWorkflowTypes:
-                        description: IgnoreWorkflowTypes are counted on neither side.
+                        description: |-
+                          IgnoreWorkflowTypes are counted on neither side. Temporal cannot search for a name that has a
+                          double quote, a backslash or a control character.
                         items:
                           maxLength: 1000
                           minLength: 1
@@ -3584,6 +3586,25 @@ spec:
                           message. binary/protobuf needs it.
                         maxLength: 1000
                         type: string
+                      taskQueues:
+                        description: TaskQueues limits the gate to these workflow
+                          queues. The version must poll each of them.
+                        items:
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                      timeout:
+                        description: Timeout is how long one run may take before it
+                          fails, such as 5m. The default is 1h.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 15m, 1h30m or 7d,
+                            with no spaces
+                          rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                       workflowType:
                         description: WorkflowType is the type of the workflow to start.
                         maxLength: 1000
@@ -10311,6 +10332,18 @@ spec:
                     x-kubernetes-validations:
                     - message: set exactly one of name and objectRef
                       rule: has(self.name) != has(self.objectRef)
+                  ignoreTaskQueues:
+                    description: |-
+                      IgnoreTaskQueues are queues that come and go with their workers, such as host-*, where * stands
+                      for any text. They raise no alarm, hold no rollout and get no gate. A queue that has a pod's
+                      name in its own needs no entry.
+                    items:
+                      maxLength: 1000
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   temporalNamespace:
                     description: TemporalNamespace is the Temporal namespace that
                       the workers poll. It cannot be changed.
@@ -10506,6 +10539,11 @@ spec:
                     - ready
                     - wanted
                     type: object
+                  revisionHash:
+                    description: |-
+                      RevisionHash identifies the copy of the version's Deployments that the controller stored in a
+                      ControllerRevision. A deleted Deployment is restored from no other.
+                    type: string
                   status:
                     description: |-
                       Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
@@ -10663,6 +10701,11 @@ spec:
                       - ready
                       - wanted
                       type: object
+                    revisionHash:
+                      description: |-
+                        RevisionHash identifies the copy of the version's Deployments that the controller stored in a
+                        ControllerRevision. A deleted Deployment is restored from no other.
+                      type: string
                     status:
                       description: |-
                         Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
@@ -10774,7 +10817,8 @@ spec:
                     outcome:
                       description: |-
                         Outcome is InProgress, Completed, Superseded (the spec moved on), Failed (the spec moved on
-                        while the rollout was Stalled), Withdrawn (by the analysis) or Aborted (by a person).
+                        while the rollout was Stalled), Withdrawn (by the analysis), Aborted (by a person) or RolledBack
+                        (it was completed, and then traffic went back to an older version).
                       type: string
                     reason:
                       description: Reason is why a Failed rollout was Stalled.
@@ -11025,6 +11069,11 @@ spec:
                   rampingSince:
                     description: RampingSince is when the ramp began.
                     format: date-time
+                    type: string
+                  revisionHash:
+                    description: |-
+                      RevisionHash identifies the copy of the version's Deployments that the controller stored in a
+                      ControllerRevision. A deleted Deployment is restored from no other.
                     type: string
                   status:
                     description: |-

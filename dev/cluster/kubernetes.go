@@ -26,7 +26,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
 - level: None
-  resources: [{group: coordination.k8s.io, resources: [leases]}]
+  resources: [{group: coordination.k8s.io, resources: [leases]}, {group: authorization.k8s.io}]
 - level: Metadata
   userGroups: ["system:serviceaccounts"]
   verbs: [create, update, patch, delete, deletecollection]

@@ -101,6 +101,9 @@ func (p *pod) environment(ctx context.Context, mounts map[string]string) ([]stri
 		if err != nil {
 			return nil, err
 		}
+		if variable.ValueFrom == nil {
+			value = expand(value, env)
+		}
 		for path, dir := range mounts {
 			if rest, ok := strings.CutPrefix(value, path+"/"); ok {
 				value = filepath.Join(dir, rest)
@@ -109,6 +112,15 @@ func (p *pod) environment(ctx context.Context, mounts map[string]string) ([]stri
 		env = append(env, variable.Name+"="+value)
 	}
 	return env, nil
+}
+
+// expand replaces each $(NAME) of an earlier variable.
+func expand(text string, env []string) string {
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		text = strings.ReplaceAll(text, "$("+name+")", value)
+	}
+	return text
 }
 
 func (p *pod) valueOf(ctx context.Context, variable corev1.EnvVar) (string, error) {
@@ -124,7 +136,7 @@ func (p *pod) valueOf(ctx context.Context, variable corev1.EnvVar) (string, erro
 	case from.ConfigMapKeyRef != nil:
 		s, key = source{false, from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional}, from.ConfigMapKeyRef.Key
 	case from.FieldRef != nil:
-		return map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace}[from.FieldRef.FieldPath], nil
+		return map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace, "metadata.uid": string(p.UID)}[from.FieldRef.FieldPath], nil
 	default:
 		return "", nil
 	}

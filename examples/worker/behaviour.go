@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nexus-rpc/sdk-go/nexus"
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 )
@@ -23,6 +24,8 @@ const (
 	flawGatePanics     flaw = "gatepanics"
 	flawOrdersFail     flaw = "ordersfail"
 	flawOrdersPanic    flaw = "orderspanic"
+	flawActivitiesFail flaw = "activitiesfail"
+	flawNoWorkflows    flaw = "noworkflows"
 	flawActivitiesOnly flaw = "activitiesonly"
 	flawWorkflowsOnly  flaw = "workflowsonly"
 )
@@ -83,8 +86,8 @@ func (b behaviour) tune(options worker.Options) worker.Options {
 }
 
 func (b behaviour) register(w worker.Worker) error {
-	w.RegisterActivity(Pack)
-	if b.flaw != flawActivitiesOnly {
+	w.RegisterActivityWithOptions(b.pack, activity.RegisterOptions{Name: "Pack"})
+	if b.flaw != flawActivitiesOnly && b.flaw != flawNoWorkflows {
 		w.RegisterWorkflowWithOptions(b.order, workflow.RegisterOptions{Name: "Order"})
 		w.RegisterWorkflowWithOptions(b.smokeTest, workflow.RegisterOptions{Name: "SmokeTest"})
 	}

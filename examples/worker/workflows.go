@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -42,6 +43,14 @@ func Order(ctx workflow.Context, request OrderRequest) (build string, err error)
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: request.PackingQueue, StartToCloseTimeout: 10 * time.Minute})
 	err = workflow.ExecuteActivity(ctx, Pack, request.PackingSeconds).Get(ctx, &build)
 	return build, err
+}
+
+// pack is Pack with a bug.
+func (b behaviour) pack(ctx context.Context, seconds int) (string, error) {
+	if b.flaw == flawActivitiesFail {
+		return "", errors.New("the warehouse does not answer")
+	}
+	return Pack(ctx, seconds)
 }
 
 // Pack takes as long as it is told to, and returns the build ID of its worker.

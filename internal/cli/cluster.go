@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -22,6 +24,7 @@ import (
 	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -74,13 +77,13 @@ func listOf(kind string) *unstructured.UnstructuredList {
 	return list
 }
 
-// workerOf does without a spec that cannot be read. The status then says so.
+// workerOf does without the parts of a spec that cannot be read. The status then says so.
 func workerOf(object *unstructured.Unstructured) view.Worker {
-	typed, convert := &v1alpha1.WorkerDeployment{}, runtime.DefaultUnstructuredConverter.FromUnstructured
-	if convert(object.Object, typed) != nil {
-		typed = &v1alpha1.WorkerDeployment{}
-		_ = convert(map[string]any{"metadata": object.Object["metadata"], "status": object.Object["status"]}, typed) // Only we write a status.
-	}
+	typed, rest := &v1alpha1.WorkerDeployment{}, maps.Clone(object.Object)
+	delete(rest, "spec")
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(rest, typed) // Only we write a status.
+	spec, _ := json.Marshal(object.Object["spec"])                         // It was decoded from JSON.
+	typed.Spec, _ = rollout.DecodeSpec(spec)
 	return view.Worker{WorkerDeployment: typed}
 }
 

@@ -210,7 +210,7 @@ func (c *checkup) connections(ctx context.Context) {
 
 func (c *checkup) rivals(ctx context.Context, controllers installations) {
 	c.check = incumbent.Name
-	leaders, err := incumbent.Leaders(ctx, c)
+	leaders, err := (&incumbent.Finder{Reader: c, Writer: c}).Leaders(ctx)
 	if c.unreadable(err) {
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/decode"
 	"github.com/rollcall/rollcall/internal/manifest"
 	"github.com/rollcall/rollcall/internal/migrate"
 	"github.com/rollcall/rollcall/internal/rollout"
@@ -127,7 +128,7 @@ func (m *manifests) keep(kind string, data []byte) (err error) {
 	switch kind {
 	case workerKind:
 		object := &v1alpha1.WorkerDeployment{}
-		if err = json.Unmarshal(data, object); err == nil {
+		if err = decode.Unmarshal(data, object); err == nil {
 			m.workers = append(m.workers, object)
 		}
 	case "WorkerResourceTemplate":

@@ -42,7 +42,7 @@ func (c *cluster) family(ctx context.Context, object *v1alpha1.WorkerDeployment)
 
 func foresee(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSpec, children family) forecast {
 	now := time.Now()
-	f := forecast{Snapshot: &rollout.Snapshot{Began: now, Now: now, Spec: rollout.ParseSpec(object)}}
+	f := forecast{Snapshot: &rollout.Snapshot{Began: now, Now: now, Spec: rollout.ParseSpec(object), Shown: object.Status}}
 	f.Settings.VersionLimit = len(children.deployments.Items) + 2 // Ours is the controller's to know.
 	f.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{f.Spec.Connection: rollout.Found(connection, now)}
 	f.AddChildren(rollout.GroupRevisions(children.revisions.Items), children.deployments.Items, nil, nil)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/manifest"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/workload"
 )
@@ -104,7 +105,7 @@ func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.Worke
 			return p, explained(err)
 		}
 		live = workerOf(stored)
-		object.UID = live.UID
+		object.UID, object.Status = live.UID, live.Status
 		children, err = c.family(ctx, object)
 	}
 	if err != nil {
@@ -174,6 +175,8 @@ func (p *plan) compare(f forecast, how v1alpha1.Rollout, live view.Worker) {
 	case retargeted && live.Current() == "":
 		f.Spec.Steps = nil
 		p.Effect, p.Summary, p.Steps = effectRollout, "This starts the first version. It ramps only if unversioned workers poll its queues.", stepsOf(f.Spec)
+	case retargeted && f.Version(f.Target).Withdrawn():
+		p.Effect, p.Summary = effectRollout, fmt.Sprintf(`%s was withdrawn or aborted, and gets no traffic until somebody runs "rollcall retry".`, build)
 	case retargeted:
 		p.Effect, p.Summary = effectRollout, fmt.Sprintf("This starts a rollout from %s.", live.Current())
 		if slices.ContainsFunc(live.Status.History, func(r v1alpha1.RolloutRecord) bool {
@@ -211,6 +214,9 @@ func (m *manifests) render(f forecast) (children []runtime.Object, err error) {
 				continue
 			}
 			copied, err := workload.RenderCopy(template, place, false)
+			if err == nil {
+				err = manifest.CheckQuantities(copied.Unstructured)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", template.Name, err)
 			}

@@ -171,3 +171,31 @@ func TestAsAPlugin(t *testing.T) {
 		t.Errorf("got the completions %q", words)
 	}
 }
+
+const hostileQuantity = `apiVersion: temporal.io/v1alpha1
+kind: WorkerDeployment
+metadata: {name: orders}
+spec:
+  workerOptions: {connectionRef: {name: temporal}, temporalNamespace: default}
+  rollout: {strategy: AllAtOnce}
+  template: {spec: {containers: [{name: worker, image: "orders:v1", resources: {requests: {cpu: "1e-2000000000"}}}]}}
+`
+
+func TestPlanRefusesAQuantityThatWouldNeverDecode(t *testing.T) {
+	const template = `---
+apiVersion: temporal.io/v1alpha1
+kind: WorkerResourceTemplate
+metadata: {name: scaler}
+spec:
+  workerDeploymentRef: {name: orders}
+  template: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {behavior: {scaleUp: {tolerance: "1e2000000000"}}}}
+`
+	for field, manifest := range map[string]string{
+		"spec.template.spec.containers[0].resources.requests.cpu": hostileQuantity,
+		"spec.behavior.scaleUp.tolerance":                         strings.Replace(hostileQuantity, "1e-2000000000", "1e-3", 1) + template,
+	} {
+		if _, stderr, code := run(t, "rollcall", manifest, "plan", "--offline", "-f", "-"); code != 1 || !strings.Contains(stderr, field+": a quantity may have") {
+			t.Errorf("for %s, it exits with %d, and says %s", field, code, stderr)
+		}
+	}
+}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/rollout"
 )
 
 func restartCommand(kube kubeFlags) *cobra.Command {
@@ -32,8 +32,9 @@ func restartCommand(kube kubeFlags) *cobra.Command {
 		if err := c.children(ctx, w, &deployments); err != nil {
 			return err
 		}
+		worker := rollout.ParseSpec(w.WorkerDeployment).Worker
 		live := slices.DeleteFunc(deployments.Items, func(d appsv1.Deployment) bool {
-			return !workload.Worker{Name: name}.Claims(&d) || ptr.Deref(d.Spec.Replicas, 1) == 0
+			return !worker.Claims(&d) || ptr.Deref(d.Spec.Replicas, 1) == 0
 		})
 		if len(live) == 0 {
 			return Failed(fmt.Errorf("no version of %s has pods", name))

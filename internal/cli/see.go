@@ -157,7 +157,7 @@ func whyCommand(kube kubeFlags) *cobra.Command {
 
 // explain follows dependencies on other WorkerDeployments, but not back to one on the path.
 func (c *cluster) explain(ctx context.Context, w view.Worker, path []string) view.Explanation {
-	var around view.Surroundings
+	around := view.Surroundings{Now: time.Now()}
 	around.Connection, _ = c.connection(ctx, w.Namespace, rollout.ParseSpec(w.WorkerDeployment).Connection) // The status tells enough without it.
 	cycle := w.Condition(v1alpha1.ConditionDependenciesReady).Reason == string(v1alpha1.ReasonDependencyCycle)
 	if ref := w.Unready(); ref != nil && ref.Kind == workerKind && !cycle && !slices.Contains(path, ref.Name) {

@@ -18,12 +18,13 @@ func statusCommand(kube kubeFlags) *cobra.Command {
 		Short: "Wait for a rollout, in a pipeline",
 		Long: `Wait for the rollout of the present spec, with a line for each transition.
 
-Exit codes: 0 when it is Ready, 1 as soon as it is Stalled, 2 for a mistake in the
-command or a lack of access, 3 at the timeout.`,
+Exit codes: 0 when it is Ready, 1 as soon as it is Stalled or another release
+takes its place, 2 for a mistake in the command or a lack of access, 3 at the timeout.`,
 		Example: "  rollcall status orders --timeout=30m\n  rollcall status orders --until=ramping",
 	}
 	timeout := command.Flags().Duration("timeout", 0, "how long to wait; 0 for ever")
 	until := command.Flags().String("until", "ready", "ready, or ramping: content once the new version has any traffic")
+	release := releaseFlag(command)
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
 		if *until != "ready" && *until != "ramping" {
 			return fmt.Errorf("--until must be ready or ramping, not %q", *until)
@@ -32,6 +33,9 @@ command or a lack of access, 3 at the timeout.`,
 		var outcome error
 		err := within(ctx, *timeout, func(ctx context.Context) error {
 			return c.follow(ctx, name, func(w view.Worker) bool {
+				if outcome = release.check(w); outcome != nil {
+					return true
+				}
 				verdict := w.Verdict()
 				if w.Status.ObservedGeneration == w.Generation && !w.Seen() {
 					verdict = view.Verdict{State: "Pending", Message: "The controller has yet to take up a steering annotation."}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func steeringCommands(kube kubeFlags) (commands []*cobra.Command) {
 		{v1alpha1.VerbPause, "Hold a rollout where it is", "The analysis goes on, and may still withdraw the version."},
 		{v1alpha1.VerbResume, "Let a paused rollout go on", "A step whose time ran out during the pause ends at once."},
 		{v1alpha1.VerbPromote, "End the present step, or make a Manual rollout live", "It also ends a pause. Workers, the gate and dependencies are still waited for."},
-		{v1alpha1.VerbAbort, "Take all traffic off a version that is rolling out", "It stays Stalled until the spec moves on, or somebody retries."},
+		{v1alpha1.VerbAbort, "Take all traffic off a version that is rolling out", "That build gets no traffic until somebody retries, even if it is applied again."},
 		{v1alpha1.VerbRetry, "Start a stalled rollout again", "The gate and the analysis run again."},
 		{v1alpha1.VerbRollback, "Serve an older version, without changing the spec", "That version gets its pods back first. The object stays Stalled until the spec\nmoves on, or somebody retries."},
 	} {
@@ -34,12 +35,13 @@ func steeringCommands(kube kubeFlags) (commands []*cobra.Command) {
 			command.Example += "\n  rollcall promote orders --full"
 		}
 		if each.verb == v1alpha1.VerbRollback {
-			command.Flags().StringVar((*string)(&request.To), "to", "", "the build ID to serve (default the one before)")
+			command.Flags().StringVar((*string)(&request.To), "to", "", "the build ID to serve (default the last one that was not withdrawn, aborted or rolled back from)")
 			command.Example += "\n  rollcall rollback orders --to v1-44d7"
 		}
 		timeout := command.Flags().Duration("timeout", time.Minute, "how long to wait for the controller; 0 for ever")
+		release := releaseFlag(command)
 		commands = append(commands, named(kube, command, func(ctx context.Context, c *cluster, name string) error {
-			w, err := c.ask(ctx, name, request, *timeout)
+			w, err := c.ask(ctx, name, request, release, *timeout)
 			if err != nil {
 				return err
 			}
@@ -58,7 +60,7 @@ func steeringCommands(kube kubeFlags) (commands []*cobra.Command) {
 }
 
 // ask ties a request to the present target, and returns the object once it has the answer.
-func (c *cluster) ask(ctx context.Context, name string, request *rollout.Request, timeout time.Duration) (w view.Worker, err error) {
+func (c *cluster) ask(ctx context.Context, name string, request *rollout.Request, release *expectedRelease, timeout time.Duration) (w view.Worker, err error) {
 	if strings.ContainsAny(string(request.To), " \t\r\n") {
 		return w, errors.New(`--to must be a build ID, as "rollcall get" lists them`)
 	}
@@ -67,7 +69,12 @@ func (c *cluster) ask(ctx context.Context, name string, request *rollout.Request
 			return c.follow(ctx, name, func(seen view.Worker) bool { w = seen; return content() })
 		}, still+`; see "rollcall why `+name+" -n "+c.namespace+`"`)
 	}
-	if err := await("the controller has not seen the spec, and nothing was asked of it", func() bool { return w.Status.ObservedGeneration == w.Generation }); err != nil {
+	var otherRelease error
+	err = await("the controller has not seen the spec, and nothing was asked of it", func() bool {
+		otherRelease = release.check(w)
+		return otherRelease != nil || w.Status.ObservedGeneration == w.Generation
+	})
+	if err = cmp.Or(err, otherRelease); err != nil {
 		return w, err
 	}
 	if w.Target().BuildID == "" {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,7 +9,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/internal/release"
@@ -20,13 +20,23 @@ import (
 func (p *pass) act(ctx context.Context, actions []rollout.Action) []rollout.Outcome {
 	var outcomes []rollout.Outcome
 	token, routingFailed := p.snapshot.Routing.Value.Token, false
+	// updated holds the Deployments that we have just written, whose resource versions are new.
+	updated := map[string]*appsv1.Deployment{}
 	for _, action := range actions {
 		routes := action.Stage() == rollout.StageRoute
 		if routes && routingFailed {
 			continue
 		}
+		if scale, ok := action.(rollout.ScaleDeployment); ok {
+			scale.Deployment = cmp.Or(updated[scale.Deployment.Name], scale.Deployment)
+			action = scale
+		}
 		outcome := p.perform(ctx, action, token)
 		outcome.Action, outcome.At = action, time.Now()
+		logAction(ctx, outcome)
+		if outcome.Deployment != nil && outcome.Fault == nil {
+			updated[outcome.Deployment.Name] = outcome.Deployment
+		}
 		if routes {
 			token, routingFailed = outcome.Token, outcome.Fault != nil
 		}
@@ -47,9 +57,11 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 				return o
 			}
 		}
-		o.Deployment, o.Fault = p.patch(ctx, a.To, client.MergeFromWithOptions(a.From, client.MergeFromWithOptimisticLock{}))
+		o.Deployment, o.Fault = p.patch(ctx, a.From, a.To)
 	case rollout.ScaleDeployment:
-		o.Deployment, o.Fault = p.patch(ctx, a.Deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, a.Replicas)))
+		scaled := *a.Deployment
+		scaled.Spec.Replicas = &a.Replicas
+		o.Deployment, o.Fault = p.patch(ctx, a.Deployment, &scaled)
 	case rollout.DeleteDeployment:
 		err := p.cached.Delete(ctx, a.Deployment.DeepCopy(), client.Preconditions{UID: &a.Deployment.UID})
 		o.Fault = kubernetesFault(p.memory.deployments.deleted(a.Deployment, err))
@@ -58,11 +70,11 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 	case rollout.Release:
 		o.Fault = kubernetesFault(p.release(ctx, a))
 	case rollout.Remember:
-		o.Fault = kubernetesFault(p.remember(ctx, a))
+		o.RevisionHash, o.Fault = p.remember(ctx, a)
 	case rollout.Commit:
-		o.Fault = kubernetesFault(p.remember(ctx, a.Remember))
+		o.RevisionHash, o.Fault = p.remember(ctx, a.Remember)
 	case rollout.Forget:
-		o.Fault = kubernetesFault(p.forget(ctx, a.Build, ""))
+		o.Fault = kubernetesFault(p.forget(ctx, p.revisions[a.Build]))
 	default:
 		return p.performInTemporal(ctx, action, token)
 	}
@@ -84,6 +96,9 @@ func (p *pass) performInTemporal(ctx context.Context, action rollout.Action, tok
 		if o.Fault = p.confirmUnchanged(ctx); o.Fault == nil {
 			o.Token, o.Fault = temporal.Route(ctx, a.Route, token)
 		}
+		if o.Fault == nil {
+			p.tellFormerOwners(ctx, p.snapshot.Version(a.Build))
+		}
 	case rollout.Unroute:
 		o.Token, o.Fault = temporal.Route(ctx, rollout.Route{Share: rollout.All}, token)
 	case rollout.DeleteWorkerDeployment:
@@ -98,8 +113,9 @@ func (p *pass) performInTemporal(ctx context.Context, action rollout.Action, tok
 	return o
 }
 
-func (p *pass) patch(ctx context.Context, deployment *appsv1.Deployment, patch client.Patch) (*appsv1.Deployment, *rollout.Fault) {
-	deployment = deployment.DeepCopy()
+// patch fails if the Deployment has changed since it was read, so that it never undoes an autoscaler's write.
+func (p *pass) patch(ctx context.Context, from, to *appsv1.Deployment) (*appsv1.Deployment, *rollout.Fault) {
+	deployment, patch := to.DeepCopy(), client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
 	return deployment, kubernetesFault(p.memory.deployments.wrote(deployment, p.cached.Patch(ctx, deployment, patch)))
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -65,13 +66,12 @@ func (r *connectionReconciler) Reconcile(ctx context.Context, request reconcile.
 
 // guard keeps a Connection from being deleted while a spec names it or a version uses it.
 func (c cluster) guard(ctx context.Context, connection client.Object, ref rollout.ConnectionRef) (released bool, err error) {
-	used := c.inUse(ctx, connection.GetNamespace(), ref)
-	if deleted := connection.GetDeletionTimestamp() != nil; deleted && used {
-		return false, nil
-	} else if deleted {
-		return true, c.setFinalizer(ctx, connection, false)
+	used, deleted := c.inUse(ctx, connection.GetNamespace(), ref), connection.GetDeletionTimestamp() != nil
+	if used != controllerutil.ContainsFinalizer(connection, rollout.Finalizer) && (!deleted || !used) {
+		err = c.setFinalizer(ctx, connection, used)
+		logWrite(ctx, "set the finalizer of "+ref.String(), kubernetesFault(err), "inUse", used)
 	}
-	return false, c.setFinalizer(ctx, connection, used)
+	return deleted && !used, err
 }
 
 func (c cluster) inUse(ctx context.Context, namespace string, ref rollout.ConnectionRef) bool {

@@ -43,7 +43,7 @@ func (p *pass) listAge() time.Duration { return p.settings.PollerFreshness / 5 }
 // spare returns when to look again, if no direct pass is needed now or the budget has no room for one.
 func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
 	p.priority = temporal.Urgent
-	if p.atRest() && !p.overdue() {
+	if p.atRest() && !p.overdue() && !p.rereadQueues && !p.lostWorkers(ctx) {
 		p.priority = temporal.Idle
 	}
 	access := p.connections.recent(ctx, p.object.Namespace, p.memory.spec.Connection, p.listAge())
@@ -59,7 +59,7 @@ func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
 		}
 		p.priority, deployment.Priority = temporal.Urgent, temporal.Urgent
 	}
-	return p.turnLater(p.priority), p.memory.waiting.note(!deployment.HasRoom(), time.Now())
+	return p.turnLater(p.priority), p.memory.waiting.note(!deployment.HasRoom() && !p.rereadQueues, time.Now())
 }
 
 // retired are the versions to which, at the last look, no workflow was pinned.

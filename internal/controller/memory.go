@@ -30,9 +30,17 @@ type memory struct {
 	pinnedAt    time.Time
 
 	lastOutage time.Time
+	// finishedJobs are those that were seen complete, with the target of that time, until its record has them.
+	finishedJobs map[string]rollout.BuildID
+	sources      sourceChecks
 
-	routingFailing, readsFailing, writesFailing, unfinished, waiting spell
-	status, deployments, revisions                                   writeLog
+	routingFailing, readsFailing, writesFailing, unfinished, waiting, lacksReading, notFound spell
+
+	// blocked lasts while the incumbent serves the namespace.
+	blocked     spell
+	toldBlocked bool
+
+	status, deployments, revisions writeLog
 }
 
 func (m *memory) keep(s *rollout.Snapshot) {
@@ -41,13 +49,13 @@ func (m *memory) keep(s *rollout.Snapshot) {
 	}
 	m.last = rollout.Snapshot{
 		Spec: rollout.Spec{Generation: s.Spec.Generation}, Target: s.Target,
-		Routing: s.Routing, Queues: s.Queues, Heartbeats: s.Heartbeats, Tallies: s.Tallies,
+		Routing: s.Routing, WitnessedSince: s.WitnessedSince, Queues: s.Queues, Heartbeats: s.Heartbeats, Tallies: s.Tallies,
 	}
 	for _, v := range s.Versions {
 		m.last.Versions = append(m.last.Versions, &rollout.Version{
 			Build: v.Build, Registration: v.Registration, Details: v.Details, Pinned: v.Pinned,
 			Unlisted: v.Unlisted, DeleteRefusal: v.DeleteRefusal, Elsewhere: v.Elsewhere,
-			PinnedCount: v.PinnedCount, UnsavedVerdict: v.UnsavedVerdict,
+			PinnedCount: v.PinnedCount, UnsavedVerdict: v.UnsavedVerdict, FirstSeenStarting: s.StartingSince(v),
 		})
 	}
 }

@@ -14,7 +14,8 @@ import (
 func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	now := time.Now()
 	s := &rollout.Snapshot{
-		Began: now, Now: now, Settings: p.settings, Spec: p.memory.spec.With(&p.object.ObjectMeta), ShownAnswers: p.object.Status.Answers,
+		Began: now, Now: now, Settings: p.settings, Spec: p.memory.spec.With(&p.object.ObjectMeta),
+		Shown: p.object.Status, FirstLook: p.object.firstLook(), LastOutage: p.memory.lastOutage,
 		Connections: map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{},
 		Queues:      map[rollout.Queue]rollout.Reading[rollout.QueueState]{},
 	}
@@ -25,14 +26,15 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	if err := p.readChildren(ctx); err != nil {
 		s.Versions, s.ChildrenFault = nil, kubernetesFault(err)
 	} else {
-		s.AdoptGates(p.object.Status.TargetVersion)
 		if target := s.Version(s.Target); target != nil && p.memory.last.Target == s.Target {
 			target.UnsavedVerdict = p.memory.last.Version(s.Target).UnsavedVerdict
 		}
 		p.readScalers(ctx)
 		p.readTemporal(ctx)
-		p.readObstacles(ctx)
+		p.readNames(ctx)
+		p.readSources(ctx)
 	}
+	p.recallFinishedJobs()
 	if s.Now = time.Now(); p.putOff() {
 		return s
 	}
@@ -42,10 +44,8 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	} else if p.memory.readsFailing.note(len(s.ReadFaults()) > 0, s.Now) {
 		s.FailingSince = p.memory.readsFailing.since
 	}
-	if s.Outage() {
-		p.memory.lastOutage = s.Now
-	}
-	s.LastOutage = p.memory.lastOutage
+	s.NoteOutage()
+	p.memory.lastOutage = s.LastOutage
 	return s
 }
 

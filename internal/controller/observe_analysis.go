@@ -35,11 +35,12 @@ func (p *pass) readTallies(ctx context.Context) {
 		return
 	}
 	for _, window := range slices.Backward(windows) {
+		queues := slices.DeleteFunc(s.Version(s.Target).WorkflowQueues(), func(name string) bool { return !rollout.Searchable(name) })
 		if s.Tallies[window.Share].Present() && (!due || !window.Until.IsZero() && window.Share != stalest.Value.Share) {
 			continue
 		}
 		s.Tallies[window.Share] = p.deployment().Tally(ctx, temporal.TallyQuery{
-			Window: window, Target: s.Target, Current: s.Routing.Value.Current, Queues: s.Version(s.Target).GateQueues(), Policy: *s.Spec.Analysis,
+			Window: window, Target: s.Target, Current: s.Routing.Value.Current, Queues: queues, Policy: *s.Spec.Analysis,
 		})
 	}
 }

@@ -3,17 +3,17 @@ package controller
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/workload"
 )
@@ -64,25 +64,24 @@ func itemsOf(list client.ObjectList) (items []client.Object) {
 	return items
 }
 
-// readObstacles asks the API server about what our caches do not hold: whether the name of a
-// Deployment that is about to be created is free, and why pods do not start.
-func (p *pass) readObstacles(ctx context.Context) {
+// readNames asks the API server about each Deployment that the cache lacks: whether its name is free, or
+// whether it has only lost a label.
+func (p *pass) readNames(ctx context.Context) {
 	s := p.snapshot
 	for _, v := range s.Versions {
-		if standing := s.Standing(v); standing == rollout.Retired || standing == rollout.Doubtful {
-			continue
-		}
 		for _, g := range v.Groups {
-			if g.Deployment == nil {
+			if g.Deployment != nil {
+				continue
+			}
+			if standing := s.Standing(v); standing != rollout.Retired && standing != rollout.Doubtful || s.ShownVersion(v.Build).Deployment != nil {
 				p.readName(ctx, v, g)
-			} else if g.SlowToStart(s.Now) {
-				g.MissingVolumes = p.missingVolumes(ctx, g.Deployment.Spec.Template.Spec.Volumes)
 			}
 		}
 	}
 }
 
-// readName ignores a failure: the create that follows fails too, and is reported.
+// readName changes nothing if the read fails. A version that is needed is then created, which fails too,
+// and is reported.
 func (p *pass) readName(ctx context.Context, v *rollout.Version, g *rollout.Group) {
 	var holder appsv1.Deployment
 	if p.live.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: p.snapshot.NameFor(v, g)}, &holder) != nil {
@@ -95,31 +94,20 @@ func (p *pass) readName(ctx context.Context, v *rollout.Version, g *rollout.Grou
 	}
 }
 
-// missingVolumes looks for itself, because a kubelet tells of a missing volume only in an event.
-func (p *pass) missingVolumes(ctx context.Context, volumes []corev1.Volume) (missing []string) {
-	check := func(kind, name string, optional *bool) {
-		object := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
-		if !ptr.Deref(optional, false) && apierrors.IsNotFound(p.live.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: name}, object)) {
-			missing = append(missing, fmt.Sprintf("%s %q", kind, name))
+// lostWorkers reports whether a Deployment that the status shows with pods is gone, or scaled to zero.
+func (p *pass) lostWorkers(ctx context.Context) bool {
+	lost := func(ref *corev1.ObjectReference, pods v1alpha1.PodCounts) bool {
+		var deployment appsv1.Deployment
+		return ref != nil && pods.Wanted > 0 &&
+			(p.cached.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: ref.Name}, &deployment, client.UnsafeDisableDeepCopy) != nil || ptr.Equal(deployment.Spec.Replicas, new(int32(0))))
+	}
+	for _, v := range report.Listed(p.object.Status) {
+		if len(v.WorkerGroups) == 0 && v.Pods != nil && lost(v.Deployment, *v.Pods) ||
+			slices.ContainsFunc(v.WorkerGroups, func(g v1alpha1.WorkerGroupStatus) bool { return lost(g.Deployment, g.Pods) }) {
+			return true
 		}
 	}
-	for _, volume := range volumes {
-		if source := volume.ConfigMap; source != nil {
-			check("ConfigMap", source.Name, source.Optional)
-		}
-		if source := volume.Secret; source != nil {
-			check("Secret", source.SecretName, source.Optional)
-		}
-		for _, projected := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
-			if source := projected.ConfigMap; source != nil {
-				check("ConfigMap", source.Name, source.Optional)
-			}
-			if source := projected.Secret; source != nil {
-				check("Secret", source.Name, source.Optional)
-			}
-		}
-	}
-	return missing
+	return false
 }
 
 // readScalers marks the groups that have a ScaledObject, which unlike an HPA scales up from zero.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -59,6 +60,25 @@ func (p *pass) readDependencies(ctx context.Context) (all []rollout.Dependency) 
 		})
 	}
 	return all
+}
+
+// recallFinishedJobs keeps a Job complete until the target's record says so. The tracker tells only once of
+// one that its TTL has removed, and the pass that it tells may store nothing.
+func (p *pass) recallFinishedJobs() {
+	s, unsaved := p.snapshot, map[string]rollout.BuildID{}
+	target := s.Version(s.Target)
+	for i := range s.Dependencies {
+		job := &s.Dependencies[i]
+		build, seen := p.memory.finishedJobs[job.Key]
+		seen = seen && !job.Seen && (build == s.Target || build == "" || s.Target == "")
+		if !job.Finished && !seen || target != nil && slices.Contains(target.Record.FinishedJobs, job.Key) {
+			continue
+		}
+		if unsaved[job.Key] = cmp.Or(s.Target, build); job.Absent {
+			job.Finished, job.Readiness.Status = true, metav1.ConditionTrue
+		}
+	}
+	p.memory.finishedJobs = unsaved
 }
 
 // cycleThrough returns the names along a way from the end of path, through ref, back to its start.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -46,6 +47,8 @@ func (p *pass) readGates(ctx context.Context) {
 type gateSource struct {
 	// name says where it is, and revision changes when it does.
 	name, revision string
+	// formerRevision is what the first release took as the revision, if that differs.
+	formerRevision string
 	data           []byte
 }
 
@@ -64,9 +67,12 @@ func (p *pass) readGateInput(ctx context.Context, gate *v1alpha1.Gate) rollout.R
 	case data != nil && !isBinary(gate) && !json.Valid(data):
 		return rollout.Failed[rollout.GateInput](faultf(rollout.FaultInvalid, `%s is not JSON; plain text needs double quotes around it`, source.name))
 	}
-	definition := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", gate.WorkflowType, gate.Encoding, gate.MessageType, source.name, source.revision))
+	define := func(revision string) string {
+		return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q%s", gate.WorkflowType, gate.Encoding, gate.MessageType, source.name, revision, gate.Timeout)))
+	}
 	return rollout.Found(rollout.GateInput{
-		Data: data, Encoding: cmp.Or(gate.Encoding, v1alpha1.EncodingJSON), MessageType: gate.MessageType, Definition: fmt.Sprintf("%.8x", definition),
+		Data: data, Encoding: cmp.Or(gate.Encoding, v1alpha1.EncodingJSON), MessageType: gate.MessageType,
+		Definition: define(source.revision), FormerDefinition: define(cmp.Or(source.formerRevision, source.revision)),
 	}, time.Now())
 }
 
@@ -95,7 +101,12 @@ func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSour
 		err = p.live.Get(ctx, client.ObjectKey{Namespace: p.object.Namespace, Name: ref.Name}, secret)
 		source.name, optional = fmt.Sprintf("key %q of Secret %q", ref.Key, ref.Name), ref.Optional
 		source.data, found = secret.Data[ref.Key]
-		source.revision = secret.ResourceVersion // A hash of the data would let a guess be confirmed.
+		// A plain hash would let a guess be confirmed. The key is the UID, which takes access to the Secret to learn.
+		if source.formerRevision = secret.ResourceVersion; found {
+			keyed := hmac.New(sha256.New, []byte(secret.UID))
+			keyed.Write(source.data)
+			source.revision = string(keyed.Sum(nil))
+		}
 	case gate.Input != nil:
 		return gateSource{name: "spec.rollout.gate.input", data: gate.Input.Raw, revision: string(gate.Input.Raw)}, nil
 	default:
@@ -116,7 +127,7 @@ func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSour
 // may well quote its argument. If that input is no longer to be had, or has values that we cannot
 // tell apart, nothing of the error is safe.
 func withoutSecretInput(run rollout.GateRun, input rollout.GateInput) string {
-	if input.Definition == "" || input.Encoding == v1alpha1.EncodingProtobufBinary || cmp.Or(run.Definition, input.Definition) != input.Definition {
+	if input.Definition == "" || input.Encoding == v1alpha1.EncodingProtobufBinary || !input.Defines(run.Definition) {
 		return ""
 	}
 	values := []string{string(bytes.TrimSpace(input.Data))}

@@ -22,7 +22,7 @@ func (p *pass) readQueues(ctx context.Context) {
 		last := p.memory.last.Queues[q]
 		last.Fault = nil
 		s.Queues[q], s.Now = last, time.Now()
-		direct := s.Moving() || time.Since(s.Queues[q].At) > p.settings.PollerFreshness*2/3 && slices.Contains(dropped, q)
+		direct := p.needsDirectRead(last, slices.Contains(dropped, q))
 		due := direct ||
 			slices.ContainsFunc(watched, func(v *rollout.Version) bool {
 				// A poll that is about to go stale would otherwise cost a look of its own.
@@ -33,7 +33,7 @@ func (p *pass) readQueues(ctx context.Context) {
 			continue
 		}
 		if failure == nil {
-			reading := p.deployment().DescribeQueue(ctx, q, slices.Contains(dropped, q))
+			reading := p.readQueue(ctx, q, slices.Contains(dropped, q))
 			if failure = reading.Fault; failure == nil {
 				s.Queues[q] = reading
 				continue
@@ -47,6 +47,36 @@ func (p *pass) readQueues(ctx context.Context) {
 		p.noteUnlisted(v)
 	}
 	p.readHeartbeats(ctx, watched)
+}
+
+// needsDirectRead is true where more than our own pollers matters, which no heartbeat shows.
+func (p *pass) needsDirectRead(last rollout.Reading[rollout.QueueState], dropped bool) bool {
+	s, age, freshness := p.snapshot, time.Since(last.At), p.settings.PollerFreshness
+	switch {
+	case s.Moving(), p.rereadQueues, s.UnversionedShare() > 0:
+		return true
+	case last.Value.RoutedTo != "" && last.At.Before(s.Routing.Value.CurrentSince.Add(rollout.PropagationTime)):
+		return true
+	case dropped, last.Value.RoutedTo != "":
+		return age > freshness*2/3
+	}
+	// A worker deployment that we do not manage may have taken the queue.
+	return p.glance == nil && age > 5*freshness
+}
+
+// readQueue adds to a dropped queue's backlog how much of that is a version's own.
+func (p *pass) readQueue(ctx context.Context, q rollout.Queue, dropped bool) rollout.Reading[rollout.QueueState] {
+	reading := p.deployment().DescribeQueue(ctx, q, dropped)
+	for _, v := range p.snapshot.Versions {
+		if reading.Value.MayBeStranded() && p.snapshot.Watched(v) && slices.Contains(v.Queues(), q) {
+			age, fault := p.deployment().VersionBacklogAge(ctx, v.Build, q)
+			if fault != nil {
+				return rollout.Failed[rollout.QueueState](fault)
+			}
+			reading.Value.PinnedBacklogAge = max(reading.Value.PinnedBacklogAge, age)
+		}
+	}
+	return reading
 }
 
 // noteUnlisted times how long each queue has listed no poller of a version. One that was already

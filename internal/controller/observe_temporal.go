@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -27,13 +28,16 @@ func (p *pass) readRouting(ctx context.Context) {
 		}
 		routing, registered = p.deployment().Describe(ctx)
 	}
-	if routing.Knowledge == rollout.Absent && slices.ContainsFunc(s.Versions, func(v *rollout.Version) bool {
-		return v.Record.Current && v.Record.Connection == s.Spec.Connection
-	}) {
+	if p.memory.notFound.note(routing.Knowledge == rollout.Absent, routing.At) && p.doubtsAbsence() {
 		routing = p.vanished()
 	}
 	if s.Routing, s.Now = routing, time.Now(); !routing.Known() {
 		return
+	}
+	s.KeepRampingTarget()
+	// Each write changes the token, and we know that of our own last one.
+	if s.WitnessedSince = p.memory.last.WitnessedSince; s.WitnessedSince.IsZero() || !bytes.Equal(routing.Value.Token, p.memory.last.Routing.Value.Token) {
+		s.WitnessedSince = s.Now
 	}
 	for build := range registered {
 		s.Include(build)
@@ -44,8 +48,21 @@ func (p *pass) readRouting(ctx context.Context) {
 			ref != s.Spec.Connection && ref != (rollout.ConnectionRef{}) {
 			p.readElsewhere(ctx, v)
 		}
-		v.DeleteRefusal = p.memory.recall(v).DeleteRefusal
+		last := p.memory.recall(v)
+		v.DeleteRefusal, v.FirstSeenStarting = last.DeleteRefusal, last.FirstSeenStarting
+		// A summary may be slow to show that we gave the version traffic.
+		v.Registration.Value.EverRouted = v.Registration.Value.EverRouted || last.Registration.Value.EverRouted
 	}
+}
+
+// doubtsAbsence reports whether we have seen the worker deployment that Temporal does not find. A deletion
+// believes it in the end, once any worker would have registered it again.
+func (p *pass) doubtsAbsence() bool {
+	s := p.snapshot
+	if s.Spec.Deletion != nil && time.Since(p.memory.notFound.since) > s.Settings.PollerFreshness {
+		return false
+	}
+	return slices.ContainsFunc(s.Versions, func(v *rollout.Version) bool { return v.Record.Current && v.Record.Connection == s.Spec.Connection })
 }
 
 // vanished is what NotFound means for a worker deployment that we have seen: it is no proof of absence.
@@ -141,6 +158,8 @@ func (p *pass) detailsDue(ctx context.Context, v *rollout.Version, shown v1alpha
 	switch standing := s.Standing(v); {
 	case !v.Details.Known():
 		return s.Watched(v) || len(shown.TaskQueues) == 0
+	case s.Watched(v) && v.HasPodQueues() && v.Details.At.Before(v.LastPodReady().Add(rollout.RegistrationTime)):
+		return true // A new pod brings a new queue.
 	case standing == rollout.Draining && v.Pinned.Known() && !v.Pinned.Value.Any:
 		return time.Since(v.Details.At) > drainageReuse && !v.Details.Value.DrainedSince.After(v.Registration.Value.Deactivated)
 	case standing == rollout.Targeted && s.RollingOut():

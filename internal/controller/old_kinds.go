@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -111,5 +112,7 @@ func (o *oldKinds) release(ctx context.Context, old, released *metav1.PartialObj
 			}
 		}
 	}
-	return o.cached.Patch(ctx, released, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
+	err = o.cached.Patch(ctx, released, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
+	logWrite(ctx, fmt.Sprintf("release %s %s", old.Kind, key), kubernetesFault(err))
+	return err
 }

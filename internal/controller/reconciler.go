@@ -6,11 +6,13 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -36,6 +38,10 @@ type reconciler struct {
 	shareFrom   int
 	metrics     *metrics
 	memories    memories
+	// queueLosses holds, by client.ObjectKey, the time from which an object's queues must be read again.
+	queueLosses sync.Map
+	// enqueue asks for a pass over another object. It is nil where nothing is watched.
+	enqueue func(key client.ObjectKey, after time.Duration)
 }
 
 // Dependencies tells how the objects stand that others depend on.
@@ -59,6 +65,12 @@ type Loop struct {
 // Reconciler runs one pass for each request. It watches nothing.
 func (l Loop) Reconciler() reconcile.Reconciler { return l.reconciler(nil) }
 
+// TemplateReconciler keeps the copies of the templates of the WorkerDeployment that a request names. It
+// watches nothing.
+func (l Loop) TemplateReconciler(allowedKinds ...string) reconcile.Reconciler {
+	return &templateReconciler{cluster: cluster{cached: l.Cached, live: l.Live}, options: Options{AllowedKinds: allowedKinds}}
+}
+
 func (l Loop) reconciler(elected <-chan struct{}) *reconciler {
 	kubernetes := cluster{cached: l.Cached, live: l.Live}
 	return &reconciler{
@@ -79,6 +91,8 @@ type pass struct {
 	priority  temporal.Priority
 	// glance is nil in a direct pass.
 	glance *glance
+	// rereadQueues is set if another object has taken some of this one's.
+	rereadQueues bool
 	// released is set once the object has lost our finalizer, and may be gone.
 	released bool
 }
@@ -93,9 +107,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	defer p.reportPanic(ctx)
+	p.memory.blocked, p.memory.toldBlocked = spell{}, false
 	if p.memory.spec.Generation != p.object.Generation {
 		p.memory.spec, p.memory.dependsOn = p.object.parse(), p.object.dependsOn()
 	}
+	p.rereadQueues = p.takeQueueLoss(request.NamespacedName)
 	next, spared := p.spare(ctx)
 	if !spared {
 		next, err = p.run(ctx)
@@ -131,7 +147,10 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	if len(outcomes) > 0 {
 		plan = rollout.Decide(s)
 	}
-	outcomes = append(outcomes, p.act(ctx, plan.Memos)...)
+	saved := p.act(ctx, plan.Memos)
+	s.Apply(saved)
+	outcomes = append(outcomes, saved...)
+	logDecision(ctx, s, plan)
 
 	failures := slices.DeleteFunc(outcomes, func(o rollout.Outcome) bool { return o.Fault == nil })
 	p.memory.keep(s)
@@ -139,8 +158,9 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 		// A removal is tried only after a fresh look, and its failure shows only while it is tried.
 		p.memory.pinnedAt = time.Time{}
 	}
+	p.memory.lacksReading.note(plan.Held(rollout.HoldUnknown), s.Now)
 	status := report.Status(p.object.Status, report.Pass{
-		Snapshot: s, Plan: plan, Pursued: intent.Route, Failures: failures, FailingSince: p.memory.writesFailing.since,
+		Snapshot: s, Plan: plan, Pursued: intent.Route, Failures: failures, FailingSince: p.memory.writesFailing.since, WaitingSince: p.memory.lacksReading.since,
 	})
 
 	next := plan.NextLook
@@ -162,6 +182,7 @@ func (p *pass) forgetObject(ctx context.Context, key client.ObjectKey) error {
 		}
 	}
 	p.memories.forget(key)
+	p.queueLosses.Delete(key)
 	p.metrics.forget(key)
 	p.tracker.Forget(key)
 	return nil
@@ -174,7 +195,7 @@ func (p *pass) reportPanic(ctx context.Context) {
 		return
 	}
 	now := time.Now()
-	s := &rollout.Snapshot{Began: now, Now: now, Spec: p.object.placement(),
+	s := &rollout.Snapshot{Began: now, Now: now, Spec: p.object.placement(), FirstLook: p.object.firstLook(),
 		ChildrenFault: faultf(rollout.FaultRefused, "the controller has a bug, and its log has the stack: %.300v", cause)}
 	_ = p.store(ctx, report.Status(p.object.Status, report.Pass{Snapshot: s, Plan: rollout.Decide(s)})) // The panic says more.
 	panic(cause)
@@ -209,6 +230,7 @@ func (p *pass) store(ctx context.Context, status v1alpha1.WorkerDeploymentStatus
 	if err := p.memory.status.wrote(p.object, p.cached.Status().Update(ctx, p.object)); err != nil {
 		return err
 	}
+	log.FromContext(ctx).V(debug).Info("Wrote the status")
 	p.announce(ctx, p.object, report.Events(stored, status))
 	p.metrics.countRollouts(p.object, stored.History)
 	return nil

@@ -17,7 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/incumbent"
+	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/pkg/conditions"
 	"github.com/rollcall/rollcall/pkg/operatorstatus"
 )
@@ -43,7 +45,7 @@ func leaderLock(config *rest.Config, options Options) (resourcelock.Interface, e
 // rivals keeps us out of the namespaces that temporal-worker-controller serves. The shared Lease does
 // that only if it runs in our own namespace, and we with leader election.
 type rivals struct {
-	live client.Reader
+	finder *incumbent.Finder
 	// home is our own namespace, and namespaces are those that we serve; none means all.
 	home       string
 	namespaces []string
@@ -62,7 +64,7 @@ type sighting struct {
 
 // look keeps the last answer if it gets none.
 func (r *rivals) look(ctx context.Context) {
-	leaders, err := incumbent.Leaders(ctx, r.live)
+	leaders, err := r.finder.Leaders(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.fault = err; err != nil {
@@ -105,14 +107,30 @@ func (r *rivals) serving(namespaces ...string) (pods []string, fault error) {
 	return pods, nil
 }
 
-// yielding puts each request off while a rival serves its namespace.
-func (r *rivals) yielding(next reconcile.Reconciler) reconcile.Reconciler {
+// yielding puts each request off while a rival serves its namespace, and tells blocked, if that is set.
+func (r *rivals) yielding(next reconcile.Reconciler, blocked func(ctx context.Context, key client.ObjectKey, rival string)) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		if r.bars(request.Namespace) {
-			return reconcile.Result{RequeueAfter: time.Second}, nil
+		pods, fault := r.serving(request.Namespace)
+		if len(pods) == 0 && fault == nil {
+			return next.Reconcile(ctx, request)
 		}
-		return next.Reconcile(ctx, request)
+		if len(pods) > 0 && blocked != nil {
+			blocked(ctx, request.NamespacedName, slices.Min(pods))
+		}
+		return reconcile.Result{RequeueAfter: time.Second}, nil
 	})
+}
+
+// reportBlocked gives an object one Warning, once it is clear that the rival is not just handing over. The
+// status is the rival's to write.
+func (r *reconciler) reportBlocked(ctx context.Context, key client.ObjectKey, rival string) {
+	memory, object := r.memories.of(key), &Stored{}
+	if memory.blocked.note(true, time.Now()); memory.toldBlocked || time.Since(memory.blocked.since) < 2*rivalInterval || r.cached.Get(ctx, key, object) != nil {
+		return
+	}
+	memory.toldBlocked = true
+	r.announce(ctx, object, []report.Event{{Warning: true, Reason: v1alpha1.ReasonIncumbentRunning, Message: fmt.Sprintf(
+		"Rollcall leaves this object alone, because %s serves its namespace, as the pod %.300q. Stop that, or give each controller its own namespaces.", incumbent.Name, rival)}})
 }
 
 func (r *rivals) available() metav1.Condition {

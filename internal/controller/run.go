@@ -74,7 +74,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connect to Kubernetes: %w", err)
 	}
-	own.live, own.rivals.live = mgr.GetAPIReader(), mgr.GetAPIReader()
+	own.live, own.rivals.finder = mgr.GetAPIReader(), &incumbent.Finder{Reader: mgr.GetAPIReader(), Writer: mgr.GetClient(), Trusted: options.Namespace}
 	if options.Settings.Identity, err = managerIdentity(ctx, own.live, options); err != nil {
 		return err
 	}
@@ -167,11 +167,11 @@ func (a *assembly) addReconcilers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	workers := Loop{
+	loop := Loop{
 		Cached: a.mgr.GetClient(), Live: a.mgr.GetAPIReader(), Pool: a.own.pool, Dependencies: tracker,
 		Settings: a.options.Settings, ShareFrom: DefaultShareFrom,
 	}.reconciler(a.mgr.Elected())
-	kubernetes, shared := workers.cluster, workers.connections
+	kubernetes, shared := loop.cluster, loop.connections
 	shared.clusterAccess = !apierrors.IsForbidden(kubernetes.live.List(ctx, &v1alpha1.ClusterConnectionList{}, client.Limit(1)))
 	if shared.clusterAccess {
 		if _, err := a.mgr.GetCache().GetInformer(ctx, &v1alpha1.ClusterConnection{}); err != nil {
@@ -181,10 +181,10 @@ func (a *assembly) addReconcilers(ctx context.Context) error {
 	rivals := a.own.rivals
 	rivals.look(ctx)
 	return errors.Join(
-		ctrlmetrics.Registry.Register(workers.metrics),
+		ctrlmetrics.Registry.Register(loop.metrics),
 		a.mgr.Add(rivals),
 		a.mgr.Add(&oldKinds{kubernetes, rivals, a.options.WatchNamespaces}),
-		workers.watch(a.mgr, tracker, rivals),
+		loop.watch(a.mgr, tracker, rivals),
 		(&connectionReconciler{connections: shared, seesAll: len(a.options.WatchNamespaces) == 0}).watch(a.mgr, rivals),
 		(&templateReconciler{cluster: kubernetes, options: a.options}).watch(a.mgr, rivals),
 	)

@@ -2,7 +2,6 @@ package controller
 
 import (
 	stdjson "encoding/json"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,16 +40,10 @@ func (in *StoredList) DeepCopyObject() runtime.Object {
 	return out
 }
 
-func (in *Stored) parse() rollout.Spec {
-	typed := &v1alpha1.WorkerDeployment{ObjectMeta: in.ObjectMeta}
-	err := json.Unmarshal(in.Spec, &typed.Spec)
-	if err == nil {
-		return rollout.ParseSpec(typed)
-	}
-	spec := in.placement()
-	spec.Invalid = fmt.Errorf("spec holds a value that cannot be read: %w", err)
-	return spec
-}
+func (in *Stored) parse() rollout.Spec { return rollout.ParseStoredSpec(in.ObjectMeta, in.Spec) }
+
+// firstLook reports whether no controller has written a status yet.
+func (in *Stored) firstLook() bool { return len(in.Status.Conditions) == 0 }
 
 // placement parses only where in Temporal the workers are, and how to delete them. That is enough to
 // report on them.

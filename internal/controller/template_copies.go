@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/manifest"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/workload"
@@ -65,6 +66,11 @@ func (p *copyPass) render(place workload.Place) (workload.Copy, error) {
 	rendered, err := workload.RenderCopy(p.template, place, p.options.ShortMetricLabels)
 	if err == nil && !slices.Contains(p.options.AllowedKinds, rendered.GetKind()) {
 		return workload.Copy{}, fmt.Errorf("spec.template.kind: %s is not allowed; the controller's ALLOWED_KINDS is %s", rendered.GetKind(), strings.Join(p.options.AllowedKinds, ","))
+	}
+	if err == nil {
+		if err := manifest.CheckQuantities(rendered.Unstructured); err != nil {
+			return workload.Copy{}, fmt.Errorf("spec.template.%w", err)
+		}
 	}
 	return rendered, err
 }
@@ -121,6 +127,7 @@ func (p *copyPass) removeUnwanted(ctx context.Context, occupied map[workload.Pla
 		var err error
 		if copied.DeletionTimestamp == nil {
 			err = client.IgnoreNotFound(p.cached.Delete(ctx, copied.DeepCopy(), client.Preconditions{UID: &copied.UID}))
+			logWrite(ctx, fmt.Sprintf("delete %s %s", copied.Kind, copied.Name), kubernetesFault(err), "buildID", workload.BuildOf(copied))
 		}
 		if err != nil || len(copied.Finalizers) > 0 {
 			if p.note(copied, err); i >= 0 {
@@ -166,6 +173,7 @@ func (p *copyPass) apply(ctx context.Context, host rollout.Host, existing *metav
 	}
 	if err == nil && (existing == nil || hashOf(existing) != hashOf(rendered)) {
 		err = p.cached.Apply(ctx, client.ApplyConfigurationFromUnstructured(rendered.DeepCopy()), client.FieldOwner(copyManager), client.ForceOwnership)
+		logWrite(ctx, fmt.Sprintf("apply %s %s", rendered.GetKind(), rendered.GetName()), kubernetesFault(err), "buildID", host.Build)
 	}
 	p.note(rendered, err)
 }

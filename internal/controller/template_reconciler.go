@@ -132,13 +132,13 @@ func (r *templateReconciler) watch(mgr manager.Manager, rivals *rivals) (err err
 		Watches(&Stored{}, &handler.EnqueueRequestForObject{}).
 		Watches(&appsv1.Deployment{}, wakeOwner, builder.WithPredicates(noUpdates)).
 		WithOptions(controllerOptions()).
-		Build(rivals.yielding(r))
+		Build(rivals.yielding(limitPerNamespace(r), nil))
 	return errors.Join(err, mgr.Add(manager.RunnableFunc(r.copies.Start)))
 }
 
 // watchCopies reports whether the watch is new, and so may have missed something.
 func (r *templateReconciler) watchCopies(kind schema.GroupVersionKind) (started bool, err error) {
-	if _, already := r.watched.LoadOrStore(kind, true); already {
+	if _, already := r.watched.LoadOrStore(kind, true); already || r.controller == nil {
 		return false, nil
 	}
 	return true, r.controller.Watch(source.Kind[client.Object](r.copies, metadataOf(kind), wakeOwner, onlyDeletions))

@@ -23,11 +23,9 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// controllerOptions has many workers because a pass mostly waits, and those that wait for one slow
-// server must leave room for the rest.
 func controllerOptions() controller.Options {
 	return controller.Options{
-		MaxConcurrentReconciles: 128,
+		MaxConcurrentReconciles: workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 20*time.Second),
 		ReconciliationTimeout:   2 * time.Minute,
 	}
@@ -56,11 +54,17 @@ func (r *reconciler) watch(mgr manager.Manager, dependencies source.Source, riva
 		Watches(&appsv1.ControllerRevision{}, wakeOwner, deleted).
 		Watches(&v1alpha1.Connection{}, users, respecified).
 		WatchesRawSource(dependencies).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+			r.enqueue = func(key client.ObjectKey, after time.Duration) {
+				queue.AddAfter(reconcile.Request{NamespacedName: key}, after)
+			}
+			return nil
+		})).
 		WithOptions(controllerOptions())
 	if r.connections.clusterAccess {
 		b = b.Watches(&v1alpha1.ClusterConnection{}, users, respecified)
 	}
-	return b.Complete(rivals.yielding(r))
+	return b.Complete(rivals.yielding(limitPerNamespace(r), r.reportBlocked))
 }
 
 var (
@@ -79,11 +83,11 @@ func (r *reconciler) affectedBy(ctx context.Context, connection client.Object) (
 }
 
 func (r *connectionReconciler) watch(mgr manager.Manager, rivals *rivals) error {
-	err := watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.Connection{}, changedByOthers), false).Complete(rivals.yielding(r))
+	err := watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.Connection{}, changedByOthers), false).Complete(rivals.yielding(limitPerNamespace(r), nil))
 	if err != nil || !r.clusterAccess {
 		return err
 	}
-	return watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.ClusterConnection{}, changedByOthers), true).Complete(rivals.yielding(reconcile.Func(r.reconcileShared)))
+	return watchUses(builder.ControllerManagedBy(mgr).For(&v1alpha1.ClusterConnection{}, changedByOthers), true).Complete(rivals.yielding(reconcile.Func(r.reconcileShared), nil))
 }
 
 // watchUses wakes a Connection when it gains or loses a user, or a user gains or loses Temporal.

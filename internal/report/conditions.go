@@ -87,17 +87,22 @@ func (r *reporter) available() metav1.Condition {
 		return conditions.False(conditionType, v1alpha1.ReasonWaitingForPollers, "No version gets new workflows.")
 	}
 	listed := Listed(r.status)
-	var dead, unknown, dormant, polling []string
+	var dead, unknown, starting, dormant, polling []string
+	if why := s.WhyUnversionedUnserved(); why != "" {
+		dead = append(dead, why)
+	}
 	for _, v := range serving {
 		version := listed[v.Build].Version
 		unpolled := queuesWith(version, v1alpha1.PollingNone)
 		switch silent := slices.DeleteFunc(slices.Clone(unpolled), func(q rollout.Queue) bool { return s.Dormant(v, q) }); {
 		case v.ScaledToZero(), len(silent) == 0 && len(unpolled) > 0:
 			dormant = append(dormant, string(v.Build))
-		case len(silent) > 0:
+		case s.Starting(v) && (len(silent) > 0 || len(version.TaskQueues) == 0):
+			starting = append(starting, string(v.Build))
+		case len(silent) > 0, len(version.TaskQueues) == 0 && len(v.Details.Value.Queues) > 0:
 			dead = append(dead, s.WhyNoPollers(v, silent))
 		case len(version.TaskQueues) == 0 && v.Details.Known():
-			dead = append(dead, fmt.Sprintf("Version %s has traffic, but no worker of it has ever polled. %s", v.Build, v.WhyNoPods()))
+			dead = append(dead, fmt.Sprintf("Version %s has traffic, but no worker of it has ever polled. %s", v.Build, v.WhyNoPods(s.Now)))
 		case len(version.TaskQueues) == 0, len(queuesWith(version, v1alpha1.PollingUnknown)) > 0:
 			unknown = append(unknown, string(v.Build))
 		default:
@@ -110,12 +115,25 @@ func (r *reporter) available() metav1.Condition {
 	case len(unknown) > 0:
 		return conditions.Unknown(conditionType, v1alpha1.ReasonPollerStatusUnknown,
 			fmt.Sprintf("Whether the workers of %s poll could not be confirmed.", strings.Join(unknown, " and ")))
+	case len(starting) > 0:
+		return r.podsStarting(starting)
 	case len(dormant) > 0:
 		return conditions.True(conditionType, v1alpha1.ReasonScaledToZero,
 			fmt.Sprintf("Workers of %s are scaled to zero. Their tasks wait until they are scaled up.", strings.Join(dormant, " and ")))
 	}
 	return conditions.True(conditionType, v1alpha1.ReasonActivePollers,
 		fmt.Sprintf("Workers of %s poll all their task queues.", strings.Join(polling, " and ")))
+}
+
+// podsStarting lets a True stand, and never makes one: whoever has changed the spec waits for the pods.
+func (r *reporter) podsStarting(builds []string) metav1.Condition {
+	const conditionType = v1alpha1.ConditionAvailable
+	status := metav1.ConditionUnknown
+	if stored := r.storedCondition(conditionType); stored.Status == metav1.ConditionTrue && stored.ObservedGeneration == r.Snapshot.Spec.Generation {
+		status = metav1.ConditionTrue
+	}
+	return conditions.New(conditionType, status, v1alpha1.ReasonPodsStarting,
+		fmt.Sprintf("Pods of %s are starting. Their tasks wait until they poll.", strings.Join(builds, " and ")))
 }
 
 func queuesWith(v v1alpha1.Version, state v1alpha1.Polling) []rollout.Queue {
@@ -146,6 +164,8 @@ func (r *reporter) progressing(stage stage, available metav1.Condition) metav1.C
 		return conditions.True(conditionType, stage.moving, stage.message)
 	case stage.complete != metav1.ConditionTrue:
 		return conditions.False(conditionType, stage.reason, stage.message)
+	case available.Status != metav1.ConditionTrue && available.Reason == string(v1alpha1.ReasonPodsStarting):
+		return conditions.True(conditionType, v1alpha1.ReasonWaitingForPollers, available.Message)
 	case available.Status != metav1.ConditionTrue:
 		return conditions.False(conditionType, v1alpha1.ReasonPollerStatusUnknown, available.Message)
 	}

@@ -130,7 +130,7 @@ func (l *eventList) conditions(changed []metav1.Condition, before, after v1alpha
 			conditionType == v1alpha1.ConditionConnectionHealthy && c.Status == metav1.ConditionFalse,
 			conditionType == v1alpha1.ConditionAvailable && reason == v1alpha1.ReasonNoActivePollers,
 			conditionType == v1alpha1.ConditionDependenciesReady && isDependencyFault(c, previous),
-			conditionType == v1alpha1.ConditionRolloutComplete && reason == v1alpha1.ReasonTaskQueueConflict,
+			conditionType == v1alpha1.ConditionRolloutComplete && (reason == v1alpha1.ReasonTaskQueueConflict || reason == v1alpha1.ReasonTaskQueueMismatch),
 			conditionType == v1alpha1.ConditionRolloutComplete && reason == v1alpha1.ReasonPlanGenerationFailed:
 			l.add(true, reason, c.Message)
 		case conditionType == v1alpha1.ConditionRolloutComplete && c.Status == metav1.ConditionTrue && previous.Status != "",

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/rollout"
 )
 
 const historyLength = 10
@@ -33,6 +34,7 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 		history[0].Rollback = history[0].Rollback || r.Pursued.Rollback
 		if s.Routing.Value.Current == to.Build {
 			history[0].Outcome, history[0].EndedAt = v1alpha1.RolloutCompleted, timestamp(s.Now)
+			r.markRolledBack(history)
 		}
 	}
 	for _, answer := range newAnswers(r.stored, r.status) {
@@ -42,6 +44,18 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 		}
 	}
 	return history[:min(len(history), historyLength)]
+}
+
+// markRolledBack changes the outcome of the version that the newest rollout has replaced, if that went back.
+func (r *reporter) markRolledBack(history []v1alpha1.RolloutRecord) {
+	earlier := history[1:]
+	i := slices.IndexFunc(earlier, func(record v1alpha1.RolloutRecord) bool { return record.Outcome == v1alpha1.RolloutCompleted })
+	if i < 0 || earlier[i].BuildID == history[0].BuildID {
+		return
+	}
+	if replaced := r.Snapshot.Version(rollout.BuildID(earlier[i].BuildID)); history[0].Rollback || replaced != nil && r.Snapshot.RolledBackFrom(replaced) {
+		earlier[i].Outcome = v1alpha1.RolloutRolledBack
+	}
 }
 
 // ending is how a rollout ended that is no longer pursued.
@@ -62,14 +76,17 @@ func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcom
 
 // answers show only together with their effect.
 func (r *reporter) answers(stage stage) []v1alpha1.Answer {
-	if r.Snapshot.ChildrenFault != nil || stage.kept {
+	if !r.Snapshot.FirstLook && (r.Snapshot.ChildrenFault != nil || stage.kept) {
 		return r.stored.Answers
 	}
 	return slices.SortedFunc(slices.Values(r.Snapshot.Answers()), func(a, b v1alpha1.Answer) int { return cmp.Compare(a.Verb, b.Verb) })
 }
 
-// newAnswers are oldest first.
+// newAnswers are oldest first. Those of a first status are to requests that an earlier object got.
 func newAnswers(before, after v1alpha1.WorkerDeploymentStatus) []v1alpha1.Answer {
+	if len(before.Conditions) == 0 {
+		return nil
+	}
 	answers := slices.DeleteFunc(slices.Clone(after.Answers), func(a v1alpha1.Answer) bool {
 		return slices.ContainsFunc(before.Answers, func(old v1alpha1.Answer) bool { return old.Verb == a.Verb && old.Value == a.Value })
 	})

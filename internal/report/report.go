@@ -37,6 +37,8 @@ type Pass struct {
 	// Failures are the writes that failed, and FailingSince when writes began to.
 	Failures     []rollout.Outcome
 	FailingSince time.Time
+	// WaitingSince is since when passes have been held for a reading that they lack.
+	WaitingSince time.Time
 }
 
 // Status returns the status to store. It equals the stored one if nothing has changed.

@@ -31,6 +31,8 @@ var holdReasons = map[rollout.HoldKind]v1alpha1.Reason{
 	rollout.HoldVersionLimit:   v1alpha1.ReasonVersionLimitReached,
 	rollout.HoldAborted:        v1alpha1.ReasonAborted,
 	rollout.HoldAnalysisFailed: v1alpha1.ReasonAnalysisFailed,
+	rollout.HoldRecord:         v1alpha1.ReasonRecordUnreadable,
+	rollout.HoldMismatch:       v1alpha1.ReasonTaskQueueMismatch,
 	rollout.HoldPaused:         v1alpha1.ReasonPaused,
 	rollout.HoldAnalysis:       v1alpha1.ReasonRamping,
 	rollout.HoldGateFailed:     v1alpha1.ReasonGateWorkflowFailed,
@@ -93,7 +95,8 @@ func (r *reporter) held(available metav1.Condition) stage {
 	st := stage{complete: metav1.ConditionFalse, reason: holdReasons[first.Kind], moving: holdReasons[first.Kind]}
 	var sentences []string
 	for _, hold := range r.Plan.Holds {
-		if holdReasons[hold.Kind] == st.reason {
+		// An invalid spec must not hide that its rollout was withdrawn meanwhile.
+		if holdReasons[hold.Kind] == st.reason || first.Kind == rollout.HoldInvalid && (hold.Kind == rollout.HoldAborted || hold.Kind == rollout.HoldAnalysisFailed) {
 			sentences = append(sentences, hold.Message)
 		}
 	}
@@ -123,11 +126,12 @@ func (r *reporter) unseen(connection metav1.Condition) stage {
 	s, stored := r.Snapshot, r.storedCondition(v1alpha1.ConditionRolloutComplete)
 	sameSpec := stored.Status != "" && stored.ObservedGeneration == s.Spec.Generation
 	st := stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonPlanGenerationFailed, message: r.Plan.Holds[0].Message}
+	noFault := len(s.ReadFaults()) == 0
 	switch {
-	case sameSpec && (r.blip() || len(s.ReadFaults()) == 0):
+	case sameSpec && (r.blip() || noFault && s.Now.Sub(r.WaitingSince) < rollout.FailureGrace):
 		return stage{kept: true}
-	case r.blip() || len(s.ReadFaults()) == 0:
-		// What was true of the last generation says nothing of this one.
+	case r.blip() || noFault:
+		// What was true of the last generation, or a while ago, says nothing of the present.
 		st.complete, st.reason, st.moving = metav1.ConditionUnknown, v1alpha1.ReasonWaitingForPollers, v1alpha1.ReasonWaitingForPollers
 	case sameSpec && stored.Status == metav1.ConditionTrue && !s.Routing.Known() && !r.Plan.Overdue:
 		st = stage{complete: stored.Status, reason: v1alpha1.Reason(stored.Reason), message: stored.Message}
@@ -145,7 +149,8 @@ func (r *reporter) unseen(connection metav1.Condition) stage {
 	return st
 }
 
-// aboutToRoute is the stage between a pass that could not finish a write and the next.
+// aboutToRoute is the stage between a pass that could not finish a write and the next. If that goes on, the
+// write's failure is reported.
 func (r *reporter) aboutToRoute() stage {
 	if stored := r.storedCondition(v1alpha1.ConditionRolloutComplete); stored.Status == metav1.ConditionFalse &&
 		stored.ObservedGeneration == r.Snapshot.Spec.Generation && r.storedCondition(v1alpha1.ConditionStalled).Status == "" && !r.Plan.Overdue {

@@ -67,7 +67,7 @@ func (r *reporter) versions() {
 	if s.ChildrenFault != nil {
 		return
 	}
-	if s.Target != "" && s.Connections[s.Spec.Connection].Present() {
+	if s.Target != "" && s.Spec.Invalid == nil && s.Connections[s.Spec.Connection].Present() {
 		r.status.ObservedConnectionRef = s.Spec.Connection.Reference()
 	}
 	before := Listed(r.stored)
@@ -84,7 +84,7 @@ func (r *reporter) versions() {
 		}
 	}
 	for _, v := range s.Versions {
-		if v.Build == s.Target || v.HasDeployment() || v.Registration.Present() || before[v.Build].Deployment != nil && !v.Registration.Known() {
+		if v.Build == s.Target || v.HasDeployment() || v.Registration.Present() || v.Pinned.Value.Any || before[v.Build].Deployment != nil && !v.Registration.Known() {
 			listed[v.Build] = r.version(v, before[v.Build])
 		}
 	}
@@ -112,6 +112,9 @@ func (r *reporter) version(v *rollout.Version, before v1alpha1.DeprecatedVersion
 		Status:     cmp.Or(v.Status(), before.Status),
 		Image:      v.Image(),
 		TaskQueues: r.taskQueues(v, before.Version),
+	}
+	if out.Image != "" {
+		out.RevisionHash = cmp.Or(v.RevisionHash, rollout.NoRevision)
 	}
 	if v.HasDeployment() {
 		out.Pods = &v1alpha1.PodCounts{Ready: v.Ready(), Wanted: v.Wanted()}
@@ -238,7 +241,7 @@ func (r *reporter) analysis(target *v1alpha1.TargetVersion) {
 
 func (r *reporter) testWorkflows(v *rollout.Version, before []v1alpha1.TestWorkflow) []v1alpha1.TestWorkflow {
 	var runs []v1alpha1.TestWorkflow
-	for _, queue := range v.GateQueues() {
+	for _, queue := range r.Snapshot.GateQueues(v) {
 		i := slices.IndexFunc(before, func(run v1alpha1.TestWorkflow) bool { return run.TaskQueue == queue })
 		if run, found := v.GateRun(queue); v.Gates[queue].Fault != nil && i >= 0 {
 			runs = append(runs, before[i])

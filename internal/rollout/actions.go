@@ -38,9 +38,10 @@ type Outcome struct {
 	Fault  *Fault
 	At     time.Time
 
-	Deployment *appsv1.Deployment
-	Token      []byte
-	RunID      string
+	Deployment   *appsv1.Deployment
+	Token        []byte
+	RunID        string
+	RevisionHash string
 }
 
 // Subject is the version that an action concerns; empty for the object as a whole.
@@ -64,7 +65,7 @@ type (
 		Group    workload.GroupName
 		From, To *appsv1.Deployment
 	}
-	// ScaleDeployment sets the replicas of a Deployment.
+	// ScaleDeployment sets the replicas of a Deployment, if nobody has changed it since it was read.
 	ScaleDeployment struct {
 		Subject
 		Group      workload.GroupName
@@ -83,6 +84,7 @@ type (
 		Subject
 		Queue        string
 		WorkflowType string
+		Timeout      time.Duration
 		Input        GateInput
 		// Retry is how often a person has had the gate run again.
 		Retry int

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,23 +91,38 @@ func (s *Snapshot) judge() *Verdict {
 		}
 	}
 	// What takes the current version down too is not the release's fault.
-	if why := s.whyDown(s.Version(s.Target)); why != "" && !s.recovering() && (s.current() == nil || !s.ailing(s.current())) {
+	target, current := s.Version(s.Target), s.current()
+	if why := s.whyDown(target); why != "" && !s.recovering() && (current == nil || s.isHealthier(current, target)) {
 		return s.verdict(s.PresentTally().Value, why)
 	}
 	return nil
 }
 
-// Outage reports whether Temporal has been away for a while, or the current version is down.
-func (s *Snapshot) Outage() bool {
-	if !s.Routing.Known() {
-		return !s.FailingSince.IsZero() && s.Now.Sub(s.FailingSince) > s.Settings.PollerFreshness/2
+// NoteOutage sets LastOutage, if Temporal has been away for a while or the current version is down. It
+// rounds the time up, so that the record which holds it is rarely written.
+func (s *Snapshot) NoteOutage() {
+	away := !s.Routing.Known() && !s.FailingSince.IsZero() && s.Now.Sub(s.FailingSince) > s.Settings.PollerFreshness/2
+	if away || s.current() != nil && s.whyDown(s.current()) != "" {
+		precision := s.Settings.PollerFreshness / 2
+		s.LastOutage = stamp(s.Now.Truncate(precision).Add(precision)).Time
 	}
-	return s.current() != nil && s.whyDown(s.current()) != ""
+}
+
+// recordOutage keeps a restart from ending the time that a version has to come back.
+func (d *decision) recordOutage() {
+	if d.target == nil || d.Spec.Analysis == nil || d.target.Record.Current || d.target.Withdrawn() {
+		return
+	}
+	if record := d.record(d.target); d.LastOutage.After(record.LastOutage.Time) && d.recovering() {
+		record.LastOutage = stamp(d.LastOutage)
+	}
 }
 
 // recovering allows for one version to come back later than the other. By default that outlasts the
 // five minutes for which a kubelet may hold back a pod that crashed.
-func (s *Snapshot) recovering() bool { return s.Now.Sub(s.LastOutage) < 4*s.Settings.PollerFreshness }
+func (s *Snapshot) recovering() bool {
+	return s.Now.Sub(Later(s.LastOutage, s.Version(s.Target).Record.LastOutage.Time)) < 4*s.Settings.PollerFreshness
+}
 
 func (s *Snapshot) verdict(tally Tally, why string) *Verdict {
 	verdict := &Verdict{Message: fmt.Sprintf("Version %s was withdrawn. %s", s.Target, why), Counts: tally.Status()}
@@ -136,26 +152,43 @@ func (s *Snapshot) describeFinding(finding analysis.Finding, tally Tally) string
 // replaced is given as long as a poll counts.
 func (s *Snapshot) whyDown(v *Version) string {
 	for _, g := range v.Groups {
-		if looping := g.count(crashLoops); looping > 0 && 2*looping >= g.Wanted() {
-			return fmt.Sprintf("Its pods keep crashing%s.", because(g.Trouble()))
+		if g.crashingFraction() >= crashingLimit {
+			return fmt.Sprintf("Its pods keep crashing%s.", because(g.Trouble(s.Now)))
 		}
 	}
 	if len(v.Queues()) > 0 && !slices.ContainsFunc(v.Queues(), func(q Queue) bool {
 		return s.Liveness(v, q) != Dead || !s.Queues[q].DirectSince(s.Began) || s.fresh(s.Queues[q].Value.LastPoll[v.Build]) || s.fresh(v.Unlisted[q].Since)
-	}) && !v.ScaledToZero() {
+	}) && !v.ScaledToZero() && !s.Starting(v) {
 		return "It lost all its pollers. " + s.WhyNoPollers(v, v.Queues())
 	}
 	return ""
 }
 
-// ailing is more easily true than whyDown, since two versions that are cut off together are not found
-// dead at the same moment. It is false for a while after each poll, so an idle worker delays a verdict
-// by less than a minute.
-func (s *Snapshot) ailing(v *Version) bool {
-	return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.count(crashLoops) > 0 }) ||
-		!slices.ContainsFunc(v.Queues(), func(q Queue) bool {
-			return s.Liveness(v, q) == Busy || s.polls(v, q) && s.Began.Sub(s.Queues[q].Value.LastPoll[v.Build]) < s.Settings.PollerFreshness/4
+// isHealthier reports whether the current version clearly does better than a target that is down: at most
+// half as large a part of its pods crash, and it has just been seen polling.
+//
+// Two versions that are cut off together are not found dead at the same moment, so the poll must be a
+// recent one. An idle worker thus delays a verdict by less than a minute.
+func (s *Snapshot) isHealthier(current, target *Version) bool {
+	return 2*current.crashingFraction() <= max(target.crashingFraction(), crashingLimit) &&
+		slices.ContainsFunc(current.Queues(), func(q Queue) bool {
+			return s.Liveness(current, q) == Busy || s.polls(current, q) && s.Began.Sub(s.Queues[q].Value.LastPoll[current.Build]) < s.Settings.PollerFreshness/4
 		})
+}
+
+// crashingLimit is the fraction of a group's pods from which on its version counts as down.
+const crashingLimit = 0.5
+
+// crashingFraction is that of the version's worst group.
+func (v *Version) crashingFraction() (worst float64) {
+	for _, g := range v.Groups {
+		worst = max(worst, g.crashingFraction())
+	}
+	return worst
+}
+
+func (g *Group) crashingFraction() float64 {
+	return min(float64(g.count(crashLoops))/float64(max(g.Wanted(), 1)), 1)
 }
 
 func crashLoops(pod *corev1.Pod) bool {
@@ -191,6 +224,25 @@ func (d *decision) holdForAnalysis() {
 		d.hold(HoldAnalysis, "The step does not end while workflows that started on %s are stuck on their first workflow task. See its logs.", d.Target)
 	case policy.HoldOnNoData && tally.Value.Counts.Target.Started < policy.MinSample:
 		d.hold(HoldAnalysis, "The step does not end until %d workflows have started on %s, because analysis.onNoData is Hold.", policy.MinSample, d.Target)
+	}
+}
+
+// Searchable reports whether a visibility query can name this text. The server escapes each value for MySQL,
+// so on its other SQL stores one with these characters matches nothing, or is an error.
+func Searchable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) })
+}
+
+const unsearchable = "has a double quote, a backslash or a control character, which Temporal cannot search for"
+
+// holdForUnsearchableQueues refuses a ramp in which the analysis would miss the stuck workflows of a queue.
+func (d *decision) holdForUnsearchableQueues() {
+	if d.Spec.Analysis == nil || d.plan.Route.Share == All && d.liveShare() == 0 {
+		return
+	}
+	if names := slices.DeleteFunc(d.target.WorkflowQueues(), Searchable); len(names) > 0 {
+		d.hold(HoldInvalid, "spec.rollout.analysis cannot find stuck workflows on the task queue %.200q: its name %s. Rename the queue, or add it to spec.workerOptions.ignoreTaskQueues.",
+			names[0], unsearchable)
 	}
 }
 

@@ -47,14 +47,17 @@ func (s *Snapshot) applySuccess(o Outcome) {
 	case CreateDeployment:
 		v.Include(a.Group).Deployment = o.Deployment
 	case UpdateDeployment:
-		v.Include(a.Group).Deployment = o.Deployment
+		g := v.Include(a.Group)
+		g.Deployment, g.patched = o.Deployment, settingsChange(a.From, a.To)
 	case ScaleDeployment:
 		v.Include(a.Group).Deployment = o.Deployment
 	case DeleteDeployment:
 		g := v.Include(a.Group)
 		g.Deployment, g.Remembered = nil, g.LastSeen()
 	case Commit:
-		v.Record, v.UnsavedVerdict = a.Record, nil
+		v.Record, v.UnsavedVerdict, v.RevisionHash = a.Record, nil, o.RevisionHash
+	case Remember:
+		v.RevisionHash = o.RevisionHash
 	case StartGate:
 		v.Gates[a.Queue] = Found(GateRun{Queue: a.Queue, RunID: o.RunID, Status: v1alpha1.WorkflowRunning, Started: o.At, Retry: a.Retry}, o.At)
 	case EndGate:
@@ -90,6 +93,9 @@ func (s *Snapshot) grow(v *Version, share Percent, at time.Time) {
 		}
 		routing.Share, routing.ShareSince, registration.Status = share, at, v1alpha1.VersionRamping
 		return
+	}
+	if v.lastCurrent().IsZero() {
+		v.firstPromoted = at
 	}
 	s.demote(routing.Current, at)
 	routing.Current, routing.CurrentSince, routing.Ramping, routing.Share = v.Build, at, "", 0

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"math"
+	"slices"
 )
 
 // size raises an autoscaled destination, once for each step, to its share of the current version's pods.
@@ -36,22 +37,43 @@ func (d *decision) shareMatters(v *Version) bool {
 func (d *decision) holdForCapacity() {
 	for _, g := range d.target.Groups {
 		// A Deployment counts as available with a quarter of its pods missing, and so does a version.
-		need := min(shareOf(g.Wanted(), d.plan.Route.Share), g.Wanted()-g.Wanted()/4)
+		need := min(shareOf(g.Wanted(), d.load()), g.Wanted()-g.Wanted()/4)
 		if d.autoscaled(g) {
 			need = max(min(d.shareOfCurrent(g), g.Wanted()), d.floors[g.Name])
 		}
 		if g.Ready() < need {
-			d.hold(HoldCapacity, "%s needs %d ready pods before it gets %g%% of new workflows%s.",
-				d.target.describe(g), need, d.plan.Route.Share, because(g.Trouble()))
+			d.hold(HoldCapacity, "%s needs %d ready pods before it gets %g%% of new workflows%s.%s",
+				d.target.describe(g), need, d.plan.Route.Share, because(g.Trouble(d.Now)), d.nexusNotice())
 		}
 	}
+}
+
+// load is the share of the work that the destination must be ready for. Servers 1.29 to 1.32 send all
+// Nexus tasks to a version that ramps at 1% or more.
+func (d *decision) load() Percent {
+	if d.Destination().servesNexus() {
+		return All
+	}
+	return d.plan.Route.Share
+}
+
+func (v *Version) servesNexus() bool {
+	return slices.ContainsFunc(v.Queues(), func(q Queue) bool { return q.Type == Nexus })
+}
+
+// nexusNotice is a sentence to append, or nothing.
+func (d *decision) nexusNotice() string {
+	if len(d.Spec.Steps) == 0 || !d.target.servesNexus() {
+		return ""
+	}
+	return " Temporal sends a ramping version all Nexus tasks, whatever its share, so it is sized for 100%."
 }
 
 func (d *decision) shareOfCurrent(g *Group) int32 {
 	if current := d.current(); current != nil {
 		for _, peer := range current.Groups {
 			if peer.Name == g.Name {
-				return shareOf(peer.Wanted(), d.plan.Route.Share)
+				return shareOf(peer.Wanted(), d.load())
 			}
 		}
 	}
@@ -88,7 +110,7 @@ func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
 	record := d.record(v)
 	lastSeen := max(record.Replicas[g.Name], 1)
 	if g.Wanted() > 1 {
-		record.Replicas = withCount(record.Replicas, g.Name, g.Wanted())
+		record.Replicas = with(record.Replicas, g.Name, g.Wanted())
 	} else if g.Wanted() == 1 {
 		delete(record.Replicas, g.Name)
 	}
@@ -102,10 +124,10 @@ func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
 	return g.Wanted()
 }
 
-func withCount[K comparable](counts map[K]int32, key K, count int32) map[K]int32 {
-	if counts == nil {
-		counts = map[K]int32{}
+func with[K comparable, V any](all map[K]V, key K, value V) map[K]V {
+	if all == nil {
+		all = map[K]V{}
 	}
-	counts[key] = count
-	return counts
+	all[key] = value
+	return all
 }

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -10,45 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/workload"
 )
-
-// AnnotationRecord holds the record.
-//
-// A version's revision is a ControllerRevision with our labels. Its data holds the Deployments as
-// last seen, and its annotation the record. It has no owner, so that it outlives a deletion that
-// takes the Deployments first.
-const AnnotationRecord = "rollcall.dev/record"
-
-// RevisionData is stored, so later releases must go on reading it.
-type RevisionData struct {
-	Deployments []*appsv1.Deployment `json:"deployments"`
-}
-
-// Revisions holds those of each version, newest first. A revision's data cannot be changed, so a
-// change makes a new one, and there are two for a moment.
-type Revisions map[BuildID][]*appsv1.ControllerRevision
-
-// GroupRevisions leaves out those that are not ours.
-func GroupRevisions(items []appsv1.ControllerRevision) Revisions {
-	slices.SortFunc(items, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(b.Revision, a.Revision) })
-	grouped := Revisions{}
-	for i := range items {
-		build := workload.BuildOf(&items[i])
-		if _, ours := items[i].Annotations[AnnotationRecord]; ours && build != "" {
-			grouped[build] = append(grouped[build], &items[i])
-		}
-	}
-	return grouped
-}
-
-// RecordOf takes what cannot be read as never stored, to be replaced by what is seen now.
-func RecordOf(revision metav1.Object) (record Record) {
-	if json.Unmarshal([]byte(revision.GetAnnotations()[AnnotationRecord]), &record) != nil {
-		return Record{}
-	}
-	return record
-}
 
 // Matches remembers at which resource versions a revision was found to hold just what its version's
 // Deployments are. Decoding and comparing them again would be most of an idle pass.
@@ -57,32 +20,14 @@ type Matches map[BuildID]string
 // AddChildren fills Versions with what Kubernetes knows, and then resolves the target. It returns the
 // matches for the next call, which may also do without.
 func (s *Snapshot) AddChildren(revisions Revisions, deployments []appsv1.Deployment, pods []corev1.Pod, known Matches) Matches {
-	slices.SortFunc(deployments, func(a, b appsv1.Deployment) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	for i := range deployments {
-		if deployment := &deployments[i]; s.Spec.Worker.Claims(deployment) {
-			g := s.Include(workload.BuildOf(deployment)).Include(workload.GroupOf(deployment))
-			g.Deployment = cmp.Or(g.Deployment, deployment)
-		}
-	}
+	s.addDeployments(deployments)
 	matches := make(Matches, len(revisions))
 	for build, stored := range revisions {
-		v := s.Include(build)
-		v.Remembered, v.Record = true, RecordOf(stored[0])
-		versions := []string{stored[0].ResourceVersion}
-		for _, g := range v.Groups {
-			versions = append(versions, g.Deployment.ResourceVersion)
+		if s.unmanaged(build) != nil && s.Version(build) == nil {
+			continue
 		}
-		state := strings.Join(versions, " ")
-		if known[build] != state {
-			if s.restore(v, stored[0]); slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Deployment == nil || g.moved() }) {
-				continue
-			}
-		}
-		matches[build] = state
-		for _, g := range v.Groups {
-			g.Remembered, g.matched = g.LastSeen(), g.Deployment
+		if state, matched := s.addRevisions(s.Include(build), stored, known[build]); matched {
+			matches[build] = state
 		}
 	}
 	for i := range pods {
@@ -94,18 +39,71 @@ func (s *Snapshot) AddChildren(revisions Revisions, deployments []appsv1.Deploym
 		}
 	}
 	s.resolveTarget()
+	s.rebuildRecord()
 	return matches
 }
 
-func (s *Snapshot) restore(v *Version, revision *appsv1.ControllerRevision) {
-	var data RevisionData
-	if json.Unmarshal(revision.Data.Raw, &data) != nil {
-		return
-	}
-	for _, deployment := range data.Deployments {
-		if deployment != nil && s.Spec.Worker.Claims(deployment) && workload.BuildOf(deployment) == v.Build {
-			deployment.Namespace = s.Spec.Worker.Namespace // A restore from backup may have moved it.
-			v.Include(workload.GroupOf(deployment)).Remembered = deployment
+func (s *Snapshot) addDeployments(deployments []appsv1.Deployment) {
+	slices.SortFunc(deployments, func(a, b appsv1.Deployment) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	for i := range deployments {
+		switch deployment := &deployments[i]; s.Spec.Worker.RelationTo(deployment) {
+		case workload.Managed:
+			v := s.Include(workload.BuildOf(deployment))
+			g := v.Include(workload.GroupOf(deployment))
+			g.Deployment = cmp.Or(g.Deployment, deployment)
+			v.takeRecord(deployment)
+		case workload.Unmanaged:
+			s.Unmanaged = append(s.Unmanaged, deployment)
+		case workload.Unrelated:
 		}
+	}
+}
+
+// addRevisions reports whether the revision holds just what the Deployments are, and at which state.
+func (s *Snapshot) addRevisions(v *Version, stored []*appsv1.ControllerRevision, knownState string) (state string, matched bool) {
+	shown := s.ShownVersion(v.Build)
+	v.Remembered, v.RevisionHash = true, shown.RevisionHash
+	v.takeRecord(stored[0])
+	parts := []string{shown.RevisionHash}
+	for _, revision := range stored {
+		parts = append(parts, revision.ResourceVersion)
+	}
+	for _, g := range v.Groups {
+		parts = append(parts, g.Deployment.ResourceVersion)
+	}
+	if state = strings.Join(parts, " "); state != knownState {
+		s.readRevisions(v, stored, shown)
+		if v.extraRevisions || v.RevisionHash != shown.RevisionHash || slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Deployment == nil || g.moved() }) {
+			return "", false
+		}
+	}
+	for _, g := range v.Groups {
+		g.Remembered, g.matched = g.LastSeen(), g.Deployment
+	}
+	return state, true
+}
+
+func (v *Version) takeRecord(from metav1.Object) {
+	if _, found := from.GetAnnotations()[workload.AnnotationRecord]; found {
+		v.Record, v.recorded = RecordOf(from), true
+	}
+}
+
+// unmanaged returns a Deployment of this build that belongs elsewhere in Temporal, or nil.
+func (s *Snapshot) unmanaged(build BuildID) *appsv1.Deployment {
+	if i := slices.IndexFunc(s.Unmanaged, func(d *appsv1.Deployment) bool { return workload.BuildOf(d) == build }); i >= 0 {
+		return s.Unmanaged[i]
+	}
+	return nil
+}
+
+func (d *decision) watchUnmanaged() {
+	for _, deployment := range d.Unmanaged {
+		home, _ := workload.HomeOf(deployment)
+		d.problem(v1alpha1.ReasonUnmanagedWorkers, workload.BuildOf(deployment),
+			"Deployment %s is left as it is: its workers belong to %.200q in the Temporal namespace %.200q, which this object does not manage. Delete it once their workflows have ended.",
+			deployment.Name, home.Deployment, home.Namespace)
 	}
 }

@@ -40,6 +40,9 @@ func decide(s *Snapshot) Plan {
 		d.windDown()
 		return d.finish()
 	case s.Spec.Invalid != nil:
+		if d.target != nil && s.Routing.Known() {
+			d.route()
+		}
 		d.hold(HoldInvalid, "The spec cannot be used: %v.", s.Spec.Invalid)
 	default:
 		d.protect()
@@ -48,9 +51,11 @@ func decide(s *Snapshot) Plan {
 		d.runTarget()
 		d.trackDeadline()
 	}
+	d.recordOutage()
 	for _, v := range s.Versions {
 		d.tend(v)
 	}
+	d.watchUnmanaged()
 	d.watchQueues()
 	d.watchLimits()
 	return d.finish()
@@ -66,7 +71,7 @@ func (d *decision) finish() Plan {
 // decision is a plan in the making.
 type decision struct {
 	*Snapshot
-	// target is nil if the spec is invalid, or deleted.
+	// target is nil if the snapshot has none.
 	target  *Version
 	plan    Plan
 	records map[BuildID]*Record
@@ -79,6 +84,9 @@ func (d *decision) tend(v *Version) {
 	d.discountDeadPolls(v)
 	switch standing := d.Standing(v); standing {
 	case Targeted:
+		if d.Spec.Invalid != nil {
+			d.keep(v, Routed)
+		}
 	case Routed, Draining:
 		d.keep(v, standing)
 	case Doubtful:
@@ -89,6 +97,8 @@ func (d *decision) tend(v *Version) {
 		}
 	}
 	d.endGates(v)
+	d.watchRecord(v)
+	d.watchConfiguration(v)
 	d.remember(v)
 }
 

@@ -7,9 +7,11 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // Finalizer keeps a WorkerDeployment until its deletion policy is carried out, and a Connection
@@ -108,25 +110,34 @@ func (d *decision) orphaned() bool {
 
 // disown takes our name off the Deployments, so that they outlive the object. A deletion in the
 // foreground may have taken them already, and then they come back without an owner.
+//
+// The revisions go with the object, so each Deployment carries its version's record to the next owner.
 func (d *decision) disown() {
 	waiting := d.Spec.Deletion.Foreground
 	for _, v := range d.Versions {
 		for _, g := range v.Groups {
 			switch lost := d.Spec.Deletion.Policy == v1alpha1.DeletionOrphan && v.Record.RetiredAt.IsZero() && g.LastSeen() != nil; {
 			case g.live():
-				to := g.Deployment.DeepCopy()
+				to := v.withRecord(g.Deployment.DeepCopy())
 				to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == d.Spec.Worker.UID })
 				d.update(v, g, to)
 			case lost && g.Deployment != nil:
 				waiting = true
 			case lost:
-				d.create(v, g, g.Remembered.DeepCopy(), d.replicas(v, g, Routed))
+				d.create(v, g, v.withRecord(g.restored()), d.replicas(v, g, Routed))
 			}
 		}
 	}
 	if len(d.plan.Actions) == 0 && !waiting {
 		d.release("")
 	}
+}
+
+func (v *Version) withRecord(deployment *appsv1.Deployment) *appsv1.Deployment {
+	record := v.Record
+	record.Wait = Wait{} // It names a generation of this object.
+	metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, workload.AnnotationRecord, record.Encode())
+	return deployment
 }
 
 // unroute does not claim the manager identity, since nothing will be left to manage.

@@ -1,14 +1,14 @@
 package rollout
 
 import (
-	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -74,6 +74,9 @@ func (d *decision) asSpecified(g *Group, group workload.Group, connection Readin
 		delete(to.Labels, key)
 	}
 	to.Labels = labels.Merge(labels.Merge(to.Labels, group.Labels), d.Spec.Worker.Selector(d.Target, g.Name))
+	if d.repeatsLastPatch(g, from, &to) {
+		to = *from
+	}
 	if connection.Present() && d.runsOtherTemplate(g) {
 		rendered := d.Spec.Worker.Render(d.Target, group, connection.Value)
 		to.Annotations = maps.Clone(from.Annotations)
@@ -85,6 +88,31 @@ func (d *decision) asSpecified(g *Group, group workload.Group, connection Readin
 	return &to
 }
 
+// repeatsLastPatch reports whether we have made just this change before. A policy of the cluster then undoes
+// it, and would do so again.
+func (d *decision) repeatsLastPatch(g *Group, from, to *appsv1.Deployment) bool {
+	record := d.record(d.target)
+	if g.patched != "" {
+		record.Patched = with(record.Patched, g.Name, g.patched)
+	}
+	last := record.Patched[g.Name]
+	return last != "" && last == settingsChange(from, to)
+}
+
+// settingsChange identifies how two Deployments differ in their labels and in their spec beside the pods.
+// It is empty if they do not.
+func settingsChange(from, to *appsv1.Deployment) string {
+	settings := func(deployment *appsv1.Deployment) string {
+		spec := deployment.Spec
+		spec.Replicas, spec.Selector, spec.Template = nil, nil, corev1.PodTemplateSpec{}
+		return fmt.Sprint(deployment.Labels, spec.String())
+	}
+	if before, after := settings(from), settings(to); before != after {
+		return fmt.Sprintf("%.8x", sha256.Sum256([]byte(before+after)))
+	}
+	return ""
+}
+
 // holdForInPlaceChange keeps a current target from reading as done while pods that were rendered
 // from an earlier template or Connection are still the ones that serve.
 func (d *decision) holdForInPlaceChange() {
@@ -92,7 +120,7 @@ func (d *decision) holdForInPlaceChange() {
 	for _, g := range d.target.Groups {
 		pending := g.live() && (d.runsOtherTemplate(g) || !workload.Connected(&g.Deployment.Spec.Template, connection.Value))
 		if pending || g.hasOutdatedPods() || d.joining(g) {
-			d.hold(HoldPods, "%s is replacing its pods in place%s.", d.target.describe(g), because(g.Trouble()))
+			d.hold(HoldPods, "%s is replacing its pods in place%s.", d.target.describe(g), because(g.Trouble(d.Now)))
 		}
 	}
 }
@@ -143,11 +171,22 @@ func (d *decision) connectionOf(v *Version) Reading[v1alpha1.ConnectionSpec] {
 	return d.Connections[record.Connection]
 }
 
-// connected returns the group's Deployment as one that is ours, and follows its Connection. Unless it is
-// that already, it is a copy.
+// connected returns the group's Deployment with our owner and labels, and following its Connection. Unless
+// it is so already, it is a copy.
 func (d *decision) connected(v *Version, g *Group, connection Reading[v1alpha1.ConnectionSpec]) *appsv1.Deployment {
-	to := cmp.Or(g.Deployment, g.Remembered)
-	if owner := metav1.GetControllerOfNoCopy(to); owner == nil || owner.UID != d.Spec.Worker.UID || g.Deployment == nil {
+	to := g.Deployment
+	if to == nil {
+		to = g.restored()
+	}
+	if identity := d.Spec.Worker.Selector(v.Build, g.Name); !labels.SelectorFromValidatedSet(identity).Matches(labels.Set(to.Labels)) {
+		to = to.DeepCopy()
+		to.Labels = labels.Merge(to.Labels, identity)
+	}
+	if metav1.HasAnnotation(to.ObjectMeta, workload.AnnotationRecord) && v.hasOwnRevision() {
+		to = to.DeepCopy()
+		delete(to.Annotations, workload.AnnotationRecord)
+	}
+	if owner := metav1.GetControllerOfNoCopy(to); owner == nil || owner.UID != d.Spec.Worker.UID {
 		to = to.DeepCopy()
 		to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) })
 		to.OwnerReferences = append(to.OwnerReferences, d.Spec.Worker.OwnerReference())
@@ -179,7 +218,7 @@ func (d *decision) create(v *Version, g *Group, deployment *appsv1.Deployment, r
 
 func (d *decision) update(v *Version, g *Group, to *appsv1.Deployment) {
 	// The first comparison is much the faster where the two share memory.
-	if !reflect.DeepEqual(g.Deployment, to) && !equality.Semantic.DeepEqual(g.Deployment, to) {
+	if !reflect.DeepEqual(g.Deployment, to) && !sameObjects.DeepEqual(g.Deployment, to) {
 		d.do(UpdateDeployment{Of(v), g.Name, g.Deployment, to})
 	}
 }

@@ -82,10 +82,10 @@ func (v version) pods(ready, wanted int32) version {
 	g := v.Groups[0]
 	g.Deployment.Spec.Replicas, g.Deployment.Status, g.Pods = &wanted, appsv1.DeploymentStatus{AvailableReplicas: ready}, nil
 	for i := range wanted {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(ago(5 * time.Minute)), Annotations: g.Deployment.Spec.Template.Annotations}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(g.Deployment.Name, "-5d9c7b4f6-x2k4", i+4), CreationTimestamp: metav1.NewTime(ago(5 * time.Minute)), Annotations: g.Deployment.Spec.Template.Annotations}}
 		if i < ready {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(ago(time.Second))}}
-			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "worker", Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 		}
 		g.Pods = append(g.Pods, pod)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -17,6 +18,14 @@ type GateInput struct {
 	MessageType string
 	// Definition changes whenever the gate or its input does. It reveals nothing of a Secret.
 	Definition string
+	// FormerDefinition is how the first release defined the same input, if that differs.
+	FormerDefinition string
+}
+
+// Defines reports whether a run with this definition had this input. One that somebody else started has
+// none, and counts as a run of the present input.
+func (in GateInput) Defines(definition string) bool {
+	return definition == "" || definition == in.Definition || definition == in.FormerDefinition
 }
 
 // GateRun is one run of the gate.
@@ -24,8 +33,10 @@ type GateRun struct {
 	Queue  string                  `json:"queue"`
 	RunID  string                  `json:"runID"`
 	Status v1alpha1.WorkflowStatus `json:"status"`
-	// Error is why the run failed; while it runs, why its workflow task keeps failing.
+	// Error is why the run failed; while it runs, why its workflow task or an activity keeps failing.
 	Error string `json:"error,omitempty"`
+	// Activity is the type of that activity, if it is one.
+	Activity string `json:"activity,omitempty"`
 	// Definition is that of the input with which it was started.
 	Definition string `json:"definition,omitempty"`
 
@@ -39,8 +50,21 @@ type GateRun struct {
 func (r GateRun) passed() bool  { return r.Status == v1alpha1.WorkflowCompleted }
 func (r GateRun) running() bool { return r.Status == v1alpha1.WorkflowRunning }
 
-// GateQueues are the names of the version's workflow queues, on each of which the gate runs.
-func (v *Version) GateQueues() []string {
+// GateQueues are those of the version's workflow queues on which the gate runs.
+func (s *Snapshot) GateQueues(v *Version) []string {
+	return slices.DeleteFunc(v.WorkflowQueues(), func(name string) bool {
+		return s.Spec.Gate != nil && len(s.Spec.Gate.TaskQueues) > 0 && !slices.Contains(s.Spec.Gate.TaskQueues, name)
+	})
+}
+
+// unpolledGateQueues are those that the gate lists, and on which the target runs no workflows.
+func (s *Snapshot) unpolledGateQueues() []string {
+	polled := s.Version(s.Target).WorkflowQueues()
+	return slices.DeleteFunc(slices.Clone(s.Spec.Gate.TaskQueues), func(name string) bool { return slices.Contains(polled, name) })
+}
+
+// WorkflowQueues are the names of the queues that the version polls for workflow tasks.
+func (v *Version) WorkflowQueues() []string {
 	var names []string
 	for _, q := range v.Queues() {
 		if q.Type == Workflow {
@@ -64,32 +88,18 @@ func (v *Version) GateRun(queue string) (run GateRun, found bool) {
 	return GateRun{}, false
 }
 
-// AdoptGates takes the ended runs in a stored status for a target of which we have no record. Another
-// controller ran them, and Temporal may have forgotten them since.
-func (s *Snapshot) AdoptGates(shown *v1alpha1.TargetVersion) {
-	target := s.Version(s.Target)
-	if target == nil || target.Remembered || shown == nil || shown.BuildID != string(s.Target) {
-		return
-	}
-	for _, run := range shown.TestWorkflows {
-		if run.Status == v1alpha1.WorkflowCompleted || endings[run.Status] != "" {
-			target.Record.Gates = append(target.Record.Gates, GateRun{Queue: run.TaskQueue, RunID: run.RunID, Status: run.Status})
-		}
-	}
-}
-
 // Gated reports whether the target has a gate to pass.
 func (s *Snapshot) Gated() bool {
-	if s.Spec.Gate == nil || !s.RollingOut() || s.RollingBack() || s.Version(s.Target).Withdrawn() {
+	if s.Spec.Gate == nil || s.Spec.Invalid != nil || !s.RollingOut() || s.RollingBack() || s.Version(s.Target).Withdrawn() {
 		return false
 	}
-	return len(s.Version(s.Target).GateQueues()) == 0 || len(s.OpenGates()) > 0
+	return len(s.GateQueues(s.Version(s.Target))) == 0 || len(s.unpolledGateQueues()) > 0 || len(s.OpenGates()) > 0
 }
 
 // OpenGates are the target's workflow queues for which no pass is recorded.
 func (s *Snapshot) OpenGates() []string {
 	target := s.Version(s.Target)
-	return slices.DeleteFunc(target.GateQueues(), func(queue string) bool {
+	return slices.DeleteFunc(s.GateQueues(target), func(queue string) bool {
 		return slices.ContainsFunc(target.Record.Gates, func(r GateRun) bool { return r.Queue == queue && r.passed() })
 	})
 }
@@ -98,9 +108,9 @@ func (d *decision) holdForGate() {
 	if !d.Gated() {
 		return
 	}
-	mayStart := !d.plan.Held(HoldPods, HoldPollers, HoldUnknown, HoldDependency)
+	mayStart := !d.plan.Held(HoldPods, HoldPollers, HoldUnknown, HoldDependency, HoldRecord)
 	v, due := d.target, d.judgeGates()
-	if len(v.GateQueues()) == 0 && len(v.Queues()) > 0 {
+	if (len(d.GateQueues(v)) == 0 || len(d.unpolledGateQueues()) > 0) && len(v.Queues()) > 0 {
 		d.holdForWorkflowQueue()
 		return
 	}
@@ -114,7 +124,7 @@ func (d *decision) holdForGate() {
 	for _, queue := range due {
 		d.hold(HoldGate, "The gate has yet to run on %.200q.", queue)
 		if mayStart {
-			d.do(StartGate{Of(v), queue, d.Spec.Gate.WorkflowType, d.GateInput.Value, v.Record.Retries})
+			d.do(StartGate{Of(v), queue, d.Spec.Gate.WorkflowType, d.Spec.GateTimeout, d.GateInput.Value, v.Record.Retries})
 		}
 	}
 }
@@ -125,14 +135,14 @@ func (d *decision) judgeGates() (due []string) {
 	for _, queue := range d.OpenGates() {
 		run, found := v.GateRun(queue)
 		id := d.Spec.Worker.GateID(v.Build, queue)
-		redefined := d.GateInput.Present() && run.Definition != "" && run.Definition != d.GateInput.Value.Definition
+		redefined := d.GateInput.Present() && !d.GateInput.Value.Defines(run.Definition)
 		switch {
 		case run.passed():
 		case run.running():
 			d.holdForRunningGate(id, run)
 		case found && !redefined:
-			d.hold(HoldGateFailed, "Gate workflow %.300q of version %s %s%s. Release a new version, or change the gate or its input to run it again.",
-				id, v.Build, endings[run.Status], because(excerpt(run.Error)))
+			d.hold(HoldGateFailed, "Gate workflow %.300q of version %s %s%s. Release a new version, or change the gate or its input to run it again.%s",
+				id, v.Build, endings[run.Status], because(run.describeError()), run.hint())
 		case !v.Gates[queue].Known():
 			d.holdUnknown(fmt.Sprintf("gate workflow %.300q", id), v.Gates[queue].Fault)
 		default:
@@ -150,17 +160,33 @@ var endings = map[v1alpha1.WorkflowStatus]string{
 }
 
 func (d *decision) holdForRunningGate(id string, run GateRun) {
-	if run.Error == "" {
-		d.hold(HoldGate, "Gate workflow %.300q is running on version %s.", id, d.Target)
-	} else {
-		d.hold(HoldGate, "Gate workflow %.300q is running on version %s, but its workflow task keeps failing: %s.", id, d.Target, excerpt(run.Error))
+	var failing string
+	if run.Activity != "" {
+		failing = ", but " + run.describeError()
+	} else if run.Error != "" {
+		failing = ", but its workflow task keeps failing: " + run.describeError()
 	}
+	d.hold(HoldGate, "Gate workflow %.300q is running on version %s%s.%s", id, d.Target, failing, run.hint())
 	d.lookSoon(run.Started)
 	d.lookWithin(attentive)
 }
 
-// recordGates stores the runs that have ended. One that somebody else started has no definition,
-// and counts as a run of the present one.
+func (r GateRun) describeError() string {
+	if r.Activity != "" {
+		return fmt.Sprintf("its activity %.200q keeps failing%s", r.Activity, because(excerpt(r.Error)))
+	}
+	return excerpt(r.Error)
+}
+
+// hint is a sentence to append, or nothing. It goes by the words of the Go SDK.
+func (r GateRun) hint() string {
+	if !strings.Contains(r.Error, "unable to find workflow type") {
+		return ""
+	}
+	return " A Go worker polls for workflows even if it has registered none. If this queue is only for activities, set DisableWorkflowWorker in its worker's options, or list the gate's queues in spec.rollout.gate.taskQueues."
+}
+
+// recordGates stores the runs that have ended.
 func (d *decision) recordGates() {
 	record := d.record(d.target)
 	for _, queue := range d.OpenGates() {
@@ -168,7 +194,9 @@ func (d *decision) recordGates() {
 		if !found || run.running() {
 			continue
 		}
-		run.Error, run.Definition = excerpt(run.Error), cmp.Or(run.Definition, d.GateInput.Value.Definition)
+		if run.Error = excerpt(run.Error); d.GateInput.Present() && d.GateInput.Value.Defines(run.Definition) {
+			run.Definition = d.GateInput.Value.Definition
+		}
 		record.Gates = append(slices.DeleteFunc(record.Gates, func(r GateRun) bool { return r.Queue == queue }), run)
 	}
 	slices.SortFunc(record.Gates, func(a, b GateRun) int { return cmp.Compare(a.Queue, b.Queue) })
@@ -176,12 +204,15 @@ func (d *decision) recordGates() {
 
 // holdForWorkflowQueue keeps a gate from passing because nothing ran.
 func (d *decision) holdForWorkflowQueue() {
-	if d.stillRegistering() {
-		d.hold(HoldPollers, "Version %s polls no workflow queue yet, and the gate needs one.", d.Target)
-		return
+	switch unpolled := d.unpolledGateQueues(); {
+	case d.stillRegistering():
+		d.hold(HoldPollers, "Version %s does not yet poll the workflow queues that the gate needs.", d.Target)
+	case len(unpolled) > 0:
+		d.hold(HoldInvalid, "spec.rollout.gate.taskQueues has %.200q, which is no workflow queue of version %s. It polls %s.", unpolled[0], d.Target, ListQueues(d.target.Queues()))
+	default:
+		d.hold(HoldInvalid, "spec.rollout.gate is set, but version %s polls only %s, and a gate needs a workflow queue. Remove the gate, or register a workflow.",
+			d.Target, ListQueues(d.target.Queues()))
 	}
-	d.hold(HoldInvalid, "spec.rollout.gate is set, but version %s polls only %s, and a gate needs a workflow queue. Remove the gate, or register a workflow.",
-		d.Target, ListQueues(d.target.Queues()))
 }
 
 func (d *decision) holdForGateInput() {
@@ -195,7 +226,7 @@ func (d *decision) holdForGateInput() {
 	}
 }
 
-// endGates terminates the gates of a superseded version, which would keep its workers for an hour.
+// endGates terminates the gates of a superseded version, which would keep its workers until they time out.
 func (d *decision) endGates(v *Version) {
 	if v == d.target || d.Spec.Invalid != nil || v.Elsewhere {
 		return

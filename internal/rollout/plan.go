@@ -43,6 +43,8 @@ type Route struct {
 	Share Percent
 	// Rollback is set on the way back to a version that was current a short while ago.
 	Rollback bool
+	// IgnoreMissingQueues turns off Temporal's check that the version polls every queue in use.
+	IgnoreMissingQueues bool
 }
 
 func (r Route) String() string {
@@ -62,6 +64,8 @@ const (
 	HoldVersionLimit
 	HoldAborted
 	HoldAnalysisFailed
+	// HoldRecord is a record that could not be parsed.
+	HoldRecord
 	HoldGateFailed
 	// HoldDeleting is all that an object which has been deleted can report.
 	HoldDeleting
@@ -75,6 +79,8 @@ const (
 	HoldPods
 	HoldPollers
 	HoldConflict
+	// HoldMismatch is a target under analysis that polls none of the current version's queues.
+	HoldMismatch
 	HoldGateInput
 	HoldGate
 	HoldCapacity

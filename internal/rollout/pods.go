@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,8 +20,8 @@ func (d *decision) holdForPods() {
 		if replicas := group.Spec.Replicas; replicas != nil && *replicas == 0 {
 			dormant++
 		} else if g.Ready() == 0 {
-			d.hold(HoldPods, "%s%s", d.target.describeUnready(g), d.credentialHint())
-			if g.live() && g.Trouble() == "" && d.Now.Sub(g.Deployment.CreationTimestamp.Time) < watchful {
+			d.hold(HoldPods, "%s%s", d.target.describeUnready(g, d.Now), d.credentialHint())
+			if g.live() && g.Trouble(d.Now) == "" && d.Now.Sub(g.Deployment.CreationTimestamp.Time) < watchful {
 				d.lookWithin(attentive) // No watch tells of a volume that is missing.
 			}
 		}
@@ -31,21 +32,21 @@ func (d *decision) holdForPods() {
 }
 
 // WhyNoPods says of each group without a ready pod why it has none; empty if all have one.
-func (v *Version) WhyNoPods() string {
+func (v *Version) WhyNoPods(now time.Time) string {
 	if len(v.Groups) == 0 {
-		return fmt.Sprintf("Version %s has no Deployment here, and no revision to restore one from.", v.Build)
+		return fmt.Sprintf("Version %s has no Deployment here, and no revision of ours to restore one from.", v.Build)
 	}
 	var sentences []string
 	for _, g := range v.Groups {
 		if g.Ready() == 0 && (!g.live() || g.Wanted() > 0) {
-			sentences = append(sentences, v.describeUnready(g))
+			sentences = append(sentences, v.describeUnready(g, now))
 		}
 	}
 	return strings.Join(sentences, " ")
 }
 
-func (v *Version) describeUnready(g *Group) string {
-	if trouble := g.Trouble(); trouble != "" {
+func (v *Version) describeUnready(g *Group, now time.Time) string {
+	if trouble := g.Trouble(now); trouble != "" {
 		return fmt.Sprintf("%s has no ready pods: %s.", v.describe(g), trouble)
 	}
 	return v.describe(g) + " has no ready pods yet."
@@ -86,6 +87,19 @@ func (g *Group) SlowToStart(now time.Time) bool {
 	return g.count(func(pod *corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodPending && now.Sub(pod.CreationTimestamp.Time) > usualStart
 	}) > 0
+}
+
+// mayHavePolled reports whether a poll at t can have come from a worker in this pod that is still there.
+// The worker is taken to be the template's first container, but a later poll shows that it is not.
+func (g *Group) mayHavePolled(pod *corev1.Pod, t time.Time) bool {
+	if t.Before(pod.CreationTimestamp.Time) {
+		return false
+	}
+	return g.Deployment == nil || !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		exit := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		// The time is cut to the second.
+		return c.Name == g.Deployment.Spec.Template.Spec.Containers[0].Name && c.State.Running == nil && exit != nil && t.Before(exit.FinishedAt.Add(time.Second))
+	})
 }
 
 func (g *Group) hasOutdatedPods() bool {

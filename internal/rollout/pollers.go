@@ -96,8 +96,8 @@ func (s *Snapshot) fresh(t time.Time) bool { return s.Began.Sub(t) < s.Settings.
 // DeadPollsUntil is exact, but exists only if we looked while there were none. The pods' age is
 // always there, but by another clock and to the second.
 func (s *Snapshot) signOfLife(v *Version, t time.Time) bool {
-	pods := v.activePods()
-	if len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !t.Before(pod.CreationTimestamp.Time) }) {
+	if v.sum(func(g *Group) int32 { return g.count(active) }) > 0 &&
+		v.sum(func(g *Group) int32 { return g.count(func(pod *corev1.Pod) bool { return g.mayHavePolled(pod, t) }) }) == 0 {
 		return false
 	}
 	return s.fresh(t) && stamp(t).After(v.Record.DeadPollsUntil.Time)
@@ -133,7 +133,7 @@ func (d *decision) holdForPollers(v *Version) {
 	}
 	if silent := d.QueuesIn(v, Dead, Quiet); len(silent) > 0 || len(v.Queues()) == 0 {
 		d.hold(HoldPollers, "%s", d.WhyNoPollers(v, silent))
-		d.lookSoon(v.lastPodReady())
+		d.lookSoon(v.LastPodReady())
 		return
 	}
 	unread := without(v.Queues(), seen)
@@ -151,8 +151,11 @@ func (s *Snapshot) firstFault(queues []Queue) *Fault {
 
 // WhyNoPollers says that a version does not poll these queues, or any at all, and what to check.
 func (s *Snapshot) WhyNoPollers(v *Version, queues []Queue) string {
-	if why := v.WhyNoPods(); why != "" && len(queues) > 0 {
+	if why := v.WhyNoPods(s.Now); why != "" && len(queues) > 0 {
 		return fmt.Sprintf("No worker of %s polls %s. %s%s", v.Build, ListQueues(queues), why, s.credentialHint())
+	}
+	if len(queues) == 0 && len(v.Details.Value.Queues) > 0 {
+		return fmt.Sprintf("Version %s has polled only queues that are ignored, or named after pods that are gone. Check its pods' logs, and spec.workerOptions.ignoreTaskQueues.", v.Build)
 	}
 	check := "Check the pods' logs, and that they can reach Temporal."
 	what := "no worker of it polls " + ListQueues(queues)
@@ -172,7 +175,8 @@ func (s *Snapshot) credentialHint() string {
 	return fmt.Sprintf(" Workers get their Secret as it is, and %s.", s.CredentialFlaw)
 }
 
-func (v *Version) lastPodReady() (t time.Time) {
+// LastPodReady is when the newest of the version's pods became ready.
+func (v *Version) LastPodReady() (t time.Time) {
 	for _, pod := range v.activePods() {
 		t = Later(t, readySince(pod))
 	}

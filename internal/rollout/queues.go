@@ -38,10 +38,12 @@ type QueueState struct {
 	LastUnversionedPoll time.Time
 	// Pollers are the listed identities of each of our versions.
 	Pollers map[BuildID][]string
-	// RoutedTo is another worker deployment, if Temporal sends the queue's new tasks to one.
+	// RoutedTo is another worker deployment, if Temporal sends any of the queue's new tasks to one.
 	RoutedTo string
 	// BacklogAge is how long the oldest task has waited. It is read for dropped queues only.
 	BacklogAge time.Duration
+	// PinnedBacklogAge is the same for the tasks that wait for a version which polls the queue.
+	PinnedBacklogAge time.Duration
 }
 
 const (
@@ -49,6 +51,10 @@ const (
 	RegistrationTime = 30 * time.Second
 	// A task that is younger may just be on its way to a worker.
 	strandedAfter = 5 * time.Second
+	// Temporal caches each figure of a backlog for up to ten seconds.
+	backlogSkew = 15 * time.Second
+	// PropagationTime is how long after a change of routing a queue may still show the old one.
+	PropagationTime = 5 * time.Second
 	// Each dropped queue costs a call at every idle look.
 	maxDroppedQueues = 20
 	maxQueuesListed  = 10
@@ -92,7 +98,9 @@ func (d *decision) holdForQueues() {
 		}
 		return
 	}
-	d.plan.Lacking = without(current.Queues(), v.Queues())
+	d.plan.Lacking = without(current.SharedQueues(), v.Queues())
+	// Temporal would otherwise wait for ever for the new version to poll the queues of the old one's pods.
+	d.plan.Route.IgnoreMissingQueues = len(d.plan.Lacking) == 0 && (current.HasPodQueues() || slices.ContainsFunc(current.Details.Value.Queues, current.ignores))
 	if len(d.plan.Lacking) > 0 && !rollback && d.stillRegistering() {
 		d.hold(HoldPollers, "Version %s does not poll %s yet, as %s does.", v.Build, ListQueues(d.plan.Lacking), current.Build)
 	}
@@ -108,7 +116,8 @@ func (d *decision) recordDroppedQueues() {
 	if before == nil || before == d.target || !before.Details.Known() || len(d.target.Queues()) == 0 {
 		return
 	}
-	dropped := without(slices.Concat(before.Queues(), without(before.Record.DroppedQueues, before.Queues())), d.target.Queues())
+	dropped := without(slices.Concat(before.SharedQueues(), without(before.Record.DroppedQueues, before.Queues())), d.target.Queues())
+	dropped = slices.DeleteFunc(dropped, d.target.ignores)
 	d.record(d.target).DroppedQueues = sorted(dropped[:min(len(dropped), maxDroppedQueues)])
 }
 
@@ -123,42 +132,13 @@ func (d *decision) stillRegistering() bool {
 	return false
 }
 
-// conflicts are the queues that the target would take away from another worker deployment, which is
-// what a mistyped or copied queue name would do. A live ramp means that somebody has accepted it.
-func (s *Snapshot) conflicts() (taken []Queue, other string) {
-	if s.liveShare() > 0 {
-		return nil, ""
-	}
-	claimed := s.Version(s.Target).Queues()
-	if current := s.current(); current != nil {
-		claimed = without(claimed, current.Queues())
-	}
-	return s.routedElsewhere(claimed)
-}
-
-func (d *decision) holdForConflict() {
-	if taken, other := d.conflicts(); len(taken) > 0 {
-		d.hold(HoldConflict, "Version %s polls %s, which Temporal routes to the worker deployment %.200q. It gets no traffic until that one lets go. To take the queue over, run: %s.",
-			d.Target, ListQueues(taken), other, d.ownCommand(v1alpha1.VerbPromote))
-	}
-}
-
-func (s *Snapshot) routedElsewhere(queues []Queue) (taken []Queue, other string) {
-	for _, q := range queues {
-		if to := s.Queues[q].Value.RoutedTo; to != "" && (other == "" || to == other) {
-			taken, other = append(taken, q), to
-		}
-	}
-	return taken, other
-}
-
 // DroppedQueues are the queues that earlier versions polled, and the current one does not.
 func (s *Snapshot) DroppedQueues() []Queue {
 	current := s.current()
 	if current == nil || !current.Details.Present() {
 		return nil
 	}
-	return sorted(without(slices.Concat(current.Record.DroppedQueues, current.Record.AbandonedQueues), current.Queues()))
+	return sorted(slices.DeleteFunc(without(slices.Concat(current.Record.DroppedQueues, current.Record.AbandonedQueues), current.Queues()), current.ignores))
 }
 
 // watchQueues reports queues that the current version has lost, or has dropped while still in use.
@@ -167,18 +147,39 @@ func (d *decision) watchQueues() {
 	if current == nil {
 		return
 	}
-	if lost, other := d.routedElsewhere(current.Queues()); len(lost) > 0 {
-		d.problem(v1alpha1.ReasonTaskQueueLost, current.Build,
-			"Temporal now routes %s to the worker deployment %.200q, so %s gets none of its new tasks. Give each worker deployment its own queues.",
-			ListQueues(lost), other, current.Build)
-	}
+	d.watchLostQueues(current)
 	stranded := slices.DeleteFunc(d.DroppedQueues(), func(q Queue) bool {
 		state := d.Queues[q].Value
-		return state.BacklogAge < strandedAfter || state.RoutedTo != "" || d.fresh(state.LastUnversionedPoll) || d.polls(current, q)
+		return !state.MayBeStranded() || d.fresh(state.LastUnversionedPoll) || d.polls(current, q)
 	})
 	if len(stranded) > 0 {
 		d.problem(v1alpha1.ReasonTaskQueueStranded, current.Build,
 			"Tasks are waiting on %s, which an earlier version polled and %s does not. Poll it again, or stop sending work to it.",
 			ListQueues(stranded), current.Build)
 	}
+}
+
+// MayBeStranded reports whether the queue has old tasks that no version of ours will take. Those would
+// become its oldest, since a version's own tasks move on.
+func (q QueueState) MayBeStranded() bool {
+	return q.RoutedTo == "" && q.BacklogAge >= strandedAfter && (q.PinnedBacklogAge == 0 || q.BacklogAge > q.PinnedBacklogAge+backlogSkew)
+}
+
+// WhyUnversionedUnserved names the queues on which unversioned workers get a share of the new workflows,
+// and none polls; empty if there is no such queue. A poll for any type of task shows that one is there.
+func (s *Snapshot) WhyUnversionedUnserved() string {
+	if s.UnversionedShare() == 0 || len(s.Serving()) == 0 {
+		return ""
+	}
+	queues := s.Serving()[0].SharedQueues()
+	unserved := slices.DeleteFunc(slices.Clone(queues), func(q Queue) bool {
+		return slices.ContainsFunc(queues, func(sibling Queue) bool {
+			reading := s.Queues[sibling]
+			return sibling.Name == q.Name && (!reading.Known() || reading.At.Sub(reading.Value.LastUnversionedPoll) < s.Settings.PollerFreshness)
+		})
+	})
+	if len(unserved) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%g%% of new workflows go to unversioned workers, and none polls %s. Start some, or make a version current.", s.UnversionedShare(), ListQueues(unserved))
 }

@@ -33,7 +33,7 @@ func (s *Snapshot) hasTrafficToShare() bool {
 	}
 	// A ramp that has begun runs its course, even if the unversioned workers go early.
 	ramping := s.liveShare() > 0
-	queues := s.Version(s.Target).Queues()
+	queues := s.Version(s.Target).SharedQueues()
 	return ramping || (len(queues) > 0 && !slices.ContainsFunc(queues, func(q Queue) bool {
 		return !s.fresh(s.Queues[q].Value.LastUnversionedPoll)
 	}))
@@ -54,8 +54,8 @@ func (s *Snapshot) liveStep() (index int, end time.Time) {
 
 func (d *decision) holdForStep() {
 	if i, end := d.liveStep(); d.Now.Before(end) {
-		d.hold(HoldStep, "Version %s gets %g%% of new workflows: step %d of %d, which lasts %s.",
-			d.Target, d.liveShare(), i+1, len(d.Spec.Steps), Brief(d.Spec.Steps[i].Pause))
+		d.hold(HoldStep, "Version %s gets %g%% of new workflows: step %d of %d, which lasts %s.%s",
+			d.Target, d.liveShare(), i+1, len(d.Spec.Steps), Brief(d.Spec.Steps[i].Pause), d.nexusNotice())
 		d.lookAt(end)
 	}
 }

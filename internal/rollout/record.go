@@ -2,11 +2,14 @@ package rollout
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/workload"
@@ -21,6 +24,12 @@ type Record struct {
 	// at the last look.
 	Registered bool `json:"registered,omitempty"`
 	Current    bool `json:"current,omitempty"`
+	// FirstCurrent is when we first made the version current, and LastCurrent when it last became so.
+	// Temporal records the second only from 1.30.
+	FirstCurrent metav1.MicroTime `json:"firstCurrent,omitzero"`
+	LastCurrent  metav1.MicroTime `json:"lastCurrent,omitzero"`
+	// RolledBack is set once traffic has gone back from this version to an older one.
+	RolledBack bool `json:"rolledBack,omitempty"`
 	// Wait is the running progress deadline of the target.
 	Wait Wait `json:"wait,omitzero"`
 	// Gates are the runs of the gate that have ended. Temporal forgets them after its retention.
@@ -30,6 +39,10 @@ type Record struct {
 	// Windows are the steps of a ramp that is being analysed, and Verdict what ended it.
 	Windows []Window `json:"windows,omitempty"`
 	Verdict *Verdict `json:"verdict,omitempty"`
+	// LastOutage is that of the Snapshot, during a rollout under analysis.
+	LastOutage metav1.MicroTime `json:"lastOutage,omitzero"`
+	// TakesQueuesFrom are the worker deployments whose queues a person has let this rollout take.
+	TakesQueuesFrom []string `json:"takesQueuesFrom,omitempty"`
 	// Steering is stored together with the Answers that led to it, so that each request acts once.
 	Steering Steering          `json:"steering,omitzero"`
 	Answers  []v1alpha1.Answer `json:"answers,omitempty"`
@@ -49,8 +62,21 @@ type Record struct {
 	AbandonedQueues []Queue `json:"abandonedQueues,omitempty"`
 	// Labels are the keys of the deploymentLabels that its Deployments were given.
 	Labels []string `json:"labels,omitempty"`
+	// Patched identifies our last change to the settings of each group's Deployment.
+	Patched map[workload.GroupName]string `json:"patched,omitempty"`
 	// RetiredAt is when the version's pods were due to stop.
 	RetiredAt metav1.MicroTime `json:"retiredAt,omitzero"`
+	// Unreadable is the text of an earlier record that could not be parsed. It may have held a verdict.
+	Unreadable string `json:"unreadable,omitempty"`
+}
+
+// RecordOf is empty for an object that has none.
+func RecordOf(holder metav1.Object) (record Record) {
+	text, found := holder.GetAnnotations()[workload.AnnotationRecord]
+	if found && (!strings.HasPrefix(strings.TrimSpace(text), "{") || json.Unmarshal([]byte(text), &record) != nil) {
+		return Record{Unreadable: fmt.Sprintf("%.4096q", text)}
+	}
+	return record
 }
 
 // Encode returns the record as it is stored.
@@ -69,7 +95,7 @@ type Wait struct {
 func (d *decision) record(v *Version) *Record {
 	if d.records[v.Build] == nil {
 		record := v.Record
-		record.Gates, record.Replicas = slices.Clone(record.Gates), maps.Clone(record.Replicas)
+		record.Gates, record.Replicas, record.Patched = slices.Clone(record.Gates), maps.Clone(record.Replicas), maps.Clone(record.Patched)
 		d.records[v.Build] = &record
 	}
 	return d.records[v.Build]
@@ -84,20 +110,51 @@ func (d *decision) remember(v *Version) {
 	record := d.record(v)
 	record.Registered = record.Registered || v.Registration.Present()
 	if d.Routing.Known() {
-		record.Current = d.Routing.Value.Current == v.Build
+		d.recordCurrent(v)
 	}
 	if v != d.target && d.target != nil {
-		record.Wait, record.Steering, record.Windows = Wait{}, Steering{}, nil
+		// An abort stays with its build, as a verdict does. The rest was about one rollout.
+		record.Wait, record.Steering, record.Windows = Wait{}, Steering{Aborted: record.Steering.Aborted}, nil
+		record.LastOutage, record.TakesQueuesFrom, record.Patched = metav1.MicroTime{}, nil, nil
 		if v != d.Destination() {
 			record.SizedFor = 0
 		}
 	}
 	record.Answers = d.Spec.StillAsked(record.Answers)
 	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *Group) bool {
-		return v == d.target && d.Spec.group(g.Name) == nil && g.Deployment == nil
+		return v == d.target && d.Spec.Invalid == nil && d.Spec.group(g.Name) == nil && g.Deployment == nil
 	})
-	moved := len(groups) < len(v.Groups) || slices.ContainsFunc(groups, (*Group).moved)
+	moved := len(groups) < len(v.Groups) || v.extraRevisions || slices.ContainsFunc(groups, (*Group).moved)
 	if moved || !v.Remembered || !reflect.DeepEqual(record, &v.Record) && record.Encode() != v.Record.Encode() {
 		d.plan.Memos = append(d.plan.Memos, Remember{Of(v), *record, groups})
 	}
+}
+
+func (d *decision) recordCurrent(v *Version) {
+	record, current := d.record(v), d.Routing.Value.Current == v.Build
+	if current && (!record.Current || record.LastCurrent.IsZero()) {
+		record.LastCurrent = stamp(d.Routing.Value.CurrentSince)
+	}
+	if record.FirstCurrent.IsZero() {
+		record.FirstCurrent = stamp(v.firstPromoted)
+	}
+	record.Current, record.RolledBack = current, d.RolledBackFrom(v)
+}
+
+// watchRecord reports a record that was lost. For a rollout that is a hold, and not a problem.
+func (d *decision) watchRecord(v *Version) {
+	if v.Record.Unreadable != "" && (v != d.target || !d.plan.Held(HoldRecord)) {
+		d.problem(v1alpha1.ReasonRecordUnreadable, v.Build, "%s If the version is good, have the record rebuilt: kubectl delete controllerrevisions --namespace %s --selector %s",
+			v.describeUnreadable(), d.Spec.Worker.Namespace, ShellQuote(labels.FormatLabels(d.Spec.Worker.Selector(v.Build, ""))))
+	}
+}
+
+func (d *decision) holdForRecord() {
+	if d.target.Record.Unreadable != "" {
+		d.hold(HoldRecord, "%s If the version is good, run: %s.", d.target.describeUnreadable(), d.ownCommand(v1alpha1.VerbRetry))
+	}
+}
+
+func (v *Version) describeUnreadable() string {
+	return fmt.Sprintf("The annotation %s on the ControllerRevision of %s could not be parsed, so a verdict, an abort or a pause may be lost.", workload.AnnotationRecord, v.Build)
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
@@ -104,11 +107,25 @@ func (s Spec) StillAsked(answers []v1alpha1.Answer) (kept []v1alpha1.Answer) {
 	return kept
 }
 
-// Answers are all that have been given and stored, oldest request first.
+// Answers are all that have been given, oldest request first. The status outlasts the record of any one version.
+//
+// A request that came with the object is from an export of an earlier one, and was meant for that. It is refused.
 func (s *Snapshot) Answers() []v1alpha1.Answer {
-	answers := slices.Clone(s.ShownAnswers)
+	answers := slices.Clone(s.Shown.Answers)
 	for _, v := range s.Versions {
 		answers = append(answers, v.Record.Answers...)
 	}
+	if s.FirstLook {
+		for _, request := range s.Spec.Requests {
+			answers = append(answers, s.answer(request, "", errors.New("the request was already there when the object was created, as after a restore; to ask again, change its at=")))
+		}
+	}
 	return s.Spec.StillAsked(answers)
+}
+
+func (s *Snapshot) answer(request Request, message string, refusal error) v1alpha1.Answer {
+	if refusal != nil {
+		message = fmt.Sprintf("Cannot %s: %v.", request.Verb, refusal)
+	}
+	return v1alpha1.Answer{Verb: request.Verb, Value: request.value, Accepted: refusal == nil, Message: message, Time: metav1.NewTime(s.Now.Truncate(time.Second))}
 }

@@ -24,6 +24,7 @@ func (d *decision) route() {
 	switch {
 	case d.target.Withdrawn():
 		writes = append(writes, d.withdraw()...)
+	case d.Spec.Invalid != nil:
 	case d.RollingOut():
 		d.plan.Route = d.nextRoute()
 		d.gatherHolds()
@@ -68,6 +69,8 @@ func (d *decision) gatherHolds() {
 	d.holdForPods()
 	d.holdForPollers(d.target)
 	d.holdForQueues()
+	d.holdForRecord()
+	d.holdForConflict()
 	promoted := d.promotion() != nil
 	if !d.plan.Route.Rollback {
 		d.holdForPause()
@@ -75,7 +78,8 @@ func (d *decision) gatherHolds() {
 		d.holdForGate()
 	}
 	if !d.plan.Route.Rollback && !promoted {
-		d.holdForConflict()
+		d.holdForMismatch()
+		d.holdForUnsearchableQueues()
 		d.holdForStep()
 		d.holdForAnalysis()
 	}

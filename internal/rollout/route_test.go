@@ -142,6 +142,15 @@ func TestRollback(t *testing.T) {
 			does: `start the gate of v2 on "orders"`, holds: held(HoldGate),
 		},
 		{
+			name: "a server before 1.30 does not say when a version was current, and our record does",
+			arrange: func(s scene) {
+				back(s, time.Minute)
+				v1 := s.v("v1")
+				v1.Record.LastCurrent.Time, v1.Registration.Value.BecameCurrent = v1.Registration.Value.BecameCurrent, time.Time{}
+			},
+			does: "make v1 current",
+		},
+		{
 			name:    "it waits for no queue that the newer version added, and names it",
 			arrange: func(s scene) { back(s, time.Minute); s.v("v2").polls(now, refundsQueue) },
 			does:    `make v1 current, which does not poll "refunds" (activity)`,
@@ -229,9 +238,51 @@ func TestWhatHoldsTrafficBack(t *testing.T) {
 			holds:   held(HoldConflict), says: `"billing/refunds"`,
 		},
 		{
-			name:    "a queue that we had is lost to another deployment, which holds no release",
+			name:    "a queue that we had is lost to another deployment, and no release takes it back unasked",
 			arrange: func(s scene) { elsewhere(s, ordersQueues[0]) },
-			does:    "make v2 current", says: "TaskQueueLost",
+			holds:   held(HoldConflict), says: "TaskQueueLost",
+		},
+		{
+			name:    "nor does the next step of a ramp",
+			arrange: func(s scene) { s.steps(10); s.v("v2").ramps(10, time.Hour); elsewhere(s, ordersQueues[0]) },
+			holds:   held(HoldConflict), says: "rollcall promote",
+		},
+		{
+			name:    "nor a rollback",
+			arrange: func(s scene) { back(s, time.Minute); elsewhere(s, ordersQueues[0]) },
+			holds:   held(HoldConflict), says: "rollcall promote",
+		},
+		{
+			name: "nor a full promotion from before the queue was known",
+			arrange: func(s scene) {
+				s.v("v2").polls(now, refundsQueue).Record.Steering.Promotion = &Promotion{Full: true}
+				elsewhere(s, refundsQueue)
+			},
+			holds: held(HoldConflict),
+		},
+		{
+			name: "one promotion lets all steps take it",
+			arrange: func(s scene) {
+				s.steps(10)
+				s.v("v2").ramps(10, time.Hour).polls(now, refundsQueue).Record.TakesQueuesFrom = []string{"billing/refunds"}
+				elsewhere(s, refundsQueue)
+			},
+			does: "make v2 current",
+		},
+		{
+			name:    "a queue that we have just taken still shows its last owner",
+			arrange: func(s scene) { s.v("v2").becameCurrent(time.Second); elsewhere(s, ordersQueues[0]) },
+			looksIn: 4 * time.Second,
+		},
+		{
+			name: "a target that serves Nexus is sized for all the work, at any step",
+			arrange: func(s scene) {
+				s.autoscaled()
+				s.steps(5)
+				s.v("v1").pods(40, 40)
+				s.v("v2").polls(now, Queue{"orders", Nexus})
+			},
+			does: "scale Deployment orders-v2 to 40", holds: held(HoldCapacity), says: "all Nexus tasks",
 		},
 		{
 			name:    "replicas is omitted, and the current version has 40 pods",
@@ -319,6 +370,31 @@ func TestGates(t *testing.T) {
 				s.v("v2").Details.Value.Queues = ordersQueues[:1]
 			},
 			holds: held(HoldInvalid), says: "needs a workflow queue",
+		},
+		{
+			name: "it runs only on the queues that it lists",
+			arrange: func(s scene) {
+				s.gated()
+				s.Spec.Gate.TaskQueues = []string{"orders"}
+				s.v("v2").gate(v1alpha1.WorkflowCompleted).polls(now, Queue{"packing", Workflow})
+			},
+			does: "make v2 current",
+		},
+		{
+			name: "and does not pass for one that the version does not poll",
+			arrange: func(s scene) {
+				recorded(s, v1alpha1.WorkflowCompleted)
+				s.Spec.Gate.TaskQueues = []string{"orders", "refnuds"}
+			},
+			holds: held(HoldInvalid), says: `gate.taskQueues has "refnuds"`,
+		},
+		{
+			name: "a failure that the first release recorded stands",
+			arrange: func(s scene) {
+				recorded(s, v1alpha1.WorkflowFailed)
+				s.GateInput.Value = GateInput{Definition: "keyed", FormerDefinition: "first"}
+			},
+			holds: held(HoldGateFailed),
 		},
 	})
 }

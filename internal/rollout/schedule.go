@@ -31,7 +31,7 @@ func (d *decision) schedule() {
 	if len(d.plan.Holds) > 0 || len(d.plan.Problems) > 0 {
 		d.lookWithin(watchful)
 	}
-	if d.plan.Held(HoldManual, HoldConflict, HoldManager, HoldGateInput) {
+	if d.plan.Held(HoldManual, HoldConflict, HoldMismatch, HoldManager, HoldGateInput) {
 		d.lookWithin(watchful / 4)
 	}
 	if len(d.ReadFaults()) > 0 {
@@ -48,6 +48,10 @@ func (d *decision) schedule() {
 }
 
 func (d *decision) schedulePollers(v *Version) {
+	if since := d.StartingSince(v); !since.IsZero() {
+		d.lookSoon(since)
+		d.lookAt(since.Add(d.Settings.PollerFreshness))
+	}
 	// A new version's queues register one by one, and mostly within a moment.
 	d.lookAt(v.Registration.Value.Created.Add(attentive))
 	d.lookAt(v.Registration.Value.Created.Add(RegistrationTime))
@@ -59,7 +63,7 @@ func (d *decision) schedulePollers(v *Version) {
 		case Quiet:
 			d.lookBy(v.Unlisted[q].Since.Add(d.Settings.PollerFreshness))
 		case Dead:
-			d.lookSoon(v.lastPodReady())
+			d.lookSoon(v.LastPodReady())
 		case Busy, Unread:
 		}
 		d.lookWithin(min(watchful, d.Settings.PollerFreshness/4))

@@ -2,8 +2,11 @@ package rollout
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
@@ -25,13 +28,23 @@ type Snapshot struct {
 	// CredentialFlaw is something in the Connection's Secret that we forgive and workers may not.
 	CredentialFlaw string
 
-	// Target is the version that the spec describes; empty if the spec is invalid, or deleted.
+	// Shown is the stored status. FirstLook is set if nobody has written one yet.
+	Shown     v1alpha1.WorkerDeploymentStatus
+	FirstLook bool
+
+	// Target is the version that the spec describes; empty if the object is deleted. While the spec is
+	// invalid, it is that of a rollout which was under way, or else empty.
 	Target BuildID
 	// Versions is the union of the target and what Temporal and Kubernetes know, by build ID.
 	Versions []*Version
+	// Unmanaged are Deployments with our labels whose workers belong elsewhere in Temporal.
+	Unmanaged []*appsv1.Deployment
 
 	// Routing is Absent until a worker has polled.
-	Routing    Reading[Routing]
+	Routing Reading[Routing]
+	// WitnessedSince, if set, is since when we have made every change of the routing ourselves.
+	WitnessedSince time.Time
+
 	Queues     map[Queue]Reading[QueueState]
 	Heartbeats Reading[[]Heartbeat]
 	GateInput  Reading[GateInput]
@@ -42,8 +55,6 @@ type Snapshot struct {
 	TallyTurn time.Time
 
 	Dependencies []Dependency
-	// ShownAnswers are those in the stored status, which outlasts the record of any one version.
-	ShownAnswers []v1alpha1.Answer
 
 	// FailingSince is when reads began to fail, without a clean pass since.
 	FailingSince time.Time
@@ -96,7 +107,7 @@ func (s *Snapshot) Version(build BuildID) *Version {
 func (s *Snapshot) Include(build BuildID) *Version {
 	i, found := s.find(build)
 	if !found {
-		s.Versions = slices.Insert(s.Versions, i, &Version{Build: build})
+		s.Versions = slices.Insert(s.Versions, i, &Version{Build: build, ignoredQueues: s.Spec.IgnoredQueues})
 	}
 	return s.Versions[i]
 }
@@ -117,6 +128,17 @@ func (s *Snapshot) Serving() []*Version {
 	return serving
 }
 
+// UnversionedShare is the share of new workflows that go to unversioned workers, while a version gets the rest.
+func (s *Snapshot) UnversionedShare() Percent {
+	switch routing := s.Routing.Value; {
+	case routing.Current == "" && routing.Ramping != "" && routing.Share > 0:
+		return All - routing.Share
+	case routing.Current != "" && routing.Ramping == "":
+		return routing.Share
+	}
+	return 0
+}
+
 // RollingOut reports whether the target is known not to be current yet.
 func (s *Snapshot) RollingOut() bool {
 	return s.Target != "" && s.Routing.Known() && s.Routing.Value.Current != s.Target
@@ -125,12 +147,13 @@ func (s *Snapshot) RollingOut() bool {
 // ReadFaults returns the failed reads of this pass.
 func (s *Snapshot) ReadFaults() []*Fault {
 	faults := []*Fault{s.ChildrenFault, s.Routing.Fault, s.Heartbeats.Fault, s.tallyFault()}
-	if s.GateInput.Fault.MayPass() {
-		faults = append(faults, s.GateInput.Fault)
+	// An input that is missing or invalid was read, and the hold says what was found.
+	if fault := s.GateInput.Fault; fault != nil && !fault.Missing() && fault.Kind != FaultInvalid {
+		faults = append(faults, fault)
 	}
 	for _, v := range s.Versions {
-		faults = append(faults, v.Registration.Fault, v.Details.Fault, v.Pinned.Fault, v.PinnedCount.Fault)
-		for _, queue := range v.GateQueues() {
+		faults = append(faults, v.Registration.Fault, v.Details.Fault, v.Pinned.Fault, v.PinnedCount.Fault, s.Connections[v.Record.Connection].Fault)
+		for _, queue := range slices.Sorted(maps.Keys(v.Gates)) {
 			faults = append(faults, v.Gates[queue].Fault)
 		}
 	}

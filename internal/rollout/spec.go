@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,10 +36,12 @@ type Spec struct {
 	Invalid error
 
 	Groups           []workload.Group
+	IgnoredQueues    []string
 	CustomBuildID    BuildID
 	Strategy         v1alpha1.Strategy
 	Steps            []Step
 	Gate             *v1alpha1.Gate
+	GateTimeout      time.Duration
 	Analysis         *analysis.Policy
 	RollbackWindow   time.Duration
 	ProgressDeadline time.Duration
@@ -109,8 +112,10 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
 		Strategy:       in.Rollout.Strategy,
 		Steps:          p.steps(in.Rollout),
+		IgnoredQueues:  in.WorkerOptions.IgnoreTaskQueues,
 		Gate:           in.Rollout.Gate,
-		Analysis:       analysis.NewPolicy(in.Rollout),
+		GateTimeout:    p.gateTimeout(in.Rollout.Gate),
+		Analysis:       p.analysis(in.Rollout),
 		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
 		ScaledownDelay: p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
 		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
@@ -125,6 +130,11 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 	}
 	spec.Invalid, spec.deletionPolicy = errors.Join(p.errs...), cmp.Or(in.Sunset.DeletionPolicy, v1alpha1.DeletionDrain)
 	return spec.With(&wd.ObjectMeta)
+}
+
+// SameRelease reports whether two specs describe the same pods, under the same build ID.
+func (s Spec) SameRelease(other Spec) bool {
+	return s.CustomBuildID == other.CustomBuildID && maps.Equal(s.templateHashes, other.templateHashes)
 }
 
 // With returns the spec under other metadata of the same generation, without parsing it again.
@@ -148,6 +158,33 @@ func (p *specParser) duration(field string, text v1alpha1.Duration) time.Duratio
 		p.refuse(field, err.Error())
 	}
 	return d
+}
+
+func (p *specParser) gateTimeout(gate *v1alpha1.Gate) time.Duration {
+	const field = "spec.rollout.gate.timeout"
+	timeout, err := cmp.Or(ptr.Deref(gate, v1alpha1.Gate{}).Timeout, "1h").Parse()
+	if err != nil || timeout < time.Second {
+		p.refuse(field, "must be a duration of at least 1s, such as 5m")
+	}
+	return timeout
+}
+
+// analysis does without the types that it refuses, so that a ramp which is under way is still judged.
+func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
+	policy := analysis.NewPolicy(in)
+	if policy == nil {
+		return nil
+	}
+	listed := policy.IgnoredTypes
+	policy.IgnoredTypes = nil
+	for i, name := range listed {
+		if Searchable(name) {
+			policy.IgnoredTypes = append(policy.IgnoredTypes, name)
+		} else {
+			p.refuse(fmt.Sprintf("spec.rollout.analysis.ignoreWorkflowTypes[%d]", i), fmt.Sprintf("%.100q %s; remove it", name, unsearchable))
+		}
+	}
+	return policy
 }
 
 // groups reads all three forms of a spec, and sorts the groups by name.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -49,8 +50,11 @@ func (s *Snapshot) Standing(v *Version) Standing {
 	return Retired
 }
 
+// settledAt is from when each version that has had traffic is known to. A change that we made ourselves
+// leaves no doubt about that.
 func (s *Snapshot) settledAt() time.Time {
-	return Later(s.Routing.Value.CurrentSince, s.Routing.Value.RampingSince).Add(settlingTime)
+	changed := Later(s.Routing.Value.CurrentSince, s.Routing.Value.RampingSince)
+	return Earlier(changed, cmp.Or(s.WitnessedSince, changed)).Add(settlingTime)
 }
 
 // Watched reports whether the version's pollers matter.

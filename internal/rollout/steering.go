@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
-// Steering is what people have asked of the target. It ends when the spec moves on.
+// Steering is what people have asked of the target. It ends when the spec moves on, but for an abort.
 type Steering struct {
 	Paused    bool       `json:"paused,omitempty"`
 	Promotion *Promotion `json:"promotion,omitempty"`
@@ -36,72 +33,104 @@ func (s *Snapshot) steer(target *Version) (changed bool) {
 			continue
 		}
 		message, err := s.obey(request, target)
-		if err != nil {
-			message = fmt.Sprintf("Cannot %s: %v.", request.Verb, err)
-		}
-		target.Record.Answers = append(s.Spec.StillAsked(target.Record.Answers), v1alpha1.Answer{
-			Verb: request.Verb, Value: request.value, Accepted: err == nil, Message: message, Time: metav1.NewTime(s.Now.Truncate(time.Second)),
-		})
+		target.Record.Answers = append(s.Spec.StillAsked(target.Record.Answers), s.answer(request, message, err))
 		changed = true
 	}
 	return changed
 }
 
 func (s *Snapshot) obey(r Request, target *Version) (message string, err error) {
-	steering := &target.Record.Steering
 	switch {
 	case r.invalid != nil:
 		return "", fmt.Errorf("the annotation %s must be a build ID, such as %q, but %w", r.Verb.Annotation(), s.Target, r.invalid)
 	case r.Build != s.Target:
 		return "", fmt.Errorf("the request is for %q, and the target is %s", r.Build, s.Target)
-	case r.Verb == v1alpha1.VerbRetry:
-		return s.retry(target)
-	case r.Verb == v1alpha1.VerbRollback:
-		return s.rollBack(target, r.To)
-	case target.Withdrawn():
-		return "", fmt.Errorf(`version %s has been taken out of service; "rollcall retry" starts its rollout again`, s.Target)
-	case !s.RollingOut():
-		return "", fmt.Errorf(`version %s is current, so there is no rollout; "rollcall rollback" goes back to the one before`, s.Target)
-	case r.Verb == v1alpha1.VerbPause:
-		return s.pause(steering)
-	case r.Verb == v1alpha1.VerbResume && !steering.Paused:
-		return "", fmt.Errorf("the rollout of %s is not paused", s.Target)
-	case r.Verb == v1alpha1.VerbResume:
-		steering.Paused = false
-		return fmt.Sprintf("The rollout of %s goes on from %g%%.", s.Target, s.liveShare()), nil
-	case s.managedElsewhere():
-		return "", s.notOurs()
-	case r.Verb == v1alpha1.VerbPromote:
-		return s.promote(target, r.Full)
+	case s.Spec.Invalid != nil && slices.Contains([]v1alpha1.Verb{v1alpha1.VerbResume, v1alpha1.VerbPromote, v1alpha1.VerbRetry}, r.Verb):
+		return "", errors.New("the spec is invalid; correct it first")
 	}
-	*steering = Steering{Aborted: true}
-	return fmt.Sprintf("Version %s is aborted, and new workflows go to %s.", s.Target, nameOf(s.Routing.Value.Current)), nil
+	switch r.Verb {
+	case v1alpha1.VerbRetry:
+		return s.retry(target)
+	case v1alpha1.VerbRollback:
+		return s.rollBack(target, r.To)
+	case v1alpha1.VerbPause:
+		return s.pause(target)
+	case v1alpha1.VerbResume:
+		return s.resume(target)
+	case v1alpha1.VerbPromote:
+		return s.promote(target, r.Full)
+	case v1alpha1.VerbAbort:
+		return s.abort(target)
+	}
+	return "", errors.New("this controller does not know that verb")
 }
 
-func (s *Snapshot) notOurs() error {
+// requireRollout returns why there is no rollout to steer, or nil.
+func (s *Snapshot) requireRollout(target *Version) error {
+	switch {
+	case target.Withdrawn():
+		return fmt.Errorf(`version %s has been taken out of service; "rollcall retry" starts its rollout again`, s.Target)
+	case !s.RollingOut():
+		return fmt.Errorf(`version %s is current, so there is no rollout; "rollcall rollback" goes back to the one before`, s.Target)
+	}
+	return nil
+}
+
+func (s *Snapshot) requireOurRouting() error {
+	if !s.managedElsewhere() {
+		return nil
+	}
 	return fmt.Errorf("the routing is managed by %.200q; hand it back with: %s", s.Routing.Value.Manager, s.command("manager-identity unset"))
 }
 
-func (s *Snapshot) pause(steering *Steering) (string, error) {
-	switch {
-	case steering.Paused:
+func (s *Snapshot) pause(target *Version) (string, error) {
+	switch err := s.requireRollout(target); {
+	case err != nil:
+		return "", err
+	case target.Record.Steering.Paused:
 		return "", fmt.Errorf("the rollout of %s is paused already", s.Target)
 	case s.RollingBack():
 		return "", fmt.Errorf(`going back to %s is a rollback, which no pause holds; "rollcall abort" calls it off`, s.Target)
 	}
-	*steering = Steering{Paused: true}
+	target.Record.Steering = Steering{Paused: true}
 	return fmt.Sprintf("The rollout of %s is paused at %g%%.", s.Target, s.liveShare()), nil
 }
 
+func (s *Snapshot) resume(target *Version) (string, error) {
+	if err := s.requireRollout(target); err != nil {
+		return "", err
+	}
+	if !target.Record.Steering.Paused {
+		return "", fmt.Errorf("the rollout of %s is not paused", s.Target)
+	}
+	target.Record.Steering.Paused = false
+	return fmt.Sprintf("The rollout of %s goes on from %g%%.", s.Target, s.liveShare()), nil
+}
+
+func (s *Snapshot) abort(target *Version) (string, error) {
+	if err := cmp.Or(s.requireRollout(target), s.requireOurRouting()); err != nil {
+		return "", err
+	}
+	target.Record.Steering = Steering{Aborted: true}
+	return fmt.Sprintf("Version %s is aborted, and new workflows go to %s.", s.Target, nameOf(s.Routing.Value.Current)), nil
+}
+
 func (s *Snapshot) promote(target *Version, full bool) (string, error) {
-	taken, _ := s.conflicts()
-	switch {
+	record := &target.Record
+	taken, owners := s.conflicts()
+	switch err := cmp.Or(s.requireRollout(target), s.requireOurRouting()); {
+	case len(taken) > 0 && target.Withdrawn():
+		record.TakesQueuesFrom = slices.Concat(record.TakesQueuesFrom, owners)
+		return fmt.Sprintf("Version %s may take %s over.", s.Destination().Build, ListQueues(taken)), nil
+	case err != nil:
+		return "", err
 	case s.gateFailed(target):
 		return "", fmt.Errorf(`the gate of %s has failed; "rollcall retry" runs it again`, s.Target)
-	case !full && !s.Spec.manual() && s.liveShare() == 0 && len(taken) == 0 && !target.Record.Steering.Paused:
+	case !full && !s.Spec.manual() && s.liveShare() == 0 && len(taken) == 0 && !s.sharesNoQueue() && !record.Steering.Paused:
 		return "", fmt.Errorf(`no step of %s has begun; "rollcall why" says what it waits for, and --full skips the steps ahead`, s.Target)
 	}
-	target.Record.Steering = Steering{Promotion: &Promotion{From: s.liveShare(), Full: full}}
+	record.Steering = Steering{Promotion: &Promotion{From: s.liveShare(), Full: full}}
+	record.TakesQueuesFrom = slices.Concat(record.TakesQueuesFrom, owners)
 	return fmt.Sprintf("Promoted. As soon as its workers, gate and dependencies allow, Rollcall will %s.", s.nextRoute()), nil
 }
 
@@ -116,6 +145,9 @@ func (s *Snapshot) retry(target *Version) (string, error) {
 	record := &target.Record
 	overdue := s.RollingOut() && record.Wait.Generation == s.Spec.Generation && s.Now.Sub(record.Wait.Since.Time) >= s.Spec.ProgressDeadline
 	switch {
+	case record.Unreadable != "" && !target.Withdrawn():
+		record.Unreadable = ""
+		return fmt.Sprintf("Version %s has a new record.", s.Target), nil
 	case target.Withdrawn(), s.gateFailed(target):
 	case !s.RollingOut():
 		return "", fmt.Errorf("version %s is current, so there is no rollout to retry", s.Target)
@@ -126,6 +158,7 @@ func (s *Snapshot) retry(target *Version) (string, error) {
 		return fmt.Sprintf("The deadline of %s starts again. Its ramp stays at %g%%.", s.Target, s.liveShare()), nil
 	}
 	record.Steering, record.Verdict, record.Gates, record.Wait, record.SizedFor = Steering{}, nil, nil, Wait{}, 0
+	record.TakesQueuesFrom, record.Unreadable = nil, ""
 	record.Retries++
 	return fmt.Sprintf("The rollout of %s starts again.", s.Target), nil
 }
@@ -135,9 +168,9 @@ func (s *Snapshot) rollBack(target *Version, to BuildID) (string, error) {
 	steering, older := &target.Record.Steering, s.Version(to)
 	switch {
 	case s.managedElsewhere():
-		return "", s.notOurs()
+		return "", s.requireOurRouting()
 	case to == "":
-		return "", errors.New("no other version that is still here has been current; name one with --to, or apply its manifest")
+		return "", errors.New("no other version that is still here has been current, and was never withdrawn, aborted or rolled back from; name one with --to, or apply its manifest")
 	case to == s.Target:
 		return "", fmt.Errorf(`%s is the target; "rollcall retry" or "rollcall promote" moves traffic to it`, to)
 	case older == nil || !older.HasDeployment() && to != s.Routing.Value.Current:
@@ -147,20 +180,6 @@ func (s *Snapshot) rollBack(target *Version, to BuildID) (string, error) {
 	}
 	*steering = Steering{Aborted: true, RollbackTo: to}
 	return fmt.Sprintf("Version %s is aborted, and %s takes over as soon as its workers poll.", s.Target, to), nil
-}
-
-// previous is the version that served before the target did, or still does.
-func (s *Snapshot) previous() (build BuildID) {
-	if s.RollingOut() {
-		return s.Routing.Value.Current
-	}
-	var latest time.Time
-	for _, v := range s.Versions {
-		if became := v.Registration.Value.BecameCurrent; v.Build != s.Target && v.HasDeployment() && became.After(latest) {
-			build, latest = v.Build, became
-		}
-	}
-	return build
 }
 
 // promotion returns nil unless a person has ended the present wait.
@@ -184,5 +203,8 @@ func (d *decision) recordSteering() {
 	steering.Paused = steering.Paused && d.RollingOut()
 	if steering.RollbackTo == d.Routing.Value.Current {
 		steering.RollbackTo = ""
+	}
+	if !d.Moving() {
+		d.record(d.target).TakesQueuesFrom = nil
 	}
 }

@@ -1,10 +1,13 @@
 package rollout_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -26,6 +29,36 @@ func (s scene) counted(since time.Duration, bad int64) {
 	s.Tallies = map[Percent]Reading[Tally]{25: Found(Tally{
 		Window: Window{Share: 25}, Counts: analysis.Step{Share: 0.25, Target: analysis.Counts{Started: 20, Bad: bad}, Current: analysis.Counts{Started: 60}},
 	}, now)}
+}
+
+// mistyped has v2 poll only another queue, and wait for its first step under analysis.
+func (s scene) mistyped() {
+	s.counted(0, 0)
+	s.Routing.Value.Ramping, s.Routing.Value.Share = "", 0
+	s.v("v2").Details.Value.Queues = nil
+	s.v("v2").polls(now, refundsQueue)
+}
+
+// breakSpec makes the spec one whose pods cannot be decoded.
+func (s scene) breakSpec() {
+	s.Shown = s.status(v1alpha1.WorkerDeploymentStatus{})
+	s.Target, s.Spec.Groups, s.Spec.Invalid = "", nil, errors.New("spec.template: no")
+	s.AddChildren(nil, nil, nil, nil)
+}
+
+// save stores the records that a pass would.
+func (s scene) save() {
+	for _, memo := range Decide(s.Snapshot).Memos {
+		if remember, ok := memo.(Remember); ok {
+			s.v(remember.Build).Record = remember.Record
+		}
+	}
+}
+
+func (v version) crashing(count, wanted int32) {
+	for _, pod := range v.pods(wanted-count, wanted).Groups[0].Pods[wanted-count:] {
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 3, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
+	}
 }
 
 func TestSteeringAndAnalysis(t *testing.T) {
@@ -74,6 +107,54 @@ func TestSteeringAndAnalysis(t *testing.T) {
 			s.v("v2").polls(ago(2*time.Minute), s.v("v2").Queues()...)
 			s.LastOutage = ago(time.Minute)
 		}},
+		{name: "also after a restart of the controller", holds: held(HoldPollers, HoldStep), arrange: func(s scene) {
+			s.counted(time.Second, 0)
+			s.v("v1").polls(ago(2*time.Minute), ordersQueues...)
+			s.NoteOutage()
+			s.save()
+			s.LastOutage = time.Time{}
+			s.v("v1").polls(now, ordersQueues...)
+			s.v("v2").polls(ago(2*time.Minute), ordersQueues...)
+		}},
+		{name: "all of the canary's pods crash, and one of four current ones", does: commits + "; clear the ramp", holds: held(HoldAnalysisFailed), says: "keep crashing", arrange: func(s scene) {
+			s.counted(time.Second, 0)
+			s.Spec.Groups[0].Spec.Replicas = nil
+			s.v("v1").crashing(1, 4)
+			s.v("v2").crashing(1, 1)
+		}},
+		{name: "half of the canary's pods crash, and a third of the current ones", holds: held(HoldStep), arrange: func(s scene) {
+			s.counted(time.Second, 0)
+			s.Spec.Groups[0].Spec.Replicas = nil
+			s.v("v1").crashing(1, 3)
+			s.v("v2").crashing(1, 2)
+		}},
+		{name: "an invalid spec does not turn the analysis off", does: commits + "; clear the ramp", holds: held(HoldInvalid, HoldAnalysisFailed), arrange: func(s scene) {
+			s.counted(time.Second, 0)
+			s.breakSpec()
+			s.counted(time.Second, 20)
+		}},
+		{name: "nor an abort", does: commits + "; clear the ramp", holds: held(HoldInvalid, HoldAborted), arrange: func(s scene) {
+			s.v("v2").ramps(10, time.Second)
+			s.breakSpec()
+			s.asks(v1alpha1.VerbAbort, "v2")
+		}},
+		{name: "and lets no ramp grow", holds: held(HoldInvalid), arrange: func(s scene) { s.counted(time.Hour, 0); s.breakSpec() }},
+		{name: "a record that cannot be parsed holds the rollout", holds: held(HoldRecord), says: "rollcall retry", arrange: func(s scene) {
+			s.v("v2").Record = RecordOf(&metav1.ObjectMeta{Annotations: map[string]string{"rollcall.dev/record": `{"verdict": {"mess`}})
+		}},
+		{name: "and is reported of any other version", does: "make v2 current", says: "RecordUnreadable", arrange: func(s scene) {
+			s.v("v1").Record = RecordOf(&metav1.ObjectMeta{Annotations: map[string]string{"rollcall.dev/record": "null"}})
+		}},
+		{name: "under analysis, a target that polls none of the current queues waits", holds: held(HoldMismatch), says: `polls "refunds" (activity), and none`, arrange: func(s scene) { s.mistyped() }},
+		{name: "until it is promoted", does: `ramp v2 to 25%, which does not poll "orders" (activity, workflow)`, arrange: func(s scene) {
+			s.mistyped()
+			s.asks(v1alpha1.VerbPromote, "v2")
+			s.Apply(succeed(Decide(s.Snapshot).Actions))
+		}},
+		{name: "a queue that cannot be searched is refused by name", holds: held(HoldInvalid), says: `the task queue "say \"hi\""`, arrange: func(s scene) {
+			s.counted(time.Hour, 0)
+			s.v("v2").polls(now, Queue{`say "hi"`, Workflow})
+		}},
 		{name: "a step ends on fresh counts", does: "make v2 current", arrange: func(s scene) { s.counted(time.Minute, 1) }},
 		{name: "and not on those from before its end", holds: held(HoldUnknown), says: "counts", arrange: func(s scene) {
 			s.counted(time.Minute, 1)
@@ -97,6 +178,8 @@ func TestRequestsThatMakeNoSenseAreAnsweredAndChangeNothing(t *testing.T) {
 		`"--full" is not understood`:        func(s scene) { s.asks(v1alpha1.VerbPromote, "v2 --full") },
 		"over 256 characters":               func(s scene) { s.asks(v1alpha1.VerbPause, "v2 at="+strings.Repeat("9", 300)) },
 		"no step of v2 has begun":           func(s scene) { s.asks(v1alpha1.VerbPromote, "v2") },
+		"does not know that verb":           func(s scene) { s.Spec.Requests = []Request{{Verb: "demote", Build: "v2"}} },
+		"the spec is invalid":               func(s scene) { s.breakSpec(); s.asks(v1alpha1.VerbPromote, "v2 full") },
 		"v2 is the target":                  func(s scene) { s.asks(v1alpha1.VerbRollback, "v2 to=v2") },
 		`managed by "a-person"`:             func(s scene) { s.Routing.Value.Manager = "a-person"; s.asks(v1alpha1.VerbAbort, "v2") },
 	} {
@@ -105,6 +188,62 @@ func TestRequestsThatMakeNoSenseAreAnsweredAndChangeNothing(t *testing.T) {
 		record := Decide(s.Snapshot).Actions[0].(Commit).Record
 		if answer := record.Answers[0]; answer.Accepted || !strings.Contains(answer.Message, want) || record.Steering != (Steering{}) {
 			t.Errorf("want a refusal with %q, got %+v", want, record)
+		}
+	}
+}
+
+func TestDefaultRollbackPassesOverBadBuilds(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange func(v3 version)
+		want    BuildID
+	}{
+		"a good one":  {func(version) {}, "v3"},
+		"aborted":     {func(v version) { v.Record.Steering.Aborted = true }, "v1"},
+		"withdrawn":   {func(v version) { v.Record.Verdict = &Verdict{} }, "v1"},
+		"record lost": {func(v version) { v.Record.Unreadable = `"?"` }, "v1"},
+		"rolled back": {func(v version) { v.s.v("v1").becameCurrent(2 * time.Hour) }, "v1"},
+		"and forgotten": {func(v version) {
+			v.s.add("v0", 10*time.Hour).becameCurrent(2 * time.Hour)
+			v.s.save()
+			v.s.Versions = v.s.Versions[1:]
+		}, "v1"},
+		// It had been registered for longer, but it was never current before.
+		"followed by one that was retried": {func(v version) {
+			late := v.s.add("v0", 99*time.Hour)
+			late.becameCurrent(2 * time.Hour)
+			late.Record.FirstCurrent.Time, late.Record.Steering.Aborted = ago(2*time.Hour), true
+		}, "v3"},
+	} {
+		s := newScene()
+		s.add("v3", 4*time.Hour).becameCurrent(3 * time.Hour)
+		c.arrange(s.v("v3"))
+		s.v("v2").becameCurrent(time.Minute)
+		s.asks(v1alpha1.VerbRollback, "v2")
+		if got := Decide(s.Snapshot).Actions[0].(Commit).Record.Steering.RollbackTo; got != c.want {
+			t.Errorf("if the version before is %s, it goes to %q, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestAnAbortStaysWithItsBuildAndAPauseDoesNot(t *testing.T) {
+	s := newScene()
+	s.v("v2").Record.Steering = Steering{Aborted: true, Paused: true, RollbackTo: "v0"}
+	s.Target = "v1"
+	if s.save(); s.v("v2").Record.Steering != (Steering{Aborted: true}) {
+		t.Errorf("once the spec has moved on, the record has %+v", s.v("v2").Record.Steering)
+	}
+}
+
+func TestRequestsThatCameWithTheObjectAreNotCarriedOut(t *testing.T) {
+	for _, verb := range Verbs {
+		s := newScene()
+		s.steps(10)
+		s.v("v2").ramps(10, time.Second)
+		s.FirstLook = true
+		s.asks(verb, "v2")
+		s.Shown, s.FirstLook = s.status(v1alpha1.WorkerDeploymentStatus{}), false
+		if does := actionsOf(Decide(s.Snapshot)); does != "" || s.Shown.Answers[0].Accepted {
+			t.Errorf("after %s, it does %q, and answers %+v", verb, does, s.Shown.Answers)
 		}
 	}
 }

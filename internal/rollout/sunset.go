@@ -35,10 +35,10 @@ func (d *decision) explainDraining(v *Version) {
 
 // watchWorkers reports a version that may have pinned workflows, and nobody to run them.
 func (d *decision) watchWorkers(v *Version) {
-	if slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 && d.asleep(g) }) {
+	if d.Starting(v) || slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 && d.asleep(g) }) {
 		return
 	}
-	why := v.WhyNoPods()
+	why := v.WhyNoPods(d.Now)
 	if dead := d.QueuesIn(v, Dead); len(dead) > 0 && d.Watched(v) {
 		why = d.WhyNoPollers(v, dead)
 	} else if len(v.Groups) == 0 {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -63,6 +64,15 @@ func TestRetirement(t *testing.T) {
 			arrange: func(s scene) {
 				s.Target = "v1"
 				s.v("v2").Registration.Value.Status = v1alpha1.VersionDraining
+			},
+			does: "scale Deployment orders-v2 to 0",
+		},
+		{
+			name: "also just after we have routed to another",
+			arrange: func(s scene) {
+				s.Target = s.add("v3", time.Minute).Build
+				s.v("v3").becameCurrent(time.Second)
+				s.WitnessedSince = ago(time.Minute)
 			},
 			does: "scale Deployment orders-v2 to 0",
 		},
@@ -189,6 +199,15 @@ func TestDeadline(t *testing.T) {
 	}
 }
 
+// besideSidecar ends the first container of the version's pod, and leaves another running.
+func (v version) besideSidecar(at time.Time) {
+	status := &v.Groups[0].Pods[0].Status
+	status.ContainerStatuses = []corev1.ContainerStatus{
+		{Name: "mesh", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+		{Name: "worker", LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.NewTime(at)}}},
+	}
+}
+
 func TestLiveness(t *testing.T) {
 	q, stale := ordersQueues[0], ago(2*time.Minute)
 	beat := func(at time.Time, working ...QueueType) func(scene) {
@@ -213,6 +232,8 @@ func TestLiveness(t *testing.T) {
 		}, Polling},
 		"only another version polls":                {func(s scene) { s.v("v1").polls(stale, ordersQueues...) }, Dead},
 		"its pods are gone, and still listed":       {func(s scene) { s.v("v1").pods(0, 1) }, Dead},
+		"its worker has crashed beside a sidecar":   {func(s scene) { s.v("v1").besideSidecar(now) }, Dead},
+		"the first container is not the worker":     {func(s scene) { s.v("v1").besideSidecar(ago(time.Minute)) }, Polling},
 		"it reports every slot in use":              {beat(ago(time.Minute), Activity), Busy},
 		"it reports, with no such task in hand":     {beat(ago(time.Minute), Workflow), Dead},
 		"its last report is stale too":              {beat(stale, Activity), Dead},

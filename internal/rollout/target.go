@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -13,20 +14,44 @@ func (s *Snapshot) resolveTarget() {
 		s.Spec.Invalid = nil // Nothing that could be wrong with it matters any more.
 		return
 	}
+	if s.Spec.Invalid == nil {
+		s.Spec.Invalid = s.checkTarget(s.targetBuild())
+	}
 	if s.Spec.Invalid != nil {
+		if shown := s.Shown.TargetVersion; shown != nil {
+			s.keepTarget(BuildID(shown.BuildID), shown.Status != v1alpha1.VersionCurrent)
+		}
 		return
 	}
-	build := s.targetBuild()
-	if v := s.Version(build); v != nil && slices.ContainsFunc(v.Groups, func(g *Group) bool {
-		return g.LastSeen() != nil && (g.Name == "") != (s.Spec.Groups[0].Name == "")
-	}) {
-		s.Spec.Invalid = fmt.Errorf("version %s cannot switch between workerGroups and a single template in place; change unsafeCustomBuildID too", build)
-		return
-	}
-	s.Target = build
+	s.Target = s.targetBuild()
 	target := s.Include(s.Target)
 	for _, group := range s.Spec.Groups {
 		target.Include(group.Name)
+	}
+}
+
+func (s *Snapshot) checkTarget(build BuildID) error {
+	v := s.Version(build)
+	if other := s.unmanaged(build); other != nil && (v == nil || !v.HasDeployment()) {
+		return fmt.Errorf("Deployment %s has the build ID %s, and runs workers of another Temporal namespace or worker deployment; change the template or unsafeCustomBuildID, or delete that Deployment", other.Name, build) //nolint:staticcheck // It is the name of a kind.
+	}
+	if v != nil && slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.LastSeen() != nil && (g.Name == "") != (s.Spec.Groups[0].Name == "") }) {
+		return fmt.Errorf("version %s cannot switch between workerGroups and a single template in place; change unsafeCustomBuildID too", build)
+	}
+	return nil
+}
+
+// keepTarget lets the analysis and an abort go on acting on a rollout while the spec is invalid.
+func (s *Snapshot) keepTarget(build BuildID, rollingOut bool) {
+	if v := s.Version(build); v != nil && v.HasDeployment() && (rollingOut || v.Withdrawn()) {
+		s.Target = build
+	}
+}
+
+// KeepRampingTarget is for an invalid spec whose stored status does not show the ramp that Temporal has.
+func (s *Snapshot) KeepRampingTarget() {
+	if s.Spec.Invalid != nil && s.Target == "" {
+		s.keepTarget(s.Routing.Value.Ramping, true)
 	}
 }
 
@@ -40,7 +65,7 @@ func (s *Snapshot) targetBuild() BuildID {
 	if s.Version(alternate) != nil {
 		return alternate
 	}
-	if v := s.Version(usual); v != nil && slices.ContainsFunc(v.Groups, s.runsOtherTemplate) {
+	if v := s.Version(usual); v == nil && s.unmanaged(usual) != nil || v != nil && slices.ContainsFunc(v.Groups, s.runsOtherTemplate) {
 		return alternate
 	}
 	return usual
@@ -55,41 +80,4 @@ func (s *Snapshot) runsOtherTemplate(g *Group) bool {
 	}
 	hash := seen.Spec.Template.Annotations[workload.AnnotationTemplateHash]
 	return hash != "" && hash != s.Spec.templateHashes[g.Name]
-}
-
-// RollingBack reports whether the target is an older version that was current within the rollback
-// window, and so skips the gate and the steps.
-//
-// After v1, v2 and back to v1, v2 was current within the window too. But a version older than v2
-// has been current since, which is how a version that was rolled back from is known.
-func (s *Snapshot) RollingBack() bool {
-	if !s.RollingOut() || s.current() == nil || s.Spec.manual() {
-		return false
-	}
-	target := s.Version(s.Target)
-	was := target.Registration.Value
-	if was.BecameCurrent.IsZero() {
-		return false
-	}
-	replaced := s.Routing.Value.CurrentSince
-	for _, v := range s.Versions {
-		other := v.Registration.Value
-		if !other.BecameCurrent.After(was.BecameCurrent) {
-			continue
-		}
-		if other.Created.Before(was.Created) {
-			return false
-		}
-		replaced = Earlier(replaced, other.BecameCurrent)
-	}
-	// The successor's own record may be gone, or show a later spell as current.
-	if was.Deactivated.After(was.BecameCurrent) {
-		replaced = Earlier(replaced, was.Deactivated)
-	}
-	// The window must not close on a rollback that is only waiting for its pods.
-	asked := s.Now
-	if wait := target.Record.Wait; wait.Generation == s.Spec.Generation && wait.Since.After(replaced) {
-		asked = wait.Since.Time
-	}
-	return asked.Sub(replaced) < s.Spec.RollbackWindow
 }

@@ -8,8 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/workload"
 )
@@ -22,6 +20,10 @@ type Version struct {
 	// Record is what we stored about the version, if Remembered.
 	Record     Record
 	Remembered bool
+	// RevisionHash identifies the data that we last stored.
+	RevisionHash string
+	// recorded is set if a record was found, and extraRevisions if the version has more than one revision.
+	recorded, extraRevisions bool
 
 	Registration Reading[Registration]
 	// Elsewhere is set if the version is registered through a Connection that the spec has left,
@@ -33,6 +35,13 @@ type Version struct {
 	Gates map[string]Reading[GateRun]
 	// Unlisted has the queues that list no poller of this version.
 	Unlisted map[Queue]Absence
+
+	// FirstSeenStarting is what StartingSince returned in the last pass.
+	FirstSeenStarting time.Time
+	// firstPromoted is set if we made the version current in this pass, for the first time.
+	firstPromoted time.Time
+	// ignoredQueues are the spec's patterns.
+	ignoredQueues []string
 
 	// PinnedCount is read for a target that is withdrawn.
 	PinnedCount Reading[int64]
@@ -106,8 +115,10 @@ type Group struct {
 	// Wakeable is set under an autoscaler that scales up from zero when work arrives.
 	Wakeable bool
 	Pods     []*corev1.Pod
-	// MissingVolumes names the ConfigMaps and Secrets that starting pods wait for in vain.
-	MissingVolumes []string
+	// Missing is what its pods need to start, and does not exist.
+	Missing []workload.Source
+	// patched identifies the change that we made to the Deployment's settings in this pass.
+	patched string
 }
 
 // Include returns a group of the version, adding it if it is new.
@@ -126,9 +137,6 @@ func (v *Version) Status() v1alpha1.VersionStatus {
 	}
 	return v.Registration.Value.Status
 }
-
-// Queues are the task queues that the version should poll, if they are known.
-func (v *Version) Queues() []Queue { return without(v.Details.Value.Queues, v.Record.AbandonedQueues) }
 
 // Wanted is the number of pods asked for, in all groups.
 func (v *Version) Wanted() int32 { return v.sum((*Group).Wanted) }
@@ -182,9 +190,16 @@ func (g *Group) LastSeen() *appsv1.Deployment {
 	return workload.Essence(g.Deployment)
 }
 
+// restored is the Deployment to create in place of one that was deleted. A paused one would start no pod.
+func (g *Group) restored() *appsv1.Deployment {
+	deployment := g.Remembered.DeepCopy()
+	deployment.Spec.Paused = false
+	return deployment
+}
+
 // moved reports whether the Deployment is other than its revision holds it.
 func (g *Group) moved() bool {
-	return g.Deployment != nil && g.Deployment != g.matched && !equality.Semantic.DeepEqual(g.LastSeen(), g.Remembered)
+	return g.Deployment != nil && g.Deployment != g.matched && !sameObjects.DeepEqual(g.LastSeen(), g.Remembered)
 }
 
 func (g *Group) live() bool { return g.Deployment != nil && g.Deployment.DeletionTimestamp == nil }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,10 +77,11 @@ func (s *Snapshot) Moving() bool {
 func (d *decision) withdraw() (writes []Action) {
 	if to := d.Destination(); d.Moving() {
 		d.plan.Route = Route{Build: to.Build, Share: All, Rollback: true}
-		if to.Ready() == 0 || to.WhyNoPods() != "" {
-			d.hold(HoldPods, "%s", to.WhyNoPods())
+		if to.Ready() == 0 || to.WhyNoPods(d.Now) != "" {
+			d.hold(HoldPods, "%s", to.WhyNoPods(d.Now))
 		}
 		d.holdForPollers(to)
+		d.holdForConflict()
 		if d.size(to); len(d.plan.Holds) == 0 {
 			writes = append(writes, Grow{Route: d.plan.Route})
 		}
@@ -89,12 +91,18 @@ func (d *decision) withdraw() (writes []Action) {
 		kind, what = HoldAnalysisFailed, record.Verdict.Message
 	} else if d.Moving() {
 		what += fmt.Sprintf(" Traffic goes back to %s as soon as its workers poll.", d.plan.Route.Build)
+	} else if d.RolledBackFrom(d.target) {
+		what = fmt.Sprintf("Version %s was rolled back, and the spec still describes it.", d.Target)
+	}
+	wayOut := "Release another version"
+	if serving := cmp.Or(d.plan.Route.Build, d.Routing.Value.Current); serving != "" {
+		wayOut = fmt.Sprintf("Revert the spec to %s, release another version", serving)
 	}
 	sentences := []string{what}
 	for _, hold := range d.plan.Holds {
 		sentences = append(sentences, hold.Message)
 	}
-	d.hold(kind, "%s Release another version, or run: %s.", strings.Join(sentences, " "), d.ownCommand(v1alpha1.VerbRetry))
+	d.hold(kind, "%s %s, or run: %s.", strings.Join(sentences, " "), wayOut, d.ownCommand(v1alpha1.VerbRetry))
 	if d.target.PinnedCount.Value > 0 {
 		d.watchWorkers(d.target)
 	}

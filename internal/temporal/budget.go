@@ -32,6 +32,9 @@ const DefaultBudget Budget = 20
 
 const (
 	writeShare, visibilityShare = 0.25, 0.15
+	// Temporal Cloud allows a namespace 30 visibility calls a second, and counts DescribeTaskQueue among
+	// them. So the two together get this share, and there at most half that limit, with as many saved up.
+	searchShare, cloudSearches = 0.75, 15
 	// burstTime is for how long an unused budget is saved up.
 	burstTime = 2 * time.Second
 	// longestQueue is how long a line of waiting calls a pass may join.
@@ -49,8 +52,10 @@ var errBackingOff = errors.New("backing off")
 
 // allowance is the budget of one Temporal namespace, whatever the credentials.
 type allowance struct {
-	all                       *rate.Limiter
-	reads, writes, visibility *lane
+	// searches is for the lanes visibility and queues together.
+	all, searches                     *rate.Limiter
+	reads, writes, visibility, queues *lane
+	tenants                           tenants
 }
 
 // lane is for the calls that share one of the server's limits. Each backs off by itself, so that an
@@ -64,25 +69,39 @@ type lane struct {
 	backOff   time.Duration
 }
 
-func newAllowance(budget Budget) *allowance {
+func newAllowance(budget Budget, cloud bool) *allowance {
+	searches := float64(budget) * searchShare
+	if cloud {
+		searches = min(searches, cloudSearches)
+	}
 	limiter := func(share float64) *rate.Limiter {
 		perSecond := float64(budget) * share
 		return rate.NewLimiter(rate.Limit(perSecond), max(2, int(perSecond*burstTime.Seconds())))
 	}
 	return &allowance{
-		all: limiter(1), reads: &lane{Limiter: rate.NewLimiter(rate.Inf, 0)},
+		all: limiter(1), searches: rate.NewLimiter(rate.Limit(searches), max(2, int(searches))),
+		reads: &lane{Limiter: rate.NewLimiter(rate.Inf, 0)}, queues: &lane{Limiter: rate.NewLimiter(rate.Inf, 0)},
 		writes: &lane{Limiter: limiter(writeShare)}, visibility: &lane{Limiter: limiter(visibilityShare)},
 	}
 }
 
 func shortQueue(l *rate.Limiter) bool { return l.Tokens() > -float64(l.Limit())*longestQueue.Seconds() }
 
-// hasRoom keeps half of what is saved up for urgent callers.
-func (a *allowance) hasRoom(priority Priority) bool {
-	if priority == Urgent {
-		return shortQueue(a.all)
+// hasRoom keeps half of what is saved up for urgent callers, and a quarter for the tenants that have used less.
+func (a *allowance) hasRoom(caller scope) bool {
+	a.tenants.note(caller.tenant)
+	switch {
+	case caller.priority == Idle:
+		return saved(0.5, a.all, a.searches, a.visibility.Limiter)
+	case saved(0.25, a.all, a.searches, a.visibility.Limiter, a.writes.Limiter):
+		return true
 	}
-	return a.all.Tokens() >= float64(a.all.Burst())/2 && a.visibility.Tokens() >= float64(a.visibility.Burst())/2
+	return shortQueue(a.all) && shortQueue(a.searches) && !a.tenants.amongBusiest(caller.tenant)
+}
+
+// saved reports whether each limiter has this part of its burst left.
+func saved(part float64, limiters ...*rate.Limiter) bool {
+	return !slices.ContainsFunc(limiters, func(l *rate.Limiter) bool { return l.Tokens() < part*float64(l.Burst()) })
 }
 
 var visibilityCalls = []string{"ListWorkflowExecutions", "CountWorkflowExecutions", "ListWorkerDeployments", "ListWorkers", "DescribeWorker"}
@@ -91,6 +110,8 @@ func (a *allowance) laneOf(method string) *lane {
 	switch name := path.Base(method); {
 	case slices.Contains(visibilityCalls, name):
 		return a.visibility
+	case name == "DescribeTaskQueue":
+		return a.queues
 	case strings.HasPrefix(name, "SetWorkerDeployment"), strings.HasPrefix(name, "DeleteWorkerDeployment"):
 		return a.writes
 	}
@@ -99,8 +120,15 @@ func (a *allowance) laneOf(method string) *lane {
 
 // spend waits until the budget allows a call. It fails at once while we are backing off, and if the wait
 // would outlast the pass.
-func (a *allowance) spend(ctx context.Context, method string, priority Priority) error {
-	if l := a.laneOf(method); l.backingOff(priority) || l.Wait(ctx) != nil || a.all.Wait(ctx) != nil {
+func (a *allowance) spend(ctx context.Context, method string, caller scope) error {
+	l := a.laneOf(method)
+	if caller.priority == Urgent && caller.tenant != "" {
+		a.tenants.charge(caller.tenant)
+	}
+	if l.backingOff(caller.priority) || l.Wait(ctx) != nil || a.all.Wait(ctx) != nil {
+		return errBackingOff
+	}
+	if (l == a.visibility || l == a.queues) && a.searches.Wait(ctx) != nil {
 		return errBackingOff
 	}
 	return nil

@@ -24,7 +24,8 @@ const (
 	probeTimeout = 3 * time.Second
 	// probeInterval bounds the calls to a server that is down, however many objects use it.
 	probeInterval = 4 * time.Second
-	busyRetries   = 3
+	// A call that finds a workflow busy is tried again after this pause, which doubles each time.
+	busyPause, busyRetries = 100 * time.Millisecond, 3
 )
 
 // Client calls one endpoint. It is a grpc.ClientConnInterface that adds the credentials, a timeout,
@@ -61,13 +62,15 @@ func (c *Client) observer(namespace string) *observer {
 
 // allowance is shared with the other clients of the same server.
 func (c *Client) allowance(namespace string) *allowance {
-	return c.pool.allowances.get(temporalNamespace{c.endpoint.HostPort, namespace}, func() *allowance { return newAllowance(c.pool.budget) })
+	return c.pool.allowances.get(temporalNamespace{c.endpoint.HostPort, namespace}, func() *allowance { return newAllowance(c.pool.budget, c.endpoint.isCloud()) })
 }
 
 // scope is what a call's context says about its caller.
 type scope struct {
 	namespace string
 	priority  Priority
+	// tenant is the Kubernetes namespace for which the call is made; empty for a probe.
+	tenant string
 }
 
 type scopeKey struct{}
@@ -84,11 +87,19 @@ func (c *Client) Invoke(ctx context.Context, method string, request, reply any, 
 		return err
 	}
 	allowance := c.allowance(caller.namespace)
-	if err := allowance.spend(ctx, method, caller.priority); err != nil {
+	if err := allowance.spend(ctx, method, caller); err != nil {
 		return err
 	}
 	err := c.send(ctx, callTimeout, method, request, reply)
 	for try := 0; try < busyRetries && isBusy(err); try++ {
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(busyPause << try):
+		}
+		if allowance.spend(ctx, method, caller) != nil {
+			return err
+		}
 		err = c.send(ctx, callTimeout, method, request, reply)
 	}
 	switch {

@@ -3,6 +3,7 @@ package temporal
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	deploymentpb "go.temporal.io/api/deployment/v1"
@@ -24,13 +25,16 @@ type Deployment struct {
 	Priority Priority
 }
 
-func (d Deployment) scoped(ctx context.Context) context.Context {
-	return withScope(ctx, scope{d.Namespace, d.Priority})
+func (d Deployment) scope() scope {
+	tenant, _, _ := strings.Cut(d.Name, "/")
+	return scope{d.Namespace, d.Priority, tenant}
 }
+
+func (d Deployment) scoped(ctx context.Context) context.Context { return withScope(ctx, d.scope()) }
 
 // HasRoom reports whether the namespace's budget allows a pass of this priority to begin its calls.
 func (d Deployment) HasRoom() bool {
-	return d.Client.allowance(d.Namespace).hasRoom(d.Priority)
+	return d.Client.allowance(d.Namespace).hasRoom(d.scope())
 }
 
 // MayTally reports whether few enough visibility queries are waiting for a tally to join them.

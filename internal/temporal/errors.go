@@ -27,6 +27,8 @@ func (c *Client) fault(err error) *rollout.Fault {
 		return fault(rollout.FaultNoNamespace, "Temporal at %s has no namespace %.200q; create it, or correct spec.workerOptions.temporalNamespace", address, missing.Namespace)
 	}
 	switch code := status.Code(err); {
+	case isFailover(err):
+		return fault(rollout.FaultTransient, "Temporal at %s is not the active cluster of this namespace, as during a failover (%s)", address, words)
 	case code == codes.DeadlineExceeded:
 		return fault(rollout.FaultTransient, "Temporal at %s does not answer in time", address)
 	case code == codes.Unavailable:
@@ -78,12 +80,19 @@ func exhaustion(err error) (cause enumspb.ResourceExhaustedCause, ok bool) {
 	if exhausted, ok := errors.AsType[*serviceerror.ResourceExhausted](typed(err)); ok {
 		return exhausted.Cause, true
 	}
-	return 0, false
+	return enumspb.RESOURCE_EXHAUSTED_CAUSE_UNSPECIFIED, true
 }
 
+// isThrottled is true for every cause of overload, also one that a proxy or a later server adds. A busy
+// workflow is none, and nor is a limit on the number of deployments or on the size of a message.
 func isThrottled(err error) bool {
 	cause, ok := exhaustion(err)
-	return ok && (cause == enumspb.RESOURCE_EXHAUSTED_CAUSE_RPS_LIMIT || cause == enumspb.RESOURCE_EXHAUSTED_CAUSE_APS_LIMIT)
+	return ok && !isBusy(err) && cause != enumspb.RESOURCE_EXHAUSTED_CAUSE_WORKER_DEPLOYMENT_LIMITS && !strings.Contains(err.Error(), "larger than max")
+}
+
+func isFailover(err error) bool {
+	_, ok := errors.AsType[*serviceerror.NamespaceNotActive](typed(err))
+	return ok
 }
 
 // isBusy is true while the workflow behind a deployment restarts after a change.

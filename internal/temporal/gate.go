@@ -20,7 +20,6 @@ import (
 )
 
 const (
-	gateTimeout    = time.Hour
 	memoDefinition = "rollcall.dev/gate"
 	memoRetry      = "rollcall.dev/retry"
 	// supersededReason is how a later release, too, knows a gate that we ended. Never reword it.
@@ -36,7 +35,7 @@ func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.Start
 		WorkflowId:               id,
 		WorkflowType:             &commonpb.WorkflowType{Name: gate.WorkflowType},
 		TaskQueue:                normalQueue(gate.Queue),
-		WorkflowExecutionTimeout: durationpb.New(gateTimeout),
+		WorkflowExecutionTimeout: durationpb.New(gate.Timeout),
 		WorkflowIdReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
 		Memo:                     &commonpb.Memo{Fields: map[string]*commonpb.Payload{memoDefinition: textPayload(gate.Input.Definition)}},
 		VersioningOverride: &workflowpb.VersioningOverride{Override: &workflowpb.VersioningOverride_Pinned{
@@ -99,7 +98,23 @@ func (d Deployment) DescribeGate(ctx context.Context, id, queue string) rollout.
 		}
 		run.EndedByUs = run.Status == v1alpha1.WorkflowTerminated && run.Error == supersededReason
 	}
+	if unfinished := run.Status == v1alpha1.WorkflowRunning || run.Status == v1alpha1.WorkflowTimedOut; unfinished && run.Error == "" {
+		run.Activity, run.Error = failingActivity(reply.GetPendingActivities())
+	}
 	return rollout.Found(run, time.Now())
+}
+
+// failingActivity returns the type and the last error of one that is being retried. The server lists them
+// in no fixed order, so it takes the first by its ID.
+func failingActivity(pending []*workflowpb.PendingActivityInfo) (activityType, failure string) {
+	failing := slices.DeleteFunc(slices.Clone(pending), func(a *workflowpb.PendingActivityInfo) bool { return a.GetLastFailure() == nil })
+	if len(failing) == 0 {
+		return "", ""
+	}
+	first := slices.MinFunc(failing, func(a, b *workflowpb.PendingActivityInfo) int {
+		return strings.Compare(a.GetActivityId(), b.GetActivityId())
+	})
+	return first.GetActivityType().GetName(), failureText(first.GetLastFailure())
 }
 
 func workflowStatus(status enumspb.WorkflowExecutionStatus) v1alpha1.WorkflowStatus {

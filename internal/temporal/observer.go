@@ -213,7 +213,7 @@ func (o *observer) retired() (versions []string) {
 	defer o.mu.Unlock()
 	for name, m := range o.members {
 		for _, build := range m.retired {
-			if searchable(build) {
+			if rollout.Searchable(string(build)) {
 				versions = append(versions, Deployment{Name: name}.versionName(build))
 			}
 		}

@@ -3,7 +3,6 @@ package temporal
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	workflowpb "go.temporal.io/api/workflow/v1"
@@ -43,8 +42,8 @@ func (d Deployment) Pinned(ctx context.Context, query PinnedQuery) map[rollout.B
 			if !complete {
 				pinned.Example = "" // The oldest may be on a later page.
 			}
-			if !pinned.Any && !searchable(build) {
-				continue
+			if !pinned.Any && !rollout.Searchable(string(build)) {
+				continue // Finding nothing means nothing. None of our own build IDs is such a one.
 			}
 			if complete || pinned.Any {
 				readings[build] = rollout.Found(pinned, time.Now())
@@ -91,10 +90,4 @@ func (d Deployment) pinnedTo(build rollout.BuildID, open []*workflowpb.WorkflowE
 		}
 	}
 	return pinned
-}
-
-// searchable reports whether finding nothing for a build ID means anything. The server escapes a value
-// for MySQL, so on SQLite one with these characters matches nothing. None of ours has any.
-func searchable(build rollout.BuildID) bool {
-	return !strings.ContainsAny(string(build), "\"\\\b\n\r\t")
 }

@@ -10,6 +10,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -30,6 +31,13 @@ type Endpoint struct {
 
 // String leaves the credentials out, should an Endpoint ever be printed.
 func (e Endpoint) String() string { return e.HostPort }
+
+var cloudName = regexp.MustCompile(`(?i)\.(tmprl\.cloud|api\.temporal\.io)\.?(:\d+)?$`)
+
+// isCloud reports whether the server is Temporal Cloud. Behind a private link, only the name in its certificate tells.
+func (e Endpoint) isCloud() bool {
+	return cloudName.MatchString(e.HostPort) || cloudName.MatchString(e.ServerName)
+}
 
 // tlsConfig is nil for plain text.
 func (e Endpoint) tlsConfig() (*tls.Config, error) {

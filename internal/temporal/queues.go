@@ -44,13 +44,34 @@ func (d Deployment) DescribeQueue(ctx context.Context, queue rollout.Queue, back
 		}
 	}
 	info := reply.GetVersioningInfo()
-	if to := cmp.Or(info.GetCurrentDeploymentVersion().GetDeploymentName(), info.GetRampingDeploymentVersion().GetDeploymentName()); to != d.Name {
-		state.RoutedTo = to
+	for _, to := range []string{info.GetCurrentDeploymentVersion().GetDeploymentName(), info.GetRampingDeploymentVersion().GetDeploymentName()} {
+		if to != d.Name {
+			state.RoutedTo = cmp.Or(state.RoutedTo, to)
+		}
 	}
-	if stats := reply.GetStats(); stats.GetApproximateBacklogCount() > 0 {
-		state.BacklogAge = stats.GetApproximateBacklogAge().AsDuration()
-	}
+	state.BacklogAge = backlogAge(reply.GetStats())
 	return rollout.Found(state, time.Now())
+}
+
+// VersionBacklogAge is how long the oldest task on a queue has waited for this version.
+func (d Deployment) VersionBacklogAge(ctx context.Context, build rollout.BuildID, queue rollout.Queue) (time.Duration, *rollout.Fault) {
+	reply, err := d.Client.service().DescribeWorkerDeploymentVersion(d.scoped(ctx), &workflowservice.DescribeWorkerDeploymentVersionRequest{
+		Namespace: d.Namespace, DeploymentVersion: d.version(build), ReportTaskQueueStats: true,
+	})
+	for _, listed := range reply.GetVersionTaskQueues() {
+		if listed.GetName() == queue.Name && listed.GetType() == queueTypes[queue.Type] {
+			return backlogAge(listed.GetStats()), nil
+		}
+	}
+	return 0, d.faultOf(err)
+}
+
+// backlogAge is above zero exactly if tasks wait.
+func backlogAge(stats *taskqueuepb.TaskQueueStats) time.Duration {
+	if stats.GetApproximateBacklogCount() == 0 {
+		return 0
+	}
+	return max(stats.GetApproximateBacklogAge().AsDuration(), time.Millisecond)
 }
 
 func normalQueue(name string) *taskqueuepb.TaskQueue {

@@ -35,13 +35,13 @@ func (d Deployment) Route(ctx context.Context, route rollout.Route, token []byte
 	if route.Share == rollout.All {
 		reply, err := d.Client.service().SetWorkerDeploymentCurrentVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentCurrentVersionRequest{
 			Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
-			BuildId: string(route.Build), IgnoreMissingTaskQueues: route.Rollback,
+			BuildId: string(route.Build), IgnoreMissingTaskQueues: route.Rollback || route.IgnoreMissingQueues,
 		})
 		return reply.GetConflictToken(), d.faultOf(err)
 	}
 	reply, err := d.Client.service().SetWorkerDeploymentRampingVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentRampingVersionRequest{
 		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
-		BuildId: string(route.Build), Percentage: float32(route.Share),
+		BuildId: string(route.Build), Percentage: float32(route.Share), IgnoreMissingTaskQueues: route.IgnoreMissingQueues,
 	})
 	return reply.GetConflictToken(), d.faultOf(err)
 }

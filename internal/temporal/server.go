@@ -16,7 +16,7 @@ const oldestServer = "1.29.1"
 // Probe asks the server for its release, and with a namespace, whether it accepts our credentials:
 // a self-hosted server tells anybody its release.
 func (c *Client) Probe(ctx context.Context, namespace string) (release string, fault *rollout.Fault) {
-	ctx = withScope(ctx, scope{namespace, Urgent})
+	ctx = withScope(ctx, scope{namespace: namespace, priority: Urgent})
 	info, err := c.service().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{})
 	if err != nil {
 		return "", c.fault(err)

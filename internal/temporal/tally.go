@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/rollout"
 )
 
 const (
-	stuck = "ExecutionStatus = 'Running' AND TemporalReportedProblems IS NOT NULL"
+	attributeProblems = "TemporalReportedProblems"
+	stuck             = "ExecutionStatus = 'Running' AND " + attributeProblems + " IS NOT NULL"
 	// One retry of a first task may be a worker that was stopped. A third attempt is a bad workflow.
 	stuckAttempt = 3
 	// stuckAge is when a first task that always fails has reached that: an SDK reports the first failure,
@@ -29,7 +33,7 @@ type TallyQuery struct {
 	rollout.Window
 	// Current is empty for unversioned workers.
 	Target, Current rollout.BuildID
-	// Queues are the target's workflow queues.
+	// Queues are those of the target's workflow queues that can be searched for.
 	Queues []string
 	Policy analysis.Policy
 }
@@ -40,6 +44,10 @@ type tallying struct {
 	TallyQuery
 	tally rollout.Tally
 	err   error
+	// stuckOnTarget counts those that Temporal reports as stuck.
+	stuckOnTarget int64
+	// noProblems is set once the server has refused attributeProblems, which came with 1.30.
+	noProblems bool
 }
 
 // Tally takes three visibility queries, and up to four more while workflows are open.
@@ -56,7 +64,11 @@ func (d Deployment) Tally(ctx context.Context, query TallyQuery) rollout.Reading
 	}
 	if query.Policy.Judge(t.tally.Counts) != analysis.Nothing {
 		// A verdict does without examples that cannot be had.
-		bad, _ := d.list(ctx, t.on(query.Target)+" AND (ExecutionStatus = 'Failed' OR ExecutionStatus = 'TimedOut' OR ("+stuck+"))", 3)
+		isBad := "ExecutionStatus = 'Failed' OR ExecutionStatus = 'TimedOut'"
+		if t.stuckOnTarget > 0 {
+			isBad += " OR (" + stuck + ")"
+		}
+		bad, _ := d.list(ctx, t.on(query.Target)+" AND ("+isBad+")", 3)
 		for _, workflow := range bad.GetExecutions() {
 			t.tally.Examples = append(t.tally.Examples, workflow.GetExecution().GetWorkflowId())
 		}
@@ -118,9 +130,24 @@ func (t *tallying) countOn(ctx context.Context, build rollout.BuildID) (counts a
 	}
 	if running > 0 {
 		t.tally.Open = true
-		counts.Bad += min(running, t.counted(ctx, t.on(build)+" AND "+stuck).GetCount())
+		counts.Bad += min(running, t.countStuck(ctx, build))
 	}
 	return counts
+}
+
+// countStuck is zero on a server that cannot tell.
+func (t *tallying) countStuck(ctx context.Context, build rollout.BuildID) int64 {
+	if t.noProblems {
+		return 0
+	}
+	count := t.counted(ctx, t.on(build)+" AND "+stuck).GetCount()
+	if status.Code(t.err) == codes.InvalidArgument && strings.Contains(t.err.Error(), attributeProblems) {
+		t.err, t.noProblems = nil, true
+	}
+	if build == t.Target {
+		t.stuckOnTarget = count
+	}
+	return count
 }
 
 // addUnattributed counts the workflows whose first task has never succeeded. Visibility gives them no
@@ -128,7 +155,11 @@ func (t *tallying) countOn(ctx context.Context, build rollout.BuildID) (counts a
 func (t *tallying) addUnattributed(ctx context.Context) {
 	query := t.on("") + " AND (ExecutionStatus = 'Running' OR ExecutionStatus = 'TimedOut')"
 	if t.Current == "" {
-		query = t.on("") + " AND " + stuck // All of the unversioned workers' have no version either.
+		// All of the unversioned workers' have no version either, and would fill the sample.
+		if t.noProblems || !t.tally.Open {
+			return
+		}
+		query = t.on("") + " AND " + stuck
 	}
 	query += " AND ExecutionTime <= " + quoteTime(time.Now()) // One that is to start later would only fill the sample.
 	ripe := time.Now().Add(-stuckAge)

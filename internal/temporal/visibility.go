@@ -28,8 +28,11 @@ func versionOf(workflow *workflowpb.WorkflowExecutionInfo) string {
 	return textOf(workflow.GetSearchAttributes().GetIndexedFields()[attributeVersion])
 }
 
+// isOpen also finds workflows that are Paused. Naming that status would be an error on a server that lacks it.
+const isOpen = "ExecutionStatus NOT IN ('Completed', 'Failed', 'Canceled', 'Terminated', 'ContinuedAsNew', 'TimedOut')"
+
 func openAndPinnedTo(versions ...string) string {
-	return "ExecutionStatus = 'Running' AND TemporalWorkflowVersioningBehavior = 'Pinned' AND " + attributeVersion + " IN " + quoteAll(versions)
+	return isOpen + " AND TemporalWorkflowVersioningBehavior = 'Pinned' AND " + attributeVersion + " IN " + quoteAll(versions)
 }
 
 var queryEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`)

@@ -55,19 +55,6 @@ func (w Worker) OwnerReference() metav1.OwnerReference {
 	return *metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("WorkerDeployment"))
 }
 
-// OldKind is what a WorkerDeployment used to be called.
-const OldKind = "TemporalWorkerDeployment"
-
-// Claims reports whether a Deployment is w's to manage: it has w's labels, and its controller is w,
-// an earlier object of the same name (of the old kind, or from before a restore) or nobody.
-func (w Worker) Claims(deployment *appsv1.Deployment) bool {
-	if deployment.Labels[LabelName] != dnsLabel(w.Name) || deployment.Labels[LabelBuildID] == "" {
-		return false
-	}
-	owner, ours := metav1.GetControllerOfNoCopy(deployment), w.OwnerReference()
-	return owner == nil || (owner.APIVersion == ours.APIVersion && (owner.Kind == ours.Kind || owner.Kind == OldKind) && owner.Name == ours.Name)
-}
-
 // Essence is what it takes to create a Deployment again, but for its owner and its replicas. It
 // shares memory with the original.
 func Essence(deployment *appsv1.Deployment) *appsv1.Deployment {
@@ -83,5 +70,6 @@ func Essence(deployment *appsv1.Deployment) *appsv1.Deployment {
 	essence.Spec.Replicas = nil
 	delete(essence.Annotations, "deployment.kubernetes.io/revision")
 	delete(essence.Annotations, corev1.LastAppliedConfigAnnotation)
+	delete(essence.Annotations, AnnotationRecord)
 	return essence
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -25,11 +26,23 @@ const (
 	AnnotationConnectionHash = "temporal.io/connection-spec-hash"
 )
 
+// AnnotationRecord holds what is remembered about a version. It is on the version's ControllerRevision, or
+// on its Deployments while they have no WorkerDeployment.
+const AnnotationRecord = "rollcall.dev/record"
+
 // BuildOf is the version that a child belongs to.
-func BuildOf(child metav1.Object) BuildID { return BuildID(child.GetLabels()[LabelBuildID]) }
+func BuildOf(child metav1.Object) BuildID { return BuildID(identityOf(child)[LabelBuildID]) }
 
 // GroupOf is the group that a child belongs to.
-func GroupOf(child metav1.Object) GroupName { return GroupName(child.GetLabels()[LabelGroup]) }
+func GroupOf(child metav1.Object) GroupName { return GroupName(identityOf(child)[LabelGroup]) }
+
+// identityOf goes by a Deployment's selector, which nobody can change, and by the labels of all else.
+func identityOf(child metav1.Object) map[string]string {
+	if deployment, ok := child.(*appsv1.Deployment); ok && deployment.Spec.Selector != nil && deployment.Spec.Selector.MatchLabels[LabelBuildID] != "" {
+		return deployment.Spec.Selector.MatchLabels
+	}
+	return child.GetLabels()
+}
 
 // Worker identifies a WorkerDeployment, in Kubernetes and in Temporal.
 type Worker struct {

@@ -4,17 +4,21 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	sdk "go.temporal.io/sdk/client"
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/test/intercept"
 )
 
 func analysed(analysis v1alpha1.Analysis) change {
@@ -129,8 +133,13 @@ func TestAnalysisPromotesAGoodVersionAlsoWhileBothFail(t *testing.T) {
 		since := f.mark()
 		f.write(image(fmt.Sprint("v", i+2)))
 		stop := f.traffic(request)
+		f.await(ramping(25))
+		began := f.describe().GetRoutingConfig().GetRampingVersionChangedTime().AsTime()
 		f.await(ready)
 		stop()
+		if length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began); length < 30*time.Second {
+			t.Errorf("a step of 30 s lasted %s", length)
+		}
 		if !slices.ContainsFunc(f.promises.statusesOf(f.id)[since:], func(s status) bool {
 			counts := s.TargetVersion.Analysis
 			return counts != nil && counts.Target.Started >= 10 && (counts.Target.Bad > 0) == request.Declined
@@ -192,4 +201,47 @@ func TestAnalysisWithdrawsAVersionThatLosesItsWorkers(t *testing.T) {
 
 	object := w.manifest("instant", analysed(v1alpha1.Analysis{}))
 	w.contains(fmt.Sprint(local.Client.Create(w.ctx, object)), "spec.rollout.analysis", "Progressive")
+}
+
+func TestAnalysisWithdrawsACrashingVersionAlthoughOneCurrentPodCrashesToo(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running(autoscaled, steps("1h", 10), analysed(v1alpha1.Analysis{}))
+	f.scale(v1, 4)
+	f.await(podsOf(v1, 4))
+	v2 := f.edit(image("v2"))
+	f.await(ramping(10))
+	w.setStatus("pod/"+f.pods(v1)[0].Name, `{"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": [
+{"name": "worker", "image": "orders", "imageID": "", "ready": false, "restartCount": 9, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}`)
+	f.await(state{"three ready pods", func(s status) bool { return s.version(v1).Pods.Ready == 3 }})
+	w.kubectl("", "patch", "deployment/"+f.deployment(v2).Name, "--type=merge", "--patch", `{"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}`)
+	w.kubectl("", "set", "image", "deployment/"+f.deployment(v2).Name, "*=example.test/orders:v2-crashes")
+	f.await(withdrawn, saying("keep crashing"))
+}
+
+// before130 takes from the server's answers what came with 1.30.
+func before130(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+	if search, ok := call.Request.(interface{ GetQuery() string }); ok && strings.Contains(search.GetQuery(), "TemporalReportedProblems") {
+		return nil, grpcstatus.Error(codes.InvalidArgument, "invalid query: column name 'TemporalReportedProblems' is not a valid search attribute")
+	}
+	reply, err := forward()
+	described, _ := reply.(*workflowservice.DescribeWorkerDeploymentResponse)
+	for _, summary := range described.GetWorkerDeploymentInfo().GetVersionSummaries() {
+		summary.LastCurrentTime = nil
+	}
+	return reply, err
+}
+
+func TestAnalysisAndRollbackOnAServerBefore130(t *testing.T) {
+	w := newWorld(t)
+	w.temporal.Use(before130)
+	f, _ := w.running()
+	f.release(image("v2"))
+	f.write(image("v1"), steps("1h", 50), analysed(v1alpha1.Analysis{}))
+	equal(t, "recorded as a rollback", f.await(ready).History[0].Rollback, true)
+
+	f.write(image("v3-ordersfail"))
+	f.await(ramping(50))
+	f.traffic(order{AwaitApproval: true}) // Only open workflows are searched for stuck ones.
+	f.traffic(order{})
+	f.await(withdrawn)
 }

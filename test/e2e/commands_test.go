@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -156,6 +157,38 @@ func TestStatusIsForPipelines(t *testing.T) {
 	w.prints(1, "status orders --timeout=90s", "GateWorkflowFailed", "rollcall why orders")
 	f.write(image("v4"), steps("1h", 10))
 	w.prints(0, "status orders --until=ramping --timeout=90s"+w.user("get"), "10%")
+}
+
+func TestCommandsStayWithTheirRelease(t *testing.T) {
+	w := newWorld(t, alone)
+	f, v1 := w.running(steps("1h", 10))
+	v2 := f.edit(image("v2"))
+	f.await(ramping(10))
+
+	proxy := must(intercept.NewKubernetes(local.Config))(t)
+	defer proxy.Close()
+	through := w.kubeconfig(proxy.Config)
+	proxy.OnWatch.Store(new(func(string, string) { f.write(image("v1")) }))
+	w.prints(1, "status orders --timeout=3m"+through, "superseded")
+	proxy.OnWatch.Store(nil)
+	f.await(ready)
+	w.prints(1, "status orders --build "+v2, v1, "not "+v2)
+	w.prints(0, "status orders --build "+v1)
+
+	// Somebody applies another release between the command's read and its write.
+	f.write(image("v2"))
+	f.await(ramping(10))
+	var once sync.Once
+	proxy.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		if r.IsWrite() {
+			once.Do(func() { f.edit(image("v3")) })
+		}
+		return forward()
+	})
+	w.prints(1, "promote orders --full"+through)
+	w.prints(1, "promote orders --full --build "+v2, "not "+v2)
+	f.await(ramping(10))
+	f.stays(ramping(10), notReady(v1alpha1.ReasonRamping))
 }
 
 func TestGetHistoryLogsAndRestart(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/rollout"
@@ -61,6 +63,14 @@ func TestModelOfTemporalKeepsTheServersContract(t *testing.T) {
 	if t.Log(strings.Join(served, "")); cmp.Diff(served, modelled) != "" {
 		t.Errorf("the server (-) and the model (+) differ:\n%s", cmp.Diff(served, modelled))
 	}
+}
+
+// contractQueries are asked while OURS matches one open workflow.
+var contractQueries = []string{
+	"OURS", "OURS AND ExecutionStatus = 'Completed'", "OURS AND ExecutionStatus NOT IN ('Completed', 'Failed')", "OURS GROUP BY ExecutionStatus",
+	`OURS AND WorkflowType NOT IN ('it\'s', 'a"b')`, "OURS AND (TaskQueue IS NULL OR StartTime >= '2020-01-01T00:00:00Z')",
+	"OURS AND Colour = 'red'", "OURS AND ExecutionStatus = 'Finished'", "OURS AND StartTime > 'yesterday'", "OURS GROUP BY WorkflowType",
+	"OURS AND", "OURS AND TaskQueue IN ()", "OURS AND TaskQueue = 'it's'", "OURS AND TaskQueue = orders", "OURS AND WorkflowType = 'a\x00b'",
 }
 
 // playContract returns what the client made of each answer. What takes a while is waited for, on both.
@@ -119,6 +129,14 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 	finish := p.open("v1")
 	note("ramp", result(us.Route(ctx, rollout.Route{Build: "v2", Share: 10}, nil)))
 	note("tally", us.Tally(ctx, temporal.TallyQuery{Window: window, Target: "v2", Current: "v1", Queues: []string{queue.Name}, Policy: analysis.Policy{MinSample: 1, Ceiling: 1}}).Value.Counts)
+	conn := must(p.dial(temporal.Endpoint{HostPort: address}))(f)
+	defer conn.Close()
+	for _, query := range contractQueries {
+		query = strings.ReplaceAll(query, "OURS", "TemporalWorkerDeploymentVersion = '"+f.temporalName()+":v1'")
+		var reply workflowservice.CountWorkflowExecutionsResponse
+		err := conn.Invoke(ctx, workflowservice.WorkflowService_CountWorkflowExecutions_FullMethodName, &workflowservice.CountWorkflowExecutionsRequest{Namespace: "default", Query: query}, &reply)
+		note(fmt.Sprintf("%q", query), serviceerror.ToStatus(err).Code(), reply.GetCount())
+	}
 	note("promote the ramping", result(us.Route(ctx, rollout.Route{Build: "v2", Share: rollout.All}, look("ramping"))))
 	becomes("v1", "Draining")
 	pinned := us.Pinned(ctx, temporal.PinnedQuery{Builds: []rollout.BuildID{"v1", "v2"}, GateID: func(rollout.BuildID, string) string { return "test-contract" }})

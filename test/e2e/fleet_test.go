@@ -365,6 +365,7 @@ type logLine struct {
 	Message string `json:"msg"`
 	Name    string `json:"name"`
 	Reason  string `json:"reason"`
+	Action  string `json:"action"`
 	Error   string `json:"error"`
 }
 

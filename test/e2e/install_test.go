@@ -44,6 +44,22 @@ func emptyCluster(t *testing.T) *world {
 	return w
 }
 
+// installCRDs installs today's, with the roles and policies that go with them. It applies them client-side,
+// which limits their size.
+func (w *world) installCRDs() {
+	w.Helper()
+	w.kubectl("", "apply", "-f", "config/crd")
+	w.kubectl("", "wait", "--for=condition=Established", "-f", "config/crd")
+	must(w.cluster.Kubectl(w.ctx, "", "apply", "-f", "config/rbac", "-f", "config/policy"))(w)
+}
+
+// startOwnController starts one for all namespaces of an empty cluster, with the chart's roles.
+func (w *world) startOwnController() {
+	w.Helper()
+	account := must(w.cluster.ControllerAccount(w.ctx, w.namespace))(w)
+	w.controller.Store(must(w.cluster.StartController(cluster.Controller{Namespace: w.namespace, Config: account}))(w))
+}
+
 // podLogs are those of all the chart's pods, of which none may lack a permission.
 func (w *world) podLogs() (all string) {
 	for _, log := range must(filepath.Glob(filepath.Join(w.cluster.Dir, "pods", "*rollcall*.log")))(w) {
@@ -133,10 +149,12 @@ func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
 	}
 	for args, parts := range map[string][]string{
 		"--values=test/e2e/testdata/incumbent/values.yaml": {"which is temporal-worker-controller and not Rollcall"},
-		"--set=replicas=two":                  {"replicas", "want integer"},
-		"--set=monitoring.alert.enabled=true": {"alert", "not allowed"},
-		"--set=image.tag=20260101":            {`"rollcall:20260101"`},
-		"--set=clusterOperator=rollcall":      {"kind: ClusterOperator", "--cluster-operator=rollcall"},
+		"--set=replicas=two":                   {"replicas", "want integer"},
+		"--set=monitoring.alert.enabled=true":  {"alert", "not allowed"},
+		"--set=image.tag=20260101":             {`"rollcall:20260101"`},
+		"--set=serviceAccount.create=false":    {"name: \"rollcall-service-account\""},
+		"--set=namespace.create=true -n other": {"kind: Namespace\nmetadata:\n  name: \"rollcall\""},
+		"--set=clusterOperator=rollcall":       {"kind: ClusterOperator", "--cluster-operator=rollcall"},
 		"--set=monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true,monitoring.serviceMonitor.enabled=true": {
 			"kind: ServiceMonitor", "alert: RollcallWorkNotServed", `"grafana_dashboard": "1"`,
 		},

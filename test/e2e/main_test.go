@@ -33,8 +33,8 @@ var (
 	// productionTemporal has the default timings, limits and four partitions.
 	productionTemporal = lazyTemporal(nil)
 	// secondTemporal is fast, and unlike the first leaves a version Drained or Inactive when a
-	// workflow is pinned to it by override, as servers up to 1.31 do.
-	secondTemporal = lazyTemporal(slices.Concat(cluster.FastTemporal, []string{"history.enableVersionReactivationSignals=false"}))
+	// workflow is pinned to it by override, as servers up to 1.31 do. It lets workflows be paused.
+	secondTemporal = lazyTemporal(slices.Concat(cluster.FastTemporal, []string{"history.enableVersionReactivationSignals=false", "frontend.WorkflowPauseEnabled=true"}))
 )
 
 func TestMain(m *testing.M) {

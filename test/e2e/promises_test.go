@@ -52,6 +52,8 @@ type promises struct {
 	secrets []string
 	// expectErrors allows error lines in the log, for a test that breaks the API server.
 	expectErrors bool
+	// undone allows a patch that changes nothing, for a test in which a policy undoes it.
+	undone bool
 }
 
 // sight is the controller's last read of a worker deployment.
@@ -248,7 +250,7 @@ func (p *promises) checkDeploymentWrite(r intercept.Request, forward func() *htt
 	if _, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(response.Body.Bytes(), nil, &after); err != nil || after.Name == "" || r.Method != http.MethodPatch {
 		return response
 	}
-	if after.ResourceVersion == before.ResourceVersion {
+	if after.ResourceVersion == before.ResourceVersion && !p.undone {
 		p.broken(5, "a patch of Deployment %s changed nothing: %s", r.Name, r.Body)
 	}
 	was, is := before.Spec.Template, after.Spec.Template
@@ -264,13 +266,13 @@ func (p *promises) userAskedForNoPods(namespace, name string) bool {
 	return err == nil && ptr.Equal(object.Spec.Replicas, new(int32(0)))
 }
 
-// checkEvent is promise 5: an event needs a change of status to stand for.
+// checkEvent is promise 5: an event needs a change of status to stand for, unless the status is the incumbent's.
 func (p *promises) checkEvent(r intercept.Request) {
 	var event corev1.Event
 	if _, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(r.Body, nil, &event); err != nil {
 		p.Errorf("cannot read an event: %v", err)
 	}
-	if kind := event.InvolvedObject.Kind; kind == "Lease" || kind == "Namespace" {
+	if kind := event.InvolvedObject.Kind; kind == "Lease" || kind == "Namespace" || event.Reason == string(v1alpha1.ReasonIncumbentRunning) {
 		return
 	}
 	p.locked(func() {

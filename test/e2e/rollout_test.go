@@ -170,7 +170,7 @@ func TestKstatusFollowsGoodAndBadRollouts(t *testing.T) {
 		}
 		t.Fatal("the watch ended")
 	}
-	defer time.AfterFunc(3*patience, watch.Stop).Stop()
+	defer time.AfterFunc(3*(*patience), watch.Stop).Stop()
 
 	f := w.apply("orders", gate(""))
 	follows(1, kstatus.CurrentStatus)

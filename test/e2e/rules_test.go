@@ -16,10 +16,10 @@ import (
 
 // allowedReasons is the manual's table of conditions, written out again on purpose.
 var allowedReasons = map[string][]string{
-	"Progressing=True":       {"WaitingForPollers", "WaitingForDependencies", "TaskQueueConflict", "WaitingForPromotion", "Ramping"},
-	"Available=True":         {"ActivePollers", "ScaledToZero"},
+	"Progressing=True":       {"WaitingForPollers", "WaitingForDependencies", "TaskQueueConflict", "TaskQueueMismatch", "WaitingForPromotion", "Ramping"},
+	"Available=True":         {"ActivePollers", "ScaledToZero", "PodsStarting"},
 	"Available=False":        {"NoActivePollers", "WaitingForPollers"},
-	"Available=Unknown":      {"PollerStatusUnknown"},
+	"Available=Unknown":      {"PollerStatusUnknown", "PodsStarting"},
 	"Degraded=False":         {"AsExpected"},
 	"DependenciesReady=True": {"DependenciesReady"},
 	"Ready=True":             {"RolloutComplete"},
@@ -29,7 +29,9 @@ var allowedReasons = map[string][]string{
 		"ConnectionNotFound", "AuthSecretInvalid", "TemporalClientCreationFailed", "TemporalStateFetchFailed", "TemporalNamespaceNotFound",
 		"ClusterConnectionUnsupported",
 	},
-	"Stalled=True": {"InvalidSpec", "GateWorkflowFailed", "AnalysisFailed", "Aborted", "ProgressDeadlineExceeded", "ManagedElsewhere", "VersionLimitReached"},
+	"Stalled=True": {
+		"InvalidSpec", "GateWorkflowFailed", "AnalysisFailed", "Aborted", "ProgressDeadlineExceeded", "ManagedElsewhere", "VersionLimitReached", "RecordUnreadable",
+	},
 }
 
 // checkStatus holds a WorkerDeployment, as the API server returned it, to all rules of a status.

@@ -105,8 +105,54 @@ func TestAbortAndRetry(t *testing.T) {
 	starts := w.counting("StartWorkflowExecution")
 	g.steers("retry orders", v1alpha1.ReasonRetried, stalled(v1alpha1.ReasonGateWorkflowFailed))
 	equal(t, "runs of a failing gate for one retry", starts.Load(), 1)
+
+	// The abort stays with its build, as when a GitOps tool goes back and tries again.
+	g.sync(image("v1"))
+	g.await(ready)
 	g.sync(image("v2"))
-	g.await(ramping(10))
+	g.stays(aborted)
+	equal(t, "the ramping version", g.rampingBuild(), "")
+}
+
+func TestRollbackPassesOverABuildThatWasRolledBackFrom(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running()
+	v2 := f.release(image("v2"))
+	v3 := f.release(image("v3"))
+	w.prints(0, "rollback orders")
+	s := f.await(aborted, versionIs(v2, v1alpha1.VersionCurrent))
+	equal(t, "history", s.History[1].BuildID+" "+string(s.History[1].Outcome), v3+" RolledBack")
+	w.prints(0, "why orders", "Revert it to "+v2)
+	f.release(image("v2"))
+
+	w.prints(0, "rollback orders", v1+" takes over")
+	f.await(aborted, versionIs(v1, v1alpha1.VersionCurrent))
+	f.release(image("v1"))
+	w.prints(1, "rollback orders", "--to")
+}
+
+func TestInvalidSpecInMidRampLeavesTheAnalysisAndAbortAtWork(t *testing.T) {
+	w := newWorld(t, alone)
+	f, _ := w.running(steps("1h", 50), analysed(v1alpha1.Analysis{}))
+	// The typed client cannot read the object while it has this quantity.
+	const path = `"path": "/spec/template/spec/containers/0/resources"`
+	for _, c := range []struct {
+		tag     string
+		end     func()
+		outcome state
+	}{
+		{"v2", func() { w.prints(0, "abort orders") }, aborted},
+		{"v3-ordersfail", func() { f.traffic(order{}) }, withdrawn},
+	} {
+		f.write(image(c.tag))
+		f.await(ramping(50), notReady(v1alpha1.ReasonRamping))
+		w.kubectl("", "patch", "wd/orders", "--type=json", "--patch", `[{"op": "add", `+path+`, "value": {"limits": {"cpu": "1e1.5"}}}]`)
+		w.kubectl("", "wait", "--for=condition=Stalled", "wd/orders")
+		c.end()
+		w.eventually("the ramp of "+c.tag+" to end", func() bool { return f.rampingBuild() == "" })
+		w.kubectl("", "patch", "wd/orders", "--type=json", "--patch", `[{"op": "remove", `+path+`}]`)
+		f.await(c.outcome)
+	}
 }
 
 func TestRollbackWakesTheOlderVersionFirst(t *testing.T) {

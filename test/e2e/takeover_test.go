@@ -21,12 +21,18 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// holdLease renews the incumbent's Lease for one of its pods, for as long as that exists.
-func (w *world) holdLease(pod client.ObjectKey) {
+// createLease makes the incumbent's Lease, in the name of a pod.
+func (w *world) createLease(pod client.ObjectKey, seconds int32) *coordinationv1.Lease {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "98e39f52.temporal.io"}, Spec: coordinationv1.LeaseSpec{
-		HolderIdentity: new(pod.Name + "_0b7e5c1a"), LeaseDurationSeconds: new(int32(15)), RenewTime: new(metav1.NowMicro()),
+		HolderIdentity: new(pod.Name + "_0b7e5c1a"), LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro()),
 	}}
 	w.create(lease)
+	return lease
+}
+
+// holdLease renews it for as long as the pod exists.
+func (w *world) holdLease(pod client.ObjectKey) {
+	lease := w.createLease(pod, 15)
 	go wait.UntilWithContext(w.Context(), func(ctx context.Context) {
 		if w.cluster.Client.Get(ctx, pod, &corev1.Pod{}) == nil {
 			lease.Spec.RenewTime = new(metav1.NowMicro())
@@ -127,7 +133,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	f.setManager("workers/temporal-system")
 	began := f.describe().GetRoutingConfig().GetRampingVersionPercentageChangedTime().AsTime()
 	w.contains(w.helm(upgrade), "were ignored: authProxy, certmanager, metrics, securityContext, webhook")
-	equal(t, "the release's namespace", w.kubectl("", "get", "namespace/temporal-system", "-o", "jsonpath={.status.phase}"), "Active")
+	equal(t, "the Namespace that the release made", w.kubectl("", "get", "namespace/workers", "-o", "jsonpath={.status.phase}"), "Active")
 	s := f.await(ready, versionIs(v1, v1alpha1.VersionDraining), unharmed)
 	length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
 	if t.Logf("a step of 75 s lasted %s", length); (length - 75*time.Second).Abs() > 3*time.Second {
@@ -164,11 +170,13 @@ func TestIncumbentInAnotherNamespaceIsLeftItsOwn(t *testing.T) {
 		{Name: "manager", Image: "example.test/temporal-worker-controller:v1-silent", Args: []string{"--leader-elect", "--watch-namespaces", "billing," + w.namespace}},
 	}}}
 	w.create(pod)
+	w.allowStatusWrites(client.ObjectKey{Namespace: pod.Namespace, Name: "default"})
 	w.holdLease(client.ObjectKeyFromObject(pod))
 	w.startController()
 	f := w.apply("orders")
 	w.awaitOwn("Available", "False Takeover_IncumbentRunning")
 	f.because("rollcall doctor", "not at work", "temporal-worker-controller runs")
+	f.announced(v1alpha1.ReasonIncumbentRunning, 1)
 	equal(t, "statuses written meanwhile", f.mark(), 0)
 	w.check(local.Client.Delete(w.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "98e39f52.temporal.io"}}))
 	released := time.Now()

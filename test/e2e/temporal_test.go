@@ -100,7 +100,7 @@ func (f *fleet) awaitPinned(build string, run sdk.WorkflowRun) {
 
 func (w *world) pinnedTo(deployment, build string) (ids []string, err error) {
 	reply, err := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		Query: "ExecutionStatus='Running' AND TemporalWorkflowVersioningBehavior='Pinned' AND TemporalWorkerDeploymentVersion='" + deployment + ":" + build + "'",
+		Query: "ExecutionStatus IN ('Running','Paused') AND TemporalWorkflowVersioningBehavior='Pinned' AND TemporalWorkerDeploymentVersion='" + deployment + ":" + build + "'",
 	})
 	for _, workflow := range reply.GetExecutions() {
 		if id := workflow.GetExecution().GetWorkflowId(); !strings.HasPrefix(id, "test-") {
@@ -119,7 +119,7 @@ func (f *fleet) approve(run sdk.WorkflowRun) string {
 
 func (f *fleet) result(run sdk.WorkflowRun) (build string) {
 	f.Helper()
-	ctx, cancel := context.WithTimeout(f.ctx, patience)
+	ctx, cancel := context.WithTimeout(f.ctx, *patience)
 	defer cancel()
 	f.check(run.Get(ctx, &build))
 	return build

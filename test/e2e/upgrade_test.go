@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
@@ -52,12 +51,9 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	w := emptyCluster(t)
 	tree, oldProgram, err := buildRelease(releases.First, w.cluster.Dir)
 	w.check(err)
-	start := func(program string, config *rest.Config) {
-		w.controller.Store(must(w.cluster.StartController(cluster.Controller{Program: program, Namespace: w.namespace, Config: config}))(t))
-	}
 	w.kubectl("", "apply", "-f", filepath.Join(tree, "config/crd"))
 	w.kubectl("", "wait", "--for=condition=Established", "-f", filepath.Join(tree, "config/crd"))
-	start(oldProgram, w.cluster.Config)
+	w.controller.Store(must(w.cluster.StartController(cluster.Controller{Program: oldProgram, Namespace: w.namespace, Config: w.cluster.Config}))(t))
 	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal}})
 	w.template("scaler", hpaTemplate, "")
 
@@ -87,9 +83,8 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 
 	w.killController()
 	before, revision := w.takeInventory(fleets...), orders.revisions(v1)[0].UID
-	w.kubectl("", "apply", "-f", "config/crd") // Client-side, which limits their size.
-	must(w.cluster.Kubectl(w.ctx, "", "apply", "-f", "config/rbac", "-f", "config/policy"))(t)
-	start("", must(w.cluster.ControllerAccount(w.ctx, w.namespace))(t))
+	w.installCRDs()
+	w.startOwnController()
 	for _, f := range fleets {
 		// A new generation shows when today's controller has been through the object.
 		f.edit(sunset("2h", "24h"))

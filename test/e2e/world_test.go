@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"crypto/tls"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -18,6 +19,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -29,7 +31,7 @@ import (
 
 // patience is how long a test waits for what should come at once. It is long only so that a busy
 // machine fails no test. How soon things come is for the benchmark to say.
-const patience = 3 * time.Minute
+var patience = flag.Duration("patience", 3*time.Minute, "how long a test waits for a condition")
 
 // world is one test's share of the cluster.
 type world struct {
@@ -184,15 +186,16 @@ func (w *world) endWorkflows() {
 }
 
 func (w *world) dump() {
-	var objects v1alpha1.WorkerDeploymentList
+	var objects unstructured.UnstructuredList // A spec may be one that must not be decoded.
+	objects.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"))
 	_ = w.cluster.Client.List(w.ctx, &objects, client.InNamespace(w.namespace)) // Show what there is.
 	for _, object := range objects.Items {
-		if status, _ := yaml.Marshal(object.Status); object.Name != neighbour {
-			w.Logf("status of %s:\n%s", object.Name, status)
+		if status, _ := yaml.Marshal(object.Object["status"]); object.GetName() != neighbour {
+			w.Logf("status of %s:\n%s", object.GetName(), status)
 		}
 	}
 	for _, line := range w.logLines() {
-		if line.Name != neighbour && (line.Reason != "" || line.Level != "info") {
+		if line.Name != neighbour && (line.Reason != "" || line.Error != "" || line.Level != "info") {
 			w.Logf("log: %s %s %s %s %s", line.Time, line.Name, line.Reason, line.Message, line.Error)
 		}
 	}
@@ -239,8 +242,8 @@ func (w *world) eventually(what string, holds func() bool) time.Duration {
 	w.Helper()
 	began := time.Now()
 	for !holds() {
-		if time.Since(began) > patience {
-			w.Fatalf("after %s, still waiting for: %s", patience, what)
+		if time.Since(began) > *patience {
+			w.Fatalf("after %s, still waiting for: %s", *patience, what)
 		}
 		time.Sleep(min(50*time.Millisecond+time.Since(began)/50, 300*time.Millisecond))
 	}

@@ -27,7 +27,9 @@ type Request struct {
 }
 
 // IsWrite reports whether the request may change something.
-func (r Request) IsWrite() bool { return r.Method != http.MethodGet }
+func (r Request) IsWrite() bool {
+	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/subjectaccessreviews")
+}
 
 // KubernetesInterceptor answers a request, by forwarding it or not. It sees no watches.
 type KubernetesInterceptor func(Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder

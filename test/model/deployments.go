@@ -77,7 +77,7 @@ func (t *Temporal) register(id Version, queue string) {
 		d.versions = append(d.versions, &version{Version: id, created: time.Now()})
 	}
 	if v := d.version(id.Build); !slices.Contains(v.queues, queue) {
-		v.queues = append(v.queues, queue)
+		v.queues, n.members[queue] = append(v.queues, queue), append(n.members[queue], v)
 	}
 }
 
@@ -101,6 +101,29 @@ func (t *Temporal) Look(namespace, name string) (routing Routing, builds []strin
 	return d.Routing, builds
 }
 
+// Owner is the version that gets a queue's new tasks, but for a ramp's share.
+func (t *Temporal) Owner(namespace, queue string) Version {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	current, _ := t.in(namespace).routingOf(queue)
+	return current
+}
+
+// routingOf gives a queue to the deployment that last changed its routing to a version that has polled it.
+func (n *namespace) routingOf(queue string) (current, ramping Version) {
+	var currentSince, rampingSince time.Time
+	for _, v := range n.members[queue] {
+		switch d := n.deployments[v.Deployment]; {
+		case d.version(v.Build) != v: // It has been deleted.
+		case d.Current == v.Build && d.CurrentSince.After(currentSince):
+			current, currentSince = v.Version, d.CurrentSince
+		case d.Ramping == v.Build && d.RampingSince.After(rampingSince):
+			ramping, rampingSince = v.Version, d.RampingSince
+		}
+	}
+	return current, ramping
+}
+
 // statusOf runs the check for drainage if that is due. Drained is never checked again.
 func (t *Temporal) statusOf(d *deployment, v *version) enumspb.WorkerDeploymentVersionStatus {
 	switch {
@@ -122,10 +145,13 @@ func (t *Temporal) statusOf(d *deployment, v *version) enumspb.WorkerDeploymentV
 }
 
 func (t *Temporal) summary(d *deployment, v *version) *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary {
-	state := t.statusOf(d, v)
+	state, lastCurrent := t.statusOf(d, v), v.lastCurrent
+	if t.Before130 {
+		lastCurrent = time.Time{}
+	}
 	return &deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary{
 		DeploymentVersion: v.proto(), Status: state, CreateTime: stamp(v.created),
-		FirstActivationTime: stamp(v.activated), LastCurrentTime: stamp(v.lastCurrent), LastDeactivationTime: stamp(v.deactivated),
+		FirstActivationTime: stamp(v.activated), LastCurrentTime: stamp(lastCurrent), LastDeactivationTime: stamp(v.deactivated),
 		DrainageInfo: &deploymentpb.VersionDrainageInfo{LastChangedTime: stamp(v.drained)},
 	}
 }

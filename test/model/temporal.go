@@ -31,6 +31,8 @@ var DefaultTimings = Timings{time.Minute, 5 * time.Minute, 3 * time.Minute}
 type Temporal struct {
 	api.UnimplementedWorkflowServiceServer
 	Timings Timings
+	// Before130 leaves out what server 1.29 lacks: TemporalReportedProblems, and when a version was last current.
+	Before130 bool
 	// Limited turns the default rate limits on, and Throttled counts the calls that those refused.
 	Limited   atomic.Bool
 	Throttled atomic.Int64
@@ -42,7 +44,9 @@ type Temporal struct {
 type namespace struct {
 	deployments map[string]*deployment
 	// workers are by task queue.
-	workers                   map[string][]*Worker
+	workers map[string][]*Worker
+	// members are the versions that have polled each task queue.
+	members                   map[string][]*version
 	workflows                 []*Workflow
 	reads, writes, visibility *rate.Limiter
 }
@@ -53,7 +57,7 @@ func (t *Temporal) in(name string) *namespace {
 	}
 	if t.namespaces[name] == nil {
 		t.namespaces[name] = &namespace{
-			deployments: map[string]*deployment{}, workers: map[string][]*Worker{},
+			deployments: map[string]*deployment{}, workers: map[string][]*Worker{}, members: map[string][]*version{},
 			reads: rate.NewLimiter(50, 100), writes: rate.NewLimiter(10, 10), visibility: rate.NewLimiter(10, 10),
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	taskqueuepb "go.temporal.io/api/taskqueue/v1"
 	workerpb "go.temporal.io/api/worker/v1"
 	api "go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"k8s.io/utils/ptr"
 )
 
@@ -76,7 +78,10 @@ func (t *Temporal) lastPoll(v *version) (last time.Time) {
 }
 
 func (t *Temporal) DescribeTaskQueue(_ context.Context, r *api.DescribeTaskQueueRequest) (*api.DescribeTaskQueueResponse, error) {
-	reply := &api.DescribeTaskQueueResponse{}
+	current, ramping := t.in(r.Namespace).routingOf(r.TaskQueue.Name)
+	reply := &api.DescribeTaskQueueResponse{VersioningInfo: &taskqueuepb.TaskQueueVersioningInfo{
+		CurrentDeploymentVersion: current.proto(), RampingDeploymentVersion: ramping.proto(),
+	}}
 	for _, w := range t.in(r.Namespace).workers[r.TaskQueue.Name] {
 		if w.listed() && r.TaskQueueType != enumspb.TASK_QUEUE_TYPE_NEXUS {
 			reply.Pollers = append(reply.Pollers, &taskqueuepb.PollerInfo{
@@ -91,6 +96,9 @@ func (t *Temporal) DescribeTaskQueue(_ context.Context, r *api.DescribeTaskQueue
 
 // ListWorkers understands no query but one for a deployment's name.
 func (t *Temporal) ListWorkers(_ context.Context, r *api.ListWorkersRequest) (*api.ListWorkersResponse, error) {
+	if r.Query != "" && !strings.HasPrefix(r.Query, "DeploymentName = '") {
+		return nil, status.Error(codes.InvalidArgument, "invalid query")
+	}
 	var all []*workerpb.WorkerInfo
 	workers := t.in(r.Namespace).workers
 	for _, queue := range slices.Sorted(maps.Keys(workers)) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -122,43 +121,43 @@ func (t *Temporal) GetWorkflowExecutionHistoryReverse(_ context.Context, r *api.
 	}}}}, nil
 }
 
-// matching understands the queries that the controller makes. Every workflow here has a version, and none
-// is stuck.
-func (t *Temporal) matching(namespace, query string) (found []*Workflow) {
-	bound := func(operator string) time.Time {
-		_, rest, _ := strings.Cut(query, "StartTime "+operator+" '")
-		value, _, _ := strings.Cut(rest, "'")
-		at, _ := time.Parse(time.RFC3339Nano, value) // There may be none.
-		return at
+// matching returns the newest first.
+func (t *Temporal) matching(namespace, query string) (found []*Workflow, grouped bool, err error) {
+	matches, grouped, err := t.parse(query)
+	if err != nil {
+		return nil, false, err
 	}
-	since, until := bound(">="), bound("<")
 	for _, w := range slices.Backward(t.in(namespace).workflows) {
-		named := strings.Contains(query, "ExecutionStatus = '"+w.Status.String()+"'") && (!w.Running() || !strings.Contains(query, "TemporalReportedProblems"))
-		if (named || !strings.Contains(query, "ExecutionStatus =")) && strings.Contains(query, "'"+w.Deployment+":"+w.Build+"'") &&
-			!w.started.Before(since) && (until.IsZero() || w.started.Before(until)) {
+		if matches(w) {
 			found = append(found, w)
 		}
 	}
-	return found
+	return found, grouped, nil
 }
 
 func (t *Temporal) ListWorkflowExecutions(_ context.Context, r *api.ListWorkflowExecutionsRequest) (*api.ListWorkflowExecutionsResponse, error) {
-	found, token := page(t.matching(r.Namespace, r.Query), r.PageSize, r.NextPageToken)
+	all, grouped, err := t.matching(r.Namespace, r.Query)
+	if grouped {
+		err = status.Error(codes.InvalidArgument, "invalid query: a list cannot be grouped")
+	}
+	found, token := page(all, r.PageSize, r.NextPageToken)
 	reply := &api.ListWorkflowExecutionsResponse{NextPageToken: token}
 	for _, w := range found {
 		reply.Executions = append(reply.Executions, w.info())
 	}
-	return reply, nil
+	return reply, err
 }
 
 func (t *Temporal) CountWorkflowExecutions(_ context.Context, r *api.CountWorkflowExecutionsRequest) (*api.CountWorkflowExecutionsResponse, error) {
-	reply, byStatus := &api.CountWorkflowExecutionsResponse{}, map[string]int64{}
-	for _, w := range t.matching(r.Namespace, r.Query) {
-		reply.Count++
-		byStatus[w.Status.String()]++
+	found, grouped, err := t.matching(r.Namespace, r.Query)
+	reply, byStatus := &api.CountWorkflowExecutionsResponse{Count: int64(len(found))}, map[enumspb.WorkflowExecutionStatus]int64{}
+	for _, w := range found {
+		byStatus[w.Status]++
 	}
-	for name, count := range byStatus {
-		reply.Groups = append(reply.Groups, &api.CountWorkflowExecutionsResponse_AggregationGroup{GroupValues: []*commonpb.Payload{text(name)}, Count: count})
+	for state, count := range byStatus {
+		if grouped {
+			reply.Groups = append(reply.Groups, &api.CountWorkflowExecutionsResponse_AggregationGroup{GroupValues: []*commonpb.Payload{text(state.String())}, Count: count})
+		}
 	}
-	return reply, nil
+	return reply, err
 }

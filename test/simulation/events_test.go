@@ -1,8 +1,9 @@
 package simulation
 
 import (
+	"bytes"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -10,56 +11,39 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/controller"
 	"github.com/rollcall/rollcall/internal/incumbent"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/test/model"
 )
 
 // events are what may happen next, each as often as its weight says.
-var events = []struct {
-	weight int
-	happen func(*world)
-}{
-	{8, (*world).release}, {2, (*world).revert}, {3, (*world).changeStrategy}, {7, (*world).steer},
-	{16, (*world).wait}, {5, (*world).traffic}, {3, (*world).pin}, {2, (*world).finishWorkflows},
-	{3, (*world).harmPod}, {2, (*world).harmDeployment}, {2, (*world).interfere}, {2, (*world).toggleDependency},
-	{3, (*world).toggleOutage}, {1, (*world).crash}, {1, (*world).lookAtNeighbour}, {1, (*world).maybeDelete},
-}
-
-func (w *world) happen() {
-	var lots []func(*world)
-	for _, event := range events {
-		for range event.weight {
-			lots = append(lots, event.happen)
-		}
+func events() (lots []func(*world)) {
+	for _, event := range []struct {
+		weight int
+		happen func(*world)
+	}{
+		{8, (*world).release}, {3, (*world).revert}, {3, (*world).changeStrategy}, {8, (*world).steer}, {1, (*world).breakSpec},
+		{16, (*world).wait}, {5, (*world).traffic}, {3, (*world).pin}, {2, (*world).finishWorkflows},
+		{3, (*world).harmPod}, {2, (*world).harmDeployment}, {2, (*world).interfere}, {1, (*world).takeQueue}, {2, (*world).toggleDependency},
+		{2, (*world).changeConnection}, {2, (*world).changeTemplate}, {2, (*world).restore},
+		{3, (*world).toggleOutage}, {1, (*world).crash}, {1, (*world).maybeDelete},
+	} {
+		lots = append(lots, slices.Repeat([]func(*world){event.happen}, event.weight)...)
 	}
-	pick(w, lots...)(w)
-}
-
-func (w *world) setImage(tag string) {
-	w.note("release %s", tag)
-	w.spec.Template.Spec.Containers[0].Image = "orders:" + tag
-	w.apply()
+	return lots
 }
 
 func (w *world) release() {
-	w.images++
-	w.setImage(fmt.Sprint("v", w.images, pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-ordersfail")))
-}
-
-func (w *world) builds() []string {
-	_, builds := w.temporal.Look("default", deploymentName)
-	return builds
+	w.setImage(fmt.Sprint("v", len(w.queuesOf), pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-ordersfail")))
 }
 
 func (w *world) revert() {
 	if build := pick(w, w.builds()...); build != "" {
-		w.setImage(build[:strings.LastIndex(build, "-")])
+		w.setImage(tagOf(build))
 	}
 }
 
@@ -73,6 +57,16 @@ func (w *world) changeStrategy() {
 	w.note("strategy %s, gate %t, analysis %t", r.Strategy, r.Gate != nil, r.Analysis != nil)
 	w.spec.Rollout = r
 	w.apply()
+}
+
+// breakSpec lasts until the next change of the spec.
+func (w *world) breakSpec() {
+	w.note("the spec gets a quantity that cannot be decoded")
+	w.invalid = true
+	w.edit(func(object *controller.Stored) {
+		object.Spec = bytes.Replace(object.Spec, []byte(`"resources":{}`), []byte(`"resources":{"limits":{"cpu":"1e-2000000000"}}`), 1)
+		object.Generation++
+	})
 }
 
 func (w *world) target() string {
@@ -119,18 +113,21 @@ func (w *world) traffic() {
 		if float32(i) < routing.Share {
 			build = routing.Ramping
 		}
-		workflow := w.temporal.Start(version(build), fmt.Sprint("order-", i), name)
+		workflow := w.temporal.Start(w.versionOf(build), fmt.Sprint("order-", i), name)
 		if workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; flawOf(build) == "ordersfail" {
 			workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
 		}
 	}
 }
 
-// pin opens a workflow on any version, as an override does.
+// pin opens a workflow on any version, as an override does. Somebody may have paused it.
 func (w *world) pin() {
 	if build := pick(w, w.builds()...); build != "" {
-		w.note("a workflow is pinned to %s", build)
-		w.pinned = append(w.pinned, w.temporal.Start(version(build), fmt.Sprint("pinned-", w.version), name))
+		workflow := w.temporal.Start(w.versionOf(build), fmt.Sprint("pinned-", w.version), name)
+		if w.pinned = append(w.pinned, workflow); w.chance(0.2) {
+			workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED
+		}
+		w.note("a workflow is pinned to %s, and is %s", build, workflow.Status)
 		time.Sleep(time.Millisecond)
 	}
 }
@@ -144,14 +141,13 @@ func (w *world) finishWorkflows() {
 }
 
 func (w *world) harmPod() {
-	build := pick(w, w.builds()...)
-	dies := w.chance(0.5)
+	build, dies := pick(w, w.builds()...), w.chance(0.5)
 	w.note("the pods of %s die: %t, or else are cut off", build, dies)
 	for _, pod := range all[*corev1.Pod](w.live) {
 		if pod.Labels[workload.LabelBuildID] == build && dies {
 			w.kill(pod)
-		} else if worker := w.workers[pod.Name]; worker != nil && worker.Build == build {
-			worker.Kill()
+		} else if pod.Labels[workload.LabelBuildID] == build {
+			w.cutOff(pod)
 		}
 	}
 }
@@ -160,6 +156,7 @@ func (w *world) harmDeployment() {
 	deployment := pick(w, all[*appsv1.Deployment](w.live)...)
 	if replicas := pick[int32](w, -1, 0, 3); deployment != nil && replicas < 0 {
 		w.note("somebody deletes %s", deployment.Name)
+		w.noteDeletion(deployment)
 		w.remove(deployment)
 	} else if deployment != nil {
 		w.note("somebody scales %s to %d", deployment.Name, replicas)
@@ -172,7 +169,7 @@ func (w *world) harmDeployment() {
 func (w *world) setManager(identity string) {
 	// It fails only if there is no deployment yet.
 	_, _ = w.temporal.SetWorkerDeploymentManager(w.ctx, &api.SetWorkerDeploymentManagerRequest{
-		Namespace: "default", DeploymentName: deploymentName, NewManagerIdentity: &api.SetWorkerDeploymentManagerRequest_ManagerIdentity{ManagerIdentity: identity},
+		Namespace: "default", DeploymentName: w.deploymentName(), NewManagerIdentity: &api.SetWorkerDeploymentManagerRequest_ManagerIdentity{ManagerIdentity: identity},
 	})
 }
 
@@ -184,18 +181,43 @@ func (w *world) interfere() {
 	case "ramps":
 		w.note("a person ramps %s", build)
 		_, _ = w.temporal.SetWorkerDeploymentRampingVersion(w.ctx, &api.SetWorkerDeploymentRampingVersionRequest{
-			Namespace: "default", DeploymentName: deploymentName, Identity: as, BuildId: build, Percentage: 30,
+			Namespace: "default", DeploymentName: w.deploymentName(), Identity: as, BuildId: build, Percentage: 30,
 		})
 	case "promotes":
 		w.note("a person promotes %s", build)
 		_, _ = w.temporal.SetWorkerDeploymentCurrentVersion(w.ctx, &api.SetWorkerDeploymentCurrentVersionRequest{
-			Namespace: "default", DeploymentName: deploymentName, Identity: as, BuildId: build,
+			Namespace: "default", DeploymentName: w.deploymentName(), Identity: as, BuildId: build,
 		})
-		w.wasCurrent[build] = true
+		w.becameCurrent(build)
 	default:
 		w.note("a person sets the manager to %q", what)
 		w.setManager(what)
 	}
+}
+
+var billing = model.Version{Namespace: "default", Deployment: "billing/refunds", Build: "v1"}
+
+func (w *world) takeQueue() {
+	w.note("another worker deployment takes the queue refunds")
+	w.temporal.StartWorker(billing, "refunds", "billing", false).Kill()
+	_, _ = w.temporal.SetWorkerDeploymentCurrentVersion(w.ctx, &api.SetWorkerDeploymentCurrentVersionRequest{ // Its version has just registered.
+		Namespace: billing.Namespace, DeploymentName: billing.Deployment, BuildId: billing.Build,
+	})
+	time.Sleep(time.Millisecond)
+}
+
+// changeConnection moves the spec to the other Connection, or gives one a new address.
+func (w *world) changeConnection() {
+	connection := clone(pick(w, all[*v1alpha1.Connection](w.live)...))
+	if w.chance(0.5) {
+		w.note("the spec uses the Connection %s", connection.Name)
+		w.spec.WorkerOptions.ConnectionRef.Name = connection.Name
+		w.apply()
+		return
+	}
+	w.note("the Connection %s gets a new address", connection.Name)
+	connection.Spec.HostPort = "a" + connection.Spec.HostPort
+	w.put(connection)
 }
 
 func (w *world) toggleDependency() {
@@ -214,19 +236,20 @@ func (w *world) crash() {
 	w.restart()
 }
 
-func (w *world) lookAtNeighbour() {
-	// Its failures are its own, and it is not this pass that the promises are about.
-	_, _ = w.controller.Reconcile(w.ctx, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: neighbour}})
-	if w.dead {
-		w.restart()
-	}
+// deletable reports whether the object is there, protected, and not yet deleted.
+func (w *world) deletable() bool {
+	return w.object() != nil && w.object().DeletionTimestamp == nil && len(w.object().Finalizers) > 0
+}
+
+func (w *world) delete() {
+	w.edit(func(object *controller.Stored) {
+		object.DeletionTimestamp, object.Generation = new(metav1.Now()), object.Generation+1
+	})
 }
 
 func (w *world) maybeDelete() {
-	if w.chance(0.25) && w.object() != nil && w.object().DeletionTimestamp == nil && len(w.object().Finalizers) > 0 {
+	if w.chance(0.25) && w.deletable() {
 		w.note("the object is deleted")
-		w.edit(func(object *controller.Stored) {
-			object.DeletionTimestamp, object.Generation = new(metav1.Now()), object.Generation+1
-		})
+		w.delete()
 	}
 }

@@ -27,22 +27,6 @@ import (
 	"github.com/rollcall/rollcall/test/model"
 )
 
-// ledger is what the checks know. They go by the models, and not by what the controller believes.
-type ledger struct {
-	pinned   []*model.Workflow
-	requests []rollout.Request
-	// wasCurrent has the versions that a rollback may go to without gate or steps.
-	wasCurrent map[string]bool
-	// shortcuts counts the steps of each version that ended early, and the Manual rollouts that went live.
-	shortcuts map[string]int
-	writes    int
-
-	// Of the pass under way: whether it met any fault, whether it read the routing, whether it failed to,
-	// and whether its cache was behind.
-	troubled, described, blind, stale bool
-	passBegan                         time.Time
-}
-
 func (w *world) require(holds bool, promise int, format string, args ...any) {
 	if !holds && !w.failed {
 		w.failed = true
@@ -51,41 +35,33 @@ func (w *world) require(holds bool, promise int, format string, args ...any) {
 }
 
 func (w *world) beforePass() {
-	w.troubled, w.described, w.blind, w.stale, w.passBegan = false, false, false, len(w.news) > 0, time.Now()
-}
-
-// withheld reports whether a verdict or an abort of a build has been stored.
-func (w *world) withheld(build string) bool {
-	for _, revision := range all[*appsv1.ControllerRevision](w.live) {
-		if record := rollout.RecordOf(revision); string(workload.BuildOf(revision)) == build && w.newest(revision) {
-			return record.Steering.Aborted || record.Verdict != nil
-		}
-	}
-	return false
-}
-
-func (w *world) newest(revision *appsv1.ControllerRevision) bool {
-	return !slices.ContainsFunc(all[*appsv1.ControllerRevision](w.live), func(other *appsv1.ControllerRevision) bool {
-		return workload.BuildOf(other) == workload.BuildOf(revision) && other.Revision > revision.Revision
-	})
+	w.troubled, w.stale, w.passBegan = false, len(w.news) > 0, time.Now()
+	clear(w.readAt)
 }
 
 func (w *world) afterPass(err error) {
 	routing := w.routing()
-	if err != nil || w.troubled || w.stale || !w.described || w.object() == nil || routing.Ramping == "" ||
+	if err != nil || w.troubled || w.stale || !w.readRouting() || w.object() == nil || routing.Ramping == "" ||
 		routing.Manager == "a-person" || w.spec.Rollout.Strategy == v1alpha1.StrategyManual || w.nextLook < time.Second {
 		return
 	}
-	w.require(routing.Ramping == w.specified && !w.withheld(routing.Ramping), 4, "a ramp is left on %s", routing.Ramping)
+	// An invalid spec does not say which version is wanted.
+	wanted := routing.Ramping == w.specified || w.invalid
+	w.require(wanted && (!w.steered[routing.Ramping].withdrawn || w.invalid && routing.Ramping != w.target()), 4, "a ramp is left on %s", routing.Ramping)
 }
 
-func (w *world) checkTemporalWrite(request any, before model.Routing) {
-	after := w.routing()
+// routingBefore is how things stood before a write.
+type routingBefore struct {
+	model.Routing
+	refundsOwner model.Version
+}
+
+func (w *world) checkTemporalWrite(request any, before routingBefore) {
 	switch r := request.(type) {
 	case *api.SetWorkerDeploymentCurrentVersionRequest:
 		w.note("  makes %q current", r.BuildId)
 		w.checkGrowth(r.BuildId, before)
-		w.wasCurrent[r.BuildId] = true
+		w.becameCurrent(r.BuildId)
 	case *api.SetWorkerDeploymentRampingVersionRequest:
 		w.note("  ramps %q to %g%%", r.BuildId, r.Percentage)
 		w.checkGrowth(r.BuildId, before)
@@ -93,61 +69,76 @@ func (w *world) checkTemporalWrite(request any, before model.Routing) {
 		w.note("  deletes the record of %s", r.DeploymentVersion.BuildId)
 		w.checkRemoval(r.DeploymentVersion.BuildId)
 	case *api.SetWorkerDeploymentManagerRequest:
-		w.require(before.Manager != "a-person", 3, "the manager identity is taken from a person, by %s", after.Manager)
+		w.require(before.Manager != "a-person", 3, "the manager identity is taken from a person, by %s", w.routing().Manager)
 	case *api.StartWorkflowExecutionRequest:
 		w.note("  starts %s", r.WorkflowId)
 	}
 }
 
-func (w *world) asked(verb v1alpha1.Verb, build string) (count int) {
-	for _, request := range w.requests {
-		if request.Verb == verb && string(request.Build) == build {
-			if count++; request.Full {
-				count += 10
-			}
-		}
-	}
-	return count
-}
-
-func (w *world) checkGrowth(build string, before model.Routing) {
+func (w *world) checkGrowth(build string, before routingBefore) {
 	if build == "" {
 		return
 	}
-	w.require(w.described && !w.blind, 3, "traffic grows toward %s without a direct read of the routing", build)
-	w.require(slices.ContainsFunc(all[*corev1.Pod](w.cached), func(pod *corev1.Pod) bool {
-		return pod.Labels[workload.LabelBuildID] == build && len(pod.Status.Conditions) > 0 && !w.temporal.LastPoll(version(build)).Before(pod.CreationTimestamp.Time)
-	}), 1, "traffic grows toward %s, which has no ready pod that may have polled", build)
-	w.require(w.passBegan.Sub(w.temporal.LastPoll(version(build))) < freshness, 1, "traffic grows toward %s, which has not polled lately", build)
-	if build != w.specified {
-		w.require(w.asked(v1alpha1.VerbRollback, w.specified) > 0, 4, "traffic grows toward %s, which is not wanted", build)
+	w.require(w.readRouting(), 3, "traffic grows toward %s without a direct read of the routing", build)
+	w.checkWorkers(build)
+	target, queues := w.specified, w.queuesOf[tagOf(build)]
+	if w.invalid {
+		target = w.target()
+	}
+	// A rollback does not wait for a queue that cannot be read.
+	if before.refundsOwner == billing && slices.Contains(queues, "refunds") && (!w.wasCurrent[build] && build == target || !w.troubled) {
+		w.require(w.asked(v1alpha1.VerbPromote, target) > 0, 4, "%s takes the queue of another worker deployment unasked", build)
+	}
+	if build != w.specified || w.invalid {
+		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "", 4, "traffic grows toward %s, which is not wanted", build)
+		w.require(!w.steered[build].withdrawn || slices.ContainsFunc(w.requests, func(r rollout.Request) bool { return string(r.To) == build }) || w.wasCurrent[build] && w.steered[build].served,
+			4, "a rollback goes to %s, which was taken out of service", build)
 		return
 	}
-	w.require(!w.withheld(build), 4, "traffic grows toward %s, which was taken out of service", build)
-	if w.wasCurrent[build] {
-		return // It may be a rollback.
+	w.require(!w.steered[build].withdrawn, 4, "traffic grows toward %s, which was taken out of service", build)
+	if !w.wasCurrent[build] { // Otherwise it may be a rollback.
+		w.checkHolds(build, before.Routing)
 	}
-	w.require(w.dependencyReady, 4, "traffic grows toward %s past a dependency", build)
-	w.require(w.spec.Rollout.Gate == nil || slices.ContainsFunc(w.temporal.Workflows("default"), func(gate *model.Workflow) bool {
-		return gate.Build == build && strings.HasPrefix(gate.ID, "test-") && gate.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
-	}), 4, "traffic grows toward %s past its gate", build)
-	for _, revision := range all[*appsv1.ControllerRevision](w.live) {
-		if revision.Labels[workload.LabelName] == name && string(workload.BuildOf(revision)) == build {
-			w.require(!rollout.RecordOf(revision).Steering.Paused, 4, "traffic grows toward %s, whose pause is on record", build)
+}
+
+// checkWorkers is promise 1, for each group.
+func (w *world) checkWorkers(build string) {
+	lastPoll, groups := w.temporal.LastPoll(w.versionOf(build)), map[workload.GroupName]bool{}
+	polled := false
+	for _, pod := range all[*corev1.Pod](w.cached) {
+		if pod.Labels[workload.LabelBuildID] == build && len(pod.Status.Conditions) > 0 {
+			groups[workload.GroupOf(pod)], polled = true, polled || !lastPoll.Before(pod.CreationTimestamp.Time)
 		}
 	}
+	w.require(polled, 1, "traffic grows toward %s, which has no ready pod that may have polled", build)
+	w.require(len(groups) >= len(w.spec.WorkerGroups) || w.lost[build], 1, "traffic grows toward %s, which has ready pods only in %v", build, groups)
+	w.require(w.passBegan.Sub(lastPoll) < freshness, 1, "traffic grows toward %s, which has not polled lately", build)
+}
+
+func (w *world) checkHolds(build string, before model.Routing) {
+	w.require(w.dependencyReady, 4, "traffic grows toward %s past a dependency", build)
+	for _, queue := range w.queuesOf[tagOf(build)] {
+		w.require(w.spec.Rollout.Gate == nil || queue == ownQueue || slices.ContainsFunc(w.temporal.Workflows("default"), func(gate *model.Workflow) bool {
+			return gate.Build == build && gate.Queue == queue && strings.HasPrefix(gate.ID, "test-") && gate.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
+		}), 4, "traffic grows toward %s past its gate on %s", build, queue)
+	}
+	w.require(!w.steered[build].paused, 4, "traffic grows toward %s, which was paused", build)
 	if status := w.object().Status; status.ObservedGeneration == w.object().Generation && !rollout.Unanswered(w.object().Annotations, status.Answers) {
 		w.require(meta.FindStatusCondition(status.Conditions, "Progressing").Reason != "Paused", 4, "traffic grows toward %s during a pause", build)
 	}
 	strategy := w.spec.Rollout.Strategy
-	if early := before.Ramping == build && before.Share != 30 && time.Since(before.ShareSince) < time.Minute; strategy == v1alpha1.StrategyManual || strategy == v1alpha1.StrategyProgressive && early {
+	early := before.Ramping == build && before.Share != 30 && time.Since(before.ShareSince) < time.Minute
+	mistyped := w.spec.Rollout.Analysis != nil && !w.grouped && before.Ramping != build && before.Current != "" &&
+		w.queuesOf[tagOf(build)][0] != w.queuesOf[tagOf(before.Current)][0]
+	if strategy == v1alpha1.StrategyManual || strategy == v1alpha1.StrategyProgressive && early {
 		w.shortcuts[build]++
 		w.require(w.shortcuts[build] <= w.asked(v1alpha1.VerbPromote, build), 7, "%s is promoted more often than anybody asked", build)
 	}
+	w.require(!mistyped || w.asked(v1alpha1.VerbPromote, build) > 0, 4, "%s shares no queue with %s, and ramps under analysis", build, before.Current)
 }
 
 func (w *world) checkRemoval(build string) {
-	w.require(w.described && !w.blind, 3, "%s is stopped or removed without a direct read of the routing", build)
+	w.require(w.readRouting(), 3, "%s is stopped or removed without a direct read of the routing", build)
 	w.require(!slices.ContainsFunc(w.pinned, func(workflow *model.Workflow) bool { return workflow.Build == build }), 2, "%s is stopped or removed under a pinned workflow", build)
 	if routing := w.routing(); !w.troubled {
 		w.require(build != routing.Current && build != routing.Ramping, 2, "%s is stopped or removed while it has traffic", build)
@@ -159,24 +150,30 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 	switch object := cmp.Or(after, before).(type) {
 	case *appsv1.Deployment:
 		was, _ := before.(*appsv1.Deployment)
-		if object.Labels[workload.LabelName] != name {
-			return
-		}
 		w.note("  writes %s: exists %t, replicas %d", object.Name, after != nil, *object.Spec.Replicas)
 		if after == nil || was != nil && *object.Spec.Replicas == 0 && *was.Spec.Replicas > 0 {
 			w.checkRemoval(object.Labels[workload.LabelBuildID])
 		}
-		w.require(was == nil || reflect.DeepEqual(was.Spec.Template, object.Spec.Template), 9, "the pods of %s are restarted", object.Name)
+		if was != nil && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
+			// Only a Connection may do that, and only with the address that it has now.
+			w.require(was.Spec.Template.Spec.Containers[0].Env[0] != object.Spec.Template.Spec.Containers[0].Env[0] &&
+				slices.ContainsFunc(all[*v1alpha1.Connection](w.cached), func(c *v1alpha1.Connection) bool { return workload.Connected(&object.Spec.Template, c.Spec) }),
+				9, "the pods of %s are restarted", object.Name)
+		}
+	case *appsv1.ControllerRevision:
+		w.checkRevision(object, after == nil)
+	case *metav1.PartialObjectMetadata:
+		if after != nil {
+			w.checkCopy(object)
+		}
 	case *controller.Stored:
 		was := before.(*controller.Stored)
 		w.require(bytes.Equal(was.Spec, object.Spec) && maps.Equal(was.Annotations, object.Annotations), 9, "the spec is written")
-		if object.Name == name && len(was.Finalizers) == len(object.Finalizers) {
+		if len(was.Finalizers) == len(object.Finalizers) {
 			w.checkStatus(was, object)
 		}
 	case *corev1.Event:
-		if object.InvolvedObject.Name == name {
-			w.note("  announces %s: %s", object.Reason, object.Message)
-		}
+		w.note("  announces %s: %s", object.Reason, object.Message)
 	}
 }
 
@@ -186,10 +183,9 @@ func (w *world) checkStatus(was, is *controller.Stored) {
 	w.require(!reflect.DeepEqual(was.Status, is.Status), 5, "a status is written that has not changed")
 	err := report.Conditions.Check(is.Status.Conditions, is.Generation)
 	w.require(err == nil && is.Status.ObservedGeneration == is.Generation, 6, "the conditions break the rules: %v", err)
-	if ready.Status == metav1.ConditionTrue && w.described && !w.troubled {
-		w.require(w.routing().Current == w.specified && w.dependencyReady, 6, "Ready is True, and %q is current", w.routing().Current)
-		w.require(w.passBegan.Sub(w.temporal.LastPoll(version(w.specified))) < 2*freshness+model.DefaultTimings.PollerTTL || ready.LastTransitionTime.Time.Before(w.passBegan.Add(-time.Second)) ||
-			meta.FindStatusCondition(is.Status.Conditions, "Available").Reason == "ScaledToZero", 6, "Ready turns True, and nobody polls")
+	if ready.Status == metav1.ConditionTrue && w.readRouting() && !w.troubled {
+		w.require(w.routing().Current == w.specified && w.dependencyReady && !w.invalid, 6, "Ready is True, and %q is current", w.routing().Current)
+		w.require(w.passBegan.Sub(w.temporal.LastPoll(w.versionOf(w.specified))) < 2*freshness+model.DefaultTimings.PollerTTL || ready.LastTransitionTime.Time.Before(w.passBegan.Add(-time.Second)) ||
+			meta.FindStatusCondition(is.Status.Conditions, "Available").Reason != "ActivePollers", 6, "Ready turns True, and nobody polls")
 	}
-	w.require(!strings.Contains(ready.Message, neighbour), 8, "a neighbour's fault shows")
 }

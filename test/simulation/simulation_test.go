@@ -21,6 +21,7 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout"
 	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/test/model"
 
 	goruntime "runtime"
 )
@@ -28,6 +29,7 @@ import (
 var (
 	seeds   = flag.Uint64("seeds", 1000, "how many seeds to run")
 	from    = flag.Uint64("from", 1, "the first seed")
+	enough  = flag.Uint64("failures", 3, "after how many failed seeds to stop")
 	oneSeed = flag.Uint64("seed", 0, "run only this seed, and print its whole transcript")
 )
 
@@ -44,10 +46,9 @@ func TestSimulation(t *testing.T) {
 	for shard := range goruntime.GOMAXPROCS(0) {
 		t.Run(fmt.Sprint("shard", shard), func(t *testing.T) {
 			t.Parallel()
-			const enough = 3
-			for seed := next.Add(1); seed <= last && failures.Load() < enough; seed = next.Add(1) {
+			for seed := next.Add(1); seed <= last && failures.Load() < *enough; seed = next.Add(1) {
 				var w *world
-				synctest.Test(t, func(*testing.T) { w = simulate(seed) })
+				synctest.Test(t, func(*testing.T) { w = newWorld(seed).simulate() })
 				if *oneSeed != 0 {
 					t.Log("\n" + strings.Join(w.transcript, "\n"))
 				}
@@ -64,7 +65,7 @@ func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
 	for seed := range uint64(20) {
 		var transcripts [2][]string
 		for i := range transcripts {
-			synctest.Test(t, func(*testing.T) { transcripts[i] = simulate(seed).transcript })
+			synctest.Test(t, func(*testing.T) { transcripts[i] = newWorld(seed).simulate().transcript })
 		}
 		if !slices.Equal(transcripts[0], transcripts[1]) {
 			t.Errorf("seed %d ran in two ways", seed)
@@ -72,15 +73,15 @@ func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
 	}
 }
 
-func simulate(seed uint64) *world {
-	w := newWorld(seed)
+func (w *world) simulate() *world {
+	lots := events()
 	for range 3 {
 		w.turn(0)
 	}
 	w.changeStrategy()
 	w.faults = pick(w, 0, 0.03, 0.15)
 	for i := 0; i < eventsPerSeed && !w.failed; i++ {
-		w.happen()
+		pick(w, lots...)(w)
 		for turns := w.random.IntN(4); turns > 0; turns-- {
 			w.turn(0.2)
 		}
@@ -110,17 +111,23 @@ func (w *world) mend() {
 		w.setManager("")
 	}
 	for _, pod := range all[*corev1.Pod](w.live) {
-		if worker := w.workers[pod.Name]; worker != nil && worker.Dead() {
+		if slices.ContainsFunc(w.workers[pod.Name], (*model.Worker).Dead) {
 			w.kill(pod)
 		}
 	}
 	if w.object() != nil && w.object().DeletionTimestamp != nil || w.chance(0.5) {
 		w.finishWorkflows()
 	}
-	if w.spec.Rollout.Strategy == v1alpha1.StrategyManual || strings.Contains(w.spec.Template.Spec.Containers[0].Image, "-") {
+	if w.spec.Rollout.Strategy == v1alpha1.StrategyManual || strings.Contains(w.tag, "-") || w.invalid {
 		w.spec.Rollout = v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce}
 		w.setImage("last")
 	}
+}
+
+// waysOut are what the status tells a person to do.
+var waysOut = map[string]v1alpha1.Verb{
+	"Paused": v1alpha1.VerbResume, "Aborted": v1alpha1.VerbRetry, "AnalysisFailed": v1alpha1.VerbRetry,
+	"TaskQueueConflict": v1alpha1.VerbPromote, "TaskQueueMismatch": v1alpha1.VerbPromote,
 }
 
 // settle requires that all comes to rest once it is mended.
@@ -130,8 +137,7 @@ func (w *world) settle() {
 	for turn := 0; turn < 40 && unrest != "" && !w.failed; turn++ {
 		w.turn(0)
 		if object := w.object(); object != nil && object.Status.ObservedGeneration == object.Generation && !rollout.Unanswered(object.Annotations, object.Status.Answers) {
-			ready := meta.FindStatusCondition(object.Status.Conditions, "Ready")
-			if verb := map[string]v1alpha1.Verb{"Paused": v1alpha1.VerbResume, "Aborted": v1alpha1.VerbRetry, "AnalysisFailed": v1alpha1.VerbRetry}[ready.Reason]; verb != "" {
+			if verb := waysOut[meta.FindStatusCondition(object.Status.Conditions, "RolloutComplete").Reason]; verb != "" {
 				w.ask(rollout.Request{Verb: verb})
 			}
 		}
@@ -156,9 +162,9 @@ func (w *world) settle() {
 
 // unrest says what is not yet as it should end; empty if all is.
 func (w *world) unrest() string {
-	routing, builds := w.temporal.Look("default", deploymentName)
+	routing, builds := w.routing(), w.builds()
 	if w.object() == nil {
-		if len(itemsOf[appsv1.ControllerRevision](w.live, name)) > 0 || routing.Current != "" {
+		if len(all[*appsv1.ControllerRevision](w.live)) > 0 || routing.Current != "" {
 			return "something is left behind"
 		}
 		return ""
@@ -171,16 +177,24 @@ func (w *world) unrest() string {
 	for _, workflow := range w.pinned {
 		needed[workflow.Build] = true
 	}
-	for _, deployment := range itemsOf[appsv1.Deployment](w.live, name) {
-		builds = append(builds, deployment.Labels[workload.LabelBuildID])
+	// served counts the groups that have a pod, or an autoscaler that would start one.
+	served := map[string]int{}
+	for _, deployment := range all[*appsv1.Deployment](w.live) {
+		build := deployment.Labels[workload.LabelBuildID]
+		if builds = append(builds, build); deployment.Status.AvailableReplicas > 0 || flawOf(build) == "unready" || slices.Contains(w.scalersOf(deployment), scaledObject) {
+			served[build]++
+		}
+		if build == target && !workload.Connected(&deployment.Spec.Template, get[*v1alpha1.Connection](w.live, w.spec.WorkerOptions.ConnectionRef.Name).Spec) {
+			return build + " does not follow its Connection"
+		}
 	}
 	for _, build := range builds {
 		if !needed[build] {
 			return build + " is still there"
 		}
-		if build != target && !slices.ContainsFunc(itemsOf[corev1.Pod](w.live, name), func(pod corev1.Pod) bool { return pod.Labels[workload.LabelBuildID] == build }) {
-			return build + " has a pinned workflow, and no pod"
+		if build != target && served[build] < max(len(w.spec.WorkerGroups), 1) && !w.lost[build] {
+			return build + " has a pinned workflow, and lacks pods"
 		}
 	}
-	return ""
+	return w.misplacedCopy()
 }

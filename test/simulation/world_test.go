@@ -5,19 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"path"
-	"reflect"
-	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
-	enumspb "go.temporal.io/api/enums/v1"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,73 +28,93 @@ import (
 )
 
 const (
-	namespace, name, neighbour = "shop", "orders", "neighbour"
-	deploymentName             = namespace + "/" + name
-	ourIdentity                = "rollcall/shop/0b7e5c1a-1111-4222-8333-123456789abc"
-	freshness                  = 85 * time.Second
+	name        = "orders"
+	ourIdentity = "rollcall/shop/0b7e5c1a-1111-4222-8333-123456789abc"
+	freshness   = 85 * time.Second
 )
 
-// world is all that one seed makes.
+// world is one tenant, with its namespace and its Temporal server: all that one seed makes.
 type world struct {
 	kubernetes
-	random   *rand.Rand
+	namespace string
+	random    *rand.Rand
+	// ctx tells the controller's clients which world a call is for.
 	ctx      context.Context
 	began    time.Time
 	temporal *model.Temporal
 
 	spec v1alpha1.WorkerDeploymentSpec
-	// specified is the build that it describes.
-	specified string
-	// images counts the releases so far, and pods the pods.
-	images, pods int
-	// workers are by pod. One that is cut off stays here, dead.
-	workers         map[string]*model.Worker
+	// specified is the build that it describes, and tag that build's image.
+	specified, tag string
+	replicas       *int32
+	grouped        bool
+	// queuesOf has the queues that the workers of each tag poll. ownQueue stands for one named after the pod.
+	queuesOf map[string][]string
+	// pods counts those so far.
+	pods int
+	// workers are by pod, one for each queue. Those that are cut off stay here, dead.
+	workers         map[string][]*model.Worker
 	heartbeats      bool
 	dependencyReady bool
 
-	controller reconcile.Reconciler
-	pool       *temporal.Pool
-	shareFrom  int
-	nextLook   time.Duration
+	running  atomic.Pointer[process]
+	nextLook time.Duration
 	// faults is the chance that a call fails in some way. A dead controller's calls all do.
 	faults                             float64
 	dead, temporalDown, kubernetesDown bool
+	// temporalFault, if set, may fail a call of a method, or keep it waiting.
+	temporalFault func(ctx context.Context, method string) error
+	// dependency, if set, replaces the database that the workers depend on.
+	dependency func() dependency.Readiness
 
 	ledger
 	transcript []string
 	failed     bool
 }
 
+// process is one run of the controller.
+type process struct {
+	workers, templates reconcile.Reconciler
+	pool               *temporal.Pool
+	shareFrom          int
+}
+
+type worldKey struct{}
+
+func worldOf(ctx context.Context) *world { return ctx.Value(worldKey{}).(*world) }
+
+const ownQueue = "POD"
+
 func newWorld(seed uint64) *world {
-	w := &world{
-		kubernetes: kubernetes{live: store{}, cached: store{}},
-		random:     rand.New(rand.NewPCG(seed, 0)), ctx: log.IntoContext(context.Background(), logr.Discard()), began: time.Now(),
-		temporal: &model.Temporal{Timings: model.DefaultTimings}, workers: map[string]*model.Worker{}, dependencyReady: true,
-		ledger: ledger{wasCurrent: map[string]bool{}, shortcuts: map[string]int{}},
-	}
-	w.heartbeats = w.chance(0.7)
-	w.spec = v1alpha1.WorkerDeploymentSpec{
-		Template:      &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:v0"}}}},
-		WorkerOptions: v1alpha1.WorkerOptions{ConnectionRef: v1alpha1.ConnectionReference{Name: name}, TemporalNamespace: "default"},
-		Rollout:       v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce},
-		Sunset:        v1alpha1.Sunset{ScaledownDelay: pick[v1alpha1.Duration](w, "0s", "1m"), DeleteDelay: pick[v1alpha1.Duration](w, "0s", "10m")},
-		Replicas:      pick(w, nil, new(int32(1)), new(int32(2))),
-		DependsOn:     []v1alpha1.DependencyReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "database"}},
-	}
-	for _, each := range []string{name, neighbour} {
-		spec := w.spec
-		spec.WorkerOptions.ConnectionRef.Name = each
-		w.put(&v1alpha1.Connection{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: each}, Spec: v1alpha1.ConnectionSpec{HostPort: each + ":7233"}})
-		w.put(&controller.Stored{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: each, Generation: 1}, Spec: encode(spec)})
-	}
-	w.apply()
+	w := newTenant("shop", seed)
 	w.restart()
 	return w
 }
 
-func encode(spec v1alpha1.WorkerDeploymentSpec) []byte {
-	data, _ := json.Marshal(spec) // It holds only plain data.
-	return data
+func newTenant(namespace string, seed uint64) *world {
+	w := &world{
+		kubernetes: newKubernetes(), namespace: namespace, random: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), ledger: newLedger(),
+		temporal: &model.Temporal{Timings: model.DefaultTimings}, workers: map[string][]*model.Worker{}, dependencyReady: true,
+	}
+	w.ctx = context.WithValue(log.IntoContext(context.Background(), logr.Discard()), worldKey{}, w)
+	w.heartbeats, w.grouped, w.temporal.Before130 = w.chance(0.7), w.chance(0.25), w.chance(0.15)
+	w.replicas, w.queuesOf = pick(w, nil, new(int32(1)), new(int32(2))), map[string][]string{"v0": w.pickQueues()}
+	w.spec = v1alpha1.WorkerDeploymentSpec{
+		WorkerOptions: v1alpha1.WorkerOptions{ConnectionRef: v1alpha1.ConnectionReference{Name: "first"}, TemporalNamespace: "default"},
+		Rollout:       v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce},
+		Sunset:        v1alpha1.Sunset{ScaledownDelay: pick[v1alpha1.Duration](w, "0s", "1m"), DeleteDelay: pick[v1alpha1.Duration](w, "0s", "10m")},
+		DependsOn:     []v1alpha1.DependencyReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "database"}},
+	}
+	for _, connection := range []string{"first", "second"} {
+		w.put(&v1alpha1.Connection{ObjectMeta: w.meta(connection), Spec: v1alpha1.ConnectionSpec{HostPort: connection + "." + namespace + ":7233"}})
+	}
+	w.put(&controller.Stored{ObjectMeta: w.meta(name)})
+	w.setImage("v0")
+	return w
+}
+
+func (w *world) meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: w.namespace, Name: name}
 }
 
 func (w *world) chance(p float64) bool { return p > 0 && w.random.Float64() < p }
@@ -113,15 +126,17 @@ func pick[T any](w *world, among ...T) (one T) {
 	return one
 }
 
+// pickQueues may drop the main queue, as a mistyped name does.
+func (w *world) pickQueues() []string {
+	return strings.Fields(pick(w, name, name, name, name, name, name+" refunds", name+" refunds", name+" "+ownQueue, "ordres"))
+}
+
 func (w *world) note(format string, args ...any) {
 	w.transcript = append(w.transcript, fmt.Sprintf("%8.1fs  ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
 }
 
 // object is nil once it is gone.
-func (w *world) object() *controller.Stored {
-	object, _ := w.live[id{reflect.TypeFor[*controller.Stored](), name}].(*controller.Stored)
-	return object
-}
+func (w *world) object() *controller.Stored { return get[*controller.Stored](w.live, name) }
 
 func (w *world) edit(change func(*controller.Stored)) {
 	if w.object() != nil {
@@ -131,38 +146,79 @@ func (w *world) edit(change func(*controller.Stored)) {
 	}
 }
 
-func (w *world) apply() {
-	w.specified = string(workload.ComputeBuildID([]workload.Group{{Spec: appsv1.DeploymentSpec{Template: *w.spec.Template}}}))
-	w.edit(func(object *controller.Stored) { object.Spec, object.Generation = encode(w.spec), object.Generation+1 })
+// setImage describes the pods of a tag: one group, or two of which the second polls a queue of its own.
+func (w *world) setImage(tag string) {
+	if w.tag = tag; w.queuesOf[tag] == nil {
+		w.queuesOf[tag] = w.pickQueues()
+	}
+	w.note("release %s, which polls %v", tag, w.queuesOf[tag])
+	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:" + tag}}}}
+	if w.grouped {
+		pods := v1alpha1.DeploymentSpec{Replicas: w.replicas, Template: template}
+		w.spec.WorkerGroups = []v1alpha1.WorkerGroup{{Name: "flows", Deployment: pods}, {Name: packing, Deployment: pods}}
+	} else {
+		w.spec.Template, w.spec.Replicas = &template, w.replicas
+	}
+	w.specified = string(workload.ComputeBuildID(rollout.ParseSpec(&v1alpha1.WorkerDeployment{Spec: w.spec}).Groups))
+	w.apply()
 }
 
+const packing = "packing"
+
+// tagOf is the image of a build, and flawOf how that is broken.
+func tagOf(build string) string  { return build[:max(strings.LastIndex(build, "-"), 0)] }
+func flawOf(build string) string { return append(strings.Split(tagOf(build), "-"), "")[1] }
+
+func (w *world) apply() {
+	data, _ := json.Marshal(w.spec) // It holds only plain data.
+	w.invalid = false
+	w.edit(func(object *controller.Stored) { object.Spec, object.Generation = data, object.Generation+1 })
+}
+
+func (w *world) deploymentName() string { return w.namespace + "/" + name }
+
 func (w *world) routing() model.Routing {
-	routing, _ := w.temporal.Look("default", deploymentName)
+	routing, _ := w.temporal.Look("default", w.deploymentName())
 	return routing
 }
 
-func version(build string) model.Version {
-	return model.Version{Namespace: "default", Deployment: deploymentName, Build: build}
+func (w *world) builds() []string {
+	_, builds := w.temporal.Look("default", w.deploymentName())
+	return builds
+}
+
+func (w *world) versionOf(build string) model.Version {
+	return model.Version{Namespace: "default", Deployment: w.deploymentName(), Build: build}
 }
 
 // restart starts a controller that remembers nothing. Its caches are full when it begins.
 func (w *world) restart() {
 	w.dead = false
 	w.catchUp(len(w.news))
-	w.shareFrom = pick(w, 1, 1, controller.DefaultShareFrom)
-	w.pool = temporal.NewPool(func(e temporal.Endpoint) (temporal.Conn, error) { return line{w, e.HostPort}, nil }, temporal.DefaultBudget, prometheus.NewRegistry())
-	w.controller = controller.Loop{
-		Cached: access{world: w}, Live: access{world: w, isLive: true}, Dependencies: dependencies{w}, ShareFrom: w.shareFrom,
-		Pool:     w.pool,
+	loop := controller.Loop{
+		Cached: access{}, Live: access{isLive: true}, Dependencies: dependencies{}, ShareFrom: pick(w, 1, 1, controller.DefaultShareFrom),
+		Pool:     temporal.NewPool(func(to temporal.Endpoint) (temporal.Conn, error) { return line{to.HostPort}, nil }, temporal.DefaultBudget, noMetrics{}),
 		Settings: rollout.Settings{Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity), VersionLimit: 75, PollerFreshness: freshness},
-	}.Reconciler()
+	}
+	w.running.Store(&process{loop.Reconciler(), loop.TemplateReconciler(hpa, scaledObject), loop.Pool, loop.ShareFrom})
+}
+
+type noMetrics struct{ prometheus.Registerer }
+
+func (noMetrics) MustRegister(...prometheus.Collector) {}
+
+func (w *world) request() reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: w.namespace, Name: name}}
 }
 
 func (w *world) pass() {
 	w.beforePass()
-	result, err := w.controller.Reconcile(w.ctx, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
+	result, err := w.running.Load().workers.Reconcile(w.ctx, w.request())
 	w.nextLook = result.RequeueAfter
 	w.afterPass(err)
+	if !w.dead {
+		_, _ = w.running.Load().templates.Reconcile(w.ctx, w.request()) // It is tried again at each turn.
+	}
 	if w.dead {
 		w.restart()
 	}
@@ -189,122 +245,20 @@ func (w *world) afterWrite() bool {
 	return lost || w.dead
 }
 
-// line is the controller's connection to Temporal.
-type line struct {
-	*world
-	address string
-}
-
-var errDown = status.Error(codes.Unavailable, "connection refused")
-
-func (line) Close() error { return nil }
-
-func (l line) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) (err error) {
-	time.Sleep(time.Millisecond)
-	verb := path.Base(method)
-	writes := !strings.HasPrefix(verb, "Describe") && !strings.HasPrefix(verb, "List") && !strings.HasPrefix(verb, "Count") && !strings.HasPrefix(verb, "Get")
-	switch {
-	case strings.HasPrefix(l.address, neighbour):
-		return errDown
-	case l.dead, l.temporalDown:
-		err = errDown
-	case l.chance(l.faults):
-		err = pick(l.world, errDown, model.ErrThrottled, status.Error(codes.Internal, "oops"))
-	}
-	if err != nil {
-		l.troubled, l.blind = true, l.blind || verb == "DescribeWorkerDeployment"
-		return err
-	}
-	if writes && l.chance(l.faults) {
-		l.interfere()
-	}
-	before := l.routing()
-	if err = l.temporal.Invoke(ctx, method, request, reply); verb == "DescribeWorkerDeployment" {
-		l.blind, l.described = false, true
-	}
-	if writes && err == nil {
-		if l.checkTemporalWrite(request, before); l.afterWrite() {
-			return errDown
-		}
-	}
-	return err
-}
-
-type dependencies struct{ *world }
+type dependencies struct{}
 
 func (dependencies) Forget(client.ObjectKey) {}
 
-func (d dependencies) Check(_ context.Context, _ client.ObjectKey, refs ...dependency.Reference) []dependency.Readiness {
+func (dependencies) Check(ctx context.Context, _ client.ObjectKey, refs ...dependency.Reference) []dependency.Readiness {
+	w := worldOf(ctx)
+	if len(refs) == 0 {
+		return nil
+	} else if w.dependency != nil {
+		return []dependency.Readiness{w.dependency()}
+	}
 	readiness := dependency.Readiness{Reference: refs[0], Status: metav1.ConditionTrue, Reason: "Ready"}
-	if !d.dependencyReady {
+	if !w.dependencyReady {
 		readiness.Status, readiness.Reason, readiness.Message = metav1.ConditionFalse, "Down", "The database is down."
 	}
 	return []dependency.Readiness{readiness}
-}
-
-// flawOf is how a release is broken, which its build ID tells.
-func flawOf(build string) string { return append(strings.Split(build, "-"), "")[1] }
-
-// runPods is one turn of the Deployment controller and the kubelet, and of the workers at the gate.
-func (w *world) runPods() {
-	pods := all[*corev1.Pod](w.live)
-	for _, deployment := range all[*appsv1.Deployment](w.live) {
-		if deployment.Labels[workload.LabelName] != name {
-			continue
-		}
-		build, ready, count := deployment.Labels[workload.LabelBuildID], int32(0), int32(0)
-		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-			if pod.Labels[workload.LabelBuildID] != build || count == *deployment.Spec.Replicas {
-				return false
-			}
-			if count++; w.start(pod, build) {
-				ready++
-			}
-			return true
-		})
-		for ; count < *deployment.Spec.Replicas; count++ {
-			w.pods++
-			pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Status: corev1.PodStatus{Phase: corev1.PodPending}}
-			pod.Namespace, pod.Name = namespace, fmt.Sprint(deployment.Name, "-", w.pods)
-			w.put(pod)
-		}
-		if deployment.Status.AvailableReplicas != ready {
-			deployment = clone(deployment)
-			deployment.Status.AvailableReplicas = ready
-			w.put(deployment)
-		}
-	}
-	for _, pod := range pods {
-		w.kill(pod)
-	}
-	for _, gate := range w.temporal.Workflows("default") {
-		if gate.Running() && strings.HasPrefix(gate.ID, "test-") && time.Since(w.temporal.LastPoll(gate.Version)) < time.Minute {
-			if gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; flawOf(gate.Build) == "gatefails" {
-				gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
-			}
-		}
-	}
-}
-
-// start reports whether the pod is ready. The worker of one that stays unready polls all the same.
-func (w *world) start(pod *corev1.Pod, build string) bool {
-	flaw := flawOf(build)
-	if pod.Status.Phase == corev1.PodPending {
-		pod = clone(pod)
-		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}}
-		if flaw != "unready" {
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
-		}
-		if w.put(pod); flaw != "silent" {
-			w.workers[pod.Name] = w.temporal.StartWorker(version(build), name, "1@"+pod.Name, w.heartbeats)
-		}
-	}
-	return flaw != "unready"
-}
-
-func (w *world) kill(pod *corev1.Pod) {
-	if worker := w.workers[pod.Name]; worker != nil {
-		worker.Kill()
-	}
-	w.remove(pod)
 }

@@ -7,5 +7,7 @@
 ---
 {{ .Files.Get "generated/policy/dependency-annotation.yaml" }}
 ---
+{{ .Files.Get "generated/policy/revision-author.yaml" }}
+---
 {{ regexReplaceAllLiteral "\\{'HorizontalPodAutoscaler'[^}]*\\}" (.Files.Get "generated/policy/template-author.yaml") (include "rollcall.allowed" .) }}
 {{- end }}

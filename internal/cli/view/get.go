@@ -219,7 +219,7 @@ func (w Worker) PodsOf(build string) []corev1.Pod {
 func (s *Screen) podNodes(pods []corev1.Pod) (nodes []Node) {
 	const maxPods = 4
 	for _, pod := range pods {
-		tone, state := podState(&pod)
+		tone, state := podState(&pod, s.Now)
 		nodes = append(nodes, Node{Tone: tone, Text: fmt.Sprintf("pod %s  %s  %s", pod.Name, s.since(pod.CreationTimestamp.Time), state)})
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Or(cmp.Compare(b.Tone, a.Tone), cmp.Compare(a.Text, b.Text)) })
@@ -229,12 +229,12 @@ func (s *Screen) podNodes(pods []corev1.Pod) (nodes []Node) {
 	return nodes
 }
 
-func podState(pod *corev1.Pod) (Tone, string) {
-	switch trouble := rollout.PodTrouble(pod); {
+func podState(pod *corev1.Pod, now time.Time) (Tone, string) {
+	switch trouble := rollout.PodTrouble(pod, now); {
 	case pod.DeletionTimestamp != nil:
 		return Idle, "Terminating"
 	case pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
-		return Idle, string(pod.Status.Phase)
+		return Idle, cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
 	case rollout.PodReady(pod):
 		return Good, "Ready"
 	case trouble != "":

@@ -9,7 +9,7 @@ import (
 
 var outcomeTones = map[v1alpha1.RolloutOutcome]Tone{
 	v1alpha1.RolloutCompleted: Good, v1alpha1.RolloutInProgress: Moving, v1alpha1.RolloutSuperseded: Idle,
-	v1alpha1.RolloutAborted: Warning, v1alpha1.RolloutFailed: Bad, v1alpha1.RolloutWithdrawn: Bad,
+	v1alpha1.RolloutAborted: Warning, v1alpha1.RolloutRolledBack: Warning, v1alpha1.RolloutFailed: Bad, v1alpha1.RolloutWithdrawn: Bad,
 }
 
 // History is the past rollouts, newest first, and how people steered each.

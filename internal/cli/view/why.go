@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,6 +24,8 @@ type Explanation struct {
 	Next [][]string `json:"next,omitempty"`
 	// KeptBy says, of an object that is ready, what keeps each old version.
 	KeptBy []Link `json:"keptBy,omitempty"`
+
+	now time.Time
 }
 
 // Link is what one thing says.
@@ -33,6 +36,7 @@ type Link struct {
 
 // Surroundings are what an explanation may pass through.
 type Surroundings struct {
+	Now time.Time
 	// Connection is nil unless the spec's could be read.
 	Connection *v1alpha1.ConnectionSpec
 	// Awaited explains a WorkerDeployment that this one waits for.
@@ -42,7 +46,7 @@ type Surroundings struct {
 // Explain goes by the conditions, in the order in which one causes the other.
 func Explain(w Worker, around Surroundings) Explanation {
 	verdict := w.Verdict()
-	e := Explanation{State: verdict.State, Cause: verdict.Message}
+	e := Explanation{State: verdict.State, Cause: verdict.Message, now: around.Now}
 	if w.Unattended != "" || w.Status.ObservedGeneration != w.Generation {
 		e.next("rollcall doctor")
 		return e
@@ -150,6 +154,11 @@ func (e *Explanation) stalled(w Worker, reason v1alpha1.Reason) {
 			e.pods(w, target.BuildID)
 		}
 	case v1alpha1.ReasonAborted:
+		if current := w.Status.CurrentVersion; current != nil && current.BuildID != target.BuildID {
+			e.link("Spec", fmt.Sprintf("It still describes %s. Revert it to %s, whose image is %s, in the place that it is applied from.", target.BuildID, current.BuildID, current.Image))
+			e.next("kubectl edit workerdeployment", w.Name, "-n "+w.Namespace)
+		}
+	case v1alpha1.ReasonRecordUnreadable:
 	case v1alpha1.ReasonVersionLimitReached:
 		e.next(w.own("get")...)
 		return
@@ -212,7 +221,8 @@ func (e *Explanation) waiting(w Worker) {
 		e.gate(w)
 	case reason == v1alpha1.ReasonPaused:
 		e.next(w.own("resume")...)
-	case reason == v1alpha1.ReasonTaskQueueConflict, reason == v1alpha1.ReasonWaitingForPromotion && w.Spec.Rollout.Strategy == v1alpha1.StrategyManual:
+	case reason == v1alpha1.ReasonTaskQueueConflict, reason == v1alpha1.ReasonTaskQueueMismatch,
+		reason == v1alpha1.ReasonWaitingForPromotion && w.Spec.Rollout.Strategy == v1alpha1.StrategyManual:
 		e.next(w.own("promote")...)
 	default:
 		e.next(w.own("get", "--watch")...)
@@ -231,7 +241,7 @@ func (w Worker) unpolled() string {
 
 func (e *Explanation) pods(w Worker, build string) {
 	for _, pod := range w.PodsOf(build) {
-		if tone, trouble := podState(&pod); tone == Bad {
+		if tone, trouble := podState(&pod, e.now); tone == Bad {
 			e.link("Pod "+pod.Name, trouble+".")
 			if strings.Contains(trouble, "CrashLoopBackOff") {
 				e.next(w.own("logs", "--version "+rollout.ShellQuote(build), "--previous")...)

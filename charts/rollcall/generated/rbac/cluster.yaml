@@ -22,3 +22,7 @@ rules:
   resources: [leases]
   resourceNames: [98e39f52.temporal.io]
   verbs: [list]
+# Any tenant can create that Lease, so this asks where its holder may act.
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]

@@ -1,0 +1,35 @@
+# A version's ControllerRevision holds its verdicts, and says which older version gets its pods back. This
+# keeps the right to write revisions from being a way around the right to run pods.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rollcall-revision-author
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - {key: temporal.io/deployment-name, operator: Exists}
+      - {key: temporal.io/build-id, operator: Exists}
+    resourceRules:
+    - apiGroups: [apps]
+      apiVersions: [v1]
+      resources: [controllerrevisions]
+      operations: [CREATE, UPDATE]
+  matchConditions:
+  # Those of a StatefulSet or a DaemonSet may have these labels too, and have no record.
+  - name: the-record-is-new-or-changed
+    expression: >-
+      object.metadata.?annotations[?'rollcall.dev/record'] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rollcall.dev/record']) ||
+      object.metadata.?annotations[?'rollcall.dev/record'].hasValue() && (object.metadata.?labels != oldObject.metadata.?labels || object.revision != oldObject.revision)
+  validations:
+  - expression: authorizer.group('apps').resource('deployments').namespace(request.namespace).check('create').allowed()
+    reason: Forbidden
+    message: you may not create Deployments in this namespace, and so may not write the record of a worker's version
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rollcall-revision-author
+spec:
+  policyName: rollcall-revision-author
+  validationActions: [Deny]

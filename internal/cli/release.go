@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+// expectedRelease ties a command to the release that the spec described when the command began, or to the
+// one that --build names. Otherwise it would report on, or steer, whatever somebody else applied meanwhile.
+type expectedRelease struct {
+	build string
+	first *rollout.Spec
+}
+
+func releaseFlag(command *cobra.Command) *expectedRelease {
+	release := &expectedRelease{}
+	command.Flags().StringVar(&release.build, "build", "", "fail unless this build ID is the target")
+	return release
+}
+
+// check is called with each state of the object, in order.
+func (r *expectedRelease) check(w view.Worker) error {
+	spec := rollout.ParseSpec(w.WorkerDeployment)
+	if r.first == nil {
+		r.first = &spec
+	}
+	switch target := w.Target().BuildID; {
+	case r.build != "" && w.Status.ObservedGeneration == w.Generation && target != r.build && target != "":
+		return Failed(fmt.Errorf("the target of %s is %s, and not %s", w.Name, target, r.build))
+	case r.build == "" && !r.first.SameRelease(spec):
+		return Failed(fmt.Errorf("the release was superseded: generation %d of %s describes another one", w.Generation, w.Name))
+	}
+	return nil
+}

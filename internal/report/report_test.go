@@ -1,0 +1,331 @@
+package report_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+)
+
+var (
+	now    = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
+	orders = rollout.Queue{Name: "orders", Type: rollout.Workflow}
+	outage = &rollout.Fault{Message: "Temporal is unavailable"}
+)
+
+// pass is a report.Pass that a row arranges. It begins with v1 as the target: current, polling and done.
+type pass struct {
+	report.Pass
+	stored v1alpha1.WorkerDeploymentStatus
+}
+
+func newPass() *pass {
+	p := &pass{Pass: report.Pass{Plan: rollout.Plan{Complete: true}, Snapshot: &rollout.Snapshot{
+		Began: now, Now: now, Target: "v1", Settings: rollout.Settings{PollerFreshness: 85 * time.Second},
+		Spec:    rollout.Spec{Generation: 1, ProgressDeadline: 10 * time.Minute},
+		Routing: rollout.Found(rollout.Routing{Current: "v1"}, now), Heartbeats: rollout.Found([]rollout.Heartbeat(nil), now),
+		Queues: map[rollout.Queue]rollout.Reading[rollout.QueueState]{orders: rollout.Found(rollout.QueueState{LastPoll: map[rollout.BuildID]time.Time{}}, now)},
+	}}}
+	p.add("v1", v1alpha1.VersionCurrent)
+	p.store()
+	return p
+}
+
+func (p *pass) add(build rollout.BuildID, status v1alpha1.VersionStatus) *rollout.Version {
+	v := p.Snapshot.Include(build)
+	v.Registration = rollout.Found(rollout.Registration{Status: status, Created: now.Add(-time.Hour)}, now)
+	v.Details, v.Pinned = rollout.Found(rollout.Details{Queues: []rollout.Queue{orders}}, now), rollout.Found(rollout.Pinned{}, now)
+	g := v.Include("")
+	g.Deployment = &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(1))}, Status: appsv1.DeploymentStatus{AvailableReplicas: 1}}
+	g.Deployment.Name, g.Deployment.Spec.Template.Spec.Containers = "orders-"+string(build), []corev1.Container{{Image: "orders:" + string(build)}}
+	g.Pods = []*corev1.Pod{{Status: corev1.PodStatus{
+		Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
+	}}}
+	p.Snapshot.Queues[orders].Value.LastPoll[build] = now
+	return v
+}
+
+// store makes the status of the pass so far the stored one, and returns its events.
+func (p *pass) store() []report.Event {
+	before := p.stored
+	p.stored = report.Status(before, p.Pass)
+	p.Snapshot.Shown = p.stored
+	return report.Events(before, p.stored)
+}
+
+// release makes a new version the target, which these hold.
+func (p *pass) release(build rollout.BuildID, kinds ...rollout.HoldKind) {
+	if p.Snapshot.Version(build) == nil {
+		p.add(build, v1alpha1.VersionInactive)
+	}
+	p.Snapshot.Target = build
+	p.Snapshot.Spec.Generation++
+	p.hold(kinds...)
+}
+
+func (p *pass) hold(kinds ...rollout.HoldKind) {
+	p.Plan = rollout.Plan{}
+	for _, kind := range kinds {
+		p.Plan.Holds = append(p.Plan.Holds, rollout.Hold{Kind: kind, Message: fmt.Sprintf("Hold %d.", kind)})
+	}
+}
+
+func (p *pass) complete() {
+	p.Snapshot.Routing.Value, p.Plan = rollout.Routing{Current: p.Snapshot.Target}, rollout.Plan{Complete: true}
+}
+
+func (p *pass) ramp(share rollout.Percent) {
+	p.Snapshot.Routing.Value.Ramping, p.Snapshot.Routing.Value.Share = p.Snapshot.Target, share
+	p.Snapshot.Version(p.Snapshot.Target).Registration.Value.Status = v1alpha1.VersionRamping
+}
+
+func (p *pass) podsOf(build rollout.BuildID, wanted int32) {
+	g := p.Snapshot.Version(build).Groups[0]
+	g.Deployment.Spec.Replicas, g.Pods = &wanted, nil
+}
+
+func (p *pass) stopPolling() { p.Snapshot.Queues[orders].Value.LastPoll["v1"] = now.Add(-time.Hour) }
+
+func (p *pass) fail(fault *rollout.Fault, since time.Duration) {
+	p.Snapshot.Routing, p.Snapshot.FailingSince = rollout.Failed[rollout.Routing](fault), now.Add(-since)
+	p.hold(rollout.HoldUnknown)
+}
+
+func (p *pass) failToWrite(kind rollout.FaultKind, since time.Duration) {
+	p.release("v2")
+	p.Plan.Route = rollout.Route{Build: "v2", Share: rollout.All}
+	p.Failures, p.FailingSince = []rollout.Outcome{{Action: rollout.Grow{Route: p.Plan.Route}, Fault: &rollout.Fault{Kind: kind}}}, now.Add(-since)
+}
+
+func summary(all []metav1.Condition, types ...string) string {
+	var parts []string
+	for _, conditionType := range types {
+		if c := meta.FindStatusCondition(all, conditionType); c != nil {
+			parts = append(parts, string(c.Status)+" "+c.Reason)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// reasonsOf marks each Warning with "!".
+func reasonsOf(events []report.Event) string {
+	var reasons []string
+	for _, event := range events {
+		if reasons = append(reasons, string(event.Reason)); event.Warning {
+			reasons[len(reasons)-1] += "!"
+		}
+	}
+	return strings.Join(reasons, " ")
+}
+
+func TestConditionsAndEvents(t *testing.T) {
+	const served = "True ActivePollers"
+	for _, c := range []struct {
+		name    string
+		arrange func(*pass)
+		// ready is followed by Progressing, and by Stalled if that is present.
+		ready, available, events string
+	}{
+		{"nothing happens", func(*pass) {}, "True RolloutComplete, False ActivePollers", served, ""},
+		{"a release waits for pods", func(p *pass) { p.release("v2", rollout.HoldPods) }, "False WaitingForPollers, True WaitingForPollers", served, "VersionCreated"},
+		{"it ramps", func(p *pass) { p.release("v2", rollout.HoldStep); p.ramp(10) }, "False Ramping, True Ramping", served, "VersionCreated RampChanged"},
+		{"it is paused", func(p *pass) { p.release("v2", rollout.HoldPaused, rollout.HoldStep) }, "False Paused, False Paused", served, "VersionCreated"},
+		{"it is done within one pass", func(p *pass) { p.release("v2"); p.complete() }, "True RolloutComplete, False ActivePollers", served, "VersionCreated RolloutComplete"},
+		{"it would take a queue", func(p *pass) { p.release("v2", rollout.HoldConflict) }, "False TaskQueueConflict, True TaskQueueConflict", served, "VersionCreated TaskQueueConflict!"},
+		{"it shares no queue", func(p *pass) { p.release("v2", rollout.HoldMismatch) }, "False TaskQueueMismatch, True TaskQueueMismatch", served, "VersionCreated TaskQueueMismatch!"},
+		{
+			"its gate fails", func(p *pass) { p.release("v2", rollout.HoldGateFailed, rollout.HoldPods) },
+			"False GateWorkflowFailed, False GateWorkflowFailed, True GateWorkflowFailed", served, "VersionCreated GateWorkflowFailed!",
+		},
+		{
+			"it passes its deadline", func(p *pass) { p.release("v2", rollout.HoldPods); p.Plan.Overdue = true },
+			"False ProgressDeadlineExceeded, False ProgressDeadlineExceeded, True ProgressDeadlineExceeded", served, "VersionCreated ProgressDeadlineExceeded!",
+		},
+		{"a write fails once", func(p *pass) { p.failToWrite(rollout.FaultTransient, 0) }, "False WaitingForPromotion, True WaitingForPromotion", served, "VersionCreated"},
+		{
+			"it keeps failing", func(p *pass) { p.failToWrite(rollout.FaultTransient, time.Minute) },
+			"False PlanExecutionFailed, False PlanExecutionFailed", served, "VersionCreated VersionPromotionFailed!",
+		},
+		{
+			"it is refused", func(p *pass) { p.failToWrite(rollout.FaultRefused, 0) },
+			"False PlanExecutionFailed, False PlanExecutionFailed", served, "VersionCreated VersionPromotionFailed!",
+		},
+
+		{"the workers stop polling", (*pass).stopPolling, "False NoActivePollers, True WaitingForPollers", "False NoActivePollers", "NoActivePollers!"},
+		{
+			"that outranks a stalled release", func(p *pass) { p.stopPolling(); p.release("v2", rollout.HoldAborted) },
+			"False NoActivePollers, False Aborted, True Aborted", "False NoActivePollers", "VersionCreated NoActivePollers! Aborted!",
+		},
+		{"they are scaled to zero", func(p *pass) { p.podsOf("v1", 0) }, "True RolloutComplete, False ActivePollers", "True ScaledToZero", ""},
+		{"and woken", func(p *pass) { p.podsOf("v1", 0); p.store(); p.podsOf("v1", 1) }, "True RolloutComplete, False ActivePollers", "True PodsStarting", ""},
+		{
+			"by a change of the spec, whose author waits for them", func(p *pass) { p.podsOf("v1", 0); p.store(); p.podsOf("v1", 1); p.Snapshot.Spec.Generation++ },
+			"Unknown PodsStarting, True WaitingForPollers", "Unknown PodsStarting", "",
+		},
+		{"dead workers are restarted", func(p *pass) { p.stopPolling(); p.store(); p.podsOf("v1", 1) }, "False NoActivePollers, True WaitingForPollers", "False NoActivePollers", ""},
+		{
+			"the rest of a ramp goes to unversioned workers, and there are none", func(p *pass) { p.hold(rollout.HoldStep); p.ramp(10); p.Snapshot.Routing.Value.Current = "" },
+			"False NoActivePollers, True WaitingForPollers", "False NoActivePollers", "RampChanged NoActivePollers!",
+		},
+		{
+			"a ramp does", func(p *pass) { p.hold(rollout.HoldManager); p.Snapshot.Routing.Value.Share = 10 },
+			"False NoActivePollers, False ManagedElsewhere, True ManagedElsewhere", "False NoActivePollers", "NoActivePollers! ManagedElsewhere!",
+		},
+
+		{"Temporal fails for a moment", func(p *pass) { p.fail(outage, time.Second) }, "True RolloutComplete, False ActivePollers", served, ""},
+		{"and for long", func(p *pass) { p.fail(outage, time.Minute) }, "False TemporalStateFetchFailed, False PollerStatusUnknown", "Unknown PollerStatusUnknown", "TemporalStateFetchFailed!"},
+		{
+			"the Secret is invalid", func(p *pass) { p.fail(&rollout.Fault{Kind: rollout.FaultSecretInvalid}, 0) },
+			"False AuthSecretInvalid, False PollerStatusUnknown", "Unknown PollerStatusUnknown", "AuthSecretInvalid!",
+		},
+		{
+			"a verdict outlasts an outage", func(p *pass) { p.release("v2", rollout.HoldAborted); p.store(); p.fail(outage, time.Minute) },
+			"False TemporalStateFetchFailed, False Aborted, True Aborted", "Unknown PollerStatusUnknown", "TemporalStateFetchFailed!",
+		},
+		{
+			"the gate's input may not be read", func(p *pass) {
+				p.release("v2", rollout.HoldPods)
+				p.store()
+				p.hold(rollout.HoldUnknown)
+				p.Snapshot.GateInput.Fault = &rollout.Fault{Kind: rollout.FaultRefused}
+			},
+			"False PlanGenerationFailed, False PlanGenerationFailed", served, "PlanGenerationFailed! TemporalStateFetchFailed!",
+		},
+		{
+			"a reading is awaited", func(p *pass) {
+				p.release("v2", rollout.HoldStep)
+				p.store()
+				p.hold(rollout.HoldUnknown)
+				p.WaitingSince = now
+			},
+			"False Ramping, True Ramping", served, "",
+		},
+		{
+			"and for long", func(p *pass) {
+				p.release("v2", rollout.HoldStep)
+				p.store()
+				p.hold(rollout.HoldUnknown)
+				p.WaitingSince = now.Add(-rollout.FailureGrace)
+			},
+			"Unknown WaitingForPollers, True WaitingForPollers", served, "",
+		},
+	} {
+		p := newPass()
+		c.arrange(p)
+		events, all := reasonsOf(p.store()), p.stored.Conditions
+		if ready, available := summary(all, "Ready", "Progressing", "Stalled"), summary(all, "Available"); ready != c.ready || available != c.available || events != c.events {
+			t.Errorf("%s:\n got %q, %q, %q\nwant %q, %q, %q", c.name, ready, available, events, c.ready, c.available, c.events)
+		}
+		if err := report.Conditions.Check(all, p.Snapshot.Spec.Generation); err != nil {
+			t.Errorf("%s: %v", c.name, err)
+		}
+		if again := p.store(); len(again) > 0 {
+			t.Errorf("%s: %v is announced again", c.name, again)
+		}
+	}
+}
+
+func TestEveryHoldHasAReason(t *testing.T) {
+	for kind := rollout.HoldInvalid; kind <= rollout.HoldStep; kind++ {
+		p := newPass()
+		p.release("v2", kind)
+		p.store()
+		ready := meta.FindStatusCondition(p.stored.Conditions, "Ready")
+		if ready.Status == metav1.ConditionTrue || !strings.Contains(ready.Message, p.Plan.Holds[0].Message) || report.Conditions.Check(p.stored.Conditions, 2) != nil {
+			t.Errorf("under hold %d, Ready is %+v", kind, ready)
+		}
+	}
+}
+
+func TestHistory(t *testing.T) {
+	steering := func(p *pass) *rollout.Record { return &p.Snapshot.Version("v2").Record }
+	for want, after := range map[string]func(*pass){
+		"v2 InProgress":                func(*pass) {},
+		"v2 Completed":                 (*pass).complete,
+		"v2 Aborted":                   func(p *pass) { steering(p).Steering.Aborted = true },
+		"v2 Withdrawn":                 func(p *pass) { steering(p).Verdict = &rollout.Verdict{} },
+		"v3 InProgress, v2 Superseded": func(p *pass) { p.release("v3", rollout.HoldPods) },
+		"v3 InProgress, v2 Failed":     func(p *pass) { p.hold(rollout.HoldGateFailed); p.store(); p.release("v3", rollout.HoldPods) },
+		"v3 Completed, v2 Completed": func(p *pass) {
+			p.complete()
+			p.store()
+			p.release("v3")
+			p.Pursued = rollout.Route{Build: "v3"}
+			p.complete()
+		},
+		"v1 Completed, v2 RolledBack": func(p *pass) {
+			p.complete()
+			p.store()
+			p.release("v1")
+			p.Pursued = rollout.Route{Build: "v1", Rollback: true}
+			p.complete()
+		},
+	} {
+		p := newPass()
+		p.release("v2", rollout.HoldStep)
+		p.store()
+		after(p)
+		p.store()
+		var got []string
+		for _, record := range p.stored.History {
+			got = append(got, record.BuildID+" "+string(record.Outcome))
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestConnectionStatus(t *testing.T) {
+	for _, c := range []struct {
+		probe         report.Probe
+		ready, events string
+	}{
+		{report.Probe{}, "True ConnectionHealthy", ""},
+		{report.Probe{Fault: outage, FailingSince: now}, "True ConnectionHealthy", ""},
+		{report.Probe{Fault: outage, FailingSince: now.Add(-time.Minute)}, "False TemporalStateFetchFailed", "TemporalStateFetchFailed!"},
+		{report.Probe{Fault: &rollout.Fault{Kind: rollout.FaultSecretMissing}, FailingSince: now}, "False AuthSecretInvalid", "AuthSecretInvalid!"},
+		{report.Probe{Fault: &rollout.Fault{Kind: rollout.FaultDenied}, Unused: true}, "Unknown TemporalStateFetchFailed", ""},
+	} {
+		connection := &v1alpha1.Connection{Spec: v1alpha1.ConnectionSpec{APIKeySecretRef: &corev1.SecretKeySelector{}}}
+		connection.Status, _ = report.ConnectionStatus(connection, report.Probe{Now: now})
+		c.probe.Now = now
+		if status, events := report.ConnectionStatus(connection, c.probe); summary(status.Conditions, "Ready") != c.ready || reasonsOf(events) != c.events {
+			t.Errorf("%+v: got %+v and %v", c.probe, status.Conditions, events)
+		}
+	}
+}
+
+func TestTemplateStatus(t *testing.T) {
+	for _, c := range []struct {
+		copying       report.Copying
+		ready, events string
+	}{
+		{report.Copying{Copies: []v1alpha1.TemplateCopy{{BuildID: "v1"}}}, "True AllVersionsApplied", ""},
+		{report.Copying{Copies: []v1alpha1.TemplateCopy{{BuildID: "v1"}, {BuildID: "v2", ApplyError: "no"}}}, "False ApplyFailed", "ApplyFailed!"},
+		{report.Copying{Failure: outage}, "False ApplyFailed", "ApplyFailed!"},
+		{report.Copying{MissingWorker: "orders"}, "False WorkerDeploymentNotFound", "WorkerDeploymentNotFound!"},
+		{report.Copying{MissingWorker: "orders", Invalid: outage}, "False InvalidSpec, True InvalidSpec", "InvalidSpec!"},
+	} {
+		template := &v1alpha1.WorkerResourceTemplate{}
+		c.copying.Now = now
+		status, events := report.TemplateStatus(template, c.copying)
+		if summary(status.Conditions, "Ready", "Stalled") != c.ready || reasonsOf(events) != c.events {
+			t.Errorf("%+v: got %+v and %v", c.copying, status.Conditions, events)
+		}
+		template.Status, c.copying.Now = status, now.Add(time.Hour)
+		if again, events := report.TemplateStatus(template, c.copying); fmt.Sprint(again) != fmt.Sprint(status) || len(events) > 0 {
+			t.Errorf("%+v: an hour later, got %+v and %v", c.copying, again, events)
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// lastCurrent is when the version last became current; zero if it never was, as far as is known.
+func (v *Version) lastCurrent() time.Time {
+	return cmp.Or(v.Registration.Value.BecameCurrent, v.Record.LastCurrent.Time)
+}
+
+// firstCurrent orders versions from old to new. Where we did not see the promotion, the registration stands in.
+func (v *Version) firstCurrent() time.Time {
+	return cmp.Or(v.Record.FirstCurrent.Time, v.firstPromoted, v.Registration.Value.Created)
+}
+
+// RolledBackFrom reports whether a version older than v has been current since v last was.
+func (s *Snapshot) RolledBackFrom(v *Version) bool {
+	if v.Build == s.Routing.Value.Current {
+		return false
+	}
+	return v.Record.RolledBack || !v.lastCurrent().IsZero() && slices.ContainsFunc(s.Versions, func(other *Version) bool {
+		return other.Registration.Present() && other.lastCurrent().After(v.lastCurrent()) && other.firstCurrent().Before(v.firstCurrent())
+	})
+}
+
+// RollingBack reports whether the target is an older version that was current within the rollback
+// window, and so skips the gate and the steps. After v1, v2 and back to v1, v2 was current within the
+// window too, but it was rolled back from.
+func (s *Snapshot) RollingBack() bool {
+	if !s.RollingOut() || s.current() == nil || s.Spec.manual() {
+		return false
+	}
+	target := s.Version(s.Target)
+	became := target.lastCurrent()
+	if became.IsZero() || !target.Registration.Present() || s.RolledBackFrom(target) {
+		return false
+	}
+	replaced := s.Routing.Value.CurrentSince
+	for _, v := range s.Versions {
+		if v.lastCurrent().After(became) {
+			replaced = Earlier(replaced, v.lastCurrent())
+		}
+	}
+	// The successor's own record may be gone, or show a later time as current.
+	if deactivated := target.Registration.Value.Deactivated; deactivated.After(became) {
+		replaced = Earlier(replaced, deactivated)
+	}
+	// The window must not close on a rollback that is only waiting for its pods.
+	asked := s.Now
+	if wait := target.Record.Wait; wait.Generation == s.Spec.Generation && wait.Since.After(replaced) {
+		asked = wait.Since.Time
+	}
+	return asked.Sub(replaced) < s.Spec.RollbackWindow
+}
+
+// previous is where a rollback goes by default: the version that served before the target did, or still
+// does. It passes over each build that has been found bad.
+func (s *Snapshot) previous() (build BuildID) {
+	if s.RollingOut() {
+		return s.Routing.Value.Current
+	}
+	var latest time.Time
+	for _, v := range s.Versions {
+		suspect := v.Withdrawn() || v.Record.Unreadable != "" || s.RolledBackFrom(v)
+		if v.Build != s.Target && v.HasDeployment() && !suspect && v.lastCurrent().After(latest) {
+			build, latest = v.Build, v.lastCurrent()
+		}
+	}
+	return build
+}

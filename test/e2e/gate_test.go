@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+var gateFailed = stalled(v1alpha1.ReasonGateWorkflowFailed)
+
+// gateFromSecret creates the Secret "input", and has the gate take its argument from there.
+func (w *world) gateFromSecret(input string) change {
+	w.create(&corev1.Secret{ObjectMeta: w.meta("input"), StringData: map[string]string{"order": input}})
+	return func(s *spec) {
+		s.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest", InputFrom: &v1alpha1.GateInputSource{SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
+		}}}
+	}
+}
+
+func TestGateWhoseActivityKeepsFailing(t *testing.T) {
+	w := newWorld(t)
+	f := w.apply("orders", image("v1-activitiesfail"), gate(""), func(s *spec) { s.Rollout.Gate.Timeout = "20s" })
+	f.await(saying(`its activity "Pack" keeps failing: the warehouse does not answer`))
+	f.await(gateFailed, saying("the warehouse does not answer")) // Only the timeout ends its retries.
+}
+
+func TestGateMeetsAGoWorkerThatHasOnlyActivities(t *testing.T) {
+	w := newWorld(t)
+	f := w.apply("orders", w.groups("flows", "v1", "gpu", "v1-noworkflows"), gate(""))
+	f.await(saying("DisableWorkflowWorker"), saying(w.queue("gpu")))
+	f.release(func(s *spec) { s.Rollout.Gate.TaskQueues = []string{w.queue("orders")} })
+}
+
+func TestGateInputMayNotBeRead(t *testing.T) {
+	w := newWorld(t)
+	f, _ := w.running()
+	allow := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+		if r.Resource == "secrets" {
+			return intercept.Refusal(http.StatusForbidden, "not for you")
+		}
+		return forward()
+	})
+	f.write(image("v2"), w.gateFromSecret("{}"), deadline(20))
+	f.await(notReady(v1alpha1.ReasonPlanGenerationFailed), saying("the gate's input"), saying("not for you"))
+	f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), saying("not for you"))
+	f.announced(v1alpha1.ReasonPlanGenerationFailed, 1)
+	allow()
+	f.await(ready)
+}
+
+func TestFailedGateRunsAgainOnlyForAnotherValueInItsSecret(t *testing.T) {
+	w := newWorld(t)
+	starts := w.counting("StartWorkflowExecution")
+	f := w.apply("orders", w.gateFromSecret(`{"fail": "first"}`))
+	f.await(gateFailed)
+	w.kubectl("", "annotate", "secret/input", "example.test/synced=now")
+	w.kubectl("", "patch", "secret/input", "--patch", `{"stringData": {"another": "key"}}`)
+	w.restartController()
+	f.stays(gateFailed)
+	equal(t, "runs", starts.Load(), 1)
+	w.kubectl("", "patch", "secret/input", "--patch", `{"stringData": {"order": "{}"}}`)
+	f.await(ready)
+}

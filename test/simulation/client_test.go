@@ -1,0 +1,188 @@
+package simulation
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/controller"
+)
+
+// access is the controller's client. Reads come from the cache, or with isLive from the server.
+type access struct {
+	// Client is nil: a call of any other method is a change that the model must follow.
+	client.Client
+	isLive bool
+}
+
+var (
+	scheme         = controller.NewScheme()
+	errUnreachable = errors.New("the API server is unreachable")
+)
+
+func (access) Scheme() *runtime.Scheme                         { return scheme }
+func (access) IsObjectNamespaced(runtime.Object) (bool, error) { return true, nil }
+
+func (a access) source(ctx context.Context) (store, error) {
+	w := worldOf(ctx)
+	if !a.isLive {
+		return w.cached, nil
+	}
+	return w.live, w.kubernetesFault()
+}
+
+func overwrite(into, from client.Object) {
+	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(from).Elem())
+}
+
+func (a access) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+	source, err := a.source(ctx)
+	if err != nil {
+		return err
+	}
+	found := source.like(into, key.Name)
+	if partial, ok := into.(*metav1.PartialObjectMetadata); ok && partial.Kind == "WorkerDeployment" {
+		if object := get[*controller.Stored](source, key.Name); object != nil {
+			found = &metav1.PartialObjectMetadata{ObjectMeta: object.ObjectMeta}
+		}
+	}
+	if found == nil {
+		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+	}
+	if !slices.Contains(options, client.GetOption(client.UnsafeDisableDeepCopy)) {
+		found = clone(found)
+	}
+	overwrite(into, found)
+	return nil
+}
+
+func itemsOf[T any, P interface {
+	*T
+	client.Object
+}](source store) []T {
+	stored := source[reflect.TypeFor[P]()]
+	items := make([]T, len(stored))
+	for i, object := range stored {
+		items[i] = *object.(P)
+	}
+	return items
+}
+
+// List needs no selector, since all objects of a world are for its one WorkerDeployment.
+func (a access) List(ctx context.Context, into client.ObjectList, _ ...client.ListOption) error {
+	source, err := a.source(ctx)
+	switch list := into.(type) {
+	case *appsv1.DeploymentList:
+		list.Items = itemsOf[appsv1.Deployment](source)
+	case *appsv1.ControllerRevisionList:
+		list.Items = itemsOf[appsv1.ControllerRevision](source)
+	case *corev1.PodList:
+		list.Items = itemsOf[corev1.Pod](source)
+	case *v1alpha1.WorkerResourceTemplateList:
+		list.Items = itemsOf[v1alpha1.WorkerResourceTemplate](source)
+	case *metav1.PartialObjectMetadataList:
+		list.Items = slices.DeleteFunc(itemsOf[metav1.PartialObjectMetadata](source), func(copied metav1.PartialObjectMetadata) bool { return copied.Kind+"List" != list.Kind })
+	}
+	return err
+}
+
+// write has the promises checked, and stores after in place of the object; nil deletes it.
+func write(ctx context.Context, object client.Object, exists bool, apply func(before client.Object) (after client.Object, err error)) error {
+	w := worldOf(ctx)
+	if err := w.kubernetesFault(); err != nil {
+		return err
+	}
+	before := w.live.like(object, object.GetName())
+	if exists && before == nil {
+		return apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
+	} else if !exists && before != nil {
+		return apierrors.NewAlreadyExists(schema.GroupResource{}, object.GetName())
+	}
+	after, err := apply(before)
+	if err != nil {
+		return err
+	}
+	w.checkKubernetesWrite(before, after)
+	_, isEvent := object.(*corev1.Event)
+	switch {
+	case isEvent:
+	case after == nil, after.GetDeletionTimestamp() != nil && len(after.GetFinalizers()) == 0:
+		w.remove(before)
+	default:
+		w.put(after)
+		object.SetUID(after.GetUID())
+		object.SetResourceVersion(after.GetResourceVersion())
+		object.SetCreationTimestamp(after.GetCreationTimestamp())
+	}
+	if w.afterWrite() {
+		return errUnreachable
+	}
+	return nil
+}
+
+func unchanged(before, object client.Object) error {
+	if before.GetResourceVersion() != object.GetResourceVersion() {
+		return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("the object has been modified"))
+	}
+	return nil
+}
+
+func (access) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+	return write(ctx, object, false, func(client.Object) (client.Object, error) { return clone(object), nil })
+}
+
+func (access) Delete(ctx context.Context, object client.Object, _ ...client.DeleteOption) error {
+	return write(ctx, object, true, func(before client.Object) (client.Object, error) {
+		if before.GetUID() != object.GetUID() {
+			return nil, unchanged(before, object)
+		}
+		return nil, nil
+	})
+}
+
+var lockedPatch = reflect.TypeOf(client.MergeFromWithOptions(nil))
+
+// Patch knows only the difference from an object that must be unchanged, whose result is the object that
+// it is given.
+func (access) Patch(ctx context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	worldOf(ctx).require(reflect.TypeOf(patch) == lockedPatch, 9, "a patch of %s may overwrite somebody else's write", object.GetName())
+	return replace(ctx, object)
+}
+
+func replace(ctx context.Context, object client.Object) error {
+	return write(ctx, object, true, func(before client.Object) (client.Object, error) { return clone(object), unchanged(before, object) })
+}
+
+// Apply is for the copies of templates.
+func (access) Apply(ctx context.Context, configuration runtime.ApplyConfiguration, _ ...client.ApplyOption) error {
+	copied := &metav1.PartialObjectMetadata{}
+	data, err := json.Marshal(configuration)
+	if err := errors.Join(err, json.Unmarshal(data, copied)); err != nil {
+		return err
+	}
+	return write(ctx, copied, worldOf(ctx).live.like(copied, copied.Name) != nil, func(before client.Object) (client.Object, error) {
+		if before != nil {
+			copied.UID = before.GetUID()
+		}
+		return copied, nil
+	})
+}
+
+func (access) Status() client.SubResourceWriter { return statusAccess{} }
+
+type statusAccess struct{ client.SubResourceWriter }
+
+func (statusAccess) Update(ctx context.Context, object client.Object, _ ...client.SubResourceUpdateOption) error {
+	return replace(ctx, object)
+}

@@ -1,0 +1,100 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// runPods is one turn of the Deployment controller and the kubelet, and of the workers at the gate.
+func (w *world) runPods() {
+	pods := all[*corev1.Pod](w.live)
+	for _, deployment := range all[*appsv1.Deployment](w.live) {
+		template, ready, count := &deployment.Spec.Template, int32(0), int32(0)
+		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+			if count == *deployment.Spec.Replicas || !maps.Equal(pod.Labels, template.Labels) || !maps.Equal(pod.Annotations, template.Annotations) {
+				return false
+			}
+			if count++; w.start(pod) {
+				ready++
+			}
+			return true
+		})
+		for ; count < *deployment.Spec.Replicas; count++ {
+			pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Status: corev1.PodStatus{Phase: corev1.PodPending}}
+			pod.Namespace, pod.Name = w.namespace, deployment.Name+"-5d9c7b4f6-"+w.nextPodSuffix()
+			w.put(pod)
+		}
+		if deployment.Status.AvailableReplicas != ready {
+			changed := *deployment
+			changed.Status.AvailableReplicas = ready
+			w.put(&changed)
+		}
+	}
+	for _, pod := range pods {
+		w.kill(pod)
+	}
+	for _, gate := range w.temporal.Workflows("default") {
+		if gate.Running() && strings.HasPrefix(gate.ID, "test-") && time.Since(w.temporal.LastPoll(gate.Version)) < time.Minute {
+			if gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; flawOf(gate.Build) == "gatefails" {
+				gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
+			}
+		}
+	}
+}
+
+// nextPodSuffix has the characters that Kubernetes uses.
+func (w *world) nextPodSuffix() string {
+	const alphabet = "bcdfghjklmnpqrstvwxz"
+	w.pods++
+	suffix := make([]byte, 5)
+	for i, n := 0, w.pods; i < len(suffix); i, n = i+1, n/len(alphabet) {
+		suffix[i] = alphabet[n%len(alphabet)]
+	}
+	return string(suffix)
+}
+
+// start reports whether the pod is ready. The worker of one that stays unready polls all the same.
+func (w *world) start(pod *corev1.Pod) bool {
+	build := string(workload.BuildOf(pod))
+	flaw := flawOf(build)
+	if pod.Status.Phase != corev1.PodPending {
+		return flaw != "unready"
+	}
+	running := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: corev1.PodStatus{
+		Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{Name: "worker", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}}},
+	}}
+	if flaw != "unready" {
+		running.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
+	}
+	w.put(running)
+	queues := w.queuesOf[tagOf(build)]
+	if workload.GroupOf(pod) == packing {
+		queues = []string{packing}
+	}
+	for _, queue := range queues {
+		if flaw != "silent" {
+			w.workers[pod.Name] = append(w.workers[pod.Name], w.temporal.StartWorker(w.versionOf(build), strings.Replace(queue, ownQueue, pod.Name, 1), "1@"+pod.Name, w.heartbeats))
+		}
+	}
+	return flaw != "unready"
+}
+
+func (w *world) cutOff(pod *corev1.Pod) {
+	for _, worker := range w.workers[pod.Name] {
+		worker.Kill()
+	}
+}
+
+func (w *world) kill(pod *corev1.Pod) {
+	w.cutOff(pod)
+	w.remove(pod)
+}

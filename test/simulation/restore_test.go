@@ -1,0 +1,45 @@
+package simulation
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/rollcall/rollcall/internal/controller"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// restore exports the object without its status, deletes it with --cascade=orphan, and creates it again.
+// Meanwhile calls fail and the controller dies, as at any other time.
+func (w *world) restore() {
+	deployments := all[*appsv1.Deployment](w.live)
+	if !w.deletable() || len(deployments) == 0 || w.kubernetesDown {
+		return
+	}
+	w.note("the object is exported, and deleted with --cascade=orphan")
+	export := &controller.Stored{ObjectMeta: w.meta(name), Spec: w.object().Spec}
+	export.Annotations, export.Finalizers, export.Generation = w.object().Annotations, pick(w, nil, w.object().Finalizers), 1
+	w.delete()
+	for _, deployment := range deployments {
+		deployment = clone(deployment)
+		deployment.OwnerReferences = nil
+		w.put(deployment)
+	}
+	for turn := 0; w.object() != nil && !w.failed; turn++ {
+		w.turn(0.2)
+		w.require(turn < 100, 7, "the object does not go")
+	}
+	// Only a Deployment carries a version over, and nothing carries one that is gone.
+	groups := map[string]int{}
+	for _, deployment := range all[*appsv1.Deployment](w.live) {
+		groups[string(workload.BuildOf(deployment))]++
+	}
+	for _, build := range w.builds() {
+		w.lost[build] = w.lost[build] || groups[build] < max(len(w.spec.WorkerGroups), 1)
+	}
+	for build := range w.steered {
+		if groups[build] == 0 {
+			delete(w.steered, build)
+		}
+	}
+	w.note("the object is created again")
+	w.put(export)
+}

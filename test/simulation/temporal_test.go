@@ -1,0 +1,59 @@
+package simulation
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/rollcall/rollcall/test/model"
+)
+
+// line is the controller's connection to Temporal. All of a world's addresses lead to its one server.
+type line struct{ address string }
+
+var errDown = status.Error(codes.Unavailable, "connection refused")
+
+func (line) Close() error { return nil }
+
+func (l line) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) (err error) {
+	time.Sleep(time.Millisecond)
+	w, verb := worldOf(ctx), path.Base(method)
+	writes := !slices.ContainsFunc([]string{"Describe", "List", "Count", "Get"}, func(read string) bool { return strings.HasPrefix(verb, read) })
+	switch {
+	case w.temporalFault != nil:
+		err = w.temporalFault(ctx, verb)
+	case w.dead, w.temporalDown:
+		err = errDown
+	case w.chance(w.faults):
+		err = pick(w, errDown, model.ErrThrottled, status.Error(codes.Internal, "oops"))
+	}
+	if err != nil {
+		if w.troubled = true; verb == "DescribeWorkerDeployment" {
+			delete(w.readAt, l.address)
+		}
+		return err
+	}
+	if !writes {
+		if err = w.temporal.Invoke(ctx, method, request, reply); verb == "DescribeWorkerDeployment" {
+			w.readAt[l.address] = true
+		}
+		w.require(status.Code(err) != codes.InvalidArgument || w.temporal.Before130, 6, "Temporal refuses a query: %v", err)
+		return err
+	}
+	if w.chance(w.faults) {
+		w.interfere()
+	}
+	before := routingBefore{w.routing(), w.temporal.Owner("default", "refunds")}
+	if err = w.temporal.Invoke(ctx, method, request, reply); err == nil {
+		if w.checkTemporalWrite(request, before); w.afterWrite() {
+			return errDown
+		}
+	}
+	return err
+}
