@@ -171,7 +171,7 @@ type WorkerOptions struct {
 	// +kubebuilder:validation:items:MaxLength=1000
 	// +listType=atomic
 	// +optional
-	IgnoreTaskQueues []string `json:"ignoreTaskQueues,omitempty"`
+	IgnoreTaskQueues *[]string `json:"ignoreTaskQueues,omitempty"` // A pointer keeps WorkerOptions comparable.
 }
 
 // ConnectionReference names a Connection or a ClusterConnection.
@@ -302,7 +302,7 @@ type Gate struct {
 	// +kubebuilder:validation:items:MaxLength=1000
 	// +listType=set
 	// +optional
-	TaskQueues []string `json:"taskQueues,omitempty"`
+	TaskQueues *[]string `json:"taskQueues,omitempty"` // A pointer keeps Gate comparable.
 
 	// Timeout is how long one run may take before it fails, such as 5m. The default is 1h.
 	// +optional

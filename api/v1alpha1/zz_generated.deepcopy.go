@@ -414,8 +414,12 @@ func (in *Gate) DeepCopyInto(out *Gate) {
 	}
 	if in.TaskQueues != nil {
 		in, out := &in.TaskQueues, &out.TaskQueues
-		*out = make([]string, len(*in))
-		copy(*out, *in)
+		*out = new([]string)
+		if **in != nil {
+			in, out := *in, *out
+			*out = make([]string, len(*in))
+			copy(*out, *in)
+		}
 	}
 }
 
@@ -980,8 +984,12 @@ func (in *WorkerOptions) DeepCopyInto(out *WorkerOptions) {
 	in.ConnectionRef.DeepCopyInto(&out.ConnectionRef)
 	if in.IgnoreTaskQueues != nil {
 		in, out := &in.IgnoreTaskQueues, &out.IgnoreTaskQueues
-		*out = make([]string, len(*in))
-		copy(*out, *in)
+		*out = new([]string)
+		if **in != nil {
+			in, out := *in, *out
+			*out = make([]string, len(*in))
+			copy(*out, *in)
+		}
 	}
 }
 

@@ -53,14 +53,14 @@ func (r GateRun) running() bool { return r.Status == v1alpha1.WorkflowRunning }
 // GateQueues are those of the version's workflow queues on which the gate runs.
 func (s *Snapshot) GateQueues(v *Version) []string {
 	return slices.DeleteFunc(v.WorkflowQueues(), func(name string) bool {
-		return s.Spec.Gate != nil && len(s.Spec.Gate.TaskQueues) > 0 && !slices.Contains(s.Spec.Gate.TaskQueues, name)
+		return len(s.Spec.GateQueues) > 0 && !slices.Contains(s.Spec.GateQueues, name)
 	})
 }
 
 // unpolledGateQueues are those that the gate lists, and on which the target runs no workflows.
 func (s *Snapshot) unpolledGateQueues() []string {
 	polled := s.Version(s.Target).WorkflowQueues()
-	return slices.DeleteFunc(slices.Clone(s.Spec.Gate.TaskQueues), func(name string) bool { return slices.Contains(polled, name) })
+	return slices.DeleteFunc(slices.Clone(s.Spec.GateQueues), func(name string) bool { return slices.Contains(polled, name) })
 }
 
 // WorkflowQueues are the names of the queues that the version polls for workflow tasks.

@@ -375,7 +375,7 @@ func TestGates(t *testing.T) {
 			name: "it runs only on the queues that it lists",
 			arrange: func(s scene) {
 				s.gated()
-				s.Spec.Gate.TaskQueues = []string{"orders"}
+				s.Spec.GateQueues = []string{"orders"}
 				s.v("v2").gate(v1alpha1.WorkflowCompleted).polls(now, Queue{"packing", Workflow})
 			},
 			does: "make v2 current",
@@ -384,7 +384,7 @@ func TestGates(t *testing.T) {
 			name: "and does not pass for one that the version does not poll",
 			arrange: func(s scene) {
 				recorded(s, v1alpha1.WorkflowCompleted)
-				s.Spec.Gate.TaskQueues = []string{"orders", "refnuds"}
+				s.Spec.GateQueues = []string{"orders", "refnuds"}
 			},
 			holds: held(HoldInvalid), says: `gate.taskQueues has "refnuds"`,
 		},

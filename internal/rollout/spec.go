@@ -35,13 +35,15 @@ type Spec struct {
 	// Invalid says why the rest cannot be used. Nothing is rolled out or retired while it is set.
 	Invalid error
 
-	Groups           []workload.Group
-	IgnoredQueues    []string
-	CustomBuildID    BuildID
-	Strategy         v1alpha1.Strategy
-	Steps            []Step
-	Gate             *v1alpha1.Gate
-	GateTimeout      time.Duration
+	Groups        []workload.Group
+	IgnoredQueues []string
+	CustomBuildID BuildID
+	Strategy      v1alpha1.Strategy
+	Steps         []Step
+	Gate          *v1alpha1.Gate
+	GateTimeout   time.Duration
+	// GateQueues is empty for a gate on every workflow queue.
+	GateQueues       []string
 	Analysis         *analysis.Policy
 	RollbackWindow   time.Duration
 	ProgressDeadline time.Duration
@@ -112,8 +114,9 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
 		Strategy:       in.Rollout.Strategy,
 		Steps:          p.steps(in.Rollout),
-		IgnoredQueues:  in.WorkerOptions.IgnoreTaskQueues,
+		IgnoredQueues:  ptr.Deref(in.WorkerOptions.IgnoreTaskQueues, nil),
 		Gate:           in.Rollout.Gate,
+		GateQueues:     ptr.Deref(ptr.Deref(in.Rollout.Gate, v1alpha1.Gate{}).TaskQueues, nil),
 		GateTimeout:    p.gateTimeout(in.Rollout.Gate),
 		Analysis:       p.analysis(in.Rollout),
 		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),

@@ -34,7 +34,7 @@ func TestGateMeetsAGoWorkerThatHasOnlyActivities(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", w.groups("flows", "v1", "gpu", "v1-noworkflows"), gate(""))
 	f.await(saying("DisableWorkflowWorker"), saying(w.queue("gpu")))
-	f.release(func(s *spec) { s.Rollout.Gate.TaskQueues = []string{w.queue("orders")} })
+	f.release(func(s *spec) { s.Rollout.Gate.TaskQueues = &[]string{w.queue("orders")} })
 }
 
 func TestGateInputMayNotBeRead(t *testing.T) {

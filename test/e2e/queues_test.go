@@ -41,7 +41,7 @@ func TestEachPodPollsAQueueOfItsOwn(t *testing.T) {
 	t.Parallel()
 	for name, own := range map[string][]change{
 		"named after the pod": {fromPod("POD", "metadata.name")},
-		"ignored by pattern":  {fromPod("POD", "metadata.uid"), func(s *spec) { s.WorkerOptions.IgnoreTaskQueues = []string{"*.host-*"} }},
+		"ignored by pattern":  {fromPod("POD", "metadata.uid"), func(s *spec) { s.WorkerOptions.IgnoreTaskQueues = &[]string{"*.host-*"} }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -148,7 +148,7 @@ func TestNamesThatTemporalCannotSearchForAreRefused(t *testing.T) {
 	f.write(image("v2"))
 	f.await(invalid, saying(`say \"hello\"`), saying("ignoreTaskQueues"))
 	equal(t, "the ramping version", f.rampingBuild(), "")
-	f.write(func(s *spec) { s.WorkerOptions.IgnoreTaskQueues = []string{"*.say *"} })
+	f.write(func(s *spec) { s.WorkerOptions.IgnoreTaskQueues = &[]string{"*.say *"} })
 	f.await(ramping(25))
 }
 
