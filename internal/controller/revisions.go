@@ -100,11 +100,19 @@ func (p *pass) relabelRevision(ctx context.Context, revision *appsv1.ControllerR
 }
 
 func (p *pass) forget(ctx context.Context, revisions []*appsv1.ControllerRevision) error {
-	var errs []error
-	for _, revision := range revisions {
-		errs = append(errs, p.memory.revisions.deleted(revision, p.cached.Delete(ctx, revision.DeepCopy())))
+	return oldestFirst(revisions, func(revision *appsv1.ControllerRevision) error {
+		return p.memory.revisions.deleted(revision, p.cached.Delete(ctx, revision.DeepCopy()))
+	})
+}
+
+// oldestFirst stops at the first failure, so that an older record never becomes the newest.
+func oldestFirst(revisions []*appsv1.ControllerRevision, remove func(*appsv1.ControllerRevision) error) error {
+	for _, revision := range slices.Backward(revisions) {
+		if err := remove(revision); err != nil {
+			return err
+		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 // deleteRevisions deletes all of a WorkerDeployment.
@@ -115,9 +123,9 @@ func (r *reconciler) deleteRevisions(ctx context.Context, key client.ObjectKey) 
 	}
 	var errs []error
 	for _, stored := range rollout.GroupRevisions(list.Items) {
-		for _, revision := range stored {
-			errs = append(errs, client.IgnoreNotFound(r.cached.Delete(ctx, revision)))
-		}
+		errs = append(errs, oldestFirst(stored, func(revision *appsv1.ControllerRevision) error {
+			return client.IgnoreNotFound(r.cached.Delete(ctx, revision))
+		}))
 	}
 	return errors.Join(errs...)
 }

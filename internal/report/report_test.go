@@ -182,6 +182,14 @@ func TestConditionsAndEvents(t *testing.T) {
 			"False NoActivePollers, False ManagedElsewhere, True ManagedElsewhere", "False NoActivePollers", "NoActivePollers! ManagedElsewhere!",
 		},
 
+		{
+			"a reading is awaited, and another version is current", func(p *pass) {
+				p.add("v0", v1alpha1.VersionCurrent)
+				p.Snapshot.Routing.Value.Current, p.Plan.Complete, p.WaitingSince = "v0", false, now
+				p.hold(rollout.HoldUnknown)
+			},
+			"Unknown WaitingForPollers, True WaitingForPollers", served, "",
+		},
 		{"Temporal fails for a moment", func(p *pass) { p.fail(outage, time.Second) }, "True RolloutComplete, False ActivePollers", served, ""},
 		{"and for long", func(p *pass) { p.fail(outage, time.Minute) }, "False TemporalStateFetchFailed, False PollerStatusUnknown", "Unknown PollerStatusUnknown", "TemporalStateFetchFailed!"},
 		{

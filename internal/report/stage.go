@@ -126,9 +126,9 @@ func (r *reporter) unseen(connection metav1.Condition) stage {
 	s, stored := r.Snapshot, r.storedCondition(v1alpha1.ConditionRolloutComplete)
 	sameSpec := stored.Status != "" && stored.ObservedGeneration == s.Spec.Generation
 	st := stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonPlanGenerationFailed, message: r.Plan.Holds[0].Message}
-	noFault := len(s.ReadFaults()) == 0
+	noFault, disproved := len(s.ReadFaults()) == 0, stored.Status == metav1.ConditionTrue && s.RollingOut()
 	switch {
-	case sameSpec && (r.blip() || noFault && s.Now.Sub(r.WaitingSince) < rollout.FailureGrace):
+	case sameSpec && !disproved && (r.blip() || noFault && s.Now.Sub(r.WaitingSince) < rollout.FailureGrace):
 		return stage{kept: true}
 	case r.blip() || noFault:
 		// What was true of the last generation, or a while ago, says nothing of the present.

@@ -247,8 +247,12 @@ func (w *world) delete() {
 	})
 }
 
+// maybeDelete waits for the adoption of orphans, which a deletion would leave as they are.
 func (w *world) maybeDelete() {
-	if w.chance(0.25) && w.deletable() {
+	hasOrphans := func(s store) bool {
+		return slices.ContainsFunc(all[*appsv1.Deployment](s), func(d *appsv1.Deployment) bool { return len(d.OwnerReferences) == 0 })
+	}
+	if w.chance(0.25) && w.deletable() && !hasOrphans(w.live) && !hasOrphans(w.cached) {
 		w.note("the object is deleted")
 		w.delete()
 	}

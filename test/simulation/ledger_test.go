@@ -103,7 +103,7 @@ func (w *world) revisionsOf(build string) []*appsv1.ControllerRevision {
 	return slices.DeleteFunc(all[*appsv1.ControllerRevision](w.live), func(r *appsv1.ControllerRevision) bool { return string(workload.BuildOf(r)) != build })
 }
 
-// noteDeletion is told before somebody deletes a Deployment. It can come back only if a status has named a
+// noteDeletion is told before anybody deletes a Deployment. It can come back only if a status has named a
 // revision that holds it.
 func (w *world) noteDeletion(deployment *appsv1.Deployment) {
 	build := workload.BuildOf(deployment)

@@ -154,6 +154,9 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 		if after == nil || was != nil && *object.Spec.Replicas == 0 && *was.Spec.Replicas > 0 {
 			w.checkRemoval(object.Labels[workload.LabelBuildID])
 		}
+		if after == nil {
+			w.noteDeletion(object)
+		}
 		if was != nil && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
 			// Only a Connection may do that, and only with the address that it has now.
 			w.require(was.Spec.Template.Spec.Containers[0].Env[0] != object.Spec.Template.Spec.Containers[0].Env[0] &&
