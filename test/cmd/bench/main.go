@@ -1,7 +1,7 @@
 // Command bench measures the controller, each time on a cluster of its own. docs/performance.md gives the
 // methods. It exits with 1 if a figure misses its target.
 //
-//	bench [reaction] [telling] [ramps] [fleet] [neighbours] [outage] [scale]    all by default
+//	bench [reaction] [telling] [ramps] [fleet] [neighbours] [hostile] [outage] [scale]    all by default
 //	bench [-length=20m] soak
 package main
 
@@ -29,7 +29,8 @@ import (
 var soakLength = flag.Duration("length", 20*time.Minute, "how long the soak lasts")
 
 var measures = map[string]func(*bench){
-	"reaction": reaction, "telling": telling, "ramps": ramps, "fleet": fleet, "neighbours": neighbours, "outage": outage, "scale": scale, "soak": soak,
+	"reaction": reaction, "telling": telling, "ramps": ramps, "fleet": fleet, "neighbours": neighbours, "hostile": hostile,
+	"outage": outage, "scale": scale, "soak": soak,
 }
 
 // bench collects the figures. Whatever goes wrong on the way to one ends the run, by a panic.
@@ -46,7 +47,7 @@ func main() {
 	klog.SetLogger(logr.Discard())
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"reaction", "telling", "ramps", "fleet", "neighbours", "outage", "scale"}
+		names = []string{"reaction", "telling", "ramps", "fleet", "neighbours", "hostile", "outage", "scale"}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	b := &bench{ctx: ctx, programs: must(cluster.FindPrograms(ctx, os.Stderr)), table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}

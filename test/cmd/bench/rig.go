@@ -83,7 +83,7 @@ func (b *bench) newRig(options cluster.Options) *rig {
 }
 
 func (r *rig) watch(ctx context.Context) {
-	changes, err := r.Client.Watch(ctx, &v1alpha1.WorkerDeploymentList{})
+	changes, err := r.Client.Watch(ctx, &v1alpha1.WorkerDeploymentList{}, client.InNamespace(namespace))
 	if err != nil {
 		return // It is tried again.
 	}
