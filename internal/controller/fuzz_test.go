@@ -15,8 +15,7 @@ func FuzzSecret(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		secret := &corev1.Secret{Data: map[string][]byte{corev1.TLSCertKey: first, caKey: first, corev1.TLSPrivateKeyKey: second}}
 		var c credentials
-		c.takeCertificate(secret)
-		c.takeRoots(secret)
+		_, _ = c.takeCertificate(secret), c.takeRoots(secret) // Either may refuse it, and must return.
 		if c.takeAPIKey(secret, corev1.TLSPrivateKeyKey) == nil && strings.ContainsAny(c.endpoint.APIKey, " \r\n\x00") {
 			t.Errorf("the key %q cannot go into a header", c.endpoint.APIKey)
 		}

@@ -40,7 +40,7 @@ func newPass() *pass {
 	return p
 }
 
-func (p *pass) add(build rollout.BuildID, status v1alpha1.VersionStatus) *rollout.Version {
+func (p *pass) add(build rollout.BuildID, status v1alpha1.VersionStatus) {
 	v := p.Snapshot.Include(build)
 	v.Registration = rollout.Found(rollout.Registration{Status: status, Created: now.Add(-time.Hour)}, now)
 	v.Details, v.Pinned = rollout.Found(rollout.Details{Queues: []rollout.Queue{orders}}, now), rollout.Found(rollout.Pinned{}, now)
@@ -52,7 +52,6 @@ func (p *pass) add(build rollout.BuildID, status v1alpha1.VersionStatus) *rollou
 		ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
 	}}}
 	p.Snapshot.Queues[orders].Value.LastPoll[build] = now
-	return v
 }
 
 // store makes the status of the pass so far the stored one, and returns its events.
@@ -89,8 +88,8 @@ func (p *pass) ramp(share rollout.Percent) {
 	p.Snapshot.Version(p.Snapshot.Target).Registration.Value.Status = v1alpha1.VersionRamping
 }
 
-func (p *pass) podsOf(build rollout.BuildID, wanted int32) {
-	g := p.Snapshot.Version(build).Groups[0]
+func (p *pass) wantPods(wanted int32) {
+	g := p.Snapshot.Version("v1").Groups[0]
 	g.Deployment.Spec.Replicas, g.Pods = &wanted, nil
 }
 
@@ -166,13 +165,13 @@ func TestConditionsAndEvents(t *testing.T) {
 			"that outranks a stalled release", func(p *pass) { p.stopPolling(); p.release("v2", rollout.HoldAborted) },
 			"False NoActivePollers, False Aborted, True Aborted", "False NoActivePollers", "VersionCreated NoActivePollers! Aborted!",
 		},
-		{"they are scaled to zero", func(p *pass) { p.podsOf("v1", 0) }, "True RolloutComplete, False ActivePollers", "True ScaledToZero", ""},
-		{"and woken", func(p *pass) { p.podsOf("v1", 0); p.store(); p.podsOf("v1", 1) }, "True RolloutComplete, False ActivePollers", "True PodsStarting", ""},
+		{"they are scaled to zero", func(p *pass) { p.wantPods(0) }, "True RolloutComplete, False ActivePollers", "True ScaledToZero", ""},
+		{"and woken", func(p *pass) { p.wantPods(0); p.store(); p.wantPods(1) }, "True RolloutComplete, False ActivePollers", "True PodsStarting", ""},
 		{
-			"by a change of the spec, whose author waits for them", func(p *pass) { p.podsOf("v1", 0); p.store(); p.podsOf("v1", 1); p.Snapshot.Spec.Generation++ },
+			"by a change of the spec, whose author waits for them", func(p *pass) { p.wantPods(0); p.store(); p.wantPods(1); p.Snapshot.Spec.Generation++ },
 			"Unknown PodsStarting, True WaitingForPollers", "Unknown PodsStarting", "",
 		},
-		{"dead workers are restarted", func(p *pass) { p.stopPolling(); p.store(); p.podsOf("v1", 1) }, "False NoActivePollers, True WaitingForPollers", "False NoActivePollers", ""},
+		{"dead workers are restarted", func(p *pass) { p.stopPolling(); p.store(); p.wantPods(1) }, "False NoActivePollers, True WaitingForPollers", "False NoActivePollers", ""},
 		{
 			"the rest of a ramp goes to unversioned workers, and there are none", func(p *pass) { p.hold(rollout.HoldStep); p.ramp(10); p.Snapshot.Routing.Value.Current = "" },
 			"False NoActivePollers, True WaitingForPollers", "False NoActivePollers", "RampChanged NoActivePollers!",

@@ -32,10 +32,9 @@ func (s scene) grouped(names ...workload.GroupName) version {
 
 func TestGroups(t *testing.T) {
 	dropLast := func(s scene) { s.Spec.Groups = s.Spec.Groups[:len(s.Spec.Groups)-1] }
-	withOwnQueue := func(s scene) version {
-		v := s.grouped("flows", "gpu").polls(now, refundsQueue)
+	withOwnQueue := func(s scene) {
+		s.grouped("flows", "gpu").polls(now, refundsQueue)
 		s.Queues[refundsQueue] = Found(QueueState{LastPoll: map[BuildID]time.Time{"v2": now}, Pollers: map[BuildID][]string{"v2": {"1@orders-gpu-5d9c7b4f6-x2k44@"}}}, now)
-		return v
 	}
 	decideAll(t, []situation{
 		{name: "all groups run", arrange: func(s scene) { s.grouped("flows", "gpu") }},

@@ -55,8 +55,8 @@ func (s scene) save() {
 	}
 }
 
-func (v version) crashing(count, wanted int32) {
-	for _, pod := range v.pods(wanted-count, wanted).Groups[0].Pods[wanted-count:] {
+func (v version) oneCrashingOf(wanted int32) {
+	for _, pod := range v.pods(wanted-1, wanted).Groups[0].Pods[wanted-1:] {
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 3, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
 	}
 }
@@ -119,14 +119,14 @@ func TestSteeringAndAnalysis(t *testing.T) {
 		{name: "all of the canary's pods crash, and one of four current ones", does: commits + "; clear the ramp", holds: held(HoldAnalysisFailed), says: "keep crashing", arrange: func(s scene) {
 			s.counted(time.Second, 0)
 			s.Spec.Groups[0].Spec.Replicas = nil
-			s.v("v1").crashing(1, 4)
-			s.v("v2").crashing(1, 1)
+			s.v("v1").oneCrashingOf(4)
+			s.v("v2").oneCrashingOf(1)
 		}},
 		{name: "half of the canary's pods crash, and a third of the current ones", holds: held(HoldStep), arrange: func(s scene) {
 			s.counted(time.Second, 0)
 			s.Spec.Groups[0].Spec.Replicas = nil
-			s.v("v1").crashing(1, 3)
-			s.v("v2").crashing(1, 2)
+			s.v("v1").oneCrashingOf(3)
+			s.v("v2").oneCrashingOf(2)
 		}},
 		{name: "an invalid spec does not turn the analysis off", does: commits + "; clear the ramp", holds: held(HoldInvalid, HoldAnalysisFailed), arrange: func(s scene) {
 			s.counted(time.Second, 0)

@@ -150,20 +150,19 @@ func (t *tallying) countStuck(ctx context.Context, build rollout.BuildID) int64 
 	return count
 }
 
-// addUnattributed counts the workflows whose first task has never succeeded. Visibility gives them no
-// version, so each must be asked where that task runs.
-func (t *tallying) addUnattributed(ctx context.Context) {
+// unattributed lists the workflows that have no version, oldest first, and counts those from before ripe that
+// did not fit into the list.
+func (t *tallying) unattributed(ctx context.Context, ripe time.Time) (candidates []*workflowpb.WorkflowExecutionInfo, unlisted int64) {
 	query := t.on("") + " AND (ExecutionStatus = 'Running' OR ExecutionStatus = 'TimedOut')"
 	if t.Current == "" {
 		// All of the unversioned workers' have no version either, and would fill the sample.
 		if t.noProblems || !t.tally.Open {
-			return
+			return nil, 0
 		}
 		query = t.on("") + " AND " + stuck
 	}
 	query += " AND ExecutionTime <= " + quoteTime(time.Now()) // One that is to start later would only fill the sample.
-	ripe := time.Now().Add(-stuckAge)
-	candidates, unlisted := t.listed(ctx, query), int64(0)
+	candidates = t.listed(ctx, query)
 	if len(candidates) == pinnedPageSize {
 		// Those were the newest, which have not had the time to be stuck.
 		query += " AND StartTime < " + quoteTime(ripe)
@@ -174,6 +173,14 @@ func (t *tallying) addUnattributed(ctx context.Context) {
 	slices.SortFunc(candidates, func(a, b *workflowpb.WorkflowExecutionInfo) int {
 		return timeOf(a.GetStartTime()).Compare(timeOf(b.GetStartTime()))
 	})
+	return candidates, unlisted
+}
+
+// addUnattributed counts the workflows whose first task has never succeeded. Visibility gives them no
+// version, so each must be asked where that task runs.
+func (t *tallying) addUnattributed(ctx context.Context) {
+	ripe := time.Now().Add(-stuckAge)
+	candidates, unlisted := t.unattributed(ctx, ripe)
 	sample, currentRetries := analysis.Sample{Rest: unlisted}, false
 	for _, workflow := range candidates {
 		started := timeOf(workflow.GetStartTime())
