@@ -38,6 +38,8 @@ func (p *pass) readGates(ctx context.Context) {
 		run := p.deployment().DescribeGate(ctx, s.Spec.Worker.GateID(s.Target, queue), queue)
 		if from := s.Spec.Gate.InputFrom; from != nil && from.SecretKeyRef != nil {
 			run.Value.Error = withoutSecretInput(run.Value, s.GateInput.Value)
+		} else if !s.GateInput.Value.Defines(run.Value.Definition) {
+			run.Value.Error = "" // It was started with another input, which may have come from a Secret.
 		}
 		target.Gates[queue] = run
 	}

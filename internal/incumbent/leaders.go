@@ -90,7 +90,9 @@ var chartPod = regexp.MustCompile(`^(.{1,53})-manager-[a-z0-9-]+$`)
 func (f *Finder) verify(ctx context.Context, key client.ObjectKey) (leader Leader, serves bool, err error) {
 	leader.Pod = key
 	var account string
-	if pod := (&corev1.Pod{}); f.Reader.Get(ctx, key, pod) == nil {
+	if pod, err := f.podOf(ctx, key); err != nil {
+		return leader, false, err
+	} else if pod != nil {
 		leader.Namespaces, account = watched(pod.Spec), cmp.Or(pod.Spec.ServiceAccountName, "default")
 	} else if match := chartPod.FindStringSubmatch(key.Name); match != nil {
 		account = match[1] + "-service-account"
@@ -116,6 +118,19 @@ func (f *Finder) verify(ctx context.Context, key client.ObjectKey) (leader Leade
 		}
 	}
 	return leader, len(leader.Namespaces) > 0, nil
+}
+
+// podOf is nil if there is no such pod, or we may not get it. No name that a tenant chooses makes it fail.
+func (f *Finder) podOf(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error) {
+	if len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
+		return nil, nil
+	}
+	var pod corev1.Pod
+	err := f.Reader.Get(ctx, key, &pod)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return &pod, err
 }
 
 func (f *Finder) mayServe(ctx context.Context, home, account, namespace string) (bool, error) {

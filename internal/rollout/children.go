@@ -65,7 +65,7 @@ func (s *Snapshot) addDeployments(deployments []appsv1.Deployment) {
 func (s *Snapshot) addRevisions(v *Version, stored []*appsv1.ControllerRevision, knownState string) (state string, matched bool) {
 	shown := s.ShownVersion(v.Build)
 	v.Remembered, v.RevisionHash = true, shown.RevisionHash
-	v.takeRecord(stored[0])
+	v.takeRecord(newestWithRecord(stored))
 	parts := []string{shown.RevisionHash}
 	for _, revision := range stored {
 		parts = append(parts, revision.ResourceVersion)

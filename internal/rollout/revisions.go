@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/decode"
@@ -34,11 +34,18 @@ const NoRevision = "none"
 
 // RevisionHash identifies a revision's data, however a backup tool has ordered its keys.
 func RevisionHash(data []byte) string {
+	_, hash := canonical(data)
+	return hash
+}
+
+// canonical returns JSON with each key once and in order, and its hash. Only that text may be decoded: the
+// original can hold a key twice, and so more than the hash covers.
+func canonical(data []byte) (text []byte, hash string) {
 	var content any
 	if json.Unmarshal(data, &content) == nil {
 		data, _ = json.Marshal(content) // It was decoded from JSON.
 	}
-	return fmt.Sprintf("%.16x", sha256.Sum256(data))
+	return data, fmt.Sprintf("%.16x", sha256.Sum256(data))
 }
 
 // Revisions holds those of each version, newest first. A revision's data cannot be changed, so a change
@@ -61,16 +68,32 @@ func GroupRevisions(items []appsv1.ControllerRevision) Revisions {
 	return grouped
 }
 
+// newestWithRecord passes over revisions that have none, since the admission policy lets anybody create those.
+func newestWithRecord(stored []*appsv1.ControllerRevision) *appsv1.ControllerRevision {
+	return stored[max(0, slices.IndexFunc(stored, func(r *appsv1.ControllerRevision) bool {
+		return metav1.HasAnnotation(r.ObjectMeta, workload.AnnotationRecord)
+	}))]
+}
+
+func dataWithHash(stored []*appsv1.ControllerRevision, want string) []byte {
+	for _, revision := range stored {
+		if text, hash := canonical(revision.Data.Raw); hash == want {
+			return text
+		}
+	}
+	return nil
+}
+
 // readRevisions gives the version's groups the Deployments that we stored.
 func (s *Snapshot) readRevisions(v *Version, stored []*appsv1.ControllerRevision, shown v1alpha1.Version) {
 	var data RevisionData
 	if shown.RevisionHash == "" && shown.Image != "" {
 		// The first release wrote this status, and would have restored from its newest revision.
-		if decode.Unmarshal(stored[0].Data.Raw, &data) == nil {
-			v.RevisionHash, v.extraRevisions = RevisionHash(stored[0].Data.Raw), len(stored) > 1
+		if text, hash := canonical(newestWithRecord(stored).Data.Raw); decode.Unmarshal(text, &data) == nil {
+			v.RevisionHash, v.extraRevisions = hash, len(stored) > 1
 		}
-	} else if i := slices.IndexFunc(stored, func(r *appsv1.ControllerRevision) bool { return RevisionHash(r.Data.Raw) == v.RevisionHash }); i >= 0 {
-		_ = json.Unmarshal(stored[i].Data.Raw, &data) // We encoded it.
+	} else if text := dataWithHash(stored, v.RevisionHash); text != nil {
+		_ = json.Unmarshal(text, &data) // We encoded it, or checked it above.
 		v.extraRevisions = len(stored) > 1
 	}
 	for _, deployment := range data.Deployments {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -61,12 +62,12 @@ func (w *world) allowStatusWrites(account client.ObjectKey) {
 func TestTenantsLeaseStopsNobodyElse(t *testing.T) {
 	w := emptyCluster(t)
 	w.installCRDs()
-	for _, name := range []string{"manager", "workers-manager-5d9c7b6f4-x2x7q"} {
+	for _, name := range []string{"manager", "workers-manager-5d9c7b6f4-x2x7q", "no/name"} {
 		for _, exists := range []bool{false, true} {
 			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.newNamespace(), Name: name}, Spec: corev1.PodSpec{
 				Containers: []corev1.Container{{Name: "manager", Image: "example.test/temporal-worker-controller:v1-silent"}},
 			}}
-			if exists {
+			if exists && name != "no/name" {
 				w.create(pod)
 			}
 			w.createLease(client.ObjectKeyFromObject(pod), 3600)
@@ -104,6 +105,11 @@ func TestForgedRevisionRunsNoPod(t *testing.T) {
 
 	w.killController()
 	w.create(forged.DeepCopy())
+	// Of a key that is there twice, a hash may see one value and a decoder both.
+	twice := forged.DeepCopy()
+	twice.Name, twice.Revision, twice.Annotations = "twice", 100, nil
+	twice.Data.Raw = bytes.Replace(genuine.Data.Raw, []byte(`"spec":{`), []byte(`"spec":{"template":{"spec":{"hostNetwork":true}}},"spec":{`), 1)
+	w.create(twice)
 	w.check(local.Client.Delete(w.ctx, deleted))
 	w.startController()
 	w.eventually("the Deployment to come back", func() bool { return len(f.deployments(v1)) == 1 })

@@ -1,6 +1,7 @@
 {{- /* Helm deletes what the last chart of a release had and this one lacks. Two values of temporal-worker-controller's give it more than a controller. */}}
 {{- $create := dig "namespace" "create" false .Values.AsMap }}
-{{- if and .Release.IsUpgrade (not $create) }}
+{{- /* An installer that may not create roles may not get a Namespace either. */}}
+{{- if and .Release.IsUpgrade .Values.rbac.create }}
 {{- $owner := dig "metadata" "annotations" dict (lookup "v1" "Namespace" "" .Release.Name) }}
 {{- $create = and (eq (get $owner "meta.helm.sh/release-name") .Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") .Release.Namespace) }}
 {{- end }}

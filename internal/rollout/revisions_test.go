@@ -1,0 +1,39 @@
+package rollout_test
+
+import (
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	. "github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+func TestForgedRevisionChangesNeitherTheRecordNorThePods(t *testing.T) {
+	const genuine = `{"deployments":[{"metadata":{"name":"orders-v0","labels":{"temporal.io/build-id":"v0"}},"spec":{"replicas":1}}]}`
+	for _, extra := range []string{
+		`"spec":{"template":{"spec":{"hostNetwork":true}}},`,
+		`"Spec":{"template":{"spec":{"hostNetwork":true}}},`,
+		`"spec":{"template":{"spec":{"overhead":{"cpu":"1e-2000000000"}}}},`,
+	} {
+		s := newScene()
+		revision := func(number int64, data string, annotations map[string]string) appsv1.ControllerRevision {
+			return appsv1.ControllerRevision{
+				ObjectMeta: metav1.ObjectMeta{Labels: s.Spec.Worker.Selector("v0", ""), Annotations: annotations},
+				Revision:   number, Data: runtime.RawExtension{Raw: []byte(data)},
+			}
+		}
+		s.Shown.DeprecatedVersions = []v1alpha1.DeprecatedVersion{{Version: v1alpha1.Version{BuildID: "v0", RevisionHash: RevisionHash([]byte(genuine))}}}
+		s.AddChildren(GroupRevisions([]appsv1.ControllerRevision{
+			revision(1, genuine, map[string]string{workload.AnnotationRecord: `{"steering":{"aborted":true}}`}),
+			revision(99, strings.Replace(genuine, `"spec":`, extra+`"spec":`, 1), nil),
+		}), nil, nil, nil)
+		if v := s.Version("v0"); !v.Withdrawn() || v.Groups[0].Remembered.Spec.Template.Spec.HostNetwork {
+			t.Errorf("with %s, the record is %+v, and the Deployment %v", extra, v.Record, v.Groups[0].Remembered)
+		}
+	}
+}
