@@ -143,10 +143,17 @@ func (r *reporter) unseen(connection metav1.Condition) stage {
 	}
 	// A verdict that was reached does not lapse, nor is it announced again, because we cannot look.
 	if stalled := r.storedCondition(v1alpha1.ConditionStalled); sameSpec && stalled.Status != "" &&
-		stalled.Reason != string(v1alpha1.ReasonProgressDeadlineExceeded) {
+		stalled.Reason != string(v1alpha1.ReasonProgressDeadlineExceeded) && !r.retried() {
 		return stage{kept: true}
 	}
 	return st
+}
+
+// retried reports whether a person has ended a stall since the stored status.
+func (r *reporter) retried() bool {
+	return slices.ContainsFunc(newAnswers(r.stored, v1alpha1.WorkerDeploymentStatus{Answers: r.Snapshot.Answers()}), func(a v1alpha1.Answer) bool {
+		return a.Verb == v1alpha1.VerbRetry && a.Accepted
+	})
 }
 
 // aboutToRoute is the stage between a pass that could not finish a write and the next. If that goes on, the

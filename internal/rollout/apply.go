@@ -48,7 +48,7 @@ func (s *Snapshot) applySuccess(o Outcome) {
 		v.Include(a.Group).Deployment = o.Deployment
 	case UpdateDeployment:
 		g := v.Include(a.Group)
-		g.Deployment, g.patched = o.Deployment, settingsChange(a.From, a.To)
+		g.Deployment, g.patched = o.Deployment, settingsChange(o.Deployment, a.To)
 	case ScaleDeployment:
 		v.Include(a.Group).Deployment = o.Deployment
 	case DeleteDeployment:

@@ -88,8 +88,8 @@ func (d *decision) asSpecified(g *Group, group workload.Group, connection Readin
 	return &to
 }
 
-// repeatsLastPatch reports whether we have made just this change before. A policy of the cluster then undoes
-// it, and would do so again.
+// repeatsLastPatch reports whether we have asked for just this change before, and an admission policy undid
+// it. It would do so again.
 func (d *decision) repeatsLastPatch(g *Group, from, to *appsv1.Deployment) bool {
 	record := d.record(d.target)
 	if g.patched != "" {

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,6 +42,14 @@ func (v *Version) namedAfterPod(q Queue) bool {
 		}
 		return slices.ContainsFunc(strings.Split(q.Name, deployment.Name+"-")[1:], generatedSuffix.MatchString)
 	})
+}
+
+var podNameEnding = regexp.MustCompile(`-[b-df-hj-np-tv-xz24-9]{8,10}-[b-df-hj-np-tv-xz24-9]{5}([^a-z0-9]|$)`)
+
+// namedAfterAnyPod is for a queue of a version that may be gone, with the name of its Deployment.
+func (s *Snapshot) namedAfterAnyPod(q Queue) bool {
+	// A long name is cut to this length.
+	return strings.Contains(q.Name, fmt.Sprintf("%.10s", s.Spec.Worker.Name)) && podNameEnding.MatchString(q.Name)
 }
 
 func (v *Version) ignores(q Queue) bool {

@@ -62,7 +62,7 @@ type Record struct {
 	AbandonedQueues []Queue `json:"abandonedQueues,omitempty"`
 	// Labels are the keys of the deploymentLabels that its Deployments were given.
 	Labels []string `json:"labels,omitempty"`
-	// Patched identifies our last change to the settings of each group's Deployment.
+	// Patched identifies, for each group's Deployment, a change of its settings that admission has undone.
 	Patched map[workload.GroupName]string `json:"patched,omitempty"`
 	// RetiredAt is when the version's pods were due to stop.
 	RetiredAt metav1.MicroTime `json:"retiredAt,omitzero"`
@@ -114,11 +114,18 @@ func (d *decision) remember(v *Version) {
 	}
 	if v != d.target && d.target != nil {
 		// An abort stays with its build, as a verdict does. The rest was about one rollout.
-		record.Wait, record.Steering, record.Windows = Wait{}, Steering{Aborted: record.Steering.Aborted}, nil
+		kept := Steering{Aborted: record.Steering.Aborted}
+		if record.Steering.RollbackTo == d.Target && d.Routing.Value.Current != d.Target {
+			kept.RollbackTo = d.Target
+		}
+		record.Wait, record.Steering, record.Windows = Wait{}, kept, nil
 		record.LastOutage, record.TakesQueuesFrom, record.Patched = metav1.MicroTime{}, nil, nil
 		if v != d.Destination() {
 			record.SizedFor = 0
 		}
+	}
+	if slices.ContainsFunc(record.DroppedQueues, d.namedAfterAnyPod) { // The first release listed those too.
+		record.DroppedQueues = slices.DeleteFunc(slices.Clone(record.DroppedQueues), d.namedAfterAnyPod)
 	}
 	record.Answers = d.Spec.StillAsked(record.Answers)
 	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *Group) bool {
@@ -134,6 +141,9 @@ func (d *decision) recordCurrent(v *Version) {
 	record, current := d.record(v), d.Routing.Value.Current == v.Build
 	if current && (!record.Current || record.LastCurrent.IsZero()) {
 		record.LastCurrent = stamp(d.Routing.Value.CurrentSince)
+	}
+	if v.lastCurrent().IsZero() && !current {
+		record.LastCurrent = stamp(d.shownCompletion(v.Build))
 	}
 	if record.FirstCurrent.IsZero() {
 		record.FirstCurrent = stamp(v.firstPromoted)

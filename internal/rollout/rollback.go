@@ -26,10 +26,19 @@ func (s *Snapshot) RolledBackFrom(v *Version) bool {
 	})
 }
 
-// RollingBack reports whether the target is an older version that was current within the rollback
-// window, and so skips the gate and the steps. After v1, v2 and back to v1, v2 was current within the
-// window too, but it was rolled back from.
+// rollbackRequested reports whether a person asked for a rollback to the target, and reverted the spec before
+// that was carried out.
+func (s *Snapshot) rollbackRequested() bool {
+	return s.RollingOut() && slices.ContainsFunc(s.Versions, func(v *Version) bool { return v.Record.Steering.RollbackTo == s.Target })
+}
+
+// RollingBack reports whether the target is an older version that was asked for, or was current within the
+// rollback window, and so skips the gate and the steps. After v1, v2 and back to v1, v2 was current within
+// the window too, but it was rolled back from.
 func (s *Snapshot) RollingBack() bool {
+	if s.rollbackRequested() {
+		return true
+	}
 	if !s.RollingOut() || s.current() == nil || s.Spec.manual() {
 		return false
 	}
@@ -59,13 +68,16 @@ func (s *Snapshot) RollingBack() bool {
 // previous is where a rollback goes by default: the version that served before the target did, or still
 // does. It passes over each build that has been found bad.
 func (s *Snapshot) previous() (build BuildID) {
-	if s.RollingOut() {
-		return s.Routing.Value.Current
+	suspect := func(v *Version) bool { return v.Withdrawn() || v.Record.Unreadable != "" || s.RolledBackFrom(v) }
+	if current := s.current(); s.RollingOut() {
+		if current == nil || suspect(current) {
+			return ""
+		}
+		return current.Build
 	}
 	var latest time.Time
 	for _, v := range s.Versions {
-		suspect := v.Withdrawn() || v.Record.Unreadable != "" || s.RolledBackFrom(v)
-		if v.Build != s.Target && v.HasDeployment() && !suspect && v.lastCurrent().After(latest) {
+		if v.Build != s.Target && v.HasDeployment() && !suspect(v) && v.lastCurrent().After(latest) {
 			build, latest = v.Build, v.lastCurrent()
 		}
 	}

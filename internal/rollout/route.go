@@ -71,7 +71,7 @@ func (d *decision) gatherHolds() {
 	d.holdForQueues()
 	d.holdForRecord()
 	d.holdForConflict()
-	promoted := d.promotion() != nil
+	promoted := d.promotion() != nil || d.rollbackRequested()
 	if !d.plan.Route.Rollback {
 		d.holdForPause()
 		d.holdForDependencies()

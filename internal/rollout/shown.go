@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -23,6 +24,17 @@ func (s *Snapshot) ShownVersion(build BuildID) v1alpha1.Version {
 		return s.Shown.DeprecatedVersions[i].Version
 	}
 	return v1alpha1.Version{}
+}
+
+// shownCompletion is when the history last saw a build become current; zero if it did not. Neither Temporal
+// 1.29 nor a record of the first release has that time.
+func (s *Snapshot) shownCompletion(build BuildID) time.Time {
+	for _, past := range s.Shown.History {
+		if past.BuildID == string(build) && past.Outcome == v1alpha1.RolloutCompleted && past.EndedAt != nil {
+			return past.EndedAt.Time
+		}
+	}
+	return time.Time{}
 }
 
 func (s *Snapshot) shownReason(conditionType v1alpha1.ConditionType) v1alpha1.Reason {

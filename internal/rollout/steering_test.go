@@ -234,6 +234,39 @@ func TestAnAbortStaysWithItsBuildAndAPauseDoesNot(t *testing.T) {
 	}
 }
 
+func TestRollbackGoesOnWhenTheSpecIsRevertedMeanwhile(t *testing.T) {
+	for _, strategy := range []v1alpha1.Strategy{v1alpha1.StrategyProgressive, v1alpha1.StrategyManual} {
+		s := newScene()
+		s.steps(10)
+		s.gated()
+		s.Spec.Strategy = strategy
+		s.v("v1").Record.Steering = Steering{Aborted: true, RollbackTo: "v2"}
+		s.save()
+		if does := actionsOf(Decide(s.Snapshot)); !strings.Contains(does, "v2") || !Decide(s.Snapshot).Route.Rollback || len(Decide(s.Snapshot).Holds) > 0 {
+			t.Errorf("under %s, it does %q", strategy, does)
+		}
+		// The version that still serves is the one that was aborted.
+		s.asks(v1alpha1.VerbRollback, "v2")
+		if answer := Decide(s.Snapshot).Actions[0].(Commit).Record.Answers[0]; answer.Accepted {
+			t.Errorf("a second rollback is answered with %q", answer.Message)
+		}
+	}
+}
+
+func TestRecordOfTheFirstReleaseIsBroughtUpToDate(t *testing.T) {
+	s := newScene()
+	s.add("v0", 10*time.Hour).drained(time.Minute).Remembered = true
+	s.Shown.History = []v1alpha1.RolloutRecord{{BuildID: "v0", Outcome: v1alpha1.RolloutCompleted, EndedAt: new(metav1.NewTime(ago(9 * time.Hour)))}}
+	s.v("v1").Record.DroppedQueues = []Queue{{"host/orders-v0-5d9c7b4f6-qq7zw", Activity}, {"orders-batch-queue", Activity}}
+	s.save()
+	if got := s.v("v0").Record.LastCurrent.Time; !got.Equal(ago(9 * time.Hour)) {
+		t.Errorf("on a server that does not say so, v0 was last current at %s", got)
+	}
+	if got := s.v("v1").Record.DroppedQueues; len(got) != 1 || got[0].Name != "orders-batch-queue" {
+		t.Errorf("the dropped queues are %v", got)
+	}
+}
+
 func TestRequestsThatCameWithTheObjectAreNotCarriedOut(t *testing.T) {
 	for _, verb := range Verbs {
 		s := newScene()

@@ -50,8 +50,24 @@ func TestGateInputMayNotBeRead(t *testing.T) {
 	f.await(notReady(v1alpha1.ReasonPlanGenerationFailed), saying("the gate's input"), saying("not for you"))
 	f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), saying("not for you"))
 	f.announced(v1alpha1.ReasonPlanGenerationFailed, 1)
+
+	// Nor does a stall outlast the retry that ends it.
+	w.prints(0, "abort orders")
+	f.edit(deadline(600))
+	f.await(aborted)
+	w.prints(0, "retry orders")
+	f.await(notReady(v1alpha1.ReasonPlanGenerationFailed), saying("not for you"))
 	allow()
 	f.await(ready)
+}
+
+func TestRunningGateQuotesNothingOnceItsInputHasChanged(t *testing.T) {
+	w := newWorld(t)
+	f := w.apply("orders", image("v1-activitiesfail"), w.gateFromSecret(`{"note": "warehouse"}`))
+	f.await(saying("the [redacted] does not answer"))
+	w.promises.keepSecret("warehouse")
+	f.edit(gate(""))
+	f.stays(saying("is running"))
 }
 
 func TestFailedGateRunsAgainOnlyForAnotherValueInItsSecret(t *testing.T) {

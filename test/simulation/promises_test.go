@@ -89,14 +89,15 @@ func (w *world) checkGrowth(build string, before routingBefore) {
 	if before.refundsOwner == billing && slices.Contains(queues, "refunds") && (!w.wasCurrent[build] && build == target || !w.troubled) {
 		w.require(w.asked(v1alpha1.VerbPromote, target) > 0, 4, "%s takes the queue of another worker deployment unasked", build)
 	}
+	named := slices.ContainsFunc(w.requests, func(r rollout.Request) bool { return string(r.To) == build })
 	if build != w.specified || w.invalid {
 		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "", 4, "traffic grows toward %s, which is not wanted", build)
-		w.require(!w.steered[build].withdrawn || slices.ContainsFunc(w.requests, func(r rollout.Request) bool { return string(r.To) == build }) || w.wasCurrent[build] && w.steered[build].served,
+		w.require(!w.steered[build].withdrawn || named || w.wasCurrent[build] && w.steered[build].served,
 			4, "a rollback goes to %s, which was taken out of service", build)
 		return
 	}
 	w.require(!w.steered[build].withdrawn, 4, "traffic grows toward %s, which was taken out of service", build)
-	if !w.wasCurrent[build] { // Otherwise it may be a rollback.
+	if !w.wasCurrent[build] && !named { // Otherwise it may be a rollback.
 		w.checkHolds(build, before.Routing)
 	}
 }
