@@ -6,6 +6,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/report"
@@ -25,6 +26,8 @@ type ledger struct {
 	wasCurrent map[string]bool
 	// lost has the versions that have lost a Deployment of which the controller had no copy that it trusts.
 	lost map[string]bool
+	// created has each version's groups that ever got a Deployment. One may be superseded before all have.
+	created map[string]sets.Set[workload.GroupName]
 	// shortcuts counts the steps of each version that ended early, and the Manual rollouts that went live.
 	shortcuts map[string]int
 	writes    int
@@ -49,7 +52,7 @@ type steered struct {
 func newLedger() ledger {
 	return ledger{
 		accepted: map[string]time.Time{}, steered: map[string]steered{}, wasCurrent: map[string]bool{}, lost: map[string]bool{},
-		shortcuts: map[string]int{}, readAt: map[string]bool{},
+		shortcuts: map[string]int{}, readAt: map[string]bool{}, created: map[string]sets.Set[workload.GroupName]{},
 	}
 }
 

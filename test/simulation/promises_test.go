@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -155,8 +156,10 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 		if after == nil || was != nil && *object.Spec.Replicas == 0 && *was.Spec.Replicas > 0 {
 			w.checkRemoval(object.Labels[workload.LabelBuildID])
 		}
-		if after == nil {
+		if build := string(workload.BuildOf(object)); after == nil {
 			w.noteDeletion(object)
+		} else if was == nil {
+			w.created[build] = sets.New(workload.GroupOf(object)).Union(w.created[build])
 		}
 		if was != nil && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
 			// Only a Connection may do that, and only with the address that it has now.

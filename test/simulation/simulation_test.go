@@ -192,7 +192,7 @@ func (w *world) unrest() string {
 		if !needed[build] {
 			return build + " is still there"
 		}
-		if build != target && served[build] < max(len(w.spec.WorkerGroups), 1) && !w.lost[build] {
+		if build != target && served[build] < max(len(w.created[build]), 1) && !w.lost[build] {
 			return build + " has a pinned workflow, and lacks pods"
 		}
 	}
