@@ -111,7 +111,10 @@ func (d *decision) holdForGate() {
 	mayStart := !d.plan.Held(HoldPods, HoldPollers, HoldUnknown, HoldDependency, HoldRecord)
 	v, due := d.target, d.judgeGates()
 	if (len(d.GateQueues(v)) == 0 || len(d.unpolledGateQueues()) > 0) && len(v.Queues()) > 0 {
-		d.holdForWorkflowQueue()
+		// A fault of the input must not come and go while the version registers its queues.
+		if d.holdForWorkflowQueue(); d.GateInput.Fault != nil {
+			d.holdForGateInput()
+		}
 		return
 	}
 	if len(due) == 0 && len(v.Queues()) > 0 {

@@ -155,6 +155,12 @@ func TestSteeringAndAnalysis(t *testing.T) {
 			s.counted(time.Hour, 0)
 			s.v("v2").polls(now, Queue{`say "hi"`, Workflow})
 		}},
+		{name: "an input that may not be read is named while the gate awaits its queue", holds: held(HoldUnknown, HoldPollers), says: "forbidden", arrange: func(s scene) {
+			s.gated()
+			s.GateInput = Failed[GateInput](&Fault{Kind: FaultRefused, Message: "forbidden"})
+			s.v("v1").Details.Value.Queues, s.v("v2").Details.Value.Queues = nil, nil
+			s.v("v2").polls(now, refundsQueue).Registration.Value.Created = ago(time.Second)
+		}},
 		{name: "a step ends on fresh counts", does: "make v2 current", arrange: func(s scene) { s.counted(time.Minute, 1) }},
 		{name: "and not on those from before its end", holds: held(HoldUnknown), says: "counts", arrange: func(s scene) {
 			s.counted(time.Minute, 1)

@@ -40,7 +40,7 @@ schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: t
 func (w *world) install(crd string) {
 	w.Helper()
 	w.kubectl("---\n"+crd, "apply", "--server-side", "-f", "-")
-	w.kubectl("---\n"+crd, "wait", "--for=condition=Established", "-f", "-")
+	w.awaitEstablished("---\n"+crd, "-")
 }
 
 func (w *world) setStatus(object, status string) {

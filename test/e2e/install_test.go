@@ -49,8 +49,17 @@ func emptyCluster(t *testing.T) *world {
 func (w *world) installCRDs() {
 	w.Helper()
 	w.kubectl("", "apply", "-f", "config/crd")
-	w.kubectl("", "wait", "--for=condition=Established", "-f", "config/crd")
+	w.awaitEstablished("", "config/crd")
 	must(w.cluster.Kubectl(w.ctx, "", "apply", "-f", "config/rbac", "-f", "config/policy"))(w)
+}
+
+// awaitEstablished tries again, because kubectl wait fails on a CRD that has no conditions yet.
+func (w *world) awaitEstablished(stdin, path string) {
+	w.Helper()
+	w.eventually("the CRDs to be established", func() bool {
+		_, err := w.cluster.Kubectl(w.ctx, stdin, "wait", "--for=condition=Established", "-f", path)
+		return err == nil
+	})
 }
 
 // startOwnController starts one for all namespaces of an empty cluster, with the chart's roles.

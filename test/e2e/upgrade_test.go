@@ -52,7 +52,7 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	tree, oldProgram, err := buildRelease(releases.First, w.cluster.Dir)
 	w.check(err)
 	w.kubectl("", "apply", "-f", filepath.Join(tree, "config/crd"))
-	w.kubectl("", "wait", "--for=condition=Established", "-f", filepath.Join(tree, "config/crd"))
+	w.awaitEstablished("", filepath.Join(tree, "config/crd"))
 	w.controller.Store(must(w.cluster.StartController(cluster.Controller{Program: oldProgram, Namespace: w.namespace, Config: w.cluster.Config}))(t))
 	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal}})
 	w.template("scaler", hpaTemplate, "")
