@@ -189,6 +189,16 @@ func TestConditionsAndEvents(t *testing.T) {
 			},
 			"Unknown WaitingForPollers, True WaitingForPollers", served, "",
 		},
+		{
+			"the spec is reverted, and the pollers were last read long ago", func(p *pass) {
+				p.release("v2", rollout.HoldPods)
+				p.store()
+				s := p.Snapshot
+				s.Target, s.FailingSince, p.Plan = "v1", now, rollout.Plan{Complete: true}
+				s.Queues[orders] = rollout.Failed[rollout.QueueState](outage)
+			},
+			"Unknown PollerStatusUnknown, False PollerStatusUnknown", "Unknown PollerStatusUnknown", "RolloutComplete",
+		},
 		{"Temporal fails for a moment", func(p *pass) { p.fail(outage, time.Second) }, "True RolloutComplete, False ActivePollers", served, ""},
 		{"and for long", func(p *pass) { p.fail(outage, time.Minute) }, "False TemporalStateFetchFailed, False PollerStatusUnknown", "Unknown PollerStatusUnknown", "TemporalStateFetchFailed!"},
 		{

@@ -188,6 +188,8 @@ func (r *reporter) polling(v *rollout.Version, q rollout.Queue, before v1alpha1.
 		return v1alpha1.PollingActive // Only a poll can have registered it, a moment ago.
 	case liveness == rollout.Quiet && v.Unlisted[q].Unwitnessed:
 		return v1alpha1.PollingUnknown
+	case liveness == rollout.Unread && before != v1alpha1.PollingNone && r.wouldTurnReadyOnOldReading(q):
+		return v1alpha1.PollingUnknown
 	case liveness == rollout.Unread && r.blip(), liveness == rollout.Quiet && s.Watched(v):
 		return cmp.Or(before, v1alpha1.PollingUnknown)
 	case liveness == rollout.Unread, !s.Watched(v):
@@ -198,6 +200,14 @@ func (r *reporter) polling(v *rollout.Version, q rollout.Queue, before v1alpha1.
 		return v1alpha1.PollingBusy
 	}
 	return v1alpha1.PollingNone
+}
+
+// wouldTurnReadyOnOldReading limits what a read that has only just failed may keep. Ready may stay True
+// meanwhile, but must not become so by what was seen before a long break.
+func (r *reporter) wouldTurnReadyOnOldReading(q rollout.Queue) bool {
+	s := r.Snapshot
+	return r.Plan.Complete && r.storedCondition(v1alpha1.ConditionReady).Status != metav1.ConditionTrue &&
+		s.Now.Sub(s.Queues[q].At) > 2*s.Settings.PollerFreshness
 }
 
 func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
