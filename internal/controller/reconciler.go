@@ -201,15 +201,20 @@ func (p *pass) reportPanic(ctx context.Context) {
 	panic(cause)
 }
 
-// fetch reads the object from the cache, unless that has yet to see our last status.
+// fetch reads the object from the cache, unless that is behind what we last wrote or read. An older object
+// would lack a request that has been answered, and the answer would be dropped.
 func (p *pass) fetch(ctx context.Context, key client.ObjectKey) error {
 	err := p.cached.Get(ctx, key, p.object)
-	if err == nil && !p.memory.status.seenIn(p.object) {
+	behind := err == nil && !p.memory.status.seenIn(p.object)
+	if behind {
 		p.object = &Stored{}
 		err = p.live.Get(ctx, key, p.object)
 	}
 	if err == nil && p.memory.uid != p.object.UID {
 		*p.memory = memory{uid: p.object.UID}
+	}
+	if err == nil && behind {
+		p.memory.status.reset([]client.Object{p.object}, nil)
 	}
 	return err
 }

@@ -150,3 +150,19 @@ func TestVersionsThatNeverHadTrafficStopWhileOthersAreRouted(t *testing.T) {
 		}
 	})
 }
+
+func TestRequestActsOnceAlthoughTheCacheThenShowsAnOlderObject(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.ramp("v1")
+		w.apply()
+		w.turn(0) // The cache has yet to see the status that this writes.
+		untilStatus := len(w.news)
+		w.ask(rollout.Request{Verb: v1alpha1.VerbPause})
+		w.pass()
+		w.catchUp(untilStatus)
+		w.pass()
+		if w.run(10 * time.Second); w.reason() != "Paused" || !w.object().Status.Answers[0].Accepted {
+			t.Errorf("Ready has the reason %s, and the answers are %+v", w.reason(), w.object().Status.Answers)
+		}
+	})
+}
