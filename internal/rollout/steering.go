@@ -175,6 +175,9 @@ func (s *Snapshot) rollBack(target *Version, to BuildID) (string, error) {
 		return "", fmt.Errorf(`%s is the target; "rollcall retry" or "rollcall promote" moves traffic to it`, to)
 	case older == nil || !older.HasDeployment() && to != s.Routing.Value.Current:
 		return "", fmt.Errorf("there is no version %q with a Deployment; apply its manifest instead", to)
+	case !older.Registration.Value.EverRouted && len(older.Groups) < len(target.Groups):
+		// It may have been superseded before all its Deployments were created.
+		return "", fmt.Errorf("version %s has never had traffic, and may lack some of its worker groups; apply its manifest instead", to)
 	case to == cmp.Or(steering.RollbackTo, s.Routing.Value.Current) && target.Withdrawn():
 		return "", fmt.Errorf("version %s serves already, or is about to", to)
 	}

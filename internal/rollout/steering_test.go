@@ -186,8 +186,13 @@ func TestRequestsThatMakeNoSenseAreAnsweredAndChangeNothing(t *testing.T) {
 		"no step of v2 has begun":           func(s scene) { s.asks(v1alpha1.VerbPromote, "v2") },
 		"does not know that verb":           func(s scene) { s.Spec.Requests = []Request{{Verb: "demote", Build: "v2"}} },
 		"the spec is invalid":               func(s scene) { s.breakSpec(); s.asks(v1alpha1.VerbPromote, "v2 full") },
-		"v2 is the target":                  func(s scene) { s.asks(v1alpha1.VerbRollback, "v2 to=v2") },
-		`managed by "a-person"`:             func(s scene) { s.Routing.Value.Manager = "a-person"; s.asks(v1alpha1.VerbAbort, "v2") },
+		"may lack some of its worker groups": func(s scene) {
+			s.grouped("flows", "gpu")
+			s.add("v0", time.Hour)
+			s.asks(v1alpha1.VerbRollback, "v2 to=v0")
+		},
+		"v2 is the target":      func(s scene) { s.asks(v1alpha1.VerbRollback, "v2 to=v2") },
+		`managed by "a-person"`: func(s scene) { s.Routing.Value.Manager = "a-person"; s.asks(v1alpha1.VerbAbort, "v2") },
 	} {
 		s := newScene()
 		arrange(s)
