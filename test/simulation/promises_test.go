@@ -168,6 +168,7 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 				9, "the pods of %s are restarted", object.Name)
 		}
 	case *appsv1.ControllerRevision:
+		w.noteRecord(object, after == nil)
 		w.checkRevision(object, after == nil)
 	case *metav1.PartialObjectMetadata:
 		if after != nil {
@@ -180,13 +181,19 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 			w.checkStatus(was, object)
 		}
 	case *corev1.Event:
-		w.note("  announces %s: %s", object.Reason, object.Message)
+		w.noteMessage(object.Message, "  announces %s", object.Reason)
 	}
 }
 
 func (w *world) checkStatus(was, is *controller.Stored) {
 	ready := ptr.Deref(meta.FindStatusCondition(is.Status.Conditions, "Ready"), metav1.Condition{})
-	w.note("  reports Ready=%s %s: %s", ready.Status, ready.Reason, ready.Message)
+	w.noteMessage(ready.Message, "  reports Ready=%s %s", ready.Status, ready.Reason)
+	for _, condition := range is.Status.Conditions {
+		w.noteDetail("    %s=%s %s", condition.Type, condition.Status, condition.Reason)
+	}
+	for _, problem := range is.Status.Problems {
+		w.noteDetail("    problem %s %s", problem.Reason, problem.BuildID)
+	}
 	w.require(!reflect.DeepEqual(was.Status, is.Status), 5, "a status is written that has not changed")
 	err := report.Conditions.Check(is.Status.Conditions, is.Generation)
 	w.require(err == nil && is.Status.ObservedGeneration == is.Generation, 6, "the conditions break the rules: %v", err)

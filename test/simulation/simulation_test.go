@@ -31,6 +31,8 @@ var (
 	from    = flag.Uint64("from", 1, "the first seed")
 	enough  = flag.Uint64("failures", 3, "after how many failed seeds to stop")
 	oneSeed = flag.Uint64("seed", 0, "run only this seed, and print its whole transcript")
+	// A change that is meant to keep the controller's behaviour must leave these files as they were.
+	actionsDir = flag.String("actions", "", "write the calls, writes and requeues of each seed to a file in this directory")
 )
 
 const eventsPerSeed = 20
@@ -49,6 +51,9 @@ func TestSimulation(t *testing.T) {
 			for seed := next.Add(1); seed <= last && failures.Load() < *enough; seed = next.Add(1) {
 				var w *world
 				synctest.Test(t, func(*testing.T) { w = newWorld(seed).simulate() })
+				if err := w.saveActions(seed); err != nil {
+					t.Fatal(err)
+				}
 				if *oneSeed != 0 {
 					t.Log("\n" + strings.Join(w.transcript, "\n"))
 				}

@@ -24,6 +24,7 @@ func (line) Close() error { return nil }
 func (l line) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) (err error) {
 	time.Sleep(time.Millisecond)
 	w, verb := worldOf(ctx), path.Base(method)
+	w.noteDetail("  calls %s", verb)
 	writes := !slices.ContainsFunc([]string{"Describe", "List", "Count", "Get"}, func(read string) bool { return strings.HasPrefix(verb, read) })
 	switch {
 	case w.temporalFault != nil:

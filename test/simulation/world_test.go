@@ -68,8 +68,9 @@ type world struct {
 	dependency func() dependency.Readiness
 
 	ledger
-	transcript []string
-	failed     bool
+	// transcript is all that happened. actions is the same without the text of messages, and with more detail.
+	transcript, actions []string
+	failed              bool
 }
 
 // process is one run of the controller.
@@ -132,7 +133,24 @@ func (w *world) pickQueues() []string {
 }
 
 func (w *world) note(format string, args ...any) {
-	w.transcript = append(w.transcript, fmt.Sprintf("%8.1fs  ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+	w.noteMessage("", format, args...)
+}
+
+// noteMessage is note for a line that ends with a message of the controller.
+func (w *world) noteMessage(message, format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	w.noteDetail("%s", line)
+	if message != "" {
+		line += ": " + message
+	}
+	w.transcript = append(w.transcript, fmt.Sprintf("%8.1fs  %s", time.Since(w.began).Seconds(), line))
+}
+
+// noteDetail adds a line only to the actions.
+func (w *world) noteDetail(format string, args ...any) {
+	if *actionsDir != "" {
+		w.actions = append(w.actions, time.Since(w.began).String()+" "+fmt.Sprintf(format, args...))
+	}
 }
 
 // object is nil once it is gone.
@@ -215,6 +233,7 @@ func (w *world) pass() {
 	w.beforePass()
 	result, err := w.running.Load().workers.Reconcile(w.ctx, w.request())
 	w.nextLook = result.RequeueAfter
+	w.noteDetail("  requeues after %s", result.RequeueAfter)
 	w.afterPass(err)
 	if !w.dead {
 		_, _ = w.running.Load().templates.Reconcile(w.ctx, w.request()) // It is tried again at each turn.
