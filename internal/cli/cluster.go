@@ -106,8 +106,8 @@ func explained(err error) error {
 	return err
 }
 
-// surround adds the pods, and whether any controller is at work. The user may be allowed neither.
-func (c *cluster) surround(ctx context.Context, w view.Worker) view.Worker {
+// addPodsAndController adds the pods, and whether any controller is at work. The user may be allowed neither.
+func (c *cluster) addPodsAndController(ctx context.Context, w view.Worker) view.Worker {
 	var pods corev1.PodList
 	if err := c.children(ctx, w.WorkerDeployment, &pods); apierrors.IsForbidden(err) {
 		w.Notes = append(w.Notes, "You may not list pods, so they are left out.")
@@ -115,7 +115,7 @@ func (c *cluster) surround(ctx context.Context, w view.Worker) view.Worker {
 		w.Notes = append(w.Notes, fmt.Sprintf("Pods are left out: %v.", err))
 	}
 	controllers := c.controllers(ctx)
-	if w.Pods, w.Unattended = pods.Items, controllers.absence(w); controllers.err != nil && w.Unattended == "" {
+	if w.Pods, w.NoController = pods.Items, controllers.whyNoController(w); controllers.err != nil && w.NoController == "" {
 		w.Notes = append(w.Notes, "You may not read the controller's own status, so whether it runs was not checked.")
 	}
 	return w

@@ -57,8 +57,8 @@ func (c *cluster) controllers(ctx context.Context) (found installations) {
 	return found
 }
 
-// absence says how we know that no controller serves an object; empty if one does, or may.
-func (found installations) absence(w view.Worker) string {
+// whyNoController says how we know that no controller serves an object; empty if one does, or may.
+func (found installations) whyNoController(w view.Worker) string {
 	const patience = 30 * time.Second
 	if found.err != nil {
 		changed := w.CreationTimestamp.Time

@@ -46,7 +46,7 @@ func doctorCommand(kube kubeFlags) *cobra.Command {
 		c.health(controllers)
 		c.permissions(ctx, controllers)
 		c.connections(ctx)
-		c.rivals(ctx, controllers)
+		c.upstreamController(ctx, controllers)
 		return c.report(command, *output)
 	}
 	return command
@@ -71,17 +71,17 @@ func (c *checkup) crds(ctx context.Context) {
 		crd, current, err := release.ReadCRD(ctx, c, resource)
 		switch {
 		case apierrors.IsNotFound(err):
-			c.say(fault, "%s is not installed. Install the chart, or install.yaml.", crd.Name)
+			c.say(failed, "%s is not installed. Install the chart, or install.yaml.", crd.Name)
 		case c.unreadable(err):
 			return
 		case !current:
-			c.say(fault, "%s is older than this program, or not Rollcall's. Upgrade the chart.", crd.Name)
+			c.say(failed, "%s is older than this program, or not Rollcall's. Upgrade the chart.", crd.Name)
 		}
 	}
 	c.otherwise("All are installed, and new enough.")
 	err := c.Get(ctx, client.ObjectKey{Name: "rollcall-template-author"}, &admissionv1.ValidatingAdmissionPolicyBinding{})
 	if apierrors.IsNotFound(err) {
-		c.say(notice, "The admission policy rollcall-template-author is not bound, so a template can create what its author may not.")
+		c.say(warning, "The admission policy rollcall-template-author is not bound, so a template can create what its author may not.")
 	}
 }
 
@@ -89,12 +89,12 @@ func (c *checkup) health(controllers installations) {
 	if c.check = "Controller"; c.unreadable(controllers.err) {
 		return
 	}
-	stopped := notice
+	stopped := warning
 	if !slices.ContainsFunc(controllers.all, installation.alive) {
-		stopped = fault
+		stopped = failed
 	}
 	if len(controllers.all) == 0 {
-		c.say(fault, "No controller has led here yet. Install the chart, or install.yaml. After a switch, allow it 20 s to get the Lease.")
+		c.say(failed, "No controller has led here yet. Install the chart, or install.yaml. After a switch, allow it 20 s to get the Lease.")
 	}
 	for _, i := range controllers.all {
 		version := "of an unknown release"
@@ -107,16 +107,16 @@ func (c *checkup) health(controllers installations) {
 		case !i.alive():
 			c.say(stopped, "That in the namespace %s has stopped. If it was uninstalled, delete its ControllerStatus.", i.Namespace).Fix = pods
 		case available == nil || available.Status != metav1.ConditionTrue:
-			c.say(fault, "That in the namespace %s is not available. %s", i.Namespace, ptr.Deref(available, metav1.Condition{}).Message).Fix = pods
+			c.say(failed, "That in the namespace %s is not available. %s", i.Namespace, ptr.Deref(available, metav1.Condition{}).Message).Fix = pods
 		case degraded != nil && degraded.Status == metav1.ConditionTrue:
-			c.say(fault, "That in the namespace %s is degraded. %s", i.Namespace, degraded.Message)
+			c.say(failed, "That in the namespace %s is degraded. %s", i.Namespace, degraded.Message)
 		default:
-			c.say(fine, "Rollcall %s runs in the namespace %s, and serves %s.", version, i.Namespace, cmp.Or(strings.Join(i.namespaces(), ", "), "all namespaces"))
+			c.say(passed, "Rollcall %s runs in the namespace %s, and serves %s.", version, i.Namespace, cmp.Or(strings.Join(i.namespaces(), ", "), "all namespaces"))
 		}
 		if slices.ContainsFunc(controllers.all, func(other installation) bool {
 			return other.Namespace < i.Namespace && other.alive() && i.alive() && incumbent.Leader{Namespaces: other.namespaces()}.Serves(i.namespaces()...)
 		}) {
-			c.say(fault, "It shares a namespace with another installation. Give each its own, with rbac.restrictWatchNamespaces.")
+			c.say(failed, "It shares a namespace with another installation. Give each its own, with rbac.restrictWatchNamespaces.")
 		}
 	}
 }
@@ -133,9 +133,9 @@ func (c *checkup) permissions(ctx context.Context, controllers installations) {
 		}
 		lacking, err := c.lacks(ctx, &pod, i.namespaces())
 		if len(lacking) > 0 {
-			c.say(fault, "The ServiceAccount %s/%s may not %s. Upgrade the chart, or see config/rbac.", pod.Namespace, pod.Spec.ServiceAccountName, strings.Join(lacking, ", "))
+			c.say(failed, "The ServiceAccount %s/%s may not %s. Upgrade the chart, or see config/rbac.", pod.Namespace, pod.Spec.ServiceAccountName, strings.Join(lacking, ", "))
 		} else if !c.unreadable(err) {
-			c.say(fine, "The ServiceAccount %s/%s has all that it needs.", pod.Namespace, pod.Spec.ServiceAccountName)
+			c.say(passed, "The ServiceAccount %s/%s has all that it needs.", pod.Namespace, pod.Spec.ServiceAccountName)
 		}
 	}
 	for _, need := range []struct{ verb, group, resource, purpose string }{
@@ -145,7 +145,7 @@ func (c *checkup) permissions(ctx context.Context, controllers installations) {
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: c.namespace, Verb: need.verb, Group: need.group, Resource: need.resource},
 		}}
 		if !c.unreadable(c.Create(ctx, review)) && !review.Status.Allowed {
-			c.say(notice, "You may not %s %s in the namespace %s, and so cannot %s its rollouts.", need.verb, need.resource, c.namespace, need.purpose)
+			c.say(warning, "You may not %s %s in the namespace %s, and so cannot %s its rollouts.", need.verb, need.resource, c.namespace, need.purpose)
 		}
 	}
 	c.otherwise("You may see and steer rollouts in the namespace %s.", c.namespace)
@@ -198,17 +198,17 @@ func (c *checkup) connections(ctx context.Context) {
 	for _, connection := range list.Items {
 		switch ready := meta.FindStatusCondition(connection.Status.Conditions, string(v1alpha1.ConditionReady)); {
 		case ready == nil || connection.Status.ObservedGeneration != connection.Generation:
-			c.say(notice, "%s/%s: no controller has tried it.", connection.Namespace, connection.Name)
+			c.say(warning, "%s/%s: no controller has tried it.", connection.Namespace, connection.Name)
 		case ready.Status == metav1.ConditionUnknown:
-			c.say(notice, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
+			c.say(warning, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
 		case ready.Status == metav1.ConditionFalse:
-			c.say(fault, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
+			c.say(failed, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
 		}
 	}
 	c.otherwise("%d of %[1]d are ready.", len(list.Items))
 }
 
-func (c *checkup) rivals(ctx context.Context, controllers installations) {
+func (c *checkup) upstreamController(ctx context.Context, controllers installations) {
 	c.check = incumbent.Name
 	leaders, err := (&incumbent.Finder{Reader: c, Writer: c}).Leaders(ctx)
 	if c.unreadable(err) {
@@ -216,14 +216,14 @@ func (c *checkup) rivals(ctx context.Context, controllers installations) {
 	}
 	for _, leader := range leaders {
 		// A Rollcall in its own namespace waits for its Lease, and so has no status yet.
-		overlap := notice
+		overlap := warning
 		if !slices.ContainsFunc(controllers.all, func(i installation) bool { return i.alive() && !leader.Serves(i.namespaces()...) }) {
-			overlap = fault
+			overlap = failed
 		}
 		c.say(overlap, "Its pod %s still holds the Lease. Rollcall leaves the namespaces that it serves alone.", leader.Pod)
 	}
 	if len(leaders) == 0 {
-		c.webhooks(ctx, notice, "If it is a leftover, remove it:")
+		c.webhooks(ctx, warning, "If it is a leftover, remove it:")
 	}
 	c.otherwise("It does not run, and has left no webhook.")
 }

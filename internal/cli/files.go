@@ -58,17 +58,17 @@ func readManifests(ctx context.Context, paths []string, stdin io.Reader, namespa
 				errs = append(errs, fmt.Errorf("%s:%d: the key %.100q is there twice; remove one", path, line, key))
 				continue
 			}
-			flaws, err := m.add(ctx, object, namespace)
-			for _, flaw := range flaws {
-				errs = append(errs, fmt.Errorf("%s:%d: %s: %s", path, object.Line(flaw.Field), cmp.Or(flaw.Field, object.GetKind()), flaw.Detail))
+			problems, err := m.add(ctx, object, namespace)
+			for _, problem := range problems {
+				errs = append(errs, fmt.Errorf("%s:%d: %s: %s", path, object.Line(problem.Field), cmp.Or(problem.Field, object.GetKind()), problem.Detail))
 			}
 			if err != nil {
 				errs = append(errs, fmt.Errorf("%s:%d: %w", path, object.Line(""), err))
 			}
 		}
 	}
-	const maxFlaws = 50
-	return m, Failed(errors.Join(errs[:min(len(errs), maxFlaws)]...))
+	const maxProblems = 50
+	return m, Failed(errors.Join(errs[:min(len(errs), maxProblems)]...))
 }
 
 // expand replaces a directory by the manifests in it, as kubectl does.
@@ -106,15 +106,15 @@ func concernsUs(object manifest.Object) bool {
 		(kind.Version == v1alpha1.GroupVersion.Version || slices.Contains(manifest.Kinds, kind.Kind) || migrate.NewKinds[kind.Kind] != "")
 }
 
-func (m *manifests) add(ctx context.Context, object manifest.Object, namespace string) ([]manifest.Flaw, error) {
+func (m *manifests) add(ctx context.Context, object manifest.Object, namespace string) ([]manifest.Problem, error) {
 	switch kind := object.GroupVersionKind(); {
 	case kind.Version != v1alpha1.GroupVersion.Version:
-		return []manifest.Flaw{{Field: "apiVersion", Detail: "must be " + v1alpha1.GroupVersion.String()}}, nil
+		return []manifest.Problem{{Field: "apiVersion", Detail: "must be " + v1alpha1.GroupVersion.String()}}, nil
 	case migrate.NewKinds[kind.Kind] != "":
-		return []manifest.Flaw{{Field: "kind", Detail: `this is an old kind; "rollcall migrate" renames it`}}, nil
+		return []manifest.Problem{{Field: "kind", Detail: `this is an old kind; "rollcall migrate" renames it`}}, nil
 	}
-	if flaws, err := manifest.Admit(ctx, object.Unstructured); err != nil || len(flaws) > 0 {
-		return flaws, err
+	if problems, err := manifest.Admit(ctx, object.Unstructured); err != nil || len(problems) > 0 {
+		return problems, err
 	}
 	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace, metav1.NamespaceDefault))
 	data, err := object.MarshalJSON()

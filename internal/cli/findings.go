@@ -15,10 +15,10 @@ import (
 type result string
 
 const (
-	fine      result = "OK"
+	passed    result = "OK"
 	unchecked result = "Unchecked"
-	notice    result = "Warning"
-	fault     result = "Failed"
+	warning   result = "Warning"
+	failed    result = "Failed"
 )
 
 type finding struct {
@@ -44,7 +44,7 @@ func (c *checkup) say(r result, format string, args ...any) *finding {
 // otherwise says that all is well, if this check has found nothing to say.
 func (c *checkup) otherwise(format string, args ...any) {
 	if len(c.findings) == 0 || c.findings[len(c.findings)-1].Check != c.check {
-		c.say(fine, format, args...)
+		c.say(passed, format, args...)
 	}
 }
 
@@ -63,13 +63,13 @@ func (c *checkup) report(command *cobra.Command, output format) error {
 			if i == 0 || f.Check != c.findings[i-1].Check {
 				s.Heading(f.Check)
 			}
-			s.Mark(0, map[result]view.Tone{fine: view.Good, unchecked: view.Idle, notice: view.Warning, fault: view.Bad}[f.Result], "%s", f.Message)
+			s.Mark(0, map[result]view.Tone{passed: view.Good, unchecked: view.Idle, warning: view.Warning, failed: view.Bad}[f.Result], "%s", f.Message)
 			if len(f.Fix) > 0 {
 				s.Command(f.Fix...)
 			}
 		}
 	})
-	if err == nil && slices.ContainsFunc(c.findings, func(f finding) bool { return f.Result == fault }) {
+	if err == nil && slices.ContainsFunc(c.findings, func(f finding) bool { return f.Result == failed }) {
 		return exit{code: exitFailed}
 	}
 	return err

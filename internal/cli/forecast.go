@@ -18,9 +18,9 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// forecast is what the controller would do to the Deployments. It comes from the controller's own
+// prediction is what the controller would do to the Deployments. It comes from the controller's own
 // decision, made without Temporal.
-type forecast struct {
+type prediction struct {
 	*rollout.Snapshot
 	created []*appsv1.Deployment
 	// restarted, updated, scaled and removed are names of Deployments.
@@ -33,16 +33,16 @@ type family struct {
 	revisions   appsv1.ControllerRevisionList
 }
 
-func (c *cluster) family(ctx context.Context, object *v1alpha1.WorkerDeployment) (f family, err error) {
+func (c *cluster) listChildren(ctx context.Context, object *v1alpha1.WorkerDeployment) (f family, err error) {
 	if err := c.children(ctx, object, &f.revisions); err != nil && !apierrors.IsForbidden(err) {
 		return f, err
 	}
 	return f, c.children(ctx, object, &f.deployments)
 }
 
-func foresee(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSpec, children family) forecast {
+func predict(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSpec, children family) prediction {
 	now := time.Now()
-	f := forecast{Snapshot: &rollout.Snapshot{Began: now, Now: now, Spec: rollout.ParseSpec(object), Shown: object.Status}}
+	f := prediction{Snapshot: &rollout.Snapshot{StartedAt: now, Now: now, Spec: rollout.ParseSpec(object), StoredStatus: object.Status}}
 	f.Settings.VersionLimit = len(children.deployments.Items) + 2 // Ours is the controller's to know.
 	f.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{f.Spec.Connection: rollout.Found(connection, now)}
 	f.AddChildren(rollout.GroupRevisions(children.revisions.Items), children.deployments.Items, nil, nil)
@@ -66,7 +66,7 @@ func foresee(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSp
 }
 
 // resize adds what the decision leaves out, which without Temporal takes no pod away.
-func (f *forecast) resize(target *rollout.Version) {
+func (f *prediction) resize(target *rollout.Version) {
 	for _, g := range target.Groups {
 		i := slices.IndexFunc(f.Spec.Groups, func(group workload.Group) bool { return group.Name == g.Name })
 		if g.Deployment == nil {

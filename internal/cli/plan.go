@@ -106,12 +106,12 @@ func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.Worke
 		}
 		live = workerOf(stored)
 		object.UID, object.Status = live.UID, live.Status
-		children, err = c.family(ctx, object)
+		children, err = c.listChildren(ctx, object)
 	}
 	if err != nil {
 		return p, explained(err)
 	}
-	f := foresee(object, connection, children)
+	f := predict(object, connection, children)
 	if was := live.Spec.WorkerOptions.TemporalNamespace; was != "" && was != f.Spec.Worker.TemporalNamespace {
 		f.Spec.Invalid = errors.New("spec.workerOptions.temporalNamespace cannot be changed; create another WorkerDeployment")
 	}
@@ -151,7 +151,7 @@ func stepsOf(spec rollout.Spec) (steps []string) {
 		steps = append(steps, fmt.Sprintf("Run the gate %s.", spec.Gate.WorkflowType))
 	}
 	for _, step := range spec.Steps {
-		text := fmt.Sprintf("Give it %g%% of new workflows for %s", step.Share, rollout.Brief(step.Pause))
+		text := fmt.Sprintf("Give it %g%% of new workflows for %s", step.Share, rollout.FormatDuration(step.Pause))
 		if spec.Analysis != nil {
 			text += ", under analysis"
 		}
@@ -163,7 +163,7 @@ func stepsOf(spec rollout.Spec) (steps []string) {
 	return append(steps, "Make it current.")
 }
 
-func (p *plan) compare(f forecast, how v1alpha1.Rollout, live view.Worker) {
+func (p *plan) compare(f prediction, how v1alpha1.Rollout, live view.Worker) {
 	if live.UID != "" {
 		p.Changes = templateChanges(rollout.ParseSpec(live.WorkerDeployment), f.Spec)
 	}
@@ -182,7 +182,7 @@ func (p *plan) compare(f forecast, how v1alpha1.Rollout, live view.Worker) {
 		if slices.ContainsFunc(live.Status.History, func(r v1alpha1.RolloutRecord) bool {
 			return r.BuildID == build && r.Outcome == v1alpha1.RolloutCompleted
 		}) {
-			p.Notes = append(p.Notes, fmt.Sprintf("%s has been current. Going back to it within %s of when it was replaced skips the gate and the steps.", build, rollout.Brief(f.Spec.RollbackWindow)))
+			p.Notes = append(p.Notes, fmt.Sprintf("%s has been current. Going back to it within %s of when it was replaced skips the gate and the steps.", build, rollout.FormatDuration(f.Spec.RollbackWindow)))
 		}
 	case len(f.restarted)+len(f.created)+len(f.removed) > 0:
 		p.Effect, p.Summary, p.Steps = effectInPlace, "This changes pods in place, with no gate and no ramp.", nil
@@ -204,7 +204,7 @@ func (p *plan) compare(f forecast, how v1alpha1.Rollout, live view.Worker) {
 	}
 }
 
-func (m *manifests) render(f forecast) (children []runtime.Object, err error) {
+func (m *manifests) render(f prediction) (children []runtime.Object, err error) {
 	for _, deployment := range f.created {
 		children = append(children, deployment)
 		for _, template := range m.templates {
@@ -213,7 +213,7 @@ func (m *manifests) render(f forecast) (children []runtime.Object, err error) {
 				rollout.JudgeCopy(template.Spec, false, rollout.Host{Place: place}) == rollout.CopyUnwanted {
 				continue
 			}
-			copied, err := workload.RenderCopy(template, place, false)
+			copied, err := workload.RenderResource(template, place, false)
 			if err == nil {
 				err = manifest.CheckQuantities(copied.Unstructured)
 			}

@@ -59,9 +59,9 @@ func listCommand(kube kubeFlags) *cobra.Command {
 		controllers, workers := c.controllers(command.Context()), make([]view.Worker, len(list.Items))
 		for i := range list.Items {
 			workers[i] = workerOf(&list.Items[i])
-			workers[i].Unattended = controllers.absence(workers[i])
+			workers[i].NoController = controllers.whyNoController(workers[i])
 		}
-		view.SortByTrouble(workers)
+		view.SortWorstFirst(workers)
 		typed := v1alpha1.WorkerDeploymentList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []v1alpha1.WorkerDeployment{}}
 		for _, w := range workers {
 			typed.Items = append(typed.Items, forPrograms(w))
@@ -85,7 +85,7 @@ func getCommand(kube kubeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if w = c.surround(ctx, w); *live {
+		if w = c.addPodsAndController(ctx, w); *live {
 			return c.redraw(ctx, command.OutOrStdout(), w)
 		}
 		return output.print(command, forPrograms(w), func(s *view.Screen) { s.Get(w) })
@@ -104,7 +104,7 @@ func (c *cluster) redraw(ctx context.Context, out io.Writer, w view.Worker) erro
 				lines = append(lines[:height-2], "… more, in a taller window")
 			}
 			fmt.Fprint(out, ansi.CursorHomePosition+strings.Join(lines, ansi.EraseLineRight+"\n")+ansi.EraseLineRight+"\n"+ansi.EraseScreenBelow)
-		} else if state := fmt.Sprint(w.ResourceVersion, w.Unattended, w.Notes); state != drawn {
+		} else if state := fmt.Sprint(w.ResourceVersion, w.NoController, w.Notes); state != drawn {
 			drawn = state
 			fmt.Fprintln(out, screen.String())
 		}
@@ -117,7 +117,7 @@ func (c *cluster) redraw(ctx context.Context, out io.Writer, w view.Worker) erro
 		if _, gone := errors.AsType[missing](err); gone {
 			return Failed(fmt.Errorf("%s was deleted", w.Name))
 		} else if err == nil {
-			w = c.surround(ctx, next)
+			w = c.addPodsAndController(ctx, next)
 		} else {
 			w.Notes = []string{fmt.Sprintf("This is out of date: %v.", err)}
 		}
@@ -149,7 +149,7 @@ func whyCommand(kube kubeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		w = c.surround(ctx, w)
+		w = c.addPodsAndController(ctx, w)
 		explanation := c.explain(ctx, w, nil)
 		return output.print(command, explanation, func(s *view.Screen) { s.Why(w, explanation) })
 	})
@@ -162,7 +162,7 @@ func (c *cluster) explain(ctx context.Context, w view.Worker, path []string) vie
 	cycle := w.Condition(v1alpha1.ConditionDependenciesReady).Reason == string(v1alpha1.ReasonDependencyCycle)
 	if ref := w.Unready(); ref != nil && ref.Kind == workerKind && !cycle && !slices.Contains(path, ref.Name) {
 		if awaited, err := c.worker(ctx, ref.Name); err == nil {
-			around.Awaited = new(c.explain(ctx, c.surround(ctx, awaited), append(path, w.Name)))
+			around.Awaited = new(c.explain(ctx, c.addPodsAndController(ctx, awaited), append(path, w.Name)))
 		}
 	}
 	return view.Explain(w, around)

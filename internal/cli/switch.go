@@ -47,9 +47,9 @@ func checkSwitch(command *cobra.Command, kube kubeFlags, output format) error {
 	}
 	s.identity(ctx)
 	s.check = "Leftovers"
-	s.webhooks(ctx, notice, `"helm upgrade" of the same release removes it. Otherwise, after the switch:`)
+	s.webhooks(ctx, warning, `"helm upgrade" of the same release removes it. Otherwise, after the switch:`)
 	if crd, ours, err := release.ReadCRD(ctx, s, "workerdeployments"); err == nil && !ours && crd.Annotations["meta.helm.sh/release-name"] != "" {
-		s.say(notice, "The Helm release %s owns the CRDs. Pass --take-ownership --server-side=true --force-conflicts to Helm, and never uninstall that release: it may delete every object.",
+		s.say(warning, "The Helm release %s owns the CRDs. Pass --take-ownership --server-side=true --force-conflicts to Helm, and never uninstall that release: it may delete every object.",
 			crd.Annotations["meta.helm.sh/release-name"])
 	}
 	s.otherwise("Nothing is in the way.")
@@ -73,7 +73,7 @@ func (s *switching) objects(ctx context.Context, namespace string) error {
 				continue
 			}
 			if seen[object.GetKind()+name] = true; object.GetKind() != kind {
-				s.say(fault, `%s %s is of an old kind, and is not served until a %s has its name. Rewrite its manifest with "rollcall migrate", and apply that without pruning this one.`, kind, name, object.GetKind())
+				s.say(failed, `%s %s is of an old kind, and is not served until a %s has its name. Rewrite its manifest with "rollcall migrate", and apply that without pruning this one.`, kind, name, object.GetKind())
 			}
 			if err := s.admit(ctx, object, kind+" "+name); err != nil {
 				return err
@@ -88,18 +88,18 @@ func (s *switching) admit(ctx context.Context, object *unstructured.Unstructured
 	if manager, _, _ := unstructured.NestedString(object.Object, "status", "managerIdentity"); manager != "" {
 		s.managers[manager]++
 	}
-	flaws, err := manifest.Admit(ctx, object)
-	for _, flaw := range flaws {
-		if flaw.Unknown {
-			s.say(fault, "%s: the field %s would be dropped.", name, flaw.Field)
+	problems, err := manifest.Admit(ctx, object)
+	for _, problem := range problems {
+		if problem.Unknown {
+			s.say(failed, "%s: the field %s would be dropped.", name, problem.Field)
 		} else {
-			s.say(notice, "%s: %s would be refused on a new apply: %s.", name, cmp.Or(flaw.Field, "it"), flaw.Detail)
+			s.say(warning, "%s: %s would be refused on a new apply: %s.", name, cmp.Or(problem.Field, "it"), problem.Detail)
 		}
 	}
 	data, _ := object.MarshalJSON() // It was decoded from JSON.
 	if err == nil {
 		if err := s.keep(object.GetKind(), data); err != nil {
-			s.say(fault, "%s cannot be read, and would be Stalled: %v.", name, err)
+			s.say(failed, "%s cannot be read, and would be Stalled: %v.", name, err)
 		}
 	}
 	return err
@@ -111,22 +111,22 @@ func (s *switching) pods(ctx context.Context) error {
 		name, ref := object.Namespace+"/"+object.Name, rollout.ParseSpec(object).Connection
 		connection, found := s.manifests.connections[keyOf(object.Namespace, ref)]
 		if !found {
-			s.say(notice, "%s: %s does not exist, so its pods would be left as they are.", name, ref)
+			s.say(warning, "%s: %s does not exist, so its pods would be left as they are.", name, ref)
 			continue
 		}
-		children, err := s.family(ctx, object)
+		children, err := s.listChildren(ctx, object)
 		if err != nil {
 			return err
 		}
-		f := foresee(object, connection, children)
+		f := predict(object, connection, children)
 		if f.Spec.Invalid != nil {
-			s.say(fault, "%s would be Stalled: %v.", name, f.Spec.Invalid)
+			s.say(failed, "%s would be Stalled: %v.", name, f.Spec.Invalid)
 		}
 		if len(f.created) > 0 {
-			s.say(fault, "%s: no Deployment has the build ID %s, so one ordinary rollout would start. Releases before v1.6 hashed differently.", name, f.Target)
+			s.say(failed, "%s: no Deployment has the build ID %s, so one ordinary rollout would start. Releases before v1.6 hashed differently.", name, f.Target)
 		}
 		for _, deployment := range f.restarted {
-			s.say(fault, "%s: the pods of Deployment %s would restart, since it was not rendered from this template and Connection.", name, deployment)
+			s.say(failed, "%s: the pods of Deployment %s would restart, since it was not rendered from this template and Connection.", name, deployment)
 		}
 	}
 	s.otherwise("None would restart, in %s.", view.Count(len(s.workers), workerKind))
@@ -146,7 +146,7 @@ func (s *switching) identity(ctx context.Context) {
 		}
 		identity := prefix + "/" + string(home.UID)
 		name, _, _ := strings.Cut(prefix, "/")
-		s.say(fine, "Rollcall has the same one as the release %s in the namespace %s. Under any other name or namespace, pin it with the chart's managerIdentity, which passes:", name, home.Name).Fix =
+		s.say(passed, "Rollcall has the same one as the release %s in the namespace %s. Under any other name or namespace, pin it with the chart's managerIdentity, which passes:", name, home.Name).Fix =
 			[]string{"--manager-identity=" + rollout.ShellQuote(identity)}
 		for _, ours := range append(incumbent.FormerIdentities(identity), identity) {
 			delete(s.managers, ours)
@@ -154,7 +154,7 @@ func (s *switching) identity(ctx context.Context) {
 	}
 	delete(s.managers, incumbent.Name)
 	for _, manager := range slices.Sorted(maps.Keys(s.managers)) {
-		s.say(notice, "%s would be ManagedElsewhere. If this identity is your controller's, pin it:", view.Count(s.managers[manager], workerKind)).Fix =
+		s.say(warning, "%s would be ManagedElsewhere. If this identity is your controller's, pin it:", view.Count(s.managers[manager], workerKind)).Fix =
 			[]string{"--manager-identity=" + rollout.ShellQuote(manager)}
 	}
 	s.otherwise("No routing has a manager, so there is nothing to pin.")

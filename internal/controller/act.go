@@ -34,11 +34,11 @@ func (p *pass) act(ctx context.Context, actions []rollout.Action) []rollout.Outc
 		outcome := p.perform(ctx, action, token)
 		outcome.Action, outcome.At = action, time.Now()
 		logAction(ctx, outcome)
-		if outcome.Deployment != nil && outcome.Fault == nil {
+		if outcome.Deployment != nil && outcome.Err == nil {
 			updated[outcome.Deployment.Name] = outcome.Deployment
 		}
 		if routes {
-			token, routingFailed = outcome.Token, outcome.Fault != nil
+			token, routingFailed = outcome.Token, outcome.Err != nil
 		}
 		outcomes = append(outcomes, outcome)
 	}
@@ -49,32 +49,32 @@ func (p *pass) perform(ctx context.Context, action rollout.Action, token []byte)
 	switch a := action.(type) {
 	case rollout.CreateDeployment:
 		o.Deployment = a.Deployment.DeepCopy()
-		o.Fault = kubernetesFault(p.memory.deployments.wrote(o.Deployment, p.cached.Create(ctx, o.Deployment)))
+		o.Err = kubernetesFault(p.memory.deployments.wrote(o.Deployment, p.cached.Create(ctx, o.Deployment)))
 	case rollout.UpdateDeployment:
 		// A child without an owner may be one that --cascade=orphan has just set free.
 		if metav1.IsControlledBy(a.To, p.object) && !metav1.IsControlledBy(a.From, p.object) {
-			if o.Fault = p.confirmUnchanged(ctx); o.Fault != nil {
+			if o.Err = p.confirmUnchanged(ctx); o.Err != nil {
 				return o
 			}
 		}
-		o.Deployment, o.Fault = p.patch(ctx, a.From, a.To)
+		o.Deployment, o.Err = p.patch(ctx, a.From, a.To)
 	case rollout.ScaleDeployment:
 		scaled := *a.Deployment
 		scaled.Spec.Replicas = &a.Replicas
-		o.Deployment, o.Fault = p.patch(ctx, a.Deployment, &scaled)
+		o.Deployment, o.Err = p.patch(ctx, a.Deployment, &scaled)
 	case rollout.DeleteDeployment:
 		err := p.cached.Delete(ctx, a.Deployment.DeepCopy(), client.Preconditions{UID: &a.Deployment.UID})
-		o.Fault = kubernetesFault(p.memory.deployments.deleted(a.Deployment, err))
-	case rollout.Protect:
-		o.Fault = kubernetesFault(p.memory.status.wrote(p.object, p.setFinalizer(ctx, p.object, true)))
-	case rollout.Release:
-		o.Fault = kubernetesFault(p.release(ctx, a))
-	case rollout.Remember:
-		o.RevisionHash, o.Fault = p.remember(ctx, a)
-	case rollout.Commit:
-		o.RevisionHash, o.Fault = p.remember(ctx, a.Remember)
-	case rollout.Forget:
-		o.Fault = kubernetesFault(p.forget(ctx, p.revisions[a.Build]))
+		o.Err = kubernetesFault(p.memory.deployments.deleted(a.Deployment, err))
+	case rollout.AddFinalizer:
+		o.Err = kubernetesFault(p.memory.status.wrote(p.object, p.setFinalizer(ctx, p.object, true)))
+	case rollout.RemoveFinalizer:
+		o.Err = kubernetesFault(p.release(ctx, a))
+	case rollout.SaveRevision:
+		o.RevisionHash, o.Err = p.remember(ctx, a)
+	case rollout.CommitRecord:
+		o.RevisionHash, o.Err = p.remember(ctx, a.SaveRevision)
+	case rollout.DeleteRevision:
+		o.Err = kubernetesFault(p.forget(ctx, p.revisions[a.Build]))
 	default:
 		return p.performInTemporal(ctx, action, token)
 	}
@@ -85,28 +85,28 @@ func (p *pass) performInTemporal(ctx context.Context, action rollout.Action, tok
 	temporal := p.temporal[p.homeOf(p.snapshot.Version(action.Version()))]
 	switch a := action.(type) {
 	case rollout.StartGate:
-		o.RunID, o.Fault = temporal.StartGate(ctx, p.snapshot.Spec.Worker.GateID(a.Build, a.Queue), a)
+		o.RunID, o.Err = temporal.StartGate(ctx, p.snapshot.Spec.Worker.GateID(a.Build, a.Queue), a)
 	case rollout.EndGate:
-		o.Fault = temporal.EndGate(ctx, a.Run)
+		o.Err = temporal.EndGate(ctx, a.Run)
 	case rollout.ClaimManager:
-		o.Token, o.Fault = temporal.ClaimManager(ctx, token)
+		o.Token, o.Err = temporal.ClaimManager(ctx, token)
 	case rollout.ClearRamp:
-		o.Token, o.Fault = temporal.Route(ctx, rollout.Route{}, token)
+		o.Token, o.Err = temporal.Route(ctx, rollout.Route{}, token)
 	case rollout.Grow:
-		if o.Fault = p.confirmUnchanged(ctx); o.Fault == nil {
-			o.Token, o.Fault = temporal.Route(ctx, a.Route, token)
+		if o.Err = p.confirmUnchanged(ctx); o.Err == nil {
+			o.Token, o.Err = temporal.Route(ctx, a.Route, token)
 		}
-		if o.Fault == nil {
+		if o.Err == nil {
 			p.tellFormerOwners(ctx, p.snapshot.Version(a.Build))
 		}
-	case rollout.Unroute:
-		o.Token, o.Fault = temporal.Route(ctx, rollout.Route{Share: rollout.All}, token)
+	case rollout.UnsetCurrent:
+		o.Token, o.Err = temporal.Route(ctx, rollout.Route{Share: rollout.All}, token)
 	case rollout.DeleteWorkerDeployment:
-		o.Fault = temporal.Delete(ctx)
-	case rollout.Stamp:
-		o.Fault = temporal.Stamp(ctx, a.Build, release.Version())
+		o.Err = temporal.Delete(ctx)
+	case rollout.SetMetadata:
+		o.Err = temporal.SetMetadata(ctx, a.Build, release.Version())
 	case rollout.DeleteVersion:
-		o.Fault = temporal.DeleteVersion(ctx, a.Build)
+		o.Err = temporal.DeleteVersion(ctx, a.Build)
 	default:
 		panic(fmt.Sprintf("no way to perform a %T", action))
 	}
@@ -114,14 +114,14 @@ func (p *pass) performInTemporal(ctx context.Context, action rollout.Action, tok
 }
 
 // patch fails if the Deployment has changed since it was read, so that it never undoes an autoscaler's write.
-func (p *pass) patch(ctx context.Context, from, to *appsv1.Deployment) (*appsv1.Deployment, *rollout.Fault) {
+func (p *pass) patch(ctx context.Context, from, to *appsv1.Deployment) (*appsv1.Deployment, *rollout.Error) {
 	deployment, patch := to.DeepCopy(), client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
 	return deployment, kubernetesFault(p.memory.deployments.wrote(deployment, p.cached.Patch(ctx, deployment, patch)))
 }
 
 // confirmUnchanged reads the object from the API server. Our cache goes on answering while that is
 // unreachable, and may hide that somebody has called the rollout off.
-func (p *pass) confirmUnchanged(ctx context.Context) *rollout.Fault {
+func (p *pass) confirmUnchanged(ctx context.Context) *rollout.Error {
 	live := &metav1.PartialObjectMetadata{}
 	live.SetGroupVersionKind(workerDeploymentKind)
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.object), live); err != nil {
@@ -129,7 +129,7 @@ func (p *pass) confirmUnchanged(ctx context.Context) *rollout.Fault {
 	}
 	if live.UID != p.object.UID || live.Generation != p.object.Generation || !maps.Equal(live.Annotations, p.object.Annotations) {
 		p.memory.status.unsure = true
-		return faultf(rollout.FaultStale, "the object has changed meanwhile")
+		return faultf(rollout.ErrorConflict, "the object has changed meanwhile")
 	}
 	return nil
 }

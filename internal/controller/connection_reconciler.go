@@ -47,7 +47,7 @@ func (r *connectionReconciler) Reconcile(ctx context.Context, request reconcile.
 
 	probe := r.probe(ctx, request.Namespace, ref)
 	next := probe.Now.Add(connectionCheckInterval)
-	if failing := &r.memories.of(request.NamespacedName).readsFailing; failing.note(probe.Fault != nil, probe.Now) {
+	if failing := &r.memories.of(request.NamespacedName).readsFailing; failing.note(probe.Err != nil, probe.Now) {
 		probe.FailingSince, next = failing.since, rollout.RetryAt(failing.since, probe.Now)
 	}
 	if status, events := report.ConnectionStatus(connection, probe); !equality.Semantic.DeepEqual(status, connection.Status) {
@@ -109,14 +109,14 @@ func retryQuietly(err error) (reconcile.Result, error) {
 // does not make the Connection look broken.
 func (r *connectionReconciler) probe(ctx context.Context, namespace string, ref rollout.ConnectionRef) report.Probe {
 	access := r.open(ctx, namespace, ref)
-	probe := report.Probe{Fault: access.fault, CertificateExpiry: access.certificateExpiry}
+	probe := report.Probe{Err: access.fault, CertificateExpiry: access.certificateExpiry}
 	if access.fault == nil {
 		inUse := r.temporalNamespaces(ctx, namespace, ref)
 		if probe.Unused = len(inUse) == 0; probe.Unused {
 			inUse = []string{""}
 		}
 		for _, temporalNamespace := range inUse[:min(len(inUse), 3)] {
-			if probe.ServerVersion, probe.Fault = access.client.Probe(ctx, temporalNamespace); probe.Fault == nil {
+			if probe.ServerVersion, probe.Err = access.client.Probe(ctx, temporalNamespace); probe.Err == nil {
 				break
 			}
 		}

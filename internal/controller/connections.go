@@ -29,7 +29,7 @@ type access struct {
 	credentials
 	spec   rollout.Reading[v1alpha1.ConnectionSpec]
 	client *temporal.Client
-	fault  *rollout.Fault
+	fault  *rollout.Error
 	at     time.Time
 }
 
@@ -46,7 +46,7 @@ func (c *connections) read(ctx context.Context, namespace string, ref rollout.Co
 		err = c.cached.Get(ctx, client.ObjectKey{Name: ref.Name}, &shared)
 		connection.Spec = shared.Spec
 	default:
-		return rollout.Failed[v1alpha1.ConnectionSpec](faultf(rollout.FaultNoClusterAccess,
+		return rollout.Failed[v1alpha1.ConnectionSpec](faultf(rollout.ErrorNoClusterAccess,
 			"This controller may not read ClusterConnections; use a Connection, or grant it list and watch on them and restart it"))
 	}
 	switch {
@@ -73,23 +73,23 @@ func (c *connections) recent(ctx context.Context, namespace string, ref rollout.
 // neither a cache of Secrets nor the right to list them.
 func (c *connections) open(ctx context.Context, namespace string, ref rollout.ConnectionRef) access {
 	a := access{spec: c.read(ctx, namespace, ref), at: time.Now()}
-	switch a.spec.Knowledge {
+	switch a.spec.Presence {
 	case rollout.Unknown:
-		a.fault = a.spec.Fault
+		a.fault = a.spec.Err
 	case rollout.Absent:
-		a.fault = faultf(rollout.FaultNoConnection, "%s does not exist; create it, or correct spec.workerOptions.connectionRef", ref)
+		a.fault = faultf(rollout.ErrorNoConnection, "%s does not exist; create it, or correct spec.workerOptions.connectionRef", ref)
 	case rollout.Present:
 		a.credentials, a.fault = secrets{c.live, namespace}.credentials(ctx, a.spec.Value)
 	}
 	if a.fault != nil {
-		if !a.fault.MayPass() {
+		if !a.fault.Temporary() {
 			c.close(namespace, ref)
 		}
 		return a
 	}
 	var err error
 	if a.client, err = c.pool.Client(holder(namespace, ref), a.endpoint); err != nil {
-		a.fault = faultf(rollout.FaultNoClient, "No client can be made for %s: %v", ref, err)
+		a.fault = faultf(rollout.ErrorNoClient, "No client can be made for %s: %v", ref, err)
 	} else {
 		c.opened.Store(holder(namespace, ref), a)
 	}

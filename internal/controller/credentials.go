@@ -35,17 +35,17 @@ type secrets struct {
 	namespace string
 }
 
-func (s secrets) credentials(ctx context.Context, spec v1alpha1.ConnectionSpec) (c credentials, fault *rollout.Fault) {
+func (s secrets) credentials(ctx context.Context, spec v1alpha1.ConnectionSpec) (c credentials, fault *rollout.Error) {
 	verify := ptr.Deref(spec.TLS, v1alpha1.ConnectionTLS{})
 	c.endpoint = temporal.Endpoint{HostPort: spec.HostPort, ServerName: verify.ServerName}
-	load := func(name string, take func(*corev1.Secret) *rollout.Fault) {
+	load := func(name string, take func(*corev1.Secret) *rollout.Error) {
 		if fault != nil {
 			return
 		}
 		var secret corev1.Secret
 		switch err := s.reader.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name}, &secret); {
 		case apierrors.IsNotFound(err):
-			fault = faultf(rollout.FaultSecretMissing, "Secret %q does not exist; create it, or correct the Connection", name)
+			fault = faultf(rollout.ErrorSecretMissing, "Secret %q does not exist; create it, or correct the Connection", name)
 		case err != nil:
 			fault = kubernetesFault(err)
 		default:
@@ -56,7 +56,7 @@ func (s secrets) credentials(ctx context.Context, spec v1alpha1.ConnectionSpec) 
 		load(ref.Name, c.takeCertificate)
 	}
 	if ref := spec.APIKeySecretRef; ref != nil {
-		load(ref.Name, func(secret *corev1.Secret) *rollout.Fault { return c.takeAPIKey(secret, ref.Key) })
+		load(ref.Name, func(secret *corev1.Secret) *rollout.Error { return c.takeAPIKey(secret, ref.Key) })
 	}
 	if ref := verify.CACertSecretRef; ref != nil {
 		load(ref.Name, c.takeRoots)
@@ -64,7 +64,7 @@ func (s secrets) credentials(ctx context.Context, spec v1alpha1.ConnectionSpec) 
 	return c, fault
 }
 
-func (c *credentials) takeCertificate(secret *corev1.Secret) *rollout.Fault {
+func (c *credentials) takeCertificate(secret *corev1.Secret) *rollout.Error {
 	certificate, key := valueOf(secret, corev1.TLSCertKey), valueOf(secret, corev1.TLSPrivateKeyKey)
 	for _, name := range []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey} {
 		if value := valueOf(secret, name); value == "" {
@@ -90,7 +90,7 @@ func (c *credentials) takeCertificate(secret *corev1.Secret) *rollout.Fault {
 	return c.takeRoots(secret)
 }
 
-func (c *credentials) takeRoots(secret *corev1.Secret) *rollout.Fault {
+func (c *credentials) takeRoots(secret *corev1.Secret) *rollout.Error {
 	if c.endpoint.Roots = valueOf(secret, caKey); c.endpoint.Roots == "" {
 		return lacks(secret, caKey)
 	}
@@ -100,7 +100,7 @@ func (c *credentials) takeRoots(secret *corev1.Secret) *rollout.Fault {
 	return nil
 }
 
-func (c *credentials) takeAPIKey(secret *corev1.Secret, name string) *rollout.Fault {
+func (c *credentials) takeAPIKey(secret *corev1.Secret, name string) *rollout.Error {
 	key := valueOf(secret, name)
 	switch {
 	case key == "":
@@ -119,10 +119,10 @@ func valueOf(secret *corev1.Secret, key string) string {
 	return string(bytes.TrimSpace(bytes.TrimPrefix(secret.Data[key], byteOrderMark)))
 }
 
-func lacks(secret *corev1.Secret, key string) *rollout.Fault {
+func lacks(secret *corev1.Secret, key string) *rollout.Error {
 	return invalid(secret, "key %q is missing or empty", key)
 }
 
-func invalid(secret *corev1.Secret, format string, args ...any) *rollout.Fault {
-	return faultf(rollout.FaultSecretInvalid, "Secret %q cannot be used: %s", secret.Name, fmt.Sprintf(format, args...))
+func invalid(secret *corev1.Secret, format string, args ...any) *rollout.Error {
+	return faultf(rollout.ErrorSecretInvalid, "Secret %q cannot be used: %s", secret.Name, fmt.Sprintf(format, args...))
 }

@@ -24,7 +24,7 @@ func (p *pass) readDeletion(ctx context.Context) {
 	}
 }
 
-func (p *pass) release(ctx context.Context, a rollout.Release) error {
+func (p *pass) release(ctx context.Context, a rollout.RemoveFinalizer) error {
 	if err := p.deleteRevisions(ctx, client.ObjectKeyFromObject(p.object)); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (p *pass) release(ctx context.Context, a rollout.Release) error {
 	}
 	p.released, p.memory.status.unsure = true, true
 	namespace := &corev1.Namespace{}
-	if a.LeftBehind != "" && p.snapshot.Spec.Protected {
+	if a.LeftBehind != "" && p.snapshot.Spec.HasFinalizer {
 		if p.live.Get(ctx, client.ObjectKey{Name: p.object.Namespace}, namespace) != nil {
 			namespace.Name = p.object.Namespace
 		}

@@ -12,22 +12,22 @@ import (
 	"github.com/rollcall/rollcall/internal/rollout"
 )
 
-func faultf(kind rollout.FaultKind, format string, args ...any) *rollout.Fault {
-	return &rollout.Fault{Kind: kind, Message: fmt.Sprintf(format, args...)}
+func faultf(kind rollout.ErrorKind, format string, args ...any) *rollout.Error {
+	return &rollout.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 // kubernetesFault says what a failed call to the API server means; nil for no error.
-func kubernetesFault(err error) *rollout.Fault {
-	kind := rollout.FaultTransient
+func kubernetesFault(err error) *rollout.Error {
+	kind := rollout.ErrorTransient
 	switch {
 	case err == nil:
 		return nil
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
-		kind = rollout.FaultStale
+		kind = rollout.ErrorConflict
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
-		kind = rollout.FaultInvalid
+		kind = rollout.ErrorInvalid
 	case apierrors.IsForbidden(err):
-		kind = rollout.FaultRefused
+		kind = rollout.ErrorPermanent
 	}
 	// Addresses and ports change from one try to the next.
 	if request, ok := errors.AsType[*url.Error](err); ok {

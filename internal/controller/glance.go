@@ -16,7 +16,7 @@ import (
 // glance is a pass over an object at rest that reads what it can from the lists which all objects of a
 // Temporal namespace share. It writes nothing. If it finds anything to do or to say, a direct pass follows.
 type glance struct {
-	*temporal.Glance
+	*temporal.Lists
 	// admitted is set once the budget has had room for its direct reads, and refused if it needed one in vain.
 	admitted, refused bool
 	// silenced is set if workers that the status shows polling have stopped sending heartbeats. That is
@@ -53,13 +53,13 @@ func (p *pass) spare(ctx context.Context) (next time.Time, spared bool) {
 	deployment := p.through(access, p.memory.spec)
 	lists, members := deployment.Join(p.retired(), p.listAge())
 	healthy := meta.IsStatusConditionTrue(p.object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy))
-	if p.priority == temporal.Idle && members >= p.shareFrom && healthy && (!p.resyncDue() || !deployment.HasRoom()) {
+	if p.priority == temporal.Idle && members >= p.shareFrom && healthy && (!p.resyncDue() || !deployment.HasTokens()) {
 		if next, enough := p.glanceAt(ctx, lists); enough {
 			return next, true
 		}
 		p.priority, deployment.Priority = temporal.Urgent, temporal.Urgent
 	}
-	return p.turnLater(p.priority), p.memory.waiting.note(!deployment.HasRoom() && !p.rereadQueues, time.Now())
+	return p.turnLater(p.priority), p.memory.waiting.note(!deployment.HasTokens() && !p.rereadQueues, time.Now())
 }
 
 // retired are the versions to which, at the last look, no workflow was pinned.
@@ -83,8 +83,8 @@ func (p *pass) overdue() bool {
 	return !since.IsZero() && !p.memory.synced.IsZero() && time.Since(since) > patience
 }
 
-func (p *pass) glanceAt(ctx context.Context, lists *temporal.Glance) (next time.Time, enough bool) {
-	p.glance = &glance{Glance: lists}
+func (p *pass) glanceAt(ctx context.Context, lists *temporal.Lists) (next time.Time, enough bool) {
+	p.glance = &glance{Lists: lists}
 	// What a glance has read is kept only if it was enough, so a direct pass must not count on it.
 	defer func() { p.glance, p.memory.pinnedAt = nil, time.Time{} }()
 	s := p.observe(ctx)
@@ -92,15 +92,15 @@ func (p *pass) glanceAt(ctx context.Context, lists *temporal.Glance) (next time.
 		return p.turnLater(p.priority), !p.glance.silenced
 	}
 	plan := rollout.Decide(s)
-	if len(plan.Actions)+len(plan.Memos)+len(s.ReadFaults()) > 0 || plan.Unconfirmed ||
-		!sameStatus(p.object.Status, report.Status(p.object.Status, report.Pass{Snapshot: s, Plan: plan})) {
+	if len(plan.Actions)+len(plan.FinalActions)+len(s.ReadErrors()) > 0 || plan.NeedsFreshRead ||
+		!sameStatus(p.object.Status, report.Status(p.object.Status, report.Input{Snapshot: s, Plan: plan})) {
 		return time.Time{}, false
 	}
 	p.memory.keep(s)
 	if p.memory.resourceVersion = p.object.ResourceVersion; p.memory.synced.IsZero() {
 		p.memory.synced = s.Now
 	}
-	return plan.NextLook, true
+	return plan.RequeueAt, true
 }
 
 // resyncDue bounds how long what no list shows can go unseen, such as a new manager: 14 to 21 minutes
@@ -130,7 +130,7 @@ func (p *pass) mayCall() bool {
 	if p.glance == nil {
 		return true
 	}
-	p.glance.admitted = p.glance.admitted || !p.putOff() && p.deployment().HasRoom()
+	p.glance.admitted = p.glance.admitted || !p.putOff() && p.deployment().HasTokens()
 	return p.glance.admitted
 }
 
@@ -144,4 +144,4 @@ func (p *pass) mustCall() bool {
 }
 
 // putOff reports whether this is a glance that lacks something, and must be tried again.
-func (p *pass) putOff() bool { return p.glance != nil && (p.glance.refused || p.glance.Early) }
+func (p *pass) putOff() bool { return p.glance != nil && (p.glance.refused || p.glance.NotReady) }

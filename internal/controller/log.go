@@ -14,7 +14,7 @@ import (
 const debug = 1
 
 // logWrite gives each write one line. A failure is no error of the controller's: the status reports it.
-func logWrite(ctx context.Context, action string, fault *rollout.Fault, keysAndValues ...any) {
+func logWrite(ctx context.Context, action string, fault *rollout.Error, keysAndValues ...any) {
 	logger := log.FromContext(ctx).WithValues("action", action)
 	if fault == nil {
 		logger.Info("Write succeeded", keysAndValues...)
@@ -24,7 +24,7 @@ func logWrite(ctx context.Context, action string, fault *rollout.Fault, keysAndV
 }
 
 func logAction(ctx context.Context, o rollout.Outcome) {
-	logWrite(ctx, o.Action.String(), o.Fault, "buildID", o.Action.Version())
+	logWrite(ctx, o.Action.String(), o.Err, "buildID", o.Action.Version())
 }
 
 // logDecision says what a direct pass saw, and what it waits for.
@@ -39,5 +39,5 @@ func logDecision(ctx context.Context, s *rollout.Snapshot, plan rollout.Plan) {
 	}
 	routing := s.Routing.Value
 	logger.Info("Decided", "target", s.Target, "current", routing.Current, "ramping", routing.Ramping, "rampPercentage", routing.Share,
-		"holds", holds, "failedReads", fmt.Sprint(s.ReadFaults()), "took", time.Since(s.Began).String(), "nextReconcile", plan.NextLook)
+		"holds", holds, "failedReads", fmt.Sprint(s.ReadErrors()), "took", time.Since(s.StartedAt).String(), "nextReconcile", plan.RequeueAt)
 }

@@ -49,12 +49,12 @@ func (m *memory) keep(s *rollout.Snapshot) {
 	}
 	m.last = rollout.Snapshot{
 		Spec: rollout.Spec{Generation: s.Spec.Generation}, Target: s.Target,
-		Routing: s.Routing, WitnessedSince: s.WitnessedSince, Queues: s.Queues, Heartbeats: s.Heartbeats, Tallies: s.Tallies,
+		Routing: s.Routing, OwnRoutingSince: s.OwnRoutingSince, Queues: s.Queues, Heartbeats: s.Heartbeats, Measurements: s.Measurements,
 	}
 	for _, v := range s.Versions {
 		m.last.Versions = append(m.last.Versions, &rollout.Version{
 			Build: v.Build, Registration: v.Registration, Details: v.Details, Pinned: v.Pinned,
-			Unlisted: v.Unlisted, DeleteRefusal: v.DeleteRefusal, Elsewhere: v.Elsewhere,
+			PollerGaps: v.PollerGaps, DeleteFailure: v.DeleteFailure, OnOldConnection: v.OnOldConnection,
 			PinnedCount: v.PinnedCount, UnsavedVerdict: v.UnsavedVerdict, FirstSeenStarting: s.StartingSince(v),
 		})
 	}

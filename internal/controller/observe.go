@@ -14,8 +14,8 @@ import (
 func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	now := time.Now()
 	s := &rollout.Snapshot{
-		Began: now, Now: now, Settings: p.settings, Spec: p.memory.spec.With(&p.object.ObjectMeta),
-		Shown: p.object.Status, FirstLook: p.object.firstLook(), LastOutage: p.memory.lastOutage,
+		StartedAt: now, Now: now, Settings: p.settings, Spec: p.memory.spec.With(&p.object.ObjectMeta),
+		StoredStatus: p.object.Status, NoStatusYet: p.object.firstLook(), LastOutage: p.memory.lastOutage,
 		Connections: map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{},
 		Queues:      map[rollout.Queue]rollout.Reading[rollout.QueueState]{},
 	}
@@ -24,7 +24,7 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 		p.readDeletion(ctx)
 	}
 	if err := p.readChildren(ctx); err != nil {
-		s.Versions, s.ChildrenFault = nil, kubernetesFault(err)
+		s.Versions, s.ChildrenErr = nil, kubernetesFault(err)
 	} else {
 		if target := s.Version(s.Target); target != nil && p.memory.last.Target == s.Target {
 			target.UnsavedVerdict = p.memory.last.Version(s.Target).UnsavedVerdict
@@ -41,7 +41,7 @@ func (p *pass) observe(ctx context.Context) *rollout.Snapshot {
 	// One kind of read that always fails must not use up the grace of the routing's.
 	if p.memory.routingFailing.note(!s.Routing.Known(), s.Now) {
 		s.FailingSince = p.memory.routingFailing.since
-	} else if p.memory.readsFailing.note(len(s.ReadFaults()) > 0, s.Now) {
+	} else if p.memory.readsFailing.note(len(s.ReadErrors()) > 0, s.Now) {
 		s.FailingSince = p.memory.readsFailing.since
 	}
 	s.NoteOutage()
@@ -60,7 +60,7 @@ func (p *pass) readTemporal(ctx context.Context) {
 	}
 	access := p.connections.recent(ctx, p.object.Namespace, s.Spec.Connection, reuse)
 	p.use(s.Spec.Connection, access)
-	s.CertificateExpiry, s.CredentialFlaw = access.certificateExpiry, access.flaw
+	s.CertificateExpiry, s.CredentialWarning = access.certificateExpiry, access.flaw
 	for _, v := range s.Versions {
 		if ref := v.Record.Connection; ref != (rollout.ConnectionRef{}) && !s.Connections[ref].Known() {
 			s.Connections[ref] = p.connections.read(ctx, p.object.Namespace, ref)
@@ -105,7 +105,7 @@ func (p *pass) deployment() temporal.Deployment { return p.temporal[p.snapshot.S
 
 // homeOf is the Connection through which a version is registered.
 func (p *pass) homeOf(v *rollout.Version) rollout.ConnectionRef {
-	if v != nil && v.Elsewhere {
+	if v != nil && v.OnOldConnection {
 		return v.Record.Connection
 	}
 	return p.snapshot.Spec.Connection

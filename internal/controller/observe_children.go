@@ -73,7 +73,7 @@ func (p *pass) readNames(ctx context.Context) {
 			if g.Deployment != nil {
 				continue
 			}
-			if standing := s.Standing(v); standing != rollout.Retired && standing != rollout.Doubtful || s.ShownVersion(v.Build).Deployment != nil {
+			if standing := s.Role(v); standing != rollout.RoleRetired && standing != rollout.RoleUnknown || s.StoredVersion(v.Build).Deployment != nil {
 				p.readName(ctx, v, g)
 			}
 		}
@@ -120,7 +120,7 @@ func (p *pass) readScalers(ctx context.Context) {
 				continue
 			}
 			for _, g := range v.Groups {
-				g.Wakeable = g.Wakeable || string(g.Name) == entry.WorkerGroup
+				g.ScalesFromZero = g.ScalesFromZero || string(g.Name) == entry.WorkerGroup
 			}
 		}
 	}

@@ -65,9 +65,9 @@ func (p *pass) readGateInput(ctx context.Context, gate *v1alpha1.Gate) rollout.R
 	}
 	switch {
 	case len(data) > maxGateInput:
-		return rollout.Failed[rollout.GateInput](faultf(rollout.FaultInvalid, "%s is over 256 KiB; pass the gate a reference to the data", source.name))
+		return rollout.Failed[rollout.GateInput](faultf(rollout.ErrorInvalid, "%s is over 256 KiB; pass the gate a reference to the data", source.name))
 	case data != nil && !isBinary(gate) && !json.Valid(data):
-		return rollout.Failed[rollout.GateInput](faultf(rollout.FaultInvalid, `%s is not JSON; plain text needs double quotes around it`, source.name))
+		return rollout.Failed[rollout.GateInput](faultf(rollout.ErrorInvalid, `%s is not JSON; plain text needs double quotes around it`, source.name))
 	}
 	define := func(revision string) string {
 		return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q%s", gate.WorkflowType, gate.Encoding, gate.MessageType, source.name, revision, gate.Timeout)))
@@ -80,7 +80,7 @@ func (p *pass) readGateInput(ctx context.Context, gate *v1alpha1.Gate) rollout.R
 
 func isBinary(gate *v1alpha1.Gate) bool { return strings.HasPrefix(string(gate.Encoding), "binary/") }
 
-func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSource, *rollout.Fault) {
+func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSource, *rollout.Error) {
 	from := ptr.Deref(gate.InputFrom, v1alpha1.GateInputSource{})
 	var (
 		source   gateSource
@@ -120,7 +120,7 @@ func (p *pass) findGateInput(ctx context.Context, gate *v1alpha1.Gate) (gateSour
 	case found:
 		source.data = append([]byte{}, source.data...) // An empty value is still a value.
 	case !ptr.Deref(optional, false):
-		return source, faultf(rollout.FaultMissing, "%s does not exist", source.name)
+		return source, faultf(rollout.ErrorMissing, "%s does not exist", source.name)
 	}
 	return source, nil
 }

@@ -15,31 +15,31 @@ import (
 // at the first failure, since the rest would fail too, and keeps what it has.
 func (p *pass) readQueues(ctx context.Context) {
 	s := p.snapshot
-	watched := slices.DeleteFunc(slices.Clone(s.Versions), func(v *rollout.Version) bool { return !s.Watched(v) })
+	watched := slices.DeleteFunc(slices.Clone(s.Versions), func(v *rollout.Version) bool { return !s.NeedsPollers(v) })
 	dropped := s.DroppedQueues()
-	var failure *rollout.Fault
-	for _, q := range s.WatchedQueues() {
+	var failure *rollout.Error
+	for _, q := range s.QueuesToRead() {
 		last := p.memory.last.Queues[q]
-		last.Fault = nil
+		last.Err = nil
 		s.Queues[q], s.Now = last, time.Now()
 		direct := p.needsDirectRead(last, slices.Contains(dropped, q))
 		due := direct ||
 			slices.ContainsFunc(watched, func(v *rollout.Version) bool {
 				// A poll that is about to go stale would otherwise cost a look of its own.
 				expiring := time.Since(last.Value.LastPoll[v.Build]) > p.settings.PollerFreshness*3/4
-				return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != rollout.Polling)
+				return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != rollout.PollersActive)
 			})
 		if !due || !direct && p.heardPolling(ctx, q, watched) || !p.mustCall() {
 			continue
 		}
 		if failure == nil {
 			reading := p.readQueue(ctx, q, slices.Contains(dropped, q))
-			if failure = reading.Fault; failure == nil {
+			if failure = reading.Err; failure == nil {
 				s.Queues[q] = reading
 				continue
 			}
 		}
-		last.Fault = failure
+		last.Err = failure
 		s.Queues[q] = last
 	}
 	s.Now = time.Now()
@@ -53,7 +53,7 @@ func (p *pass) readQueues(ctx context.Context) {
 func (p *pass) needsDirectRead(last rollout.Reading[rollout.QueueState], dropped bool) bool {
 	s, age, freshness := p.snapshot, time.Since(last.At), p.settings.PollerFreshness
 	switch {
-	case s.Moving(), p.rereadQueues, s.UnversionedShare() > 0:
+	case s.TrafficShouldMove(), p.rereadQueues, s.UnversionedShare() > 0:
 		return true
 	case last.Value.RoutedTo != "" && last.At.Before(s.Routing.Value.CurrentSince.Add(rollout.PropagationTime)):
 		return true
@@ -68,7 +68,7 @@ func (p *pass) needsDirectRead(last rollout.Reading[rollout.QueueState], dropped
 func (p *pass) readQueue(ctx context.Context, q rollout.Queue, dropped bool) rollout.Reading[rollout.QueueState] {
 	reading := p.deployment().DescribeQueue(ctx, q, dropped)
 	for _, v := range p.snapshot.Versions {
-		if reading.Value.MayBeStranded() && p.snapshot.Watched(v) && slices.Contains(v.Queues(), q) {
+		if reading.Value.MayBeStranded() && p.snapshot.NeedsPollers(v) && slices.Contains(v.Queues(), q) {
 			age, fault := p.deployment().VersionBacklogAge(ctx, v.Build, q)
 			if fault != nil {
 				return rollout.Failed[rollout.QueueState](fault)
@@ -83,22 +83,22 @@ func (p *pass) readQueue(ctx context.Context, q rollout.Queue, dropped bool) rol
 // found dead needs no second chance when Temporal forgets it, or when we restart.
 func (p *pass) noteUnlisted(v *rollout.Version) {
 	s, shown := p.snapshot, report.Listed(p.object.Status)[v.Build].Version
-	v.Unlisted = map[rollout.Queue]rollout.Absence{}
-	maps.Copy(v.Unlisted, p.memory.recall(v).Unlisted)
+	v.PollerGaps = map[rollout.Queue]rollout.PollerGap{}
+	maps.Copy(v.PollerGaps, p.memory.recall(v).PollerGaps)
 	for _, q := range v.Queues() {
 		_, listed := s.Queues[q].Value.LastPoll[v.Build]
-		_, timed := v.Unlisted[q]
+		_, timed := v.PollerGaps[q]
 		switch {
-		case !s.Queues[q].DirectSince(s.Began):
+		case !s.Queues[q].FreshSince(s.StartedAt):
 		case listed:
-			delete(v.Unlisted, q)
+			delete(v.PollerGaps, q)
 		case report.PollingOf(shown, q) == v1alpha1.PollingNone:
-			v.Unlisted[q] = rollout.Absence{}
+			v.PollerGaps[q] = rollout.PollerGap{}
 		case !timed:
 			last := p.memory.last.Queues[q]
 			// Only a poll registers a version.
 			witnessed := rollout.Later(rollout.Later(last.At, last.Value.LastPoll[v.Build]), v.Registration.Value.Created)
-			v.Unlisted[q] = rollout.Absence{Since: s.Now, Unwitnessed: s.Now.Sub(witnessed) > 2*p.settings.PollerFreshness}
+			v.PollerGaps[q] = rollout.PollerGap{Since: s.Now, StartUnknown: s.Now.Sub(witnessed) > 2*p.settings.PollerFreshness}
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (p *pass) noteUnlisted(v *rollout.Version) {
 func (p *pass) readHeartbeats(ctx context.Context, watched []*rollout.Version) {
 	s := p.snapshot
 	if !slices.ContainsFunc(watched, func(v *rollout.Version) bool {
-		return !v.Stopped() && len(s.QueuesIn(v, rollout.Polling)) < len(v.Queues())
+		return !v.Stopped() && len(s.QueuesIn(v, rollout.PollersActive)) < len(v.Queues())
 	}) {
 		return
 	}

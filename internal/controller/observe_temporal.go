@@ -28,7 +28,7 @@ func (p *pass) readRouting(ctx context.Context) {
 		}
 		routing, registered = p.deployment().Describe(ctx)
 	}
-	if p.memory.notFound.note(routing.Knowledge == rollout.Absent, routing.At) && p.doubtsAbsence() {
+	if p.memory.notFound.note(routing.Presence == rollout.Absent, routing.At) && p.doubtsAbsence() {
 		routing = p.vanished()
 	}
 	if s.Routing, s.Now = routing, time.Now(); !routing.Known() {
@@ -36,8 +36,8 @@ func (p *pass) readRouting(ctx context.Context) {
 	}
 	s.KeepRampingTarget()
 	// Each write changes the token, and we know that of our own last one.
-	if s.WitnessedSince = p.memory.last.WitnessedSince; s.WitnessedSince.IsZero() || !bytes.Equal(routing.Value.Token, p.memory.last.Routing.Value.Token) {
-		s.WitnessedSince = s.Now
+	if s.OwnRoutingSince = p.memory.last.OwnRoutingSince; s.OwnRoutingSince.IsZero() || !bytes.Equal(routing.Value.Token, p.memory.last.Routing.Value.Token) {
+		s.OwnRoutingSince = s.Now
 	}
 	for build := range registered {
 		s.Include(build)
@@ -49,7 +49,7 @@ func (p *pass) readRouting(ctx context.Context) {
 			p.readElsewhere(ctx, v)
 		}
 		last := p.memory.recall(v)
-		v.DeleteRefusal, v.FirstSeenStarting = last.DeleteRefusal, last.FirstSeenStarting
+		v.DeleteFailure, v.FirstSeenStarting = last.DeleteFailure, last.FirstSeenStarting
 		// A summary may be slow to show that we gave the version traffic.
 		v.Registration.Value.EverRouted = v.Registration.Value.EverRouted || last.Registration.Value.EverRouted
 	}
@@ -67,7 +67,7 @@ func (p *pass) doubtsAbsence() bool {
 
 // vanished is what NotFound means for a worker deployment that we have seen: it is no proof of absence.
 func (p *pass) vanished() rollout.Reading[rollout.Routing] {
-	return rollout.Failed[rollout.Routing](faultf(rollout.FaultTransient,
+	return rollout.Failed[rollout.Routing](faultf(rollout.ErrorTransient,
 		"Temporal does not find the worker deployment %q, which it had before. If the server was wiped, running workers register it again",
 		p.snapshot.Spec.Worker.TemporalName()))
 }
@@ -79,7 +79,7 @@ func registrationIn(registered map[rollout.BuildID]rollout.Registration, build r
 	if routing.Known() {
 		return rollout.NotFound[rollout.Registration](routing.At)
 	}
-	return rollout.Failed[rollout.Registration](routing.Fault)
+	return rollout.Failed[rollout.Registration](routing.Err)
 }
 
 // readElsewhere looks for a version on the Connection that it started with. If the spec has moved to
@@ -88,12 +88,12 @@ func (p *pass) readElsewhere(ctx context.Context, v *rollout.Version) {
 	ref := v.Record.Connection
 	access := p.connections.open(ctx, p.object.Namespace, ref)
 	p.use(ref, access)
-	if v.Elsewhere = true; access.fault != nil {
+	if v.OnOldConnection = true; access.fault != nil {
 		v.Registration = rollout.Failed[rollout.Registration](access.fault)
 		return
 	}
 	routing, registered := p.temporal[ref].Describe(ctx)
-	if routing.Knowledge == rollout.Absent && v.Ready() > 0 {
+	if routing.Presence == rollout.Absent && v.Ready() > 0 {
 		routing = p.vanished()
 	}
 	v.Registration = registrationIn(registered, v.Build, routing)
@@ -112,14 +112,14 @@ func (p *pass) readPinned(ctx context.Context) {
 		}
 		query := queries[p.homeOf(v)]
 		query.GateID = s.Spec.Worker.GateID
-		if s.Standing(v) == rollout.Draining {
+		if s.Role(v) == rollout.RoleDraining {
 			query.Draining = append(query.Draining, v.Build)
 		} else {
 			query.Builds = append(query.Builds, v.Build)
 		}
 		queries[p.homeOf(v)], asked = query, append(asked, v.Build)
 	}
-	if slices.Equal(asked, p.memory.pinnedAsked) && time.Since(p.memory.pinnedAt) < rollout.PinnedReuse {
+	if slices.Equal(asked, p.memory.pinnedAsked) && time.Since(p.memory.pinnedAt) < rollout.PinnedCacheTime {
 		for _, build := range asked {
 			s.Version(build).Pinned = p.memory.recall(s.Version(build)).Pinned
 		}
@@ -128,7 +128,7 @@ func (p *pass) readPinned(ctx context.Context) {
 	p.memory.pinnedAsked, p.memory.pinnedAt = asked, time.Now()
 	for ref, query := range queries {
 		for build, reading := range p.temporal[ref].Pinned(ctx, query) {
-			if s.Version(build).Pinned = reading; reading.Fault != nil {
+			if s.Version(build).Pinned = reading; reading.Err != nil {
 				p.memory.pinnedAt = time.Time{}
 			}
 		}
@@ -138,7 +138,7 @@ func (p *pass) readPinned(ctx context.Context) {
 func (p *pass) readDetails(ctx context.Context) {
 	s, listed := p.snapshot, report.Listed(p.object.Status)
 	for _, v := range s.Versions {
-		if !v.Registration.Present() || v.Elsewhere {
+		if !v.Registration.Present() || v.OnOldConnection {
 			continue
 		}
 		v.Details = p.memory.recall(v).Details
@@ -155,18 +155,18 @@ func (p *pass) readDetails(ctx context.Context) {
 
 func (p *pass) detailsDue(ctx context.Context, v *rollout.Version, shown v1alpha1.Version) bool {
 	s := p.snapshot
-	switch standing := s.Standing(v); {
+	switch standing := s.Role(v); {
 	case !v.Details.Known():
-		return s.Watched(v) || len(shown.TaskQueues) == 0
-	case s.Watched(v) && v.HasPodQueues() && v.Details.At.Before(v.LastPodReady().Add(rollout.RegistrationTime)):
+		return s.NeedsPollers(v) || len(shown.TaskQueues) == 0
+	case s.NeedsPollers(v) && v.HasPodQueues() && v.Details.At.Before(v.LastPodReady().Add(rollout.RegistrationTime)):
 		return true // A new pod brings a new queue.
-	case standing == rollout.Draining && v.Pinned.Known() && !v.Pinned.Value.Any:
+	case standing == rollout.RoleDraining && v.Pinned.Known() && !v.Pinned.Value.Any:
 		return time.Since(v.Details.At) > drainageReuse && !v.Details.Value.DrainedSince.After(v.Registration.Value.Deactivated)
-	case standing == rollout.Targeted && s.RollingOut():
+	case standing == rollout.RoleTarget && s.RollingOut():
 		return !v.Withdrawn()
 	case p.glance != nil:
-		return s.Watched(v) && p.queuesMayHaveGrown(ctx, v)
-	case standing == rollout.Targeted, standing == rollout.Routed:
+		return s.NeedsPollers(v) && p.queuesMayHaveGrown(ctx, v)
+	case standing == rollout.RoleTarget, standing == rollout.RoleRouted:
 		return time.Since(v.Details.At) > detailsReuse || v.Details.At.Before(v.Registration.Value.Created.Add(rollout.RegistrationTime))
 	}
 	return false

@@ -23,7 +23,7 @@ func (p *pass) recallRouting(ctx context.Context) (routing rollout.Reading[rollo
 	}
 	registered, draining := map[rollout.BuildID]rollout.Registration{}, false
 	for _, v := range last.Versions {
-		if v.Registration.Present() && !v.Elsewhere {
+		if v.Registration.Present() && !v.OnOldConnection {
 			registered[v.Build], draining = v.Registration.Value, draining || v.Status() == v1alpha1.VersionDraining
 		}
 	}
@@ -34,7 +34,7 @@ func (p *pass) recallRouting(ctx context.Context) (routing rollout.Reading[rollo
 	_, known := registered[listing.Newest]
 	is, was := listing.Routing, last.Routing.Value
 	routing = last.Routing
-	routing.Shared = true
+	routing.FromSharedList = true
 	return routing, registered, found && known && is.Current == was.Current && is.Ramping == was.Ramping && is.Share == was.Share &&
 		!is.CurrentSince.After(rollout.Later(was.CurrentSince, last.Routing.At))
 }
@@ -50,7 +50,7 @@ func (p *pass) recallPinned(ctx context.Context) bool {
 		switch last := p.memory.recall(v).Pinned; {
 		case last.Value.Any && (time.Since(last.At) < p.settings.PollerFreshness || !p.mayCall()):
 			readings[i] = last
-		case !v.Elsewhere:
+		case !v.OnOldConnection:
 			readings[i] = p.glance.Pinned(ctx, v.Build)
 		}
 		if !readings[i].Known() {
@@ -89,13 +89,13 @@ func (p *pass) heardPolling(ctx context.Context, q rollout.Queue, watched []*rol
 	}
 	s, polls := p.snapshot, p.glance.Polls(ctx)
 	last, heard := s.Queues[q], s.Queues[q]
-	heard.Knowledge, heard.Shared, heard.Value.LastPoll = rollout.Present, true, map[rollout.BuildID]time.Time{}
+	heard.Presence, heard.FromSharedList, heard.Value.LastPoll = rollout.Present, true, map[rollout.BuildID]time.Time{}
 	maps.Copy(heard.Value.LastPoll, last.Value.LastPoll)
 	s.Queues[q] = heard
 	for _, v := range watched {
 		beat, beats := polls[temporal.Poller{Build: v.Build, Queue: q}]
 		heard.Value.LastPoll[v.Build] = rollout.Later(heard.Value.LastPoll[v.Build], beat)
-		if slices.Contains(v.Queues(), q) && !v.ScaledToZero() && s.Liveness(v, q) != rollout.Polling {
+		if slices.Contains(v.Queues(), q) && !v.ScaledToZero() && s.Liveness(v, q) != rollout.PollersActive {
 			shown := report.PollingOf(report.Listed(p.object.Status)[v.Build].Version, q)
 			s.Queues[q], p.glance.silenced = last, p.glance.silenced || beats && shown == v1alpha1.PollingActive
 			return false

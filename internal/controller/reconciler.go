@@ -136,8 +136,8 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 
 	s.Apply(outcomes)
 	if slices.ContainsFunc(outcomes, func(o rollout.Outcome) bool {
-		_, commits := o.Action.(rollout.Commit)
-		return commits && o.Fault == nil
+		_, commits := o.Action.(rollout.CommitRecord)
+		return commits && o.Err == nil
 	}) {
 		// A request or a verdict changes what is worth reading, so the next pass reports it.
 		p.memory.keep(s)
@@ -147,23 +147,23 @@ func (p *pass) run(ctx context.Context) (time.Time, error) {
 	if len(outcomes) > 0 {
 		plan = rollout.Decide(s)
 	}
-	saved := p.act(ctx, plan.Memos)
+	saved := p.act(ctx, plan.FinalActions)
 	s.Apply(saved)
 	outcomes = append(outcomes, saved...)
 	logDecision(ctx, s, plan)
 
-	failures := slices.DeleteFunc(outcomes, func(o rollout.Outcome) bool { return o.Fault == nil })
+	failures := slices.DeleteFunc(outcomes, func(o rollout.Outcome) bool { return o.Err == nil })
 	p.memory.keep(s)
 	if p.memory.writesFailing.note(len(failures) > 0, s.Now) {
 		// A removal is tried only after a fresh look, and its failure shows only while it is tried.
 		p.memory.pinnedAt = time.Time{}
 	}
 	p.memory.lacksReading.note(plan.Held(rollout.HoldUnknown), s.Now)
-	status := report.Status(p.object.Status, report.Pass{
-		Snapshot: s, Plan: plan, Pursued: intent.Route, Failures: failures, FailingSince: p.memory.writesFailing.since, WaitingSince: p.memory.lacksReading.since,
+	status := report.Status(p.object.Status, report.Input{
+		Snapshot: s, Plan: plan, IntendedRoute: intent.Route, Failures: failures, FailingSince: p.memory.writesFailing.since, WaitingSince: p.memory.lacksReading.since,
 	})
 
-	next := plan.NextLook
+	next := plan.RequeueAt
 	if p.memory.unfinished.note(len(failures)+len(plan.Actions) > 0, s.Now) {
 		next = rollout.Earlier(next, rollout.RetryAt(p.memory.unfinished.since, s.Now))
 	}
@@ -195,9 +195,9 @@ func (p *pass) reportPanic(ctx context.Context) {
 		return
 	}
 	now := time.Now()
-	s := &rollout.Snapshot{Began: now, Now: now, Spec: p.object.placement(), FirstLook: p.object.firstLook(),
-		ChildrenFault: faultf(rollout.FaultRefused, "the controller has a bug, and its log has the stack: %.300v", cause)}
-	_ = p.store(ctx, report.Status(p.object.Status, report.Pass{Snapshot: s, Plan: rollout.Decide(s)})) // The panic says more.
+	s := &rollout.Snapshot{StartedAt: now, Now: now, Spec: p.object.placement(), NoStatusYet: p.object.firstLook(),
+		ChildrenErr: faultf(rollout.ErrorPermanent, "the controller has a bug, and its log has the stack: %.300v", cause)}
+	_ = p.store(ctx, report.Status(p.object.Status, report.Input{Snapshot: s, Plan: rollout.Decide(s)})) // The panic says more.
 	panic(cause)
 }
 

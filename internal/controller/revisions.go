@@ -18,7 +18,7 @@ import (
 )
 
 // remember stores a version's revision, and returns the hash of its data.
-func (p *pass) remember(ctx context.Context, a rollout.Remember) (hash string, fault *rollout.Fault) {
+func (p *pass) remember(ctx context.Context, a rollout.SaveRevision) (hash string, fault *rollout.Error) {
 	var data rollout.RevisionData
 	for _, g := range a.Groups {
 		if deployment := g.LastSeen(); deployment != nil {
@@ -41,7 +41,7 @@ func (p *pass) remember(ctx context.Context, a rollout.Remember) (hash string, f
 		return "", kubernetesFault(err)
 	}
 	// Until the status has the new hash, the one that it names is all that we would restore from.
-	hash, shown := rollout.RevisionHash(content), p.snapshot.ShownVersion(a.Build).RevisionHash
+	hash, shown := rollout.RevisionHash(content), p.snapshot.StoredVersion(a.Build).RevisionHash
 	return hash, kubernetesFault(p.forget(ctx, slices.DeleteFunc(slices.Clone(stored), func(old *appsv1.ControllerRevision) bool {
 		return old.Name == revision.Name || shown != hash && rollout.RevisionHash(old.Data.Raw) == shown
 	})))

@@ -30,10 +30,10 @@ type copyPass struct {
 	template *v1alpha1.WorkerResourceTemplate
 	hosts    []rollout.Host
 	// sample is the template rendered for no version. It is empty if the template is invalid.
-	sample   workload.Copy
+	sample   workload.Resource
 	existing []*metav1.PartialObjectMetadata
 
-	result    report.Copying
+	result    report.TemplateResult
 	unsettled bool
 }
 
@@ -56,20 +56,20 @@ func (r *templateReconciler) planCopies(ctx context.Context, template *v1alpha1.
 	}
 	for i, kind := range kinds {
 		if err := p.listCopies(ctx, kind); err != nil && (!meta.IsNoMatchError(err) || i == 0) {
-			p.result.Failure, p.result.Copies, p.unsettled = kubernetesFault(err), template.Status.Versions, true
+			p.result.Failure, p.result.Resources, p.unsettled = kubernetesFault(err), template.Status.Versions, true
 		}
 	}
 	return p
 }
 
-func (p *copyPass) render(place workload.Place) (workload.Copy, error) {
-	rendered, err := workload.RenderCopy(p.template, place, p.options.ShortMetricLabels)
+func (p *copyPass) render(place workload.Place) (workload.Resource, error) {
+	rendered, err := workload.RenderResource(p.template, place, p.options.ShortMetricLabels)
 	if err == nil && !slices.Contains(p.options.AllowedKinds, rendered.GetKind()) {
-		return workload.Copy{}, fmt.Errorf("spec.template.kind: %s is not allowed; the controller's ALLOWED_KINDS is %s", rendered.GetKind(), strings.Join(p.options.AllowedKinds, ","))
+		return workload.Resource{}, fmt.Errorf("spec.template.kind: %s is not allowed; the controller's ALLOWED_KINDS is %s", rendered.GetKind(), strings.Join(p.options.AllowedKinds, ","))
 	}
 	if err == nil {
 		if err := manifest.CheckQuantities(rendered.Unstructured); err != nil {
-			return workload.Copy{}, fmt.Errorf("spec.template.%w", err)
+			return workload.Resource{}, fmt.Errorf("spec.template.%w", err)
 		}
 	}
 	return rendered, err
@@ -180,7 +180,7 @@ func (p *copyPass) apply(ctx context.Context, host rollout.Host, existing *metav
 
 // checkNameIsOurs keeps an apply from taking over somebody else's object. A copy that has lost its
 // owner is adopted.
-func (p *copyPass) checkNameIsOurs(ctx context.Context, rendered workload.Copy, host rollout.Host) error {
+func (p *copyPass) checkNameIsOurs(ctx context.Context, rendered workload.Resource, host rollout.Host) error {
 	holder := metadataOf(rendered.GroupVersionKind())
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(rendered), holder); apierrors.IsNotFound(err) {
 		return nil
@@ -209,10 +209,10 @@ func (p *copyPass) note(copied client.Object, err error) {
 			entry.LastAppliedGeneration, entry.LastAppliedHash = old.LastAppliedGeneration, old.LastAppliedHash
 		}
 	}
-	if _, applied := copied.(workload.Copy); err != nil {
+	if _, applied := copied.(workload.Resource); err != nil {
 		entry.ApplyError, p.unsettled = kubernetesFault(err).Message, true
 	} else if applied {
 		entry.LastAppliedGeneration, entry.LastAppliedHash = p.template.Generation, hashOf(copied)
 	}
-	p.result.Copies = append(p.result.Copies, entry)
+	p.result.Resources = append(p.result.Resources, entry)
 }

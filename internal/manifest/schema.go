@@ -25,8 +25,8 @@ import (
 	"github.com/rollcall/rollcall/config"
 )
 
-// Flaw is something that the API server would drop or refuse.
-type Flaw struct {
+// Problem is something that the API server would drop or refuse.
+type Problem struct {
 	// Field is a path such as spec.rollout.steps[0].
 	Field   string
 	Unknown bool
@@ -68,13 +68,13 @@ var Kinds = []string{"Connection", "ClusterConnection", "WorkerDeployment", "Wor
 
 // Admit does to a new object of one of our kinds what the API server would, with its own code and our
 // CRDs: it drops the status and unknown fields, fills in defaults, and checks every rule.
-func Admit(ctx context.Context, object *unstructured.Unstructured) (flaws []Flaw, err error) {
+func Admit(ctx context.Context, object *unstructured.Unstructured) (problems []Problem, err error) {
 	all, err := schemas()
 	s, ours := all[object.GetKind()]
 	if err != nil {
 		return nil, err
 	} else if !ours {
-		return []Flaw{{Field: "kind", Detail: "must be WorkerDeployment, Connection, ClusterConnection or WorkerResourceTemplate"}}, nil
+		return []Problem{{Field: "kind", Detail: "must be WorkerDeployment, Connection, ClusterConnection or WorkerResourceTemplate"}}, nil
 	}
 	content := object.Object
 	delete(content, "status")
@@ -82,7 +82,7 @@ func Admit(ctx context.Context, object *unstructured.Unstructured) (flaws []Flaw
 	defaulting.PruneNonNullableNullsWithoutDefaults(content, s.structure)
 	malformed, inMetadata := objectmeta.CoerceWithOptions(nil, content, s.structure, true, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	for _, path := range append(unknown, inMetadata...) {
-		flaws = append(flaws, Flaw{Field: path, Unknown: true, Detail: "there is no such field"})
+		problems = append(problems, Problem{Field: path, Unknown: true, Detail: "there is no such field"})
 	}
 	defaulting.Default(content, s.structure)
 
@@ -96,11 +96,11 @@ func Admit(ctx context.Context, object *unstructured.Unstructured) (flaws []Flaw
 		errs, _ = s.rules.Validate(ctx, nil, s.structure, content, nil, celconfig.RuntimeCELCostBudget)
 	}
 	for _, e := range errs {
-		flaw := Flaw{Field: strings.TrimPrefix(e.Field, "<nil>"), Detail: e.Detail}
-		if flaw.Detail == "" || e.Type == field.ErrorTypeNotSupported {
-			flaw.Detail = e.ErrorBody()
+		problem := Problem{Field: strings.TrimPrefix(e.Field, "<nil>"), Detail: e.Detail}
+		if problem.Detail == "" || e.Type == field.ErrorTypeNotSupported {
+			problem.Detail = e.ErrorBody()
 		}
-		flaws = append(flaws, flaw)
+		problems = append(problems, problem)
 	}
-	return flaws, nil
+	return problems, nil
 }

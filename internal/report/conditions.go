@@ -31,17 +31,17 @@ func (r *reporter) conditions() ([]metav1.Condition, stage) {
 }
 
 // connectionReason is what a failure to reach Temporal is reported as.
-func connectionReason(fault *rollout.Fault) v1alpha1.Reason {
-	switch fault.Kind {
-	case rollout.FaultNoConnection:
+func connectionReason(err *rollout.Error) v1alpha1.Reason {
+	switch err.Kind {
+	case rollout.ErrorNoConnection:
 		return v1alpha1.ReasonConnectionNotFound
-	case rollout.FaultSecretMissing, rollout.FaultSecretInvalid:
+	case rollout.ErrorSecretMissing, rollout.ErrorSecretInvalid:
 		return v1alpha1.ReasonAuthSecretInvalid
-	case rollout.FaultNoClusterAccess:
+	case rollout.ErrorNoClusterAccess:
 		return v1alpha1.ReasonClusterConnectionUnsupported
-	case rollout.FaultNoClient:
+	case rollout.ErrorNoClient:
 		return v1alpha1.ReasonTemporalClientCreationFailed
-	case rollout.FaultNoNamespace:
+	case rollout.ErrorNoNamespace:
 		return v1alpha1.ReasonTemporalNamespaceNotFound
 	default:
 		return v1alpha1.ReasonTemporalStateFetchFailed
@@ -53,23 +53,23 @@ func (r *reporter) connectionHealthy() metav1.Condition {
 	switch routing := r.Snapshot.Routing; {
 	case routing.Known():
 		return conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy, fmt.Sprintf("Temporal answers through %s.", r.Snapshot.Spec.Connection))
-	case r.blip() && r.stored.ObservedGeneration == r.Snapshot.Spec.Generation:
+	case r.inGracePeriod() && r.stored.ObservedGeneration == r.Snapshot.Spec.Generation:
 		return r.storedCondition(conditionType)
-	case r.blip():
+	case r.inGracePeriod():
 		return conditions.Unknown(conditionType, v1alpha1.ReasonTemporalStateFetchFailed, "Temporal has not answered since the spec changed.")
-	case routing.Fault == nil:
+	case routing.Err == nil:
 		return conditions.Unknown(conditionType, v1alpha1.ReasonPlanGenerationFailed, "Temporal was not asked.")
 	default:
-		return conditions.False(conditionType, connectionReason(routing.Fault), routing.Fault.Message+".")
+		return conditions.False(conditionType, connectionReason(routing.Err), routing.Err.Message+".")
 	}
 }
 
 func (r *reporter) dependenciesReady() metav1.Condition {
 	const conditionType = v1alpha1.ConditionDependenciesReady
-	if stored := r.storedCondition(conditionType); r.Snapshot.ChildrenFault != nil && stored.Status != "" {
+	if stored := r.storedCondition(conditionType); r.Snapshot.ChildrenErr != nil && stored.Status != "" {
 		return stored // Which Jobs have run is in the revisions.
 	}
-	return conditions.All(conditionType, v1alpha1.ReasonDependenciesReady, r.Snapshot.Unready())
+	return conditions.All(conditionType, v1alpha1.ReasonDependenciesReady, r.Snapshot.NotReadyDependencies())
 }
 
 // available judges by the queues as the status lists them, so that the two never disagree.
@@ -77,7 +77,7 @@ func (r *reporter) available() metav1.Condition {
 	const conditionType = v1alpha1.ConditionAvailable
 	s := r.Snapshot
 	if !s.Routing.Known() {
-		if stored := r.storedCondition(conditionType); r.blip() && stored.Status != "" {
+		if stored := r.storedCondition(conditionType); r.inGracePeriod() && stored.Status != "" {
 			return stored
 		}
 		return conditions.Unknown(conditionType, v1alpha1.ReasonPollerStatusUnknown, "Whether workers poll is unknown while Temporal cannot be read.")
@@ -94,7 +94,7 @@ func (r *reporter) available() metav1.Condition {
 	for _, v := range serving {
 		version := listed[v.Build].Version
 		unpolled := queuesWith(version, v1alpha1.PollingNone)
-		switch silent := slices.DeleteFunc(slices.Clone(unpolled), func(q rollout.Queue) bool { return s.Dormant(v, q) }); {
+		switch silent := slices.DeleteFunc(slices.Clone(unpolled), func(q rollout.Queue) bool { return s.ExpectsNoPollers(v, q) }); {
 		case v.ScaledToZero(), len(silent) == 0 && len(unpolled) > 0:
 			dormant = append(dormant, string(v.Build))
 		case s.Starting(v) && (len(silent) > 0 || len(version.TaskQueues) == 0):
@@ -142,7 +142,7 @@ func queuesWith(v v1alpha1.Version, state v1alpha1.Polling) []rollout.Queue {
 
 func (r *reporter) rolloutComplete(stage stage) metav1.Condition {
 	const conditionType = v1alpha1.ConditionRolloutComplete
-	if stage.kept {
+	if stage.unchanged {
 		return r.storedCondition(conditionType)
 	}
 	if r.Plan.Complete {
@@ -154,14 +154,14 @@ func (r *reporter) rolloutComplete(stage stage) metav1.Condition {
 func (r *reporter) progressing(stage stage, available metav1.Condition) metav1.Condition {
 	const conditionType = v1alpha1.ConditionProgressing
 	switch {
-	case stage.kept:
+	case stage.unchanged:
 		return r.storedCondition(conditionType)
 	case stage.stalled != "":
 		return conditions.False(conditionType, stage.stalled, r.stalled(stage)[0].Message)
 	case available.Reason == string(v1alpha1.ReasonNoActivePollers):
 		return conditions.True(conditionType, v1alpha1.ReasonWaitingForPollers, available.Message)
-	case stage.moving != "":
-		return conditions.True(conditionType, stage.moving, stage.message)
+	case stage.progressing != "":
+		return conditions.True(conditionType, stage.progressing, stage.message)
 	case stage.complete != metav1.ConditionTrue:
 		return conditions.False(conditionType, stage.reason, stage.message)
 	case available.Status != metav1.ConditionTrue && available.Reason == string(v1alpha1.ReasonPodsStarting):
@@ -176,13 +176,13 @@ func (r *reporter) progressing(stage stage, available metav1.Condition) metav1.C
 func (r *reporter) stalled(stage stage) []metav1.Condition {
 	const conditionType = v1alpha1.ConditionStalled
 	switch stored := r.storedCondition(conditionType); {
-	case stage.kept && stored.Status != "":
+	case stage.unchanged && stored.Status != "":
 		return []metav1.Condition{stored}
 	case stage.stalled == "":
 		return nil
 	case stage.stalled == v1alpha1.ReasonProgressDeadlineExceeded:
 		return []metav1.Condition{conditions.True(conditionType, stage.stalled,
-			fmt.Sprintf("No progress within the deadline of %s. %s", rollout.Brief(r.Snapshot.Spec.ProgressDeadline), stage.message))}
+			fmt.Sprintf("No progress within the deadline of %s. %s", rollout.FormatDuration(r.Snapshot.Spec.ProgressDeadline), stage.message))}
 	}
 	return []metav1.Condition{conditions.True(conditionType, stage.stalled, stage.message)}
 }

@@ -21,8 +21,8 @@ var ConnectionConditions = conditions.Set{
 // Probe is what one try of a Connection found.
 type Probe struct {
 	Now time.Time
-	// Fault has lasted since FailingSince.
-	Fault        *rollout.Fault
+	// Error has lasted since FailingSince.
+	Err          *rollout.Error
 	FailingSince time.Time
 	// Unused is set if no WorkerDeployment gave us a Temporal namespace to try the credentials on.
 	Unused            bool
@@ -39,7 +39,7 @@ func ConnectionStatus(connection *v1alpha1.Connection, probe Probe) (v1alpha1.Co
 	stored := connection.Status
 	status := *stored.DeepCopy()
 	wasHealthy := meta.IsStatusConditionTrue(stored.Conditions, string(conditionType))
-	if wasHealthy && stored.ObservedGeneration == connection.Generation && probe.Fault.MayPass() && probe.Now.Sub(probe.FailingSince) < rollout.FailureGrace {
+	if wasHealthy && stored.ObservedGeneration == connection.Generation && probe.Err.Temporary() && probe.Now.Sub(probe.FailingSince) < rollout.FailureGracePeriod {
 		return status, nil
 	}
 	status.ObservedGeneration, status.CertificateExpiresAt = connection.Generation, timestamp(probe.CertificateExpiry)
@@ -48,12 +48,12 @@ func ConnectionStatus(connection *v1alpha1.Connection, probe Probe) (v1alpha1.Co
 	}
 
 	healthy := conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy, fmt.Sprintf("Temporal answers at %s.", connection.Spec.HostPort))
-	switch fault := probe.Fault; {
-	case fault != nil && probe.Unused && connection.Spec.APIKeySecretRef != nil && fault.Kind == rollout.FaultDenied:
-		healthy = conditions.Unknown(conditionType, connectionReason(fault), fault.Message+
+	switch err := probe.Err; {
+	case err != nil && probe.Unused && connection.Spec.APIKeySecretRef != nil && err.Kind == rollout.ErrorDenied:
+		healthy = conditions.Unknown(conditionType, connectionReason(err), err.Message+
 			". Temporal Cloud accepts a key only together with a namespace, so this may pass once a WorkerDeployment uses the Connection.")
-	case fault != nil:
-		healthy = conditions.False(conditionType, connectionReason(fault), fault.Message+".")
+	case err != nil:
+		healthy = conditions.False(conditionType, connectionReason(err), err.Message+".")
 	}
 	status.Conditions = ConnectionConditions.Derive(stored.Conditions, []metav1.Condition{healthy}, connection.Generation, probe.Now)
 

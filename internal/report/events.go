@@ -129,7 +129,7 @@ func (l *eventList) conditions(changed []metav1.Condition, before, after v1alpha
 		case conditionType == v1alpha1.ConditionStalled,
 			conditionType == v1alpha1.ConditionConnectionHealthy && c.Status == metav1.ConditionFalse,
 			conditionType == v1alpha1.ConditionAvailable && reason == v1alpha1.ReasonNoActivePollers,
-			conditionType == v1alpha1.ConditionDependenciesReady && isDependencyFault(c, previous),
+			conditionType == v1alpha1.ConditionDependenciesReady && isDependencyFailure(c, previous),
 			conditionType == v1alpha1.ConditionRolloutComplete && (reason == v1alpha1.ReasonTaskQueueConflict || reason == v1alpha1.ReasonTaskQueueMismatch),
 			conditionType == v1alpha1.ConditionRolloutComplete && reason == v1alpha1.ReasonPlanGenerationFailed:
 			l.add(true, reason, c.Message)
@@ -141,8 +141,8 @@ func (l *eventList) conditions(changed []metav1.Condition, before, after v1alpha
 	}
 }
 
-// isDependencyFault is false for a dependency that merely goes from one reason of its own to the next.
-func isDependencyFault(c, previous metav1.Condition) bool {
+// isDependencyFailure is false for a dependency that merely goes from one reason of its own to the next.
+func isDependencyFailure(c, previous metav1.Condition) bool {
 	ours := []v1alpha1.Reason{v1alpha1.ReasonReferenceError, v1alpha1.ReasonDependencyCycle, v1alpha1.ReasonDependencyForbidden, v1alpha1.ReasonDependencyGetFailed}
 	return slices.Contains(ours, v1alpha1.Reason(c.Reason)) || (c.Status == metav1.ConditionFalse && previous.Status != metav1.ConditionFalse)
 }

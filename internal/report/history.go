@@ -16,7 +16,7 @@ const historyLength = 10
 // current, or no longer where the traffic should go.
 func (r *reporter) history() []v1alpha1.RolloutRecord {
 	s, history := r.Snapshot, slices.Clone(r.stored.History)
-	if r.status.TargetVersion == nil || s.ChildrenFault != nil {
+	if r.status.TargetVersion == nil || s.ChildrenErr != nil {
 		return history
 	}
 	to := s.Destination()
@@ -26,12 +26,12 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 		history[0].EndedAt = timestamp(s.Now)
 	}
 	// A rollback can begin and end within one pass.
-	if !open() && to != nil && (s.Moving() || r.Pursued.Build == to.Build) {
-		history = slices.Insert(history, 0, v1alpha1.RolloutRecord{BuildID: string(to.Build), StartedAt: *timestamp(s.Began), Outcome: v1alpha1.RolloutInProgress})
+	if !open() && to != nil && (s.TrafficShouldMove() || r.IntendedRoute.Build == to.Build) {
+		history = slices.Insert(history, 0, v1alpha1.RolloutRecord{BuildID: string(to.Build), StartedAt: *timestamp(s.StartedAt), Outcome: v1alpha1.RolloutInProgress})
 	}
 	if open() {
 		history[0].Image = to.Image()
-		history[0].Rollback = history[0].Rollback || r.Pursued.Rollback
+		history[0].Rollback = history[0].Rollback || r.IntendedRoute.Rollback
 		if s.Routing.Value.Current == to.Build {
 			history[0].Outcome, history[0].EndedAt = v1alpha1.RolloutCompleted, timestamp(s.Now)
 			r.markRolledBack(history)
@@ -76,7 +76,7 @@ func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcom
 
 // answers show only together with their effect.
 func (r *reporter) answers(stage stage) []v1alpha1.Answer {
-	if !r.Snapshot.FirstLook && (r.Snapshot.ChildrenFault != nil || stage.kept) {
+	if !r.Snapshot.NoStatusYet && (r.Snapshot.ChildrenErr != nil || stage.unchanged) {
 		return r.stored.Answers
 	}
 	return slices.SortedFunc(slices.Values(r.Snapshot.Answers()), func(a, b v1alpha1.Answer) int { return cmp.Compare(a.Verb, b.Verb) })

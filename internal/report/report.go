@@ -27,13 +27,13 @@ var Conditions = conditions.Set{
 	ReadyReason: string(v1alpha1.ReasonRolloutComplete),
 }
 
-// Pass is what one pass saw and did.
-type Pass struct {
+// Input is what one pass saw and did.
+type Input struct {
 	// Snapshot is the world after our writes, and Plan the decision about that.
 	Snapshot *rollout.Snapshot
 	Plan     rollout.Plan
-	// Pursued is the route of the decision before our writes; zero if the target was current then.
-	Pursued rollout.Route
+	// IntendedRoute is the route of the decision before our writes; zero if the target was current then.
+	IntendedRoute rollout.Route
 	// Failures are the writes that failed, and FailingSince when writes began to.
 	Failures     []rollout.Outcome
 	FailingSince time.Time
@@ -44,20 +44,20 @@ type Pass struct {
 // Status returns the status to store. It equals the stored one if nothing has changed.
 //
 // What could not be read is shown as it was last seen, and a condition says that it could not be.
-func Status(stored v1alpha1.WorkerDeploymentStatus, pass Pass) v1alpha1.WorkerDeploymentStatus {
-	r := &reporter{Pass: pass, stored: stored, status: *stored.DeepCopy()}
-	r.status.ObservedGeneration = pass.Snapshot.Spec.Generation
+func Status(stored v1alpha1.WorkerDeploymentStatus, in Input) v1alpha1.WorkerDeploymentStatus {
+	r := &reporter{Input: in, stored: stored, status: *stored.DeepCopy()}
+	r.status.ObservedGeneration = in.Snapshot.Spec.Generation
 	r.versions()
 	r.status.Problems = r.problems()
 	observed, stage := r.conditions()
-	r.status.Conditions = Conditions.Derive(stored.Conditions, observed, r.status.ObservedGeneration, pass.Snapshot.Now)
+	r.status.Conditions = Conditions.Derive(stored.Conditions, observed, r.status.ObservedGeneration, in.Snapshot.Now)
 	r.status.Answers = r.answers(stage)
 	r.status.History = r.history()
 	return r.status
 }
 
 type reporter struct {
-	Pass
+	Input
 	stored, status v1alpha1.WorkerDeploymentStatus
 }
 
@@ -73,26 +73,26 @@ func find(status v1alpha1.WorkerDeploymentStatus, conditionType v1alpha1.Conditi
 	return metav1.Condition{}
 }
 
-// blip reports whether the failed reads of this pass are too recent to be worth anybody's attention.
-func (r *reporter) blip() bool {
+// inGracePeriod reports whether the failed reads of this pass are too recent to be worth anybody's attention.
+func (r *reporter) inGracePeriod() bool {
 	s, healthy := r.Snapshot, r.storedCondition(v1alpha1.ConditionConnectionHealthy).Status
 	return (healthy == metav1.ConditionTrue || healthy == metav1.ConditionUnknown) &&
-		s.Now.Sub(s.FailingSince) < rollout.FailureGrace &&
-		!slices.ContainsFunc(s.ReadFaults(), func(f *rollout.Fault) bool { return !f.MayPass() })
+		s.Now.Sub(s.FailingSince) < rollout.FailureGracePeriod &&
+		!slices.ContainsFunc(s.ReadErrors(), func(f *rollout.Error) bool { return !f.Temporary() })
 }
 
 // failures are the failed writes to show: those that will not pass, have lasted, or show already.
 func (r *reporter) failures() []v1alpha1.Problem {
 	var problems []v1alpha1.Problem
 	for _, o := range r.Failures {
-		if _, retiring := o.Action.(rollout.DeleteVersion); retiring || r.Snapshot.Rejected(o) {
+		if _, retiring := o.Action.(rollout.DeleteVersion); retiring || r.Snapshot.IsTemplateError(o) {
 			continue // The plan says what became of these.
 		}
 		problem := v1alpha1.Problem{
 			Reason: o.Action.FailureReason(), BuildID: string(o.Action.Version()),
-			Message: "Cannot " + o.Action.String() + ": " + o.Fault.Message + ".",
+			Message: "Cannot " + o.Action.String() + ": " + o.Err.Message + ".",
 		}
-		if !o.Fault.MayPass() || r.Snapshot.Now.Sub(r.FailingSince) >= rollout.FailureGrace || hasProblem(r.stored, problem) {
+		if !o.Err.Temporary() || r.Snapshot.Now.Sub(r.FailingSince) >= rollout.FailureGracePeriod || hasProblem(r.stored, problem) {
 			problems = append(problems, problem)
 		}
 	}
@@ -107,11 +107,11 @@ const (
 func (r *reporter) problems() []v1alpha1.Problem {
 	s := r.Snapshot
 	problems := slices.Concat(r.failures(), r.Plan.Problems)
-	faults := s.ReadFaults()
-	if len(faults) > 0 && s.Routing.Known() && !r.blip() {
-		problems = append(problems, v1alpha1.Problem{Reason: v1alpha1.ReasonTemporalStateFetchFailed, Message: "A read keeps failing: " + faults[0].Message + "."})
+	errs := s.ReadErrors()
+	if len(errs) > 0 && s.Routing.Known() && !r.inGracePeriod() {
+		problems = append(problems, v1alpha1.Problem{Reason: v1alpha1.ReasonTemporalStateFetchFailed, Message: "A read keeps failing: " + errs[0].Message + "."})
 	}
-	if len(faults) > 0 && (!s.Routing.Known() || r.blip()) {
+	if len(errs) > 0 && (!s.Routing.Known() || r.inGracePeriod()) {
 		// A problem is not gone merely because we could not look.
 		problems = append(problems, r.stored.Problems...)
 	}

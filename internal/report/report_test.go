@@ -19,18 +19,18 @@ import (
 var (
 	now    = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 	orders = rollout.Queue{Name: "orders", Type: rollout.Workflow}
-	outage = &rollout.Fault{Message: "Temporal is unavailable"}
+	outage = &rollout.Error{Message: "Temporal is unavailable"}
 )
 
 // pass is a report.Pass that a row arranges. It begins with v1 as the target: current, polling and done.
 type pass struct {
-	report.Pass
+	report.Input
 	stored v1alpha1.WorkerDeploymentStatus
 }
 
 func newPass() *pass {
-	p := &pass{Pass: report.Pass{Plan: rollout.Plan{Complete: true}, Snapshot: &rollout.Snapshot{
-		Began: now, Now: now, Target: "v1", Settings: rollout.Settings{PollerFreshness: 85 * time.Second},
+	p := &pass{Input: report.Input{Plan: rollout.Plan{Complete: true}, Snapshot: &rollout.Snapshot{
+		StartedAt: now, Now: now, Target: "v1", Settings: rollout.Settings{PollerFreshness: 85 * time.Second},
 		Spec:    rollout.Spec{Generation: 1, ProgressDeadline: 10 * time.Minute},
 		Routing: rollout.Found(rollout.Routing{Current: "v1"}, now), Heartbeats: rollout.Found([]rollout.Heartbeat(nil), now),
 		Queues: map[rollout.Queue]rollout.Reading[rollout.QueueState]{orders: rollout.Found(rollout.QueueState{LastPoll: map[rollout.BuildID]time.Time{}}, now)},
@@ -57,8 +57,8 @@ func (p *pass) add(build rollout.BuildID, status v1alpha1.VersionStatus) {
 // store makes the status of the pass so far the stored one, and returns its events.
 func (p *pass) store() []report.Event {
 	before := p.stored
-	p.stored = report.Status(before, p.Pass)
-	p.Snapshot.Shown = p.stored
+	p.stored = report.Status(before, p.Input)
+	p.Snapshot.StoredStatus = p.stored
 	return report.Events(before, p.stored)
 }
 
@@ -95,15 +95,15 @@ func (p *pass) wantPods(wanted int32) {
 
 func (p *pass) stopPolling() { p.Snapshot.Queues[orders].Value.LastPoll["v1"] = now.Add(-time.Hour) }
 
-func (p *pass) fail(fault *rollout.Fault, since time.Duration) {
+func (p *pass) fail(fault *rollout.Error, since time.Duration) {
 	p.Snapshot.Routing, p.Snapshot.FailingSince = rollout.Failed[rollout.Routing](fault), now.Add(-since)
 	p.hold(rollout.HoldUnknown)
 }
 
-func (p *pass) failToWrite(kind rollout.FaultKind, since time.Duration) {
+func (p *pass) failToWrite(kind rollout.ErrorKind, since time.Duration) {
 	p.release("v2")
 	p.Plan.Route = rollout.Route{Build: "v2", Share: rollout.All}
-	p.Failures, p.FailingSince = []rollout.Outcome{{Action: rollout.Grow{Route: p.Plan.Route}, Fault: &rollout.Fault{Kind: kind}}}, now.Add(-since)
+	p.Failures, p.FailingSince = []rollout.Outcome{{Action: rollout.Grow{Route: p.Plan.Route}, Err: &rollout.Error{Kind: kind}}}, now.Add(-since)
 }
 
 func summary(all []metav1.Condition, types ...string) string {
@@ -150,13 +150,13 @@ func TestConditionsAndEvents(t *testing.T) {
 			"it passes its deadline", func(p *pass) { p.release("v2", rollout.HoldPods); p.Plan.Overdue = true },
 			"False ProgressDeadlineExceeded, False ProgressDeadlineExceeded, True ProgressDeadlineExceeded", served, "VersionCreated ProgressDeadlineExceeded!",
 		},
-		{"a write fails once", func(p *pass) { p.failToWrite(rollout.FaultTransient, 0) }, "False WaitingForPromotion, True WaitingForPromotion", served, "VersionCreated"},
+		{"a write fails once", func(p *pass) { p.failToWrite(rollout.ErrorTransient, 0) }, "False WaitingForPromotion, True WaitingForPromotion", served, "VersionCreated"},
 		{
-			"it keeps failing", func(p *pass) { p.failToWrite(rollout.FaultTransient, time.Minute) },
+			"it keeps failing", func(p *pass) { p.failToWrite(rollout.ErrorTransient, time.Minute) },
 			"False PlanExecutionFailed, False PlanExecutionFailed", served, "VersionCreated VersionPromotionFailed!",
 		},
 		{
-			"it is refused", func(p *pass) { p.failToWrite(rollout.FaultRefused, 0) },
+			"it is refused", func(p *pass) { p.failToWrite(rollout.ErrorPermanent, 0) },
 			"False PlanExecutionFailed, False PlanExecutionFailed", served, "VersionCreated VersionPromotionFailed!",
 		},
 
@@ -202,7 +202,7 @@ func TestConditionsAndEvents(t *testing.T) {
 		{"Temporal fails for a moment", func(p *pass) { p.fail(outage, time.Second) }, "True RolloutComplete, False ActivePollers", served, ""},
 		{"and for long", func(p *pass) { p.fail(outage, time.Minute) }, "False TemporalStateFetchFailed, False PollerStatusUnknown", "Unknown PollerStatusUnknown", "TemporalStateFetchFailed!"},
 		{
-			"the Secret is invalid", func(p *pass) { p.fail(&rollout.Fault{Kind: rollout.FaultSecretInvalid}, 0) },
+			"the Secret is invalid", func(p *pass) { p.fail(&rollout.Error{Kind: rollout.ErrorSecretInvalid}, 0) },
 			"False AuthSecretInvalid, False PollerStatusUnknown", "Unknown PollerStatusUnknown", "AuthSecretInvalid!",
 		},
 		{
@@ -214,7 +214,7 @@ func TestConditionsAndEvents(t *testing.T) {
 				p.release("v2", rollout.HoldPods)
 				p.store()
 				p.hold(rollout.HoldUnknown)
-				p.Snapshot.GateInput.Fault = &rollout.Fault{Kind: rollout.FaultRefused}
+				p.Snapshot.GateInput.Err = &rollout.Error{Kind: rollout.ErrorPermanent}
 			},
 			"False PlanGenerationFailed, False PlanGenerationFailed", served, "PlanGenerationFailed! TemporalStateFetchFailed!",
 		},
@@ -232,7 +232,7 @@ func TestConditionsAndEvents(t *testing.T) {
 				p.release("v2", rollout.HoldStep)
 				p.store()
 				p.hold(rollout.HoldUnknown)
-				p.WaitingSince = now.Add(-rollout.FailureGrace)
+				p.WaitingSince = now.Add(-rollout.FailureGracePeriod)
 			},
 			"Unknown WaitingForPollers, True WaitingForPollers", served, "",
 		},
@@ -277,14 +277,14 @@ func TestHistory(t *testing.T) {
 			p.complete()
 			p.store()
 			p.release("v3")
-			p.Pursued = rollout.Route{Build: "v3"}
+			p.IntendedRoute = rollout.Route{Build: "v3"}
 			p.complete()
 		},
 		"v1 Completed, v2 RolledBack": func(p *pass) {
 			p.complete()
 			p.store()
 			p.release("v1")
-			p.Pursued = rollout.Route{Build: "v1", Rollback: true}
+			p.IntendedRoute = rollout.Route{Build: "v1", Rollback: true}
 			p.complete()
 		},
 	} {
@@ -309,10 +309,10 @@ func TestConnectionStatus(t *testing.T) {
 		ready, events string
 	}{
 		{report.Probe{}, "True ConnectionHealthy", ""},
-		{report.Probe{Fault: outage, FailingSince: now}, "True ConnectionHealthy", ""},
-		{report.Probe{Fault: outage, FailingSince: now.Add(-time.Minute)}, "False TemporalStateFetchFailed", "TemporalStateFetchFailed!"},
-		{report.Probe{Fault: &rollout.Fault{Kind: rollout.FaultSecretMissing}, FailingSince: now}, "False AuthSecretInvalid", "AuthSecretInvalid!"},
-		{report.Probe{Fault: &rollout.Fault{Kind: rollout.FaultDenied}, Unused: true}, "Unknown TemporalStateFetchFailed", ""},
+		{report.Probe{Err: outage, FailingSince: now}, "True ConnectionHealthy", ""},
+		{report.Probe{Err: outage, FailingSince: now.Add(-time.Minute)}, "False TemporalStateFetchFailed", "TemporalStateFetchFailed!"},
+		{report.Probe{Err: &rollout.Error{Kind: rollout.ErrorSecretMissing}, FailingSince: now}, "False AuthSecretInvalid", "AuthSecretInvalid!"},
+		{report.Probe{Err: &rollout.Error{Kind: rollout.ErrorDenied}, Unused: true}, "Unknown TemporalStateFetchFailed", ""},
 	} {
 		connection := &v1alpha1.Connection{Spec: v1alpha1.ConnectionSpec{APIKeySecretRef: &corev1.SecretKeySelector{}}}
 		connection.Status, _ = report.ConnectionStatus(connection, report.Probe{Now: now})
@@ -325,14 +325,14 @@ func TestConnectionStatus(t *testing.T) {
 
 func TestTemplateStatus(t *testing.T) {
 	for _, c := range []struct {
-		copying       report.Copying
+		copying       report.TemplateResult
 		ready, events string
 	}{
-		{report.Copying{Copies: []v1alpha1.TemplateCopy{{BuildID: "v1"}}}, "True AllVersionsApplied", ""},
-		{report.Copying{Copies: []v1alpha1.TemplateCopy{{BuildID: "v1"}, {BuildID: "v2", ApplyError: "no"}}}, "False ApplyFailed", "ApplyFailed!"},
-		{report.Copying{Failure: outage}, "False ApplyFailed", "ApplyFailed!"},
-		{report.Copying{MissingWorker: "orders"}, "False WorkerDeploymentNotFound", "WorkerDeploymentNotFound!"},
-		{report.Copying{MissingWorker: "orders", Invalid: outage}, "False InvalidSpec, True InvalidSpec", "InvalidSpec!"},
+		{report.TemplateResult{Resources: []v1alpha1.TemplateCopy{{BuildID: "v1"}}}, "True AllVersionsApplied", ""},
+		{report.TemplateResult{Resources: []v1alpha1.TemplateCopy{{BuildID: "v1"}, {BuildID: "v2", ApplyError: "no"}}}, "False ApplyFailed", "ApplyFailed!"},
+		{report.TemplateResult{Failure: outage}, "False ApplyFailed", "ApplyFailed!"},
+		{report.TemplateResult{MissingWorker: "orders"}, "False WorkerDeploymentNotFound", "WorkerDeploymentNotFound!"},
+		{report.TemplateResult{MissingWorker: "orders", Invalid: outage}, "False InvalidSpec, True InvalidSpec", "InvalidSpec!"},
 	} {
 		template := &v1alpha1.WorkerResourceTemplate{}
 		c.copying.Now = now

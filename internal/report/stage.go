@@ -13,14 +13,14 @@ import (
 
 // stage is where the rollout stands. RolloutComplete, Progressing and Stalled are views of it.
 type stage struct {
-	// kept means that the three stay as stored, because a read has only just failed.
-	kept bool
+	// unchanged means that the three stay as stored, because a read has only just failed.
+	unchanged bool
 
 	complete metav1.ConditionStatus
 	reason   v1alpha1.Reason
 	message  string
-	// moving is Progressing's reason, if what is awaited comes by itself.
-	moving v1alpha1.Reason
+	// progressing is Progressing's reason, if what is awaited comes by itself.
+	progressing v1alpha1.Reason
 	// stalled is Stalled's reason, if a person must act.
 	stalled v1alpha1.Reason
 }
@@ -55,15 +55,15 @@ func (r *reporter) stage(connection, available, dependencies metav1.Condition) s
 	case plan.Complete && dependencies.Status == metav1.ConditionTrue:
 		return r.done()
 	case plan.Complete:
-		st = stage{complete: metav1.ConditionTrue, moving: v1alpha1.ReasonWaitingForDependencies, message: dependencies.Message}
+		st = stage{complete: metav1.ConditionTrue, progressing: v1alpha1.ReasonWaitingForDependencies, message: dependencies.Message}
 	case len(plan.Holds) > 0 && plan.Holds[0].Kind.NeedsPerson():
 		st = r.held(available)
-		st.moving, st.stalled = "", st.reason
+		st.progressing, st.stalled = "", st.reason
 		return st
 	case plan.Held(rollout.HoldDeleting):
 		return stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonDeleting, message: plan.Holds[0].Message}
 	case plan.Held(rollout.HoldConnection, rollout.HoldUnknown):
-		st = r.unseen(connection)
+		st = r.whileUnreadable(connection)
 	case failure != nil:
 		st = stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonPlanExecutionFailed, message: failure.Message}
 	case len(plan.Holds) > 0:
@@ -71,7 +71,7 @@ func (r *reporter) stage(connection, available, dependencies metav1.Condition) s
 	default:
 		st = r.aboutToRoute()
 	}
-	if plan.Overdue && !st.kept {
+	if plan.Overdue && !st.unchanged {
 		st.stalled = v1alpha1.ReasonProgressDeadlineExceeded
 	}
 	return st
@@ -79,20 +79,20 @@ func (r *reporter) stage(connection, available, dependencies metav1.Condition) s
 
 func (r *reporter) done() stage {
 	message := fmt.Sprintf("Version %s is current.", r.Snapshot.Target)
-	return stage{complete: metav1.ConditionTrue, reason: v1alpha1.ReasonRolloutComplete, message: message + r.lacking()}
+	return stage{complete: metav1.ConditionTrue, reason: v1alpha1.ReasonRolloutComplete, message: message + r.missingQueuesNote()}
 }
 
-func (r *reporter) lacking() string {
-	if len(r.Plan.Lacking) == 0 {
+func (r *reporter) missingQueuesNote() string {
+	if len(r.Plan.MissingQueues) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" It does not poll %s, as an earlier version did.", rollout.ListQueues(r.Plan.Lacking))
+	return fmt.Sprintf(" It does not poll %s, as an earlier version did.", rollout.ListQueues(r.Plan.MissingQueues))
 }
 
 // held gives the weightiest hold's reason, and the messages of all that share it.
 func (r *reporter) held(available metav1.Condition) stage {
 	first := r.Plan.Holds[0]
-	st := stage{complete: metav1.ConditionFalse, reason: holdReasons[first.Kind], moving: holdReasons[first.Kind]}
+	st := stage{complete: metav1.ConditionFalse, reason: holdReasons[first.Kind], progressing: holdReasons[first.Kind]}
 	var sentences []string
 	for _, hold := range r.Plan.Holds {
 		// An invalid spec must not hide that its rollout was withdrawn meanwhile.
@@ -102,16 +102,16 @@ func (r *reporter) held(available metav1.Condition) stage {
 	}
 	st.message = strings.Join(sentences, " ")
 	if first.Kind == rollout.HoldPaused {
-		st.moving = ""
+		st.progressing = ""
 	}
 	routing := r.Snapshot.Routing.Value
 	switch {
 	case first.Kind == rollout.HoldStep:
-		st.message += r.lacking()
+		st.message += r.missingQueuesNote()
 	case first.Kind == rollout.HoldManual && routing.Ramping == r.Snapshot.Target:
-		st.reason, st.moving = v1alpha1.ReasonRamping, v1alpha1.ReasonRamping
+		st.reason, st.progressing = v1alpha1.ReasonRamping, v1alpha1.ReasonRamping
 	case first.Kind == rollout.HoldGateInput:
-		st.moving = v1alpha1.ReasonWaitingForDependencies
+		st.progressing = v1alpha1.ReasonWaitingForDependencies
 	case first.Kind == rollout.HoldManual, r.Snapshot.Spec.Deletion != nil:
 	case routing.Ramping == r.Snapshot.Target && routing.Share > 0:
 		st.message += fmt.Sprintf(" The ramp stays at %g%%.", routing.Share)
@@ -121,30 +121,30 @@ func (r *reporter) held(available metav1.Condition) stage {
 	return st
 }
 
-// unseen is the stage while something that the decision needs cannot be read.
-func (r *reporter) unseen(connection metav1.Condition) stage {
+// whileUnreadable is the stage while something that the decision needs cannot be read.
+func (r *reporter) whileUnreadable(connection metav1.Condition) stage {
 	s, stored := r.Snapshot, r.storedCondition(v1alpha1.ConditionRolloutComplete)
 	sameSpec := stored.Status != "" && stored.ObservedGeneration == s.Spec.Generation
 	st := stage{complete: metav1.ConditionFalse, reason: v1alpha1.ReasonPlanGenerationFailed, message: r.Plan.Holds[0].Message}
-	noFault, disproved := len(s.ReadFaults()) == 0, stored.Status == metav1.ConditionTrue && s.RollingOut()
+	noError, disproved := len(s.ReadErrors()) == 0, stored.Status == metav1.ConditionTrue && s.RollingOut()
 	switch {
-	case sameSpec && !disproved && (r.blip() || noFault && s.Now.Sub(r.WaitingSince) < rollout.FailureGrace):
-		return stage{kept: true}
-	case r.blip() || noFault:
+	case sameSpec && !disproved && (r.inGracePeriod() || noError && s.Now.Sub(r.WaitingSince) < rollout.FailureGracePeriod):
+		return stage{unchanged: true}
+	case r.inGracePeriod() || noError:
 		// What was true of the last generation, or a while ago, says nothing of the present.
-		st.complete, st.reason, st.moving = metav1.ConditionUnknown, v1alpha1.ReasonWaitingForPollers, v1alpha1.ReasonWaitingForPollers
+		st.complete, st.reason, st.progressing = metav1.ConditionUnknown, v1alpha1.ReasonWaitingForPollers, v1alpha1.ReasonWaitingForPollers
 	case sameSpec && stored.Status == metav1.ConditionTrue && !s.Routing.Known() && !r.Plan.Overdue:
 		st = stage{complete: stored.Status, reason: v1alpha1.Reason(stored.Reason), message: stored.Message}
 	case connection.Status == metav1.ConditionFalse:
 		st.reason, st.message = v1alpha1.Reason(connection.Reason), connection.Message
 	}
 	if r.Plan.Held(rollout.HoldConnection) && st.complete != metav1.ConditionTrue {
-		st.moving = v1alpha1.ReasonWaitingForDependencies
+		st.progressing = v1alpha1.ReasonWaitingForDependencies
 	}
 	// A verdict that was reached does not lapse, nor is it announced again, because we cannot look.
 	if stalled := r.storedCondition(v1alpha1.ConditionStalled); sameSpec && stalled.Status != "" &&
 		stalled.Reason != string(v1alpha1.ReasonProgressDeadlineExceeded) && !r.retried() {
-		return stage{kept: true}
+		return stage{unchanged: true}
 	}
 	return st
 }
@@ -161,14 +161,14 @@ func (r *reporter) retried() bool {
 func (r *reporter) aboutToRoute() stage {
 	if stored := r.storedCondition(v1alpha1.ConditionRolloutComplete); stored.Status == metav1.ConditionFalse &&
 		stored.ObservedGeneration == r.Snapshot.Spec.Generation && r.storedCondition(v1alpha1.ConditionStalled).Status == "" && !r.Plan.Overdue {
-		return stage{kept: true}
+		return stage{unchanged: true}
 	}
 	next := "clear the ramp"
 	if r.Snapshot.RollingOut() {
 		next = r.Plan.Route.String()
 	}
 	return stage{
-		complete: metav1.ConditionFalse, reason: v1alpha1.ReasonWaitingForPromotion, moving: v1alpha1.ReasonWaitingForPromotion,
+		complete: metav1.ConditionFalse, reason: v1alpha1.ReasonWaitingForPromotion, progressing: v1alpha1.ReasonWaitingForPromotion,
 		message: "About to " + next + ".",
 	}
 }

@@ -64,7 +64,7 @@ func slot(queue *v1alpha1.TaskQueue, queueType rollout.QueueType) *v1alpha1.Poll
 
 func (r *reporter) versions() {
 	s := r.Snapshot
-	if s.ChildrenFault != nil {
+	if s.ChildrenErr != nil {
 		return
 	}
 	if s.Target != "" && s.Spec.Invalid == nil && s.Connections[s.Spec.Connection].Present() {
@@ -134,7 +134,7 @@ func (r *reporter) version(v *rollout.Version, before v1alpha1.DeprecatedVersion
 	if v.Registration.Known() {
 		out.DrainedSince = timestamp(v.Registration.Value.DrainedSince)
 	}
-	if r.Snapshot.Standing(v) != rollout.Doubtful {
+	if r.Snapshot.Role(v) != rollout.RoleUnknown {
 		out.EligibleForDeletion = r.Snapshot.EligibleForDeletion(v)
 		out.KeptBy = cmp.Or(r.Plan.KeptBy[v.Build], before.KeptBy)
 	}
@@ -166,7 +166,7 @@ func healthySince(deployment *appsv1.Deployment) *metav1.Time {
 
 func (r *reporter) taskQueues(v *rollout.Version, before v1alpha1.Version) []v1alpha1.TaskQueue {
 	queues := v.Queues()
-	if !v.Details.Known() && v.Registration.Knowledge != rollout.Absent {
+	if !v.Details.Known() && v.Registration.Presence != rollout.Absent {
 		queues = queuesOf(before)
 	}
 	var out []v1alpha1.TaskQueue
@@ -184,19 +184,19 @@ func (r *reporter) polling(v *rollout.Version, q rollout.Queue, before v1alpha1.
 	switch liveness := s.Liveness(v, q); {
 	case v.Stopped():
 		return v1alpha1.PollingNone
-	case liveness == rollout.Quiet && before == "" && s.Now.Sub(v.Registration.Value.Created) < rollout.RegistrationTime:
+	case liveness == rollout.PollersNotListed && before == "" && s.Now.Sub(v.Registration.Value.Created) < rollout.RegistrationTime:
 		return v1alpha1.PollingActive // Only a poll can have registered it, a moment ago.
-	case liveness == rollout.Quiet && v.Unlisted[q].Unwitnessed:
+	case liveness == rollout.PollersNotListed && v.PollerGaps[q].StartUnknown:
 		return v1alpha1.PollingUnknown
-	case liveness == rollout.Unread && before != v1alpha1.PollingNone && r.wouldTurnReadyOnOldReading(q):
+	case liveness == rollout.PollersUnknown && before != v1alpha1.PollingNone && r.wouldTurnReadyOnOldReading(q):
 		return v1alpha1.PollingUnknown
-	case liveness == rollout.Unread && r.blip(), liveness == rollout.Quiet && s.Watched(v):
+	case liveness == rollout.PollersUnknown && r.inGracePeriod(), liveness == rollout.PollersNotListed && s.NeedsPollers(v):
 		return cmp.Or(before, v1alpha1.PollingUnknown)
-	case liveness == rollout.Unread, !s.Watched(v):
+	case liveness == rollout.PollersUnknown, !s.NeedsPollers(v):
 		return v1alpha1.PollingUnknown
-	case liveness == rollout.Polling:
+	case liveness == rollout.PollersActive:
 		return v1alpha1.PollingActive
-	case liveness == rollout.Busy:
+	case liveness == rollout.PollersBusy:
 		return v1alpha1.PollingBusy
 	}
 	return v1alpha1.PollingNone
@@ -234,13 +234,13 @@ func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
 // analysis keeps what is shown while a count fails, or awaits its turn.
 func (r *reporter) analysis(target *v1alpha1.TargetVersion) {
 	s, v := r.Snapshot, r.Snapshot.Version(r.Snapshot.Target)
-	switch verdict, tally := cmp.Or(v.Record.Verdict, v.UnsavedVerdict), s.PresentTally(); {
+	switch verdict, measurement := cmp.Or(v.Record.Verdict, v.UnsavedVerdict), s.CurrentStepMeasurement(); {
 	case verdict != nil:
 		target.Analysis = verdict.Counts.DeepCopy()
 	case len(s.Windows()) == 0:
 		target.Analysis = nil
-	case tally.Present(), tally.Fault == nil && s.TallyTurn.IsZero():
-		target.Analysis = new(tally.Value.Status())
+	case measurement.Present(), measurement.Err == nil && s.MeasurementDeferredUntil.IsZero():
+		target.Analysis = new(measurement.Value.Status())
 	}
 	if !v.Withdrawn() {
 		target.PinnedWorkflows = nil
@@ -253,7 +253,7 @@ func (r *reporter) testWorkflows(v *rollout.Version, before []v1alpha1.TestWorkf
 	var runs []v1alpha1.TestWorkflow
 	for _, queue := range r.Snapshot.GateQueues(v) {
 		i := slices.IndexFunc(before, func(run v1alpha1.TestWorkflow) bool { return run.TaskQueue == queue })
-		if run, found := v.GateRun(queue); v.Gates[queue].Fault != nil && i >= 0 {
+		if run, found := v.GateRun(queue); v.Gates[queue].Err != nil && i >= 0 {
 			runs = append(runs, before[i])
 		} else if found {
 			runs = append(runs, v1alpha1.TestWorkflow{

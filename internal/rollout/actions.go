@@ -16,9 +16,9 @@ type Stage int
 // The stages. Actions of StageRoute depend on each other through Temporal's conflict token, and
 // stop at the first failure; all others are independent.
 const (
-	StageAdd Stage = iota
+	StageAddCapacity Stage = iota
 	StageRoute
-	StageRemove
+	StageRemoveCapacity
 )
 
 // Action is one write to Kubernetes or Temporal.
@@ -35,7 +35,7 @@ type Action interface {
 // Outcome is what became of an action. The fields that hold the reply are set on success only.
 type Outcome struct {
 	Action Action
-	Fault  *Fault
+	Err    *Error
 	At     time.Time
 
 	Deployment   *appsv1.Deployment
@@ -102,64 +102,64 @@ type (
 	// Grow gives a version more of the new workflows. It is the only action that does.
 	Grow struct {
 		Route
-		// Lacking are the current version's queues that this one does not poll.
-		Lacking []Queue
+		// MissingQueues are the current version's queues that this one does not poll.
+		MissingQueues []Queue
 	}
-	// Stamp names the controller in a version's metadata.
-	Stamp struct{ Subject }
+	// SetMetadata names the controller in a version's metadata.
+	SetMetadata struct{ Subject }
 	// DeleteVersion removes Temporal's record of a version.
 	DeleteVersion struct{ Subject }
 
-	// Unroute sends all new workflows to unversioned workers.
-	Unroute struct{ Subject }
+	// UnsetCurrent sends all new workflows to unversioned workers.
+	UnsetCurrent struct{ Subject }
 	// DeleteWorkerDeployment removes Temporal's record of the whole, which has no versions left.
 	DeleteWorkerDeployment struct{ Subject }
-	// Protect adds our finalizer to the object.
-	Protect struct{ Subject }
-	// Release deletes all revisions, and then removes the finalizer.
-	Release struct {
+	// AddFinalizer adds our finalizer to the object.
+	AddFinalizer struct{ Subject }
+	// RemoveFinalizer deletes all revisions, and then removes the finalizer.
+	RemoveFinalizer struct {
 		Subject
 		// LeftBehind, if set, is what to tell the Namespace.
 		LeftBehind string
 	}
 
-	// Remember stores a version's revision.
-	Remember struct {
+	// SaveRevision stores a version's revision.
+	SaveRevision struct {
 		Subject
 		Record Record
 		Groups []*Group
 	}
-	// Commit does the same before the other actions, for a record that they rest on.
-	Commit struct{ Remember }
-	// Forget deletes a version's revision.
-	Forget struct{ Subject }
+	// CommitRecord does the same before the other actions, for a record that they rest on.
+	CommitRecord struct{ SaveRevision }
+	// DeleteRevision deletes a version's revision.
+	DeleteRevision struct{ Subject }
 )
 
 func (a Grow) Version() BuildID { return a.Build }
 
-func (CreateDeployment) Stage() Stage       { return StageAdd }
-func (UpdateDeployment) Stage() Stage       { return StageAdd }
-func (Commit) Stage() Stage                 { return StageAdd }
-func (StartGate) Stage() Stage              { return StageAdd }
+func (CreateDeployment) Stage() Stage       { return StageAddCapacity }
+func (UpdateDeployment) Stage() Stage       { return StageAddCapacity }
+func (CommitRecord) Stage() Stage           { return StageAddCapacity }
+func (StartGate) Stage() Stage              { return StageAddCapacity }
 func (ClaimManager) Stage() Stage           { return StageRoute }
 func (ClearRamp) Stage() Stage              { return StageRoute }
 func (Grow) Stage() Stage                   { return StageRoute }
-func (Unroute) Stage() Stage                { return StageRoute }
-func (Protect) Stage() Stage                { return StageAdd }
-func (Release) Stage() Stage                { return StageRemove }
-func (DeleteWorkerDeployment) Stage() Stage { return StageRemove }
-func (Stamp) Stage() Stage                  { return StageRemove }
-func (EndGate) Stage() Stage                { return StageRemove }
-func (DeleteDeployment) Stage() Stage       { return StageRemove }
-func (DeleteVersion) Stage() Stage          { return StageRemove }
-func (Remember) Stage() Stage               { return StageRemove }
-func (Forget) Stage() Stage                 { return StageRemove }
+func (UnsetCurrent) Stage() Stage           { return StageRoute }
+func (AddFinalizer) Stage() Stage           { return StageAddCapacity }
+func (RemoveFinalizer) Stage() Stage        { return StageRemoveCapacity }
+func (DeleteWorkerDeployment) Stage() Stage { return StageRemoveCapacity }
+func (SetMetadata) Stage() Stage            { return StageRemoveCapacity }
+func (EndGate) Stage() Stage                { return StageRemoveCapacity }
+func (DeleteDeployment) Stage() Stage       { return StageRemoveCapacity }
+func (DeleteVersion) Stage() Stage          { return StageRemoveCapacity }
+func (SaveRevision) Stage() Stage           { return StageRemoveCapacity }
+func (DeleteRevision) Stage() Stage         { return StageRemoveCapacity }
 
 func (a ScaleDeployment) Stage() Stage {
 	if a.Replicas > *a.Deployment.Spec.Replicas {
-		return StageAdd
+		return StageAddCapacity
 	}
-	return StageRemove
+	return StageRemoveCapacity
 }
 
 func (CreateDeployment) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonDeploymentCreateFailed }
@@ -171,16 +171,16 @@ func (EndGate) FailureReason() v1alpha1.Reason          { return v1alpha1.Reason
 func (ClaimManager) FailureReason() v1alpha1.Reason     { return v1alpha1.ReasonManagerIdentityClaimFailed }
 func (ClearRamp) FailureReason() v1alpha1.Reason        { return v1alpha1.ReasonVersionPromotionFailed }
 func (Grow) FailureReason() v1alpha1.Reason             { return v1alpha1.ReasonVersionPromotionFailed }
-func (Unroute) FailureReason() v1alpha1.Reason          { return v1alpha1.ReasonVersionPromotionFailed }
-func (Protect) FailureReason() v1alpha1.Reason          { return v1alpha1.ReasonFinalizerUpdateFailed }
-func (Release) FailureReason() v1alpha1.Reason          { return v1alpha1.ReasonFinalizerUpdateFailed }
+func (UnsetCurrent) FailureReason() v1alpha1.Reason     { return v1alpha1.ReasonVersionPromotionFailed }
+func (AddFinalizer) FailureReason() v1alpha1.Reason     { return v1alpha1.ReasonFinalizerUpdateFailed }
+func (RemoveFinalizer) FailureReason() v1alpha1.Reason  { return v1alpha1.ReasonFinalizerUpdateFailed }
 func (DeleteWorkerDeployment) FailureReason() v1alpha1.Reason {
 	return v1alpha1.ReasonVersionDeleteFailed
 }
-func (Stamp) FailureReason() v1alpha1.Reason         { return v1alpha1.ReasonMetadataUpdateFailed }
-func (DeleteVersion) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonVersionDeleteFailed }
-func (Remember) FailureReason() v1alpha1.Reason      { return v1alpha1.ReasonRevisionUpdateFailed }
-func (Forget) FailureReason() v1alpha1.Reason        { return v1alpha1.ReasonRevisionUpdateFailed }
+func (SetMetadata) FailureReason() v1alpha1.Reason    { return v1alpha1.ReasonMetadataUpdateFailed }
+func (DeleteVersion) FailureReason() v1alpha1.Reason  { return v1alpha1.ReasonVersionDeleteFailed }
+func (SaveRevision) FailureReason() v1alpha1.Reason   { return v1alpha1.ReasonRevisionUpdateFailed }
+func (DeleteRevision) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonRevisionUpdateFailed }
 
 func (a CreateDeployment) String() string { return "create Deployment " + a.Deployment.Name }
 func (a UpdateDeployment) String() string { return "update Deployment " + a.To.Name }
@@ -191,22 +191,26 @@ func (a StartGate) String() string {
 func (a EndGate) String() string              { return fmt.Sprintf("end the gate of %s", a.Build) }
 func (ClaimManager) String() string           { return "claim the manager identity" }
 func (ClearRamp) String() string              { return "clear the ramp" }
-func (Unroute) String() string                { return "route new workflows to unversioned workers" }
-func (Protect) String() string                { return "add the finalizer" }
-func (Release) String() string                { return "let the object go" }
+func (UnsetCurrent) String() string           { return "route new workflows to unversioned workers" }
+func (AddFinalizer) String() string           { return "add the finalizer" }
+func (RemoveFinalizer) String() string        { return "let the object go" }
 func (DeleteWorkerDeployment) String() string { return "delete the worker deployment in Temporal" }
-func (a Stamp) String() string                { return fmt.Sprintf("write the metadata of %s", a.Build) }
+func (a SetMetadata) String() string          { return fmt.Sprintf("write the metadata of %s", a.Build) }
 func (a DeleteVersion) String() string        { return fmt.Sprintf("delete Temporal's record of %s", a.Build) }
-func (a Remember) String() string             { return fmt.Sprintf("store the ControllerRevision of %s", a.Build) }
-func (a Forget) String() string               { return fmt.Sprintf("delete the ControllerRevision of %s", a.Build) }
+func (a SaveRevision) String() string {
+	return fmt.Sprintf("store the ControllerRevision of %s", a.Build)
+}
+func (a DeleteRevision) String() string {
+	return fmt.Sprintf("delete the ControllerRevision of %s", a.Build)
+}
 
 func (a ScaleDeployment) String() string {
 	return fmt.Sprintf("scale Deployment %s to %d", a.Deployment.Name, a.Replicas)
 }
 
 func (a Grow) String() string {
-	if len(a.Lacking) == 0 {
+	if len(a.MissingQueues) == 0 {
 		return a.Route.String()
 	}
-	return fmt.Sprintf("%s, which does not poll %s", a.Route, ListQueues(a.Lacking))
+	return fmt.Sprintf("%s, which does not poll %s", a.Route, ListQueues(a.MissingQueues))
 }

@@ -22,8 +22,8 @@ type Window struct {
 	Until time.Time `json:"-"`
 }
 
-// Tally counts the workflows that started in a window.
-type Tally struct {
+// Measurement counts the workflows that started in a window.
+type Measurement struct {
 	Window
 	Counts analysis.Step
 	// Estimated is set if the counts go beyond a sample, and Open if they may still change.
@@ -42,20 +42,20 @@ type Verdict struct {
 }
 
 // Status is how a tally is shown.
-func (t Tally) Status() v1alpha1.AnalysisStatus {
+func (t Measurement) Status() v1alpha1.AnalysisStatus {
 	return v1alpha1.AnalysisStatus{Target: t.Counts.Target, Current: t.Counts.Current, Estimated: t.Estimated}
 }
 
 // Windows are the steps of the present ramp, oldest first; none unless it is being analysed.
 func (s *Snapshot) Windows() []Window {
 	target, routing := s.Version(s.Target), s.Routing.Value
-	if s.Spec.Analysis == nil || target == nil || target.Withdrawn() || s.liveShare() == 0 {
+	if s.Spec.Analysis == nil || target == nil || target.Withdrawn() || s.TargetShare() == 0 {
 		return nil
 	}
-	present := Window{Share: routing.Share, Since: stamp(Later(routing.ShareSince, routing.RampingSince))}
+	present := Window{Share: routing.Share, Since: MicroTime(Later(routing.ShareSince, routing.RampingSince))}
 	windows := append(slices.DeleteFunc(slices.Clone(target.Record.Windows), func(w Window) bool {
 		// Unversioned workers have no pinned workflows, by which alone an earlier step is judged.
-		return routing.Current == "" || w.Share >= present.Share || w.Since.Time.Before(stamp(routing.RampingSince).Time)
+		return routing.Current == "" || w.Share >= present.Share || w.Since.Time.Before(MicroTime(routing.RampingSince).Time)
 	}), present)
 	for i := range windows[1:] {
 		windows[i].Until = windows[i+1].Since.Time
@@ -63,18 +63,20 @@ func (s *Snapshot) Windows() []Window {
 	return windows
 }
 
-// TallyDue is when the present step should be counted again: often while it is young, and at its end.
-func (s *Snapshot) TallyDue() time.Time {
-	last := s.Tallies[s.liveShare()].At
-	due := last.Add(min(max(last.Sub(s.Routing.Value.ShareSince)/20, attentive), watchful))
-	if _, end := s.liveStep(); last.Before(end) {
+// NextMeasurementAt is when the present step should be counted again: often while it is young, and at its end.
+func (s *Snapshot) NextMeasurementAt() time.Time {
+	last := s.Measurements[s.TargetShare()].At
+	due := last.Add(min(max(last.Sub(s.Routing.Value.ShareSince)/20, NormalPollInterval), SlowPollInterval))
+	if _, end := s.CurrentStep(); last.Before(end) {
 		return Earlier(due, end)
 	}
 	return due
 }
 
-// PresentTally is that of the step under way.
-func (s *Snapshot) PresentTally() Reading[Tally] { return s.Tallies[s.liveShare()] }
+// CurrentStepMeasurement is that of the step under way.
+func (s *Snapshot) CurrentStepMeasurement() Reading[Measurement] {
+	return s.Measurements[s.TargetShare()]
+}
 
 // judge returns a verdict against the ramping target, or nil. Workflows that take longer than a step
 // are judged in a later one, with the others of their own.
@@ -84,16 +86,16 @@ func (s *Snapshot) judge() *Verdict {
 		return nil
 	}
 	for _, window := range slices.Backward(windows) {
-		if tally := s.Tallies[window.Share]; tally.Present() {
-			if finding := s.Spec.Analysis.Judge(tally.Value.Counts); finding != analysis.Nothing {
-				return s.verdict(tally.Value, s.describeFinding(finding, tally.Value))
+		if measurement := s.Measurements[window.Share]; measurement.Present() {
+			if finding := s.Spec.Analysis.Judge(measurement.Value.Counts); finding != analysis.Nothing {
+				return s.verdict(measurement.Value, s.describeFinding(finding, measurement.Value))
 			}
 		}
 	}
 	// What takes the current version down too is not the release's fault.
-	target, current := s.Version(s.Target), s.current()
-	if why := s.whyDown(target); why != "" && !s.recovering() && (current == nil || s.isHealthier(current, target)) {
-		return s.verdict(s.PresentTally().Value, why)
+	target, current := s.Version(s.Target), s.Current()
+	if why := s.WhyDown(target); why != "" && !s.recovering() && (current == nil || s.isHealthier(current, target)) {
+		return s.verdict(s.CurrentStepMeasurement().Value, why)
 	}
 	return nil
 }
@@ -102,9 +104,9 @@ func (s *Snapshot) judge() *Verdict {
 // rounds the time up, so that the record which holds it is rarely written.
 func (s *Snapshot) NoteOutage() {
 	away := !s.Routing.Known() && !s.FailingSince.IsZero() && s.Now.Sub(s.FailingSince) > s.Settings.PollerFreshness/2
-	if away || s.current() != nil && s.whyDown(s.current()) != "" {
+	if away || s.Current() != nil && s.WhyDown(s.Current()) != "" {
 		precision := s.Settings.PollerFreshness / 2
-		s.LastOutage = stamp(s.Now.Truncate(precision).Add(precision)).Time
+		s.LastOutage = MicroTime(s.Now.Truncate(precision).Add(precision)).Time
 	}
 }
 
@@ -114,7 +116,7 @@ func (d *decision) recordOutage() {
 		return
 	}
 	if record := d.record(d.target); d.LastOutage.After(record.LastOutage.Time) && d.recovering() {
-		record.LastOutage = stamp(d.LastOutage)
+		record.LastOutage = MicroTime(d.LastOutage)
 	}
 }
 
@@ -124,10 +126,10 @@ func (s *Snapshot) recovering() bool {
 	return s.Now.Sub(Later(s.LastOutage, s.Version(s.Target).Record.LastOutage.Time)) < 4*s.Settings.PollerFreshness
 }
 
-func (s *Snapshot) verdict(tally Tally, why string) *Verdict {
-	verdict := &Verdict{Message: fmt.Sprintf("Version %s was withdrawn. %s", s.Target, why), Counts: tally.Status()}
+func (s *Snapshot) verdict(measurement Measurement, why string) *Verdict {
+	verdict := &Verdict{Message: fmt.Sprintf("Version %s was withdrawn. %s", s.Target, why), Counts: measurement.Status()}
 	var ids []string
-	for _, id := range tally.Examples[:min(len(tally.Examples), 3)] {
+	for _, id := range measurement.Examples[:min(len(measurement.Examples), 3)] {
 		verdict.Counts.BadWorkflows, ids = append(verdict.Counts.BadWorkflows, id), append(ids, fmt.Sprintf("%.100q", id))
 	}
 	if len(ids) > 0 {
@@ -136,28 +138,28 @@ func (s *Snapshot) verdict(tally Tally, why string) *Verdict {
 	return verdict
 }
 
-func (s *Snapshot) describeFinding(finding analysis.Finding, tally Tally) string {
-	target, current, about, ceiling := tally.Counts.Target, tally.Counts.Current, "", ""
-	if tally.Estimated {
+func (s *Snapshot) describeFinding(finding analysis.Finding, measurement Measurement) string {
+	target, current, about, ceiling := measurement.Counts.Target, measurement.Counts.Current, "", ""
+	if measurement.Estimated {
 		about = "about "
 	}
 	if finding == analysis.AboveCeiling {
 		ceiling = fmt.Sprintf(" That is above the ceiling of %.4g%%.", 100*s.Spec.Analysis.Ceiling)
 	}
 	return fmt.Sprintf("At %g%%, %s%d of its %d workflows failed, timed out or got stuck, against %d of %d on %s.%s",
-		tally.Share, about, target.Bad, target.Started, current.Bad, current.Started, nameOf(s.Routing.Value.Current), ceiling)
+		measurement.Share, about, target.Bad, target.Started, current.Bad, current.Started, DescribeBuild(s.Routing.Value.Current), ceiling)
 }
 
-// whyDown says how a version has lost its workers; empty if it has not. A pod that is only being
+// WhyDown says how a version has lost its workers; empty if it has not. A pod that is only being
 // replaced is given as long as a poll counts.
-func (s *Snapshot) whyDown(v *Version) string {
+func (s *Snapshot) WhyDown(v *Version) string {
 	for _, g := range v.Groups {
-		if g.crashingFraction() >= crashingLimit {
-			return fmt.Sprintf("Its pods keep crashing%s.", because(g.Trouble(s.Now)))
+		if g.crashingFraction() >= CrashingLimit {
+			return fmt.Sprintf("Its pods keep crashing%s.", Suffix(g.NotReadyReason(s.Now)))
 		}
 	}
 	if len(v.Queues()) > 0 && !slices.ContainsFunc(v.Queues(), func(q Queue) bool {
-		return s.Liveness(v, q) != Dead || !s.Queues[q].DirectSince(s.Began) || s.fresh(s.Queues[q].Value.LastPoll[v.Build]) || s.fresh(v.Unlisted[q].Since)
+		return s.Liveness(v, q) != PollersDead || !s.Queues[q].FreshSince(s.StartedAt) || s.Recent(s.Queues[q].Value.LastPoll[v.Build]) || s.Recent(v.PollerGaps[q].Since)
 	}) && !v.ScaledToZero() && !s.Starting(v) {
 		return "It lost all its pollers. " + s.WhyNoPollers(v, v.Queues())
 	}
@@ -170,17 +172,17 @@ func (s *Snapshot) whyDown(v *Version) string {
 // Two versions that are cut off together are not found dead at the same moment, so the poll must be a
 // recent one. An idle worker thus delays a verdict by less than a minute.
 func (s *Snapshot) isHealthier(current, target *Version) bool {
-	return 2*current.crashingFraction() <= max(target.crashingFraction(), crashingLimit) &&
+	return 2*current.CrashingFraction() <= max(target.CrashingFraction(), CrashingLimit) &&
 		slices.ContainsFunc(current.Queues(), func(q Queue) bool {
-			return s.Liveness(current, q) == Busy || s.polls(current, q) && s.Began.Sub(s.Queues[q].Value.LastPoll[current.Build]) < s.Settings.PollerFreshness/4
+			return s.Liveness(current, q) == PollersBusy || s.Polls(current, q) && s.StartedAt.Sub(s.Queues[q].Value.LastPoll[current.Build]) < s.Settings.PollerFreshness/4
 		})
 }
 
-// crashingLimit is the fraction of a group's pods from which on its version counts as down.
-const crashingLimit = 0.5
+// CrashingLimit is the fraction of a group's pods from which on its version counts as down.
+const CrashingLimit = 0.5
 
-// crashingFraction is that of the version's worst group.
-func (v *Version) crashingFraction() (worst float64) {
+// CrashingFraction is that of the version's worst group.
+func (v *Version) CrashingFraction() (worst float64) {
 	for _, g := range v.Groups {
 		worst = max(worst, g.crashingFraction())
 	}
@@ -200,11 +202,11 @@ func crashLoops(pod *corev1.Pod) bool {
 // watchAnalysis keeps the counts coming, also while something else holds the ramp.
 func (d *decision) watchAnalysis() {
 	windows := d.Windows()
-	if len(windows) == 0 || !d.Routing.Value.ShareSince.After(d.Began) { // Else the time is ours, not Temporal's.
+	if len(windows) == 0 || !d.Routing.Value.ShareSince.After(d.StartedAt) { // Else the time is ours, not Temporal's.
 		d.record(d.target).Windows = windows
 	}
-	if len(windows) > 0 && d.PresentTally().Fault == nil {
-		d.lookBy(Later(d.TallyDue(), d.TallyTurn))
+	if len(windows) > 0 && d.CurrentStepMeasurement().Err == nil {
+		d.lookBy(Later(d.NextMeasurementAt(), d.MeasurementDeferredUntil))
 	}
 }
 
@@ -213,16 +215,16 @@ func (d *decision) holdForAnalysis() {
 	if len(d.Windows()) == 0 || d.plan.Held(HoldStep) {
 		return
 	}
-	_, end := d.liveStep()
-	tally, policy := d.PresentTally(), d.Spec.Analysis
-	switch retried := tally.Value.Retried; {
-	case d.tallyFault() != nil:
-		d.holdUnknown("the counts of workflows for the analysis", d.tallyFault())
-	case !tally.DirectSince(end):
+	_, end := d.CurrentStep()
+	measurement, policy := d.CurrentStepMeasurement(), d.Spec.Analysis
+	switch retried := measurement.Value.Retried; {
+	case d.MeasurementError() != nil:
+		d.holdUnknown("the counts of workflows for the analysis", d.MeasurementError())
+	case !measurement.FreshSince(end):
 		d.hold(HoldUnknown, "Waiting for a fresh reading of the counts of workflows for the analysis.")
 	case !retried.IsZero() && (end.IsZero() || retried.Before(end)):
 		d.hold(HoldAnalysis, "The step does not end while workflows that started on %s are stuck on their first workflow task. See its logs.", d.Target)
-	case policy.HoldOnNoData && tally.Value.Counts.Target.Started < policy.MinSample:
+	case policy.HoldOnNoData && measurement.Value.Counts.Target.Started < policy.MinSample:
 		d.hold(HoldAnalysis, "The step does not end until %d workflows have started on %s, because analysis.onNoData is Hold.", policy.MinSample, d.Target)
 	}
 }
@@ -233,23 +235,23 @@ func Searchable(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) })
 }
 
-const unsearchable = "has a double quote, a backslash or a control character, which Temporal cannot search for"
+const NotSearchable = "has a double quote, a backslash or a control character, which Temporal cannot search for"
 
 // holdForUnsearchableQueues refuses a ramp in which the analysis would miss the stuck workflows of a queue.
 func (d *decision) holdForUnsearchableQueues() {
-	if d.Spec.Analysis == nil || d.plan.Route.Share == All && d.liveShare() == 0 {
+	if d.Spec.Analysis == nil || d.plan.Route.Share == All && d.TargetShare() == 0 {
 		return
 	}
 	if names := slices.DeleteFunc(d.target.WorkflowQueues(), Searchable); len(names) > 0 {
 		d.hold(HoldInvalid, "spec.rollout.analysis cannot find stuck workflows on the task queue %.200q: its name %s. Rename the queue, or add it to spec.workerOptions.ignoreTaskQueues.",
-			names[0], unsearchable)
+			names[0], NotSearchable)
 	}
 }
 
-func (s *Snapshot) tallyFault() *Fault {
+func (s *Snapshot) MeasurementError() *Error {
 	for _, window := range s.Windows() {
-		if fault := s.Tallies[window.Share].Fault; fault != nil {
-			return fault
+		if err := s.Measurements[window.Share].Err; err != nil {
+			return err
 		}
 	}
 	return nil

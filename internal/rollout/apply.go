@@ -12,7 +12,7 @@ import (
 func (s *Snapshot) Apply(outcomes []Outcome) {
 	for _, o := range outcomes {
 		s.Now = o.At
-		if o.Fault != nil {
+		if o.Err != nil {
 			s.applyFailure(o)
 		} else {
 			s.applySuccess(o)
@@ -24,17 +24,17 @@ func (s *Snapshot) applyFailure(o Outcome) {
 	v := s.Version(o.Action.Version())
 	switch a := o.Action.(type) {
 	case CreateDeployment, UpdateDeployment:
-		if o.Fault.Kind == FaultInvalid && v.Build == s.Target {
-			v.Rejection = o.Fault
+		if o.Err.Kind == ErrorInvalid && v.Build == s.Target {
+			v.TemplateErr = o.Err
 		}
-	case Commit:
+	case CommitRecord:
 		v.UnsavedVerdict = a.Record.Verdict
 	case DeleteVersion:
 		since := o.At
-		if last := v.DeleteRefusal; last != nil && last.Fault.Kind == o.Fault.Kind {
+		if last := v.DeleteFailure; last != nil && last.Err.Kind == o.Err.Kind {
 			since = last.Since
 		}
-		v.DeleteRefusal = &Refusal{o.Fault, o.At, since}
+		v.DeleteFailure = &FailedAttempt{o.Err, o.At, since}
 	}
 }
 
@@ -48,15 +48,15 @@ func (s *Snapshot) applySuccess(o Outcome) {
 		v.Include(a.Group).Deployment = o.Deployment
 	case UpdateDeployment:
 		g := v.Include(a.Group)
-		g.Deployment, g.patched = o.Deployment, settingsChange(o.Deployment, a.To)
+		g.Deployment, g.LastPatch = o.Deployment, SettingsChange(o.Deployment, a.To)
 	case ScaleDeployment:
 		v.Include(a.Group).Deployment = o.Deployment
 	case DeleteDeployment:
 		g := v.Include(a.Group)
-		g.Deployment, g.Remembered = nil, g.LastSeen()
-	case Commit:
+		g.Deployment, g.Saved = nil, g.LastSeen()
+	case CommitRecord:
 		v.Record, v.UnsavedVerdict, v.RevisionHash = a.Record, nil, o.RevisionHash
-	case Remember:
+	case SaveRevision:
 		v.RevisionHash = o.RevisionHash
 	case StartGate:
 		v.Gates[a.Queue] = Found(GateRun{Queue: a.Queue, RunID: o.RunID, Status: v1alpha1.WorkflowRunning, Started: o.At, Retry: a.Retry}, o.At)
@@ -69,17 +69,17 @@ func (s *Snapshot) applySuccess(o Outcome) {
 		routing.Ramping, routing.Share, routing.RampingSince = "", 0, o.At
 	case Grow:
 		s.grow(v, a.Share, o.At)
-	case Unroute:
+	case UnsetCurrent:
 		s.demote(routing.Current, o.At)
 		routing.Current, routing.CurrentSince = "", o.At
 	case DeleteWorkerDeployment:
 		s.Routing = NotFound[Routing](o.At)
-	case Protect:
-		s.Spec.Protected = true
-	case Stamp:
-		v.Details.Value.Stamped = true
+	case AddFinalizer:
+		s.Spec.HasFinalizer = true
+	case SetMetadata:
+		v.Details.Value.HasMetadata = true
 	case DeleteVersion:
-		v.Registration, v.DeleteRefusal = NotFound[Registration](o.At), nil
+		v.Registration, v.DeleteFailure = NotFound[Registration](o.At), nil
 		routing.LastModifier = s.Settings.Identity
 	}
 }
@@ -94,8 +94,8 @@ func (s *Snapshot) grow(v *Version, share Percent, at time.Time) {
 		routing.Share, routing.ShareSince, registration.Status = share, at, v1alpha1.VersionRamping
 		return
 	}
-	if v.lastCurrent().IsZero() {
-		v.firstPromoted = at
+	if v.LastCurrent().IsZero() {
+		v.FirstPromotedAt = at
 	}
 	s.demote(routing.Current, at)
 	routing.Current, routing.CurrentSince, routing.Ramping, routing.Share = v.Build, at, "", 0
@@ -109,8 +109,8 @@ func (s *Snapshot) demote(build BuildID, at time.Time) {
 	}
 }
 
-// Rejected reports whether an outcome is the API server's refusal of the target's template.
-func (s *Snapshot) Rejected(o Outcome) bool {
+// IsTemplateError reports whether an outcome is the API server's refusal of the target's template.
+func (s *Snapshot) IsTemplateError(o Outcome) bool {
 	v := s.Version(o.Action.Version())
-	return v != nil && o.Fault != nil && v.Rejection == o.Fault
+	return v != nil && o.Err != nil && v.TemplateErr == o.Err
 }

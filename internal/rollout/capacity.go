@@ -43,7 +43,7 @@ func (d *decision) holdForCapacity() {
 		}
 		if g.Ready() < need {
 			d.hold(HoldCapacity, "%s needs %d ready pods before it gets %g%% of new workflows%s.%s",
-				d.target.describe(g), need, d.plan.Route.Share, because(g.Trouble(d.Now)), d.nexusNotice())
+				d.target.Describe(g), need, d.plan.Route.Share, Suffix(g.NotReadyReason(d.Now)), d.nexusNotice())
 		}
 	}
 }
@@ -70,7 +70,7 @@ func (d *decision) nexusNotice() string {
 }
 
 func (d *decision) shareOfCurrent(g *Group) int32 {
-	if current := d.current(); current != nil {
+	if current := d.Current(); current != nil {
 		for _, peer := range current.Groups {
 			if peer.Name == g.Name {
 				return shareOf(peer.Wanted(), d.load())
@@ -86,22 +86,22 @@ func shareOf(pods int32, share Percent) int32 {
 
 // autoscaled reports whether somebody else owns the group's replicas.
 func (d *decision) autoscaled(g *Group) bool {
-	group := d.Spec.group(g.Name)
+	group := d.Spec.Group(g.Name)
 	return group == nil || group.Spec.Replicas == nil
 }
 
 // asleep reports whether a draining group may stay at zero, because its autoscaler would wake it.
 // That autoscaler goes with a retired version, so one that is needed again gets a pod first.
-func (d *decision) asleep(g *Group) bool { return g.Wakeable && d.autoscaled(g) }
+func (d *decision) asleep(g *Group) bool { return g.ScalesFromZero && d.autoscaled(g) }
 
 // replicas is the count that a group of a version that we keep should have now.
-func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
+func (d *decision) replicas(v *Version, g *Group, role Role) int32 {
 	var least int32
-	if standing == Draining && !d.asleep(g) || standing == Targeted && v.Withdrawn() && d.autoscaled(g) && !g.Wakeable {
+	if role == RoleDraining && !d.asleep(g) || role == RoleTarget && v.Withdrawn() && d.autoscaled(g) && !g.ScalesFromZero {
 		least = 1
 	}
-	if group := d.Spec.group(g.Name); !d.autoscaled(g) {
-		if standing == Draining && group.DrainingReplicas != nil {
+	if group := d.Spec.Group(g.Name); !d.autoscaled(g) {
+		if role == RoleDraining && group.DrainingReplicas != nil {
 			return max(*group.DrainingReplicas, least)
 		}
 		return max(*group.Spec.Replicas, least)
@@ -115,10 +115,10 @@ func (d *decision) replicas(v *Version, g *Group, standing Standing) int32 {
 		delete(record.Replicas, g.Name)
 	}
 	switch {
-	case v == d.Destination() && d.Moving():
+	case v == d.Destination() && d.TrafficShouldMove():
 		// Temporal learns of a version, and reports its backlog, only once a worker has polled.
 		return max(g.Wanted(), d.floors[g.Name], 1)
-	case !g.live(), g.Wanted() < least:
+	case !g.Live(), g.Wanted() < least:
 		return lastSeen
 	}
 	return g.Wanted()

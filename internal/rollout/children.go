@@ -63,10 +63,10 @@ func (s *Snapshot) addDeployments(deployments []appsv1.Deployment) {
 
 // addRevisions reports whether the revision holds just what the Deployments are, and at which state.
 func (s *Snapshot) addRevisions(v *Version, stored []*appsv1.ControllerRevision, knownState string) (state string, matched bool) {
-	shown := s.ShownVersion(v.Build)
-	v.Remembered, v.RevisionHash = true, shown.RevisionHash
+	listed := s.StoredVersion(v.Build)
+	v.HasRevision, v.RevisionHash = true, listed.RevisionHash
 	v.takeRecord(newestWithRecord(stored))
-	parts := []string{shown.RevisionHash}
+	parts := []string{listed.RevisionHash}
 	for _, revision := range stored {
 		parts = append(parts, revision.ResourceVersion)
 	}
@@ -74,20 +74,20 @@ func (s *Snapshot) addRevisions(v *Version, stored []*appsv1.ControllerRevision,
 		parts = append(parts, g.Deployment.ResourceVersion)
 	}
 	if state = strings.Join(parts, " "); state != knownState {
-		s.readRevisions(v, stored, shown)
-		if v.extraRevisions || v.RevisionHash != shown.RevisionHash || slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Deployment == nil || g.moved() }) {
+		s.readRevisions(v, stored, listed)
+		if v.HasExtraRevisions || v.RevisionHash != listed.RevisionHash || slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Deployment == nil || g.ChangedSinceSaved() }) {
 			return "", false
 		}
 	}
 	for _, g := range v.Groups {
-		g.Remembered, g.matched = g.LastSeen(), g.Deployment
+		g.Saved, g.KnownSaved = g.LastSeen(), g.Deployment
 	}
 	return state, true
 }
 
 func (v *Version) takeRecord(from metav1.Object) {
 	if _, found := from.GetAnnotations()[workload.AnnotationRecord]; found {
-		v.Record, v.recorded = RecordOf(from), true
+		v.Record, v.HasRecord = RecordOf(from), true
 	}
 }
 

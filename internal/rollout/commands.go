@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
-// command is a line for the Temporal CLI about this worker deployment.
-func (s *Snapshot) command(verb string) string {
+// TemporalCommand is a line for the Temporal CLI about this worker deployment.
+func (s *Snapshot) TemporalCommand(verb string) string {
 	return fmt.Sprintf("temporal worker deployment %s --deployment-name %s --namespace %s",
 		verb, s.Spec.Worker.TemporalName(), ShellQuote(s.Spec.Worker.TemporalNamespace))
 }
@@ -24,6 +24,6 @@ func ShellQuote(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-func (s *Snapshot) ownCommand(verb v1alpha1.Verb) string {
+func (s *Snapshot) RollcallCommand(verb v1alpha1.Verb) string {
 	return fmt.Sprintf("rollcall %s %s -n %s", verb, s.Spec.Worker.Name, s.Spec.Worker.Namespace)
 }

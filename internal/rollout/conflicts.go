@@ -10,17 +10,17 @@ import (
 // A queue belongs to the worker deployment that last changed its routing. So a mistyped or copied queue
 // name takes another team's work, and only a person may let that happen.
 
-// conflicts are the queues that the next change of routing would take from other worker deployments, and
+// QueueConflicts are the queues that the next change of routing would take from other worker deployments, and
 // that nobody has agreed to take.
-func (s *Snapshot) conflicts() (taken []Queue, owners []string) {
-	if !s.Moving() {
+func (s *Snapshot) QueueConflicts() (taken []Queue, owners []string) {
+	if !s.TrafficShouldMove() {
 		return nil, nil
 	}
 	agreed := s.Version(s.Target).Record.TakesQueuesFrom
-	return s.routedElsewhere(slices.DeleteFunc(s.Destination().SharedQueues(), func(q Queue) bool { return slices.Contains(agreed, s.Queues[q].Value.RoutedTo) }))
+	return s.RoutedElsewhere(slices.DeleteFunc(s.Destination().SharedQueues(), func(q Queue) bool { return slices.Contains(agreed, s.Queues[q].Value.RoutedTo) }))
 }
 
-func (s *Snapshot) routedElsewhere(queues []Queue) (elsewhere []Queue, owners []string) {
+func (s *Snapshot) RoutedElsewhere(queues []Queue) (elsewhere []Queue, owners []string) {
 	for _, q := range queues {
 		if to := s.Queues[q].Value.RoutedTo; to != "" {
 			elsewhere, owners = append(elsewhere, q), append(owners, to)
@@ -30,8 +30,8 @@ func (s *Snapshot) routedElsewhere(queues []Queue) (elsewhere []Queue, owners []
 	return elsewhere, slices.Compact(owners)
 }
 
-// describeOwners fits after "Temporal routes the queue to".
-func describeOwners(owners []string) string {
+// DescribeOwners fits after "Temporal routes the queue to".
+func DescribeOwners(owners []string) string {
 	text := fmt.Sprintf("the worker deployment %.200q", owners[0])
 	if len(owners) > 1 {
 		text += " and others"
@@ -40,9 +40,9 @@ func describeOwners(owners []string) string {
 }
 
 func (d *decision) holdForConflict() {
-	if taken, owners := d.conflicts(); len(taken) > 0 {
+	if taken, owners := d.QueueConflicts(); len(taken) > 0 {
 		d.hold(HoldConflict, "Version %s polls %s, which Temporal routes to %s. It gets no more traffic until that one lets go. To take the queue over, run: %s.",
-			d.Destination().Build, ListQueues(taken), describeOwners(owners), d.ownCommand(v1alpha1.VerbPromote))
+			d.Destination().Build, ListQueues(taken), DescribeOwners(owners), d.RollcallCommand(v1alpha1.VerbPromote))
 	}
 }
 
@@ -50,23 +50,23 @@ func (d *decision) holdForConflict() {
 // the owner from whom we have just taken the queue.
 func (d *decision) watchLostQueues(current *Version) {
 	spread := d.Routing.Value.CurrentSince.Add(PropagationTime)
-	elsewhere, _ := d.routedElsewhere(current.SharedQueues())
-	lost, owners := d.routedElsewhere(slices.DeleteFunc(slices.Clone(elsewhere), func(q Queue) bool { return d.Queues[q].At.Before(spread) }))
+	elsewhere, _ := d.RoutedElsewhere(current.SharedQueues())
+	lost, owners := d.RoutedElsewhere(slices.DeleteFunc(slices.Clone(elsewhere), func(q Queue) bool { return d.Queues[q].At.Before(spread) }))
 	if len(lost) < len(elsewhere) {
 		d.lookBy(spread)
 	}
 	if len(lost) > 0 {
 		d.problem(v1alpha1.ReasonTaskQueueLost, current.Build,
 			"Temporal now routes %s to %s, which gets the new tasks in place of %s. Give each worker deployment its own queues.",
-			ListQueues(lost), describeOwners(owners), current.Build)
+			ListQueues(lost), DescribeOwners(owners), current.Build)
 	}
 }
 
-// sharesNoQueue reports whether a target under analysis polls none of the current version's queues. It would
+// SharesNoQueue reports whether a target under analysis polls none of the current version's queues. It would
 // get no workflow to be judged by, and go live.
-func (s *Snapshot) sharesNoQueue() bool {
-	current := s.current()
-	if s.Spec.Analysis == nil || current == nil || s.liveShare() > 0 || len(s.Version(s.Target).Queues()) == 0 {
+func (s *Snapshot) SharesNoQueue() bool {
+	current := s.Current()
+	if s.Spec.Analysis == nil || current == nil || s.TargetShare() > 0 || len(s.Version(s.Target).Queues()) == 0 {
 		return false
 	}
 	theirs := current.SharedQueues()
@@ -76,8 +76,8 @@ func (s *Snapshot) sharesNoQueue() bool {
 }
 
 func (d *decision) holdForMismatch() {
-	if d.sharesNoQueue() {
+	if d.SharesNoQueue() {
 		d.hold(HoldMismatch, "Version %s polls %s, and none of the queues of %s: %s. The analysis could not judge it. Correct the queue's name, or if the change is meant, run: %s.",
-			d.Target, ListQueues(d.target.Queues()), d.current().Build, ListQueues(d.current().SharedQueues()), d.ownCommand(v1alpha1.VerbPromote))
+			d.Target, ListQueues(d.target.Queues()), d.Current().Build, ListQueues(d.Current().SharedQueues()), d.RollcallCommand(v1alpha1.VerbPromote))
 	}
 }

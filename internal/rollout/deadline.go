@@ -11,7 +11,7 @@ func (d *decision) trackDeadline() {
 		return
 	}
 	if record.Wait.Generation != d.Spec.Generation || record.Wait.Since.IsZero() {
-		record.Wait = Wait{stamp(d.Now), d.Spec.Generation}
+		record.Wait = Wait{MicroTime(d.Now), d.Spec.Generation}
 	}
 	deadline := record.Wait.Since.Add(d.Spec.ProgressDeadline)
 	d.plan.Overdue = !d.Now.Before(deadline)
@@ -21,7 +21,7 @@ func (d *decision) trackDeadline() {
 func (d *decision) deadlineRuns() bool {
 	switch {
 	case d.plan.Complete:
-		return len(d.Unready()) > 0
+		return len(d.NotReadyDependencies()) > 0
 	case d.plan.Held(HoldStep, HoldManual, HoldPaused):
 		return false
 	case slices.ContainsFunc(d.plan.Holds, func(h Hold) bool { return h.Kind.NeedsPerson() }):
@@ -29,7 +29,7 @@ func (d *decision) deadlineRuns() bool {
 	case !d.Routing.Known() && !d.plan.Held(HoldConnection):
 		// An outage stops no clock. It starts none for a finished rollout, or one that waited for a person.
 		record := d.target.Record
-		return record.Wait != Wait{} || !record.Current && !record.Steering.Paused && !d.target.Withdrawn() && (!d.Spec.manual() || !d.target.Remembered)
+		return record.Wait != Wait{} || !record.Current && !record.Steering.Paused && !d.target.Withdrawn() && (!d.Spec.Manual() || !d.target.HasRevision)
 	}
 	return true
 }

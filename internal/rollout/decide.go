@@ -31,11 +31,11 @@ func decide(s *Snapshot) Plan {
 		target:   s.Version(s.Target),
 		records:  map[BuildID]*Record{},
 		floors:   map[workload.GroupName]int32{},
-		plan:     Plan{KeptBy: map[BuildID]string{}, NextLook: s.Began.Add(s.Settings.PollerFreshness)},
+		plan:     Plan{KeptBy: map[BuildID]string{}, RequeueAt: s.StartedAt.Add(s.Settings.PollerFreshness)},
 	}
 	switch {
-	case s.ChildrenFault != nil:
-		d.holdUnknown("this object's Deployments and pods", s.ChildrenFault)
+	case s.ChildrenErr != nil:
+		d.holdUnknown("this object's Deployments and pods", s.ChildrenErr)
 	case s.Spec.Deletion != nil:
 		d.windDown()
 		return d.finish()
@@ -53,7 +53,7 @@ func decide(s *Snapshot) Plan {
 	}
 	d.recordOutage()
 	for _, v := range s.Versions {
-		d.tend(v)
+		d.reconcileVersion(v)
 	}
 	d.watchUnmanaged()
 	d.watchQueues()
@@ -79,19 +79,19 @@ type decision struct {
 	floors map[workload.GroupName]int32
 }
 
-// tend gives a version the workers that its standing calls for.
-func (d *decision) tend(v *Version) {
+// reconcileVersion gives a version the workers that its standing calls for.
+func (d *decision) reconcileVersion(v *Version) {
 	d.discountDeadPolls(v)
-	switch standing := d.Standing(v); standing {
-	case Targeted:
+	switch role := d.Role(v); role {
+	case RoleTarget:
 		if d.Spec.Invalid != nil {
-			d.keep(v, Routed)
+			d.keep(v, RoleRouted)
 		}
-	case Routed, Draining:
-		d.keep(v, standing)
-	case Doubtful:
+	case RoleRouted, RoleDraining:
+		d.keep(v, role)
+	case RoleUnknown:
 		d.leave(v)
-	case Retired:
+	case RoleRetired:
 		if forgotten := d.retire(v); forgotten {
 			return
 		}
@@ -108,13 +108,13 @@ func (d *decision) hold(kind HoldKind, format string, args ...any) {
 	d.plan.Holds = append(d.plan.Holds, Hold{kind, fmt.Sprintf(format, args...)})
 }
 
-func (d *decision) holdUnknown(what string, fault *Fault) {
-	if fault == nil {
+func (d *decision) holdUnknown(what string, err *Error) {
+	if err == nil {
 		d.hold(HoldUnknown, "Waiting for a fresh reading of %s.", what)
 		d.lookSoon(d.Now)
 		return
 	}
-	d.hold(HoldUnknown, "Cannot read %s: %v.", what, fault)
+	d.hold(HoldUnknown, "Cannot read %s: %v.", what, err)
 }
 
 func (d *decision) problem(reason v1alpha1.Reason, build BuildID, format string, args ...any) {

@@ -47,8 +47,8 @@ func parseDeletion(wd *metav1.ObjectMeta, policy v1alpha1.DeletionPolicy) *Delet
 }
 
 func (d *decision) protect() {
-	if !d.Spec.Protected {
-		d.do(Protect{})
+	if !d.Spec.HasFinalizer {
+		d.do(AddFinalizer{})
 	}
 }
 
@@ -59,12 +59,12 @@ func (d *decision) windDown() {
 		d.release(d.leftBehind())
 	case deletion.Policy == v1alpha1.DeletionOrphan, d.orphaned():
 		d.disown()
-	case !d.Spec.Protected, !d.everRan():
+	case !d.Spec.HasFinalizer, !d.everRan():
 		d.release("")
 	case deletion.Policy == v1alpha1.DeletionForce:
 		// Only a Temporal that answers, and refuses for no longer than a blip, is waited for.
 		d.unroute()
-		if failing := deletion.WritesFailingSince; len(d.plan.Actions) == 0 || (!failing.IsZero() && d.Now.Sub(failing) >= FailureGrace) {
+		if failing := deletion.WritesFailingSince; len(d.plan.Actions) == 0 || (!failing.IsZero() && d.Now.Sub(failing) >= FailureGracePeriod) {
 			d.release("")
 		}
 	default:
@@ -83,7 +83,7 @@ const (
 
 // release comes last, whatever became of the actions. The garbage collector does the rest.
 func (d *decision) release(leftBehind string) {
-	d.plan.Memos = []Action{Release{LeftBehind: leftBehind}}
+	d.plan.FinalActions = []Action{RemoveFinalizer{LeftBehind: leftBehind}}
 }
 
 // everRan is false for an object that can have left nothing in either place.
@@ -104,7 +104,7 @@ func (d *decision) leftBehind() string {
 // orphaned finds the only trace that --cascade=orphan leaves, once the garbage collector is done.
 func (d *decision) orphaned() bool {
 	return slices.ContainsFunc(d.Versions, func(v *Version) bool {
-		return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && metav1.GetControllerOfNoCopy(g.Deployment) == nil })
+		return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Live() && metav1.GetControllerOfNoCopy(g.Deployment) == nil })
 	})
 }
 
@@ -117,14 +117,14 @@ func (d *decision) disown() {
 	for _, v := range d.Versions {
 		for _, g := range v.Groups {
 			switch lost := d.Spec.Deletion.Policy == v1alpha1.DeletionOrphan && v.Record.RetiredAt.IsZero() && g.LastSeen() != nil; {
-			case g.live():
+			case g.Live():
 				to := v.withRecord(g.Deployment.DeepCopy())
 				to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == d.Spec.Worker.UID })
 				d.update(v, g, to)
 			case lost && g.Deployment != nil:
 				waiting = true
 			case lost:
-				d.create(v, g, v.withRecord(g.restored()), d.replicas(v, g, Routed))
+				d.create(v, g, v.withRecord(g.Restored()), d.replicas(v, g, RoleRouted))
 			}
 		}
 	}
@@ -142,12 +142,12 @@ func (v *Version) withRecord(deployment *appsv1.Deployment) *appsv1.Deployment {
 
 // unroute does not claim the manager identity, since nothing will be left to manage.
 func (d *decision) unroute() {
-	if routing := d.Routing.Value; !d.managedElsewhere() {
-		if routing.hasRamp() {
+	if routing := d.Routing.Value; !d.ManagedElsewhere() {
+		if routing.HasRamp() {
 			d.asManager(ClearRamp{})
 		}
 		if routing.Current != "" {
-			d.asManager(Unroute{})
+			d.asManager(UnsetCurrent{})
 		}
 	}
 }
@@ -156,19 +156,19 @@ func (d *decision) unroute() {
 func (d *decision) drain() {
 	d.unroute()
 	for _, v := range d.Versions {
-		d.tend(v)
+		d.reconcileVersion(v)
 	}
 	// Until the end, the revisions are how we know that there is something to clean up.
-	d.plan.Memos = slices.DeleteFunc(d.plan.Memos, func(memo Action) bool { _, forgets := memo.(Forget); return forgets })
+	d.plan.FinalActions = slices.DeleteFunc(d.plan.FinalActions, func(memo Action) bool { _, forgets := memo.(DeleteRevision); return forgets })
 
 	worker := d.Spec.Worker
 	force := fmt.Sprintf(`%s kubectl patch workerdeployment %s --namespace %s --type merge --patch '{"spec":{"sunset":{"deletionPolicy":"Force"}}}'`, ForceAdvice, worker.Name, worker.Namespace)
 	switch awaited := d.awaited(); {
 	case !d.Routing.Known():
-		d.hold(HoldDeleting, "%s It waits for Temporal: %v. %s", DeletingNotice, d.Routing.Fault, force)
-	case len(awaited) > 0 && d.managedElsewhere():
+		d.hold(HoldDeleting, "%s It waits for Temporal: %v. %s", DeletingNotice, d.Routing.Err, force)
+	case len(awaited) > 0 && d.ManagedElsewhere():
 		d.hold(HoldManager, "%s It cannot clean up while %.200q manages the routing. Hand that back with: %s. %s",
-			DeletingNotice, d.Routing.Value.Manager, d.command("manager-identity unset"), force)
+			DeletingNotice, d.Routing.Value.Manager, d.TemporalCommand("manager-identity unset"), force)
 	case len(awaited) > 0:
 		d.hold(HoldDeleting, "%s %s. %s", DeletingNotice, strings.Join(awaited[:min(len(awaited), maxQueuesListed)], ". "), force)
 	case d.Routing.Present():
@@ -180,7 +180,7 @@ func (d *decision) drain() {
 
 func (d *decision) awaited() (sentences []string) {
 	for _, v := range d.Versions {
-		if v.HasDeployment() || v.Registration.Knowledge != Absent || d.Standing(v) != Retired {
+		if v.HasDeployment() || v.Registration.Presence != Absent || d.Role(v) != RoleRetired {
 			sentences = append(sentences, fmt.Sprintf("Version %s is kept by %s", v.Build, cmp.Or(d.plan.KeptBy[v.Build], "work that it may still have")))
 		}
 	}

@@ -50,7 +50,7 @@ func TestDeletion(t *testing.T) {
 		{"Force clears the routing", func(s scene) { s.deleted(force) }, unroute, "being deleted"},
 		{"and does not wait for pinned workflows", func(s scene) { s.unrouted(force).Pinned.Value.Any = true }, letGo, "being deleted"},
 		{"nor for Temporal", func(s scene) { s.deleted(force); s.Routing = Failed[Routing](outage) }, letGo, "being deleted"},
-		{"nor for a write that keeps failing", func(s scene) { s.deleted(force); s.Spec.Deletion.WritesFailingSince = ago(FailureGrace) }, unroute + "; " + letGo, "being deleted"},
+		{"nor for a write that keeps failing", func(s scene) { s.deleted(force); s.Spec.Deletion.WritesFailingSince = ago(FailureGracePeriod) }, unroute + "; " + letGo, "being deleted"},
 
 		{"Orphan takes the owner off", func(s scene) { s.deleted(orphan) }, "update Deployment orders-v1", "being deleted"},
 		{"and then lets go", func(s scene) { s.deleted(orphan); s.Apply(succeed(Decide(s.Snapshot).Actions)) }, letGo, "being deleted"},
@@ -62,8 +62,8 @@ func TestDeletion(t *testing.T) {
 		s := newScene()
 		c.arrange(s)
 		plan := Decide(s.Snapshot)
-		for _, memo := range plan.Memos {
-			if _, last := memo.(Release); last {
+		for _, memo := range plan.FinalActions {
+			if _, last := memo.(RemoveFinalizer); last {
 				plan.Actions = append(plan.Actions, memo)
 			}
 		}

@@ -17,9 +17,9 @@ type Dependency struct {
 	Finished bool
 }
 
-// Unready returns the readiness of each dependency that is not ready. A Job that was complete stays
+// NotReadyDependencies returns the readiness of each dependency that is not ready. A Job that was complete stays
 // so for that build, when its TTL has removed it.
-func (s *Snapshot) Unready() (unready []metav1.Condition) {
+func (s *Snapshot) NotReadyDependencies() (unready []metav1.Condition) {
 	target := s.Version(s.Target)
 	for _, dependency := range s.Dependencies {
 		ranOnce := dependency.Absent && target != nil && slices.Contains(target.Record.FinishedJobs, dependency.Key)
@@ -31,7 +31,7 @@ func (s *Snapshot) Unready() (unready []metav1.Condition) {
 }
 
 func (d *decision) holdForDependencies() {
-	for _, readiness := range d.Unready() {
+	for _, readiness := range d.NotReadyDependencies() {
 		d.hold(HoldDependency, "%s", readiness.Message)
 	}
 }

@@ -22,9 +22,9 @@ func (d *decision) runTarget() {
 	v, connection := d.target, d.Connections[d.Spec.Connection]
 	record := d.record(v)
 	record.RetiredAt = metav1.MicroTime{}
-	if v.Rejection != nil {
+	if v.TemplateErr != nil {
 		d.plan.Complete = false
-		d.hold(HoldInvalid, "The API server refuses the pod template: %v.", v.Rejection)
+		d.hold(HoldInvalid, "The API server refuses the pod template: %v.", v.TemplateErr)
 		return
 	}
 	if connection.Present() {
@@ -35,9 +35,9 @@ func (d *decision) runTarget() {
 	}
 	for _, group := range d.Spec.Groups {
 		g := v.Include(group.Name)
-		replicas := d.replicas(v, g, Targeted)
+		replicas := d.replicas(v, g, RoleTarget)
 		switch {
-		case g.live():
+		case g.Live():
 			d.update(v, g, d.asSpecified(g, group, connection))
 			d.scale(v, g, replicas)
 		case g.Deployment == nil && connection.Present():
@@ -54,7 +54,7 @@ func (d *decision) runTarget() {
 func (d *decision) recordLabels() {
 	record := d.record(d.target)
 	record.Labels = slices.DeleteFunc(slices.Clone(record.Labels), func(key string) bool {
-		return !slices.ContainsFunc(d.target.Groups, func(g *Group) bool { return g.live() && metav1.HasLabel(g.Deployment.ObjectMeta, key) })
+		return !slices.ContainsFunc(d.target.Groups, func(g *Group) bool { return g.Live() && metav1.HasLabel(g.Deployment.ObjectMeta, key) })
 	})
 	for _, group := range d.Spec.Groups {
 		record.Labels = slices.AppendSeq(record.Labels, maps.Keys(group.Labels))
@@ -77,7 +77,7 @@ func (d *decision) asSpecified(g *Group, group workload.Group, connection Readin
 	if d.repeatsLastPatch(g, from, &to) {
 		to = *from
 	}
-	if connection.Present() && d.runsOtherTemplate(g) {
+	if connection.Present() && d.RunsOtherTemplate(g) {
 		rendered := d.Spec.Worker.Render(d.Target, group, connection.Value)
 		to.Annotations = maps.Clone(from.Annotations)
 		for key := range to.Spec.Template.Annotations {
@@ -92,16 +92,16 @@ func (d *decision) asSpecified(g *Group, group workload.Group, connection Readin
 // it. It would do so again.
 func (d *decision) repeatsLastPatch(g *Group, from, to *appsv1.Deployment) bool {
 	record := d.record(d.target)
-	if g.patched != "" {
-		record.Patched = with(record.Patched, g.Name, g.patched)
+	if g.LastPatch != "" {
+		record.Patched = with(record.Patched, g.Name, g.LastPatch)
 	}
 	last := record.Patched[g.Name]
-	return last != "" && last == settingsChange(from, to)
+	return last != "" && last == SettingsChange(from, to)
 }
 
-// settingsChange identifies how two Deployments differ in their labels and in their spec beside the pods.
+// SettingsChange identifies how two Deployments differ in their labels and in their spec beside the pods.
 // It is empty if they do not.
-func settingsChange(from, to *appsv1.Deployment) string {
+func SettingsChange(from, to *appsv1.Deployment) string {
 	settings := func(deployment *appsv1.Deployment) string {
 		spec := deployment.Spec
 		spec.Replicas, spec.Selector, spec.Template = nil, nil, corev1.PodTemplateSpec{}
@@ -118,42 +118,42 @@ func settingsChange(from, to *appsv1.Deployment) string {
 func (d *decision) holdForInPlaceChange() {
 	connection := d.Connections[d.Spec.Connection]
 	for _, g := range d.target.Groups {
-		pending := g.live() && (d.runsOtherTemplate(g) || !workload.Connected(&g.Deployment.Spec.Template, connection.Value))
-		if pending || g.hasOutdatedPods() || d.joining(g) {
-			d.hold(HoldPods, "%s is replacing its pods in place%s.", d.target.describe(g), because(g.Trouble(d.Now)))
+		pending := g.Live() && (d.RunsOtherTemplate(g) || !workload.Connected(&g.Deployment.Spec.Template, connection.Value))
+		if pending || g.HasOutdatedPods() || d.joining(g) {
+			d.hold(HoldPods, "%s is replacing its pods in place%s.", d.target.Describe(g), Suffix(g.NotReadyReason(d.Now)))
 		}
 	}
 }
 
 // keep gives workers to a version that is not the target, and restores it if it has none.
-func (d *decision) keep(v *Version, standing Standing) {
+func (d *decision) keep(v *Version, role Role) {
 	d.record(v).RetiredAt = metav1.MicroTime{}
 	connection := d.connectionOf(v)
 	for _, g := range v.Groups {
-		replicas := d.replicas(v, g, standing)
+		replicas := d.replicas(v, g, role)
 		switch {
-		case g.live():
+		case g.Live():
 			d.update(v, g, d.connected(v, g, connection))
 			d.scale(v, g, replicas)
 		case d.Spec.Deletion != nil && d.Spec.Deletion.Foreground:
 			// The garbage collector would delete it again. It is done once all children are gone.
-		case g.Deployment == nil && g.Remembered != nil:
+		case g.Deployment == nil && g.Saved != nil:
 			d.create(v, g, d.connected(v, g, connection), replicas)
 		}
 	}
-	if standing == Draining {
+	if role == RoleDraining {
 		d.explainDraining(v)
-	} else if v.Elsewhere {
+	} else if v.OnOldConnection {
 		d.plan.KeptBy[v.Build] = fmt.Sprintf("the server of %s, which still routes to it; end that there with: %s",
-			v.Record.Connection, d.command("set-current-version --unversioned"))
+			v.Record.Connection, d.TemporalCommand("set-current-version --unversioned"))
 	}
 }
 
 // leave changes no pod of a version about which we know too little.
 func (d *decision) leave(v *Version) {
-	d.lookWithin(watchful)
+	d.lookWithin(SlowPollInterval)
 	for _, g := range v.Groups {
-		if g.live() {
+		if g.Live() {
 			d.update(v, g, d.connected(v, g, d.connectionOf(v)))
 		}
 	}
@@ -164,7 +164,7 @@ func (d *decision) leave(v *Version) {
 func (d *decision) connectionOf(v *Version) Reading[v1alpha1.ConnectionSpec] {
 	record, specified := d.record(v), d.Connections[d.Spec.Connection]
 	if record.Connection == (ConnectionRef{}) && specified.Present() && slices.ContainsFunc(v.Groups, func(g *Group) bool {
-		return g.live() && workload.Connected(&g.Deployment.Spec.Template, specified.Value)
+		return g.Live() && workload.Connected(&g.Deployment.Spec.Template, specified.Value)
 	}) {
 		record.Connection = d.Spec.Connection
 	}
@@ -176,13 +176,13 @@ func (d *decision) connectionOf(v *Version) Reading[v1alpha1.ConnectionSpec] {
 func (d *decision) connected(v *Version, g *Group, connection Reading[v1alpha1.ConnectionSpec]) *appsv1.Deployment {
 	to := g.Deployment
 	if to == nil {
-		to = g.restored()
+		to = g.Restored()
 	}
 	if identity := d.Spec.Worker.Selector(v.Build, g.Name); !labels.SelectorFromValidatedSet(identity).Matches(labels.Set(to.Labels)) {
 		to = to.DeepCopy()
 		to.Labels = labels.Merge(to.Labels, identity)
 	}
-	if metav1.HasAnnotation(to.ObjectMeta, workload.AnnotationRecord) && v.hasOwnRevision() {
+	if metav1.HasAnnotation(to.ObjectMeta, workload.AnnotationRecord) && v.HasOwnRevision() {
 		to = to.DeepCopy()
 		delete(to.Annotations, workload.AnnotationRecord)
 	}
@@ -202,8 +202,8 @@ func (d *decision) connected(v *Version, g *Group, connection Reading[v1alpha1.C
 
 // NameFor is the name under which a group's Deployment would be created, if it is free.
 func (s *Snapshot) NameFor(v *Version, g *Group) string {
-	if g.Remembered != nil {
-		return g.Remembered.Name
+	if g.Saved != nil {
+		return g.Saved.Name
 	}
 	return s.Spec.Worker.DeploymentName(v.Build, g.Name)
 }
@@ -218,7 +218,7 @@ func (d *decision) create(v *Version, g *Group, deployment *appsv1.Deployment, r
 
 func (d *decision) update(v *Version, g *Group, to *appsv1.Deployment) {
 	// The first comparison is much the faster where the two share memory.
-	if !reflect.DeepEqual(g.Deployment, to) && !sameObjects.DeepEqual(g.Deployment, to) {
+	if !reflect.DeepEqual(g.Deployment, to) && !Semantic.DeepEqual(g.Deployment, to) {
 		d.do(UpdateDeployment{Of(v), g.Name, g.Deployment, to})
 	}
 }

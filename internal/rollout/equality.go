@@ -9,9 +9,9 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
-// sameObjects is equality.Semantic, but compares quantities by their canonical text. Comparing their
+// Semantic is equality.Semantic, but compares quantities by their canonical text. Comparing their
 // values takes time that grows with the exponent, and anybody who edits a Deployment chooses that.
-var sameObjects = func() conversion.Equalities {
+var Semantic = func() conversion.Equalities {
 	equalities := conversion.Equalities{Equalities: maps.Clone(equality.Semantic.Equalities)}
 	utilruntime.Must(equalities.AddFunc(func(a, b resource.Quantity) bool { return a.String() == b.String() }))
 	return equalities

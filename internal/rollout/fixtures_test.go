@@ -21,7 +21,7 @@ var (
 	ordersQueues  = []Queue{{"orders", Activity}, {"orders", Workflow}}
 	refundsQueue  = Queue{"refunds", Activity}
 	theConnection = v1alpha1.ConnectionSpec{HostPort: "temporal:7233"}
-	outage        = &Fault{Message: "Temporal is unavailable"}
+	outage        = &Error{Message: "Temporal is unavailable"}
 )
 
 func ago(d time.Duration) time.Time { return now.Add(-d) }
@@ -32,7 +32,7 @@ type scene struct{ *Snapshot }
 
 func newScene() scene {
 	s := scene{&Snapshot{
-		Began: now, Now: now,
+		StartedAt: now, Now: now,
 		Settings: Settings{Identity: "us", VersionLimit: 75, PollerFreshness: 85 * time.Second},
 		Spec: ParseSpec(&v1alpha1.WorkerDeployment{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "uid", Generation: 1, Finalizers: []string{Finalizer}},
@@ -68,13 +68,13 @@ func (s scene) v(build BuildID) version { return version{s.Version(build), s} }
 // add registers an inactive version with one ready pod that polls.
 func (s scene) add(build BuildID, age time.Duration) version {
 	v := version{s.Include(build), s}
-	v.Remembered, v.Record.Connection = true, s.Spec.Connection
+	v.HasRevision, v.Record.Connection = true, s.Spec.Connection
 	v.Registration = Found(Registration{Status: v1alpha1.VersionInactive, Created: ago(age)}, now)
-	v.Details, v.Pinned = Found(Details{Stamped: true}, now), Found(Pinned{}, now)
+	v.Details, v.Pinned = Found(Details{HasMetadata: true}, now), Found(Pinned{}, now)
 	v.Gates = map[string]Reading[GateRun]{"orders": NotFound[GateRun](now)}
 	g := v.Include("")
 	g.Deployment = s.Spec.Worker.Render(build, s.Spec.Groups[0], theConnection)
-	g.Remembered = workload.Essence(g.Deployment.DeepCopy())
+	g.Saved = workload.Sanitize(g.Deployment.DeepCopy())
 	return v.pods(1, 1).polls(ago(time.Second), ordersQueues...)
 }
 
@@ -199,7 +199,7 @@ func decideAll(t *testing.T, situations []situation) {
 			if said := fmt.Sprint(plan.Holds, plan.Problems); !strings.Contains(said, c.says) || (c.says == "" && len(plan.Problems) > 0) {
 				t.Errorf("says %s, want %q", said, c.says)
 			}
-			if got := plan.NextLook.Sub(now); c.looksIn != 0 && got != c.looksIn {
+			if got := plan.RequeueAt.Sub(now); c.looksIn != 0 && got != c.looksIn {
 				t.Errorf("looks again in %s, want %s", got, c.looksIn)
 			}
 		})

@@ -18,8 +18,8 @@ import (
 func runPasses(t *testing.T, s *Snapshot) {
 	for range 2 {
 		s.Apply(succeed(Decide(s).Actions))
-		s.Shown = report.Status(s.Shown, report.Pass{Snapshot: s, Plan: Decide(s)})
-		if err := report.Conditions.Check(s.Shown.Conditions, s.Spec.Generation); err != nil {
+		s.StoredStatus = report.Status(s.StoredStatus, report.Input{Snapshot: s, Plan: Decide(s)})
+		if err := report.Conditions.Check(s.StoredStatus.Conditions, s.Spec.Generation); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -36,7 +36,7 @@ func FuzzSpec(f *testing.F) {
 	f.Fuzz(func(t *testing.T, spec []byte) {
 		s := newScene()
 		s.v("v2").ramps(25, 0)
-		s.Shown = s.status(v1alpha1.WorkerDeploymentStatus{})
+		s.StoredStatus = s.status(v1alpha1.WorkerDeploymentStatus{})
 		s.Target, s.Spec = "", ParseStoredSpec(metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "uid", Generation: 2}, spec)
 		s.AddChildren(nil, nil, nil, nil)
 		runPasses(t, s.Snapshot)
@@ -56,7 +56,7 @@ func FuzzRevisionAndRequest(f *testing.F) {
 		s.counted(0, 0)
 		s.Spec.CustomBuildID = "v2"
 		// As the first release leaves it, whose revisions are decoded before they are known to be ours.
-		s.Shown.TargetVersion = &v1alpha1.TargetVersion{Version: v1alpha1.Version{BuildID: "v2", Image: "orders:1"}}
+		s.StoredStatus.TargetVersion = &v1alpha1.TargetVersion{Version: v1alpha1.Version{BuildID: "v2", Image: "orders:1"}}
 		s.v("v2").Groups = nil
 		s.AddChildren(GroupRevisions([]appsv1.ControllerRevision{{
 			ObjectMeta: metav1.ObjectMeta{Labels: s.Spec.Worker.Selector("v2", ""), Annotations: map[string]string{workload.AnnotationRecord: record}},

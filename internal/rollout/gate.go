@@ -47,8 +47,8 @@ type GateRun struct {
 	EndedByUs bool `json:"-"`
 }
 
-func (r GateRun) passed() bool  { return r.Status == v1alpha1.WorkflowCompleted }
-func (r GateRun) running() bool { return r.Status == v1alpha1.WorkflowRunning }
+func (r GateRun) Passed() bool  { return r.Status == v1alpha1.WorkflowCompleted }
+func (r GateRun) Running() bool { return r.Status == v1alpha1.WorkflowRunning }
 
 // GateQueues are those of the version's workflow queues on which the gate runs.
 func (s *Snapshot) GateQueues(v *Version) []string {
@@ -57,8 +57,8 @@ func (s *Snapshot) GateQueues(v *Version) []string {
 	})
 }
 
-// unpolledGateQueues are those that the gate lists, and on which the target runs no workflows.
-func (s *Snapshot) unpolledGateQueues() []string {
+// UnpolledGateQueues are those that the gate lists, and on which the target runs no workflows.
+func (s *Snapshot) UnpolledGateQueues() []string {
 	polled := s.Version(s.Target).WorkflowQueues()
 	return slices.DeleteFunc(slices.Clone(s.Spec.GateQueues), func(name string) bool { return slices.Contains(polled, name) })
 }
@@ -80,9 +80,9 @@ func (v *Version) GateRun(queue string) (run GateRun, found bool) {
 	i := slices.IndexFunc(v.Record.Gates, func(r GateRun) bool { return r.Queue == queue })
 	latest := v.Gates[queue]
 	switch {
-	case i >= 0 && (v.Record.Gates[i].passed() || !latest.Present() || latest.Value.RunID == v.Record.Gates[i].RunID):
+	case i >= 0 && (v.Record.Gates[i].Passed() || !latest.Present() || latest.Value.RunID == v.Record.Gates[i].RunID):
 		return v.Record.Gates[i], true
-	case latest.Present() && !latest.Value.EndedByUs && (latest.Value.Retry >= v.Record.Retries || latest.Value.running()):
+	case latest.Present() && !latest.Value.EndedByUs && (latest.Value.Retry >= v.Record.Retries || latest.Value.Running()):
 		return latest.Value, true
 	}
 	return GateRun{}, false
@@ -93,14 +93,14 @@ func (s *Snapshot) Gated() bool {
 	if s.Spec.Gate == nil || s.Spec.Invalid != nil || !s.RollingOut() || s.RollingBack() || s.Version(s.Target).Withdrawn() {
 		return false
 	}
-	return len(s.GateQueues(s.Version(s.Target))) == 0 || len(s.unpolledGateQueues()) > 0 || len(s.OpenGates()) > 0
+	return len(s.GateQueues(s.Version(s.Target))) == 0 || len(s.UnpolledGateQueues()) > 0 || len(s.OpenGates()) > 0
 }
 
 // OpenGates are the target's workflow queues for which no pass is recorded.
 func (s *Snapshot) OpenGates() []string {
 	target := s.Version(s.Target)
 	return slices.DeleteFunc(s.GateQueues(target), func(queue string) bool {
-		return slices.ContainsFunc(target.Record.Gates, func(r GateRun) bool { return r.Queue == queue && r.passed() })
+		return slices.ContainsFunc(target.Record.Gates, func(r GateRun) bool { return r.Queue == queue && r.Passed() })
 	})
 }
 
@@ -110,9 +110,9 @@ func (d *decision) holdForGate() {
 	}
 	mayStart := !d.plan.Held(HoldPods, HoldPollers, HoldUnknown, HoldDependency, HoldRecord)
 	v, due := d.target, d.judgeGates()
-	if (len(d.GateQueues(v)) == 0 || len(d.unpolledGateQueues()) > 0) && len(v.Queues()) > 0 {
+	if (len(d.GateQueues(v)) == 0 || len(d.UnpolledGateQueues()) > 0) && len(v.Queues()) > 0 {
 		// A fault of the input must not come and go while the version registers its queues.
-		if d.holdForWorkflowQueue(); d.GateInput.Fault != nil {
+		if d.holdForWorkflowQueue(); d.GateInput.Err != nil {
 			d.holdForGateInput()
 		}
 		return
@@ -140,14 +140,14 @@ func (d *decision) judgeGates() (due []string) {
 		id := d.Spec.Worker.GateID(v.Build, queue)
 		redefined := d.GateInput.Present() && !d.GateInput.Value.Defines(run.Definition)
 		switch {
-		case run.passed():
-		case run.running():
+		case run.Passed():
+		case run.Running():
 			d.holdForRunningGate(id, run)
 		case found && !redefined:
 			d.hold(HoldGateFailed, "Gate workflow %.300q of version %s %s%s. Release a new version, or change the gate or its input to run it again.%s",
-				id, v.Build, endings[run.Status], because(run.describeError()), run.hint())
+				id, v.Build, endings[run.Status], Suffix(run.describeError()), run.hint())
 		case !v.Gates[queue].Known():
-			d.holdUnknown(fmt.Sprintf("gate workflow %.300q", id), v.Gates[queue].Fault)
+			d.holdUnknown(fmt.Sprintf("gate workflow %.300q", id), v.Gates[queue].Err)
 		default:
 			due = append(due, queue)
 		}
@@ -171,14 +171,14 @@ func (d *decision) holdForRunningGate(id string, run GateRun) {
 	}
 	d.hold(HoldGate, "Gate workflow %.300q is running on version %s%s.%s", id, d.Target, failing, run.hint())
 	d.lookSoon(run.Started)
-	d.lookWithin(attentive)
+	d.lookWithin(NormalPollInterval)
 }
 
 func (r GateRun) describeError() string {
 	if r.Activity != "" {
-		return fmt.Sprintf("its activity %.200q keeps failing%s", r.Activity, because(excerpt(r.Error)))
+		return fmt.Sprintf("its activity %.200q keeps failing%s", r.Activity, Suffix(Truncate(r.Error)))
 	}
-	return excerpt(r.Error)
+	return Truncate(r.Error)
 }
 
 // hint is a sentence to append, or nothing. It goes by the words of the Go SDK.
@@ -194,10 +194,10 @@ func (d *decision) recordGates() {
 	record := d.record(d.target)
 	for _, queue := range d.OpenGates() {
 		run, found := d.target.GateRun(queue)
-		if !found || run.running() {
+		if !found || run.Running() {
 			continue
 		}
-		if run.Error = excerpt(run.Error); d.GateInput.Present() && d.GateInput.Value.Defines(run.Definition) {
+		if run.Error = Truncate(run.Error); d.GateInput.Present() && d.GateInput.Value.Defines(run.Definition) {
 			run.Definition = d.GateInput.Value.Definition
 		}
 		record.Gates = append(slices.DeleteFunc(record.Gates, func(r GateRun) bool { return r.Queue == queue }), run)
@@ -207,7 +207,7 @@ func (d *decision) recordGates() {
 
 // holdForWorkflowQueue keeps a gate from passing because nothing ran.
 func (d *decision) holdForWorkflowQueue() {
-	switch unpolled := d.unpolledGateQueues(); {
+	switch unpolled := d.UnpolledGateQueues(); {
 	case d.stillRegistering():
 		d.hold(HoldPollers, "Version %s does not yet poll the workflow queues that the gate needs.", d.Target)
 	case len(unpolled) > 0:
@@ -219,19 +219,19 @@ func (d *decision) holdForWorkflowQueue() {
 }
 
 func (d *decision) holdForGateInput() {
-	switch fault := d.GateInput.Fault; {
-	case fault.Missing():
-		d.hold(HoldGateInput, "The gate has no input: %v.", fault)
-	case fault != nil && fault.Kind == FaultInvalid:
-		d.hold(HoldInvalid, "The gate's input cannot be used: %v.", fault)
+	switch err := d.GateInput.Err; {
+	case err.Missing():
+		d.hold(HoldGateInput, "The gate has no input: %v.", err)
+	case err != nil && err.Kind == ErrorInvalid:
+		d.hold(HoldInvalid, "The gate's input cannot be used: %v.", err)
 	default:
-		d.holdUnknown("the gate's input", fault)
+		d.holdUnknown("the gate's input", err)
 	}
 }
 
 // endGates terminates the gates of a superseded version, which would keep its workers until they time out.
 func (d *decision) endGates(v *Version) {
-	if v == d.target || d.Spec.Invalid != nil || v.Elsewhere {
+	if v == d.target || d.Spec.Invalid != nil || v.OnOldConnection {
 		return
 	}
 	for _, run := range v.Pinned.Value.Gates {

@@ -9,18 +9,18 @@ import (
 
 // joining reports whether a group was added to the current version, and has yet to have a ready pod.
 func (d *decision) joining(g *Group) bool {
-	group := d.Spec.group(g.Name)
+	group := d.Spec.Group(g.Name)
 	if group == nil || g.Name == "" || d.Spec.CustomBuildID == "" || slices.Contains(d.target.Record.JoinedGroups, g.Name) {
 		return false
 	}
-	return !g.live() || (g.Wanted() > 0 && g.Ready() == 0)
+	return !g.Live() || (g.Wanted() > 0 && g.Ready() == 0)
 }
 
 func (d *decision) recordJoinedGroups() {
 	record := d.record(d.target)
 	record.JoinedGroups = nil
 	for _, g := range d.target.Groups {
-		if d.Spec.CustomBuildID != "" && g.Name != "" && d.Spec.group(g.Name) != nil && !d.joining(g) {
+		if d.Spec.CustomBuildID != "" && g.Name != "" && d.Spec.Group(g.Name) != nil && !d.joining(g) {
 			record.JoinedGroups = append(record.JoinedGroups, g.Name)
 		}
 	}
@@ -35,12 +35,12 @@ func (d *decision) removeGroups() {
 		return // It may be the same group under a new name.
 	}
 	for _, g := range v.Groups {
-		if d.Spec.group(g.Name) != nil || !g.live() || !d.Routing.Known() || len(d.QueuesIn(v, Unread)) > 0 {
+		if d.Spec.Group(g.Name) != nil || !g.Live() || !d.Routing.Known() || len(d.QueuesIn(v, PollersUnknown)) > 0 {
 			continue
 		}
 		for _, q := range v.Queues() {
-			if d.polledBy(v, g, q) && !d.polledBySpecifiedGroup(q) {
-				record.AbandonedQueues = sorted(append(record.AbandonedQueues, q))
+			if d.PolledBy(v, g, q) && !d.polledBySpecifiedGroup(q) {
+				record.AbandonedQueues = SortQueues(append(record.AbandonedQueues, q))
 			}
 		}
 		if slices.Equal(record.AbandonedQueues, v.Record.AbandonedQueues) {
@@ -52,12 +52,12 @@ func (d *decision) removeGroups() {
 }
 
 func (d *decision) polledBySpecifiedGroup(q Queue) bool {
-	return slices.ContainsFunc(d.target.Groups, func(g *Group) bool { return d.Spec.group(g.Name) != nil && d.polledBy(d.target, g, q) })
+	return slices.ContainsFunc(d.target.Groups, func(g *Group) bool { return d.Spec.Group(g.Name) != nil && d.PolledBy(d.target, g, q) })
 }
 
-// polledBy goes by the pollers' identities. Every SDK's default one holds the host's name, which
+// PolledBy goes by the pollers' identities. Every SDK's default one holds the host's name, which
 // begins with that of the Deployment.
-func (s *Snapshot) polledBy(v *Version, g *Group, q Queue) bool {
+func (s *Snapshot) PolledBy(v *Version, g *Group, q Queue) bool {
 	return g.Deployment != nil && slices.ContainsFunc(s.Queues[q].Value.Pollers[v.Build], func(identity string) bool {
 		return strings.Contains(identity, g.Deployment.Name+"-")
 	})
@@ -66,10 +66,10 @@ func (s *Snapshot) polledBy(v *Version, g *Group, q Queue) bool {
 // whoPolled describes the one group that has polled any of these queues, or else the version.
 func (s *Snapshot) whoPolled(v *Version, queues []Queue) string {
 	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *Group) bool {
-		return !slices.ContainsFunc(queues, func(q Queue) bool { return s.polledBy(v, g, q) })
+		return !slices.ContainsFunc(queues, func(q Queue) bool { return s.PolledBy(v, g, q) })
 	})
 	if len(groups) == 1 {
-		return v.describe(groups[0])
+		return v.Describe(groups[0])
 	}
-	return v.describe(&Group{})
+	return v.Describe(&Group{})
 }

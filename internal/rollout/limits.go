@@ -6,8 +6,8 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
-// CertificateNotice is how long before a client certificate expires it is reported.
-const CertificateNotice = 7 * 24 * time.Hour
+// certificateWarningPeriod is how long before a client certificate expires it is reported.
+const certificateWarningPeriod = 7 * 24 * time.Hour
 
 // versionsInUse counts the versions that Temporal could not delete to make room for a new one.
 func (d *decision) versionsInUse() (n int) {
@@ -35,7 +35,7 @@ func (d *decision) watchLimits() {
 		d.problem(v1alpha1.ReasonVersionLimitNear, "",
 			"The versions that still have work or pods are at or near the limit of %d, past which no new one starts. See keptBy in status.deprecatedVersions.", limit)
 	}
-	if expiry := d.CertificateExpiry; !expiry.IsZero() && expiry.Sub(d.Now) < CertificateNotice {
+	if expiry := d.CertificateExpiry; !expiry.IsZero() && expiry.Sub(d.Now) < certificateWarningPeriod {
 		d.problem(v1alpha1.ReasonCertificateExpiring, "", "The client certificate of %s expires at %s. Renew it.",
 			d.Spec.Connection, expiry.UTC().Format(time.RFC3339))
 	}

@@ -12,9 +12,9 @@ import (
 type Plan struct {
 	// Actions are in the order in which they must run: see Stage.
 	Actions []Action
-	// Memos bring the revisions up to date. They describe the world as the snapshot shows it, so
+	// FinalActions bring the revisions up to date. They describe the world as the snapshot shows it, so
 	// they are taken from the decision that follows the actions, and not from the one before.
-	Memos []Action
+	FinalActions []Action
 
 	// Complete is whether the target has all the traffic, and runs what the spec says.
 	Complete bool
@@ -24,17 +24,17 @@ type Plan struct {
 	Holds []Hold
 	// Overdue is whether the progress deadline has passed.
 	Overdue bool
-	// Lacking are queues that the target does not poll, and the version before it did.
-	Lacking []Queue
+	// MissingQueues are queues that the target does not poll, and the version before it did.
+	MissingQueues []Queue
 
 	// Problems are what is wrong beside the traffic.
 	Problems []v1alpha1.Problem
 	// KeptBy says what each deprecated version is kept for, where that is known.
 	KeptBy map[BuildID]string
 
-	// Unconfirmed is set if something would be removed, but for a reading that is shared or reused.
-	Unconfirmed bool
-	NextLook    time.Time
+	// NeedsFreshRead is set if something would be removed, but for a reading that is shared or reused.
+	NeedsFreshRead bool
+	RequeueAt      time.Time
 }
 
 // Route is a share of new workflows for one version.

@@ -15,8 +15,8 @@ import (
 
 // Queues are the task queues that the version should poll now, if they are known.
 func (v *Version) Queues() []Queue {
-	return slices.DeleteFunc(without(v.Details.Value.Queues, v.Record.AbandonedQueues), func(q Queue) bool {
-		return v.ignores(q) || v.namedAfterPod(q) && !slices.ContainsFunc(v.activePods(), q.hasNameOf)
+	return slices.DeleteFunc(Without(v.Details.Value.Queues, v.Record.AbandonedQueues), func(q Queue) bool {
+		return v.Ignores(q) || v.namedAfterPod(q) && !slices.ContainsFunc(v.ActivePods(), q.hasNameOf)
 	})
 }
 
@@ -36,7 +36,7 @@ var generatedSuffix = regexp.MustCompile(`^([b-df-hj-np-tv-xz24-9]{1,10}-|[b-df-
 
 func (v *Version) namedAfterPod(q Queue) bool {
 	return slices.ContainsFunc(v.Groups, func(g *Group) bool {
-		deployment := cmp.Or(g.Deployment, g.Remembered)
+		deployment := cmp.Or(g.Deployment, g.Saved)
 		if deployment == nil || !strings.Contains(q.Name, deployment.Name) {
 			return false
 		}
@@ -46,13 +46,13 @@ func (v *Version) namedAfterPod(q Queue) bool {
 
 var podNameEnding = regexp.MustCompile(`-[b-df-hj-np-tv-xz24-9]{8,10}-[b-df-hj-np-tv-xz24-9]{5}([^a-z0-9]|$)`)
 
-// namedAfterAnyPod is for a queue of a version that may be gone, with the name of its Deployment.
-func (s *Snapshot) namedAfterAnyPod(q Queue) bool {
+// NamedAfterAnyPod is for a queue of a version that may be gone, with the name of its Deployment.
+func (s *Snapshot) NamedAfterAnyPod(q Queue) bool {
 	// A long name is cut to this length.
 	return strings.Contains(q.Name, fmt.Sprintf("%.10s", s.Spec.Worker.Name)) && podNameEnding.MatchString(q.Name)
 }
 
-func (v *Version) ignores(q Queue) bool {
+func (v *Version) Ignores(q Queue) bool {
 	return slices.ContainsFunc(v.ignoredQueues, func(pattern string) bool { return matchesPattern(pattern, q.Name) })
 }
 

@@ -20,9 +20,9 @@ func (d *decision) holdForPods() {
 		if replicas := group.Spec.Replicas; replicas != nil && *replicas == 0 {
 			dormant++
 		} else if g.Ready() == 0 {
-			d.hold(HoldPods, "%s%s", d.target.describeUnready(g, d.Now), d.credentialHint())
-			if g.live() && g.Trouble(d.Now) == "" && d.Now.Sub(g.Deployment.CreationTimestamp.Time) < watchful {
-				d.lookWithin(attentive) // No watch tells of a volume that is missing.
+			d.hold(HoldPods, "%s%s", d.target.DescribeNotReady(g, d.Now), d.CredentialHint())
+			if g.Live() && g.NotReadyReason(d.Now) == "" && d.Now.Sub(g.Deployment.CreationTimestamp.Time) < SlowPollInterval {
+				d.lookWithin(NormalPollInterval) // No watch tells of a volume that is missing.
 			}
 		}
 	}
@@ -38,38 +38,38 @@ func (v *Version) WhyNoPods(now time.Time) string {
 	}
 	var sentences []string
 	for _, g := range v.Groups {
-		if g.Ready() == 0 && (!g.live() || g.Wanted() > 0) {
-			sentences = append(sentences, v.describeUnready(g, now))
+		if g.Ready() == 0 && (!g.Live() || g.Wanted() > 0) {
+			sentences = append(sentences, v.DescribeNotReady(g, now))
 		}
 	}
 	return strings.Join(sentences, " ")
 }
 
-func (v *Version) describeUnready(g *Group, now time.Time) string {
-	if trouble := g.Trouble(now); trouble != "" {
-		return fmt.Sprintf("%s has no ready pods: %s.", v.describe(g), trouble)
+func (v *Version) DescribeNotReady(g *Group, now time.Time) string {
+	if reason := g.NotReadyReason(now); reason != "" {
+		return fmt.Sprintf("%s has no ready pods: %s.", v.Describe(g), reason)
 	}
-	return v.describe(g) + " has no ready pods yet."
+	return v.Describe(g) + " has no ready pods yet."
 }
 
-func (v *Version) describe(g *Group) string {
+func (v *Version) Describe(g *Group) string {
 	if g.Name == "" {
 		return fmt.Sprintf("Version %s", v.Build)
 	}
 	return fmt.Sprintf("Group %q of version %s", g.Name, v.Build)
 }
 
-func because(trouble string) string {
-	if trouble == "" {
+func Suffix(reason string) string {
+	if reason == "" {
 		return ""
 	}
-	return ": " + trouble
+	return ": " + reason
 }
 
 // Ready is the number of pods that have been ready for minReadySeconds. The Deployment knows that
 // time, but its count lags behind pods that die or are about to be scaled away.
 func (g *Group) Ready() int32 {
-	if !g.live() {
+	if !g.Live() {
 		return 0
 	}
 	return min(g.count(PodReady), g.Deployment.Status.AvailableReplicas, g.Wanted())
@@ -102,8 +102,8 @@ func (g *Group) mayHavePolled(pod *corev1.Pod, t time.Time) bool {
 	})
 }
 
-func (g *Group) hasOutdatedPods() bool {
-	return g.live() && g.count(g.outdated) > 0
+func (g *Group) HasOutdatedPods() bool {
+	return g.Live() && g.count(g.outdated) > 0
 }
 
 func (g *Group) outdated(pod *corev1.Pod) bool {
@@ -121,8 +121,8 @@ func (g *Group) count(matches func(*corev1.Pod) bool) (n int32) {
 	return n
 }
 
-// activePods are the version's pods that are neither going away nor over.
-func (v *Version) activePods() []*corev1.Pod {
+// ActivePods are the version's pods that are neither going away nor over.
+func (v *Version) ActivePods() []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, g := range v.Groups {
 		pods = append(pods, g.Pods...)

@@ -107,8 +107,8 @@ func TestNoPlanBreaksAPromise(t *testing.T) {
 		if stray && !slices.Contains(plan.Actions, Action(ClearRamp{Subject{s.Target}})) {
 			t.Fatalf("something holds back clearing a ramp: %s", actionsOf(plan))
 		}
-		if !plan.NextLook.After(now) {
-			t.Fatalf("the next look is at %s", plan.NextLook)
+		if !plan.RequeueAt.After(now) {
+			t.Fatalf("the next look is at %s", plan.RequeueAt)
 		}
 	})
 }
@@ -149,25 +149,25 @@ func TestPlansComeToRestAndEveryStatusObeysTheRules(t *testing.T) {
 			intent := Decide(s.Snapshot)
 			s.Apply(succeed(intent.Actions))
 			plan := Decide(s.Snapshot)
-			for _, memo := range plan.Memos {
-				if remember, ok := memo.(Remember); ok {
+			for _, memo := range plan.FinalActions {
+				if remember, ok := memo.(SaveRevision); ok {
 					v := s.Version(remember.Build)
 					v.Record = Record{}
 					if err := json.Unmarshal([]byte(remember.Record.Encode()), &v.Record); err != nil {
 						t.Fatal(err)
 					}
 					for _, g := range v.Groups {
-						g.Remembered = g.LastSeen()
+						g.Saved = g.LastSeen()
 					}
 				} else {
 					s.Versions = slices.DeleteFunc(s.Versions, func(v *Version) bool { return v.Build == memo.Version() })
 				}
 			}
-			status := report.Status(stored, report.Pass{Snapshot: s.Snapshot, Plan: plan, Pursued: intent.Route})
+			status := report.Status(stored, report.Input{Snapshot: s.Snapshot, Plan: plan, IntendedRoute: intent.Route})
 			if err := report.Conditions.Check(status.Conditions, 1); err != nil {
 				t.Fatal(err)
 			}
-			if len(intent.Actions)+len(plan.Memos) == 0 && equality.Semantic.DeepEqual(stored, status) {
+			if len(intent.Actions)+len(plan.FinalActions) == 0 && equality.Semantic.DeepEqual(stored, status) {
 				if events := report.Events(stored, status); len(events) > 0 {
 					t.Fatalf("a settled object has the events %v", events)
 				}

@@ -76,49 +76,49 @@ func ListQueues(queues []Queue) string {
 	return strings.Join(names, ", ")
 }
 
-func without(queues, others []Queue) []Queue {
+func Without(queues, others []Queue) []Queue {
 	return slices.DeleteFunc(slices.Clone(queues), func(q Queue) bool { return slices.Contains(others, q) })
 }
 
-func sorted(queues []Queue) []Queue {
+func SortQueues(queues []Queue) []Queue {
 	slices.SortFunc(queues, Queue.Compare)
 	return slices.Compact(queues)
 }
 
 // holdForQueues gives a new version time to register all the queues that the current one has.
 func (d *decision) holdForQueues() {
-	v, current := d.target, d.current()
+	v, current := d.target, d.Current()
 	if current == nil || len(v.Queues()) == 0 {
 		return
 	}
 	rollback := d.plan.Route.Rollback
 	if !current.Details.Known() {
 		if !rollback {
-			d.holdUnknown(fmt.Sprintf("the task queues of %s", current.Build), current.Details.Fault)
+			d.holdUnknown(fmt.Sprintf("the task queues of %s", current.Build), current.Details.Err)
 		}
 		return
 	}
-	d.plan.Lacking = without(current.SharedQueues(), v.Queues())
+	d.plan.MissingQueues = Without(current.SharedQueues(), v.Queues())
 	// Temporal would otherwise wait for ever for the new version to poll the queues of the old one's pods.
-	d.plan.Route.IgnoreMissingQueues = len(d.plan.Lacking) == 0 && (current.HasPodQueues() || slices.ContainsFunc(current.Details.Value.Queues, current.ignores))
-	if len(d.plan.Lacking) > 0 && !rollback && d.stillRegistering() {
-		d.hold(HoldPollers, "Version %s does not poll %s yet, as %s does.", v.Build, ListQueues(d.plan.Lacking), current.Build)
+	d.plan.Route.IgnoreMissingQueues = len(d.plan.MissingQueues) == 0 && (current.HasPodQueues() || slices.ContainsFunc(current.Details.Value.Queues, current.Ignores))
+	if len(d.plan.MissingQueues) > 0 && !rollback && d.stillRegistering() {
+		d.hold(HoldPollers, "Version %s does not poll %s yet, as %s does.", v.Build, ListQueues(d.plan.MissingQueues), current.Build)
 	}
 }
 
 // recordDroppedQueues notes what the target does not poll of its predecessor's queues: the version
 // that is current, or was until this pass. The predecessor will be gone while they still matter.
 func (d *decision) recordDroppedQueues() {
-	before := d.current()
+	before := d.Current()
 	if i := slices.IndexFunc(d.Versions, func(v *Version) bool { return v.Record.Current }); before == d.target && i >= 0 {
 		before = d.Versions[i]
 	}
 	if before == nil || before == d.target || !before.Details.Known() || len(d.target.Queues()) == 0 {
 		return
 	}
-	dropped := without(slices.Concat(before.SharedQueues(), without(before.Record.DroppedQueues, before.Queues())), d.target.Queues())
-	dropped = slices.DeleteFunc(dropped, d.target.ignores)
-	d.record(d.target).DroppedQueues = sorted(dropped[:min(len(dropped), maxDroppedQueues)])
+	dropped := Without(slices.Concat(before.SharedQueues(), Without(before.Record.DroppedQueues, before.Queues())), d.target.Queues())
+	dropped = slices.DeleteFunc(dropped, d.target.Ignores)
+	d.record(d.target).DroppedQueues = SortQueues(dropped[:min(len(dropped), maxDroppedQueues)])
 }
 
 // stillRegistering reports whether more of the target's queues may yet appear, and if so watches.
@@ -134,23 +134,23 @@ func (d *decision) stillRegistering() bool {
 
 // DroppedQueues are the queues that earlier versions polled, and the current one does not.
 func (s *Snapshot) DroppedQueues() []Queue {
-	current := s.current()
+	current := s.Current()
 	if current == nil || !current.Details.Present() {
 		return nil
 	}
-	return sorted(slices.DeleteFunc(without(slices.Concat(current.Record.DroppedQueues, current.Record.AbandonedQueues), current.Queues()), current.ignores))
+	return SortQueues(slices.DeleteFunc(Without(slices.Concat(current.Record.DroppedQueues, current.Record.AbandonedQueues), current.Queues()), current.Ignores))
 }
 
 // watchQueues reports queues that the current version has lost, or has dropped while still in use.
 func (d *decision) watchQueues() {
-	current := d.current()
+	current := d.Current()
 	if current == nil {
 		return
 	}
 	d.watchLostQueues(current)
 	stranded := slices.DeleteFunc(d.DroppedQueues(), func(q Queue) bool {
 		state := d.Queues[q].Value
-		return !state.MayBeStranded() || d.fresh(state.LastUnversionedPoll) || d.polls(current, q)
+		return !state.MayBeStranded() || d.Recent(state.LastUnversionedPoll) || d.Polls(current, q)
 	})
 	if len(stranded) > 0 {
 		d.problem(v1alpha1.ReasonTaskQueueStranded, current.Build,

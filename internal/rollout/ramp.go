@@ -5,20 +5,20 @@ import (
 	"time"
 )
 
-// nextRoute is the routing that follows the live one.
-func (s *Snapshot) nextRoute() Route {
+// NextRoute is the routing that follows the live one.
+func (s *Snapshot) NextRoute() Route {
 	route := Route{Build: s.Target, Share: All, Rollback: s.RollingBack()}
-	if promotion := s.promotion(); route.Rollback || !s.hasTrafficToShare() || promotion != nil && promotion.Full {
+	if promotion := s.Promotion(); route.Rollback || !s.hasTrafficToShare() || promotion != nil && promotion.Full {
 		return route
 	}
-	live := s.liveShare()
+	live := s.TargetShare()
 	if i := slices.IndexFunc(s.Spec.Steps, func(step Step) bool { return step.Share > live }); i >= 0 {
 		route.Share = s.Spec.Steps[i].Share
 	}
 	return route
 }
 
-func (s *Snapshot) liveShare() Percent {
+func (s *Snapshot) TargetShare() Percent {
 	if s.Routing.Value.Ramping != s.Target {
 		return 0
 	}
@@ -32,30 +32,30 @@ func (s *Snapshot) hasTrafficToShare() bool {
 		return true
 	}
 	// A ramp that has begun runs its course, even if the unversioned workers go early.
-	ramping := s.liveShare() > 0
+	ramping := s.TargetShare() > 0
 	queues := s.Version(s.Target).SharedQueues()
 	return ramping || (len(queues) > 0 && !slices.ContainsFunc(queues, func(q Queue) bool {
-		return !s.fresh(s.Queues[q].Value.LastUnversionedPoll)
+		return !s.Recent(s.Queues[q].Value.LastUnversionedPoll)
 	}))
 }
 
-// liveStep returns the step that has the live share and when it ends, timed from Temporal's own record
+// CurrentStep returns the step that has the live share and when it ends, timed from Temporal's own record
 // of the last change; -1 and the zero time if none has.
 //
 // With steps of 10% for 30 s and 50% for 5 min, and 10% set at 12:00:00, the step ends at 12:00:30
 // whether or not the controller ran meanwhile. If the steps are edited to 20% and 50%, no step has
-// the live share, so nothing holds, and nextRoute goes on to 20%.
-func (s *Snapshot) liveStep() (index int, end time.Time) {
-	if index = slices.IndexFunc(s.Spec.Steps, func(step Step) bool { return step.Share == s.liveShare() }); index >= 0 {
+// the live share, so nothing holds, and NextRoute goes on to 20%.
+func (s *Snapshot) CurrentStep() (index int, end time.Time) {
+	if index = slices.IndexFunc(s.Spec.Steps, func(step Step) bool { return step.Share == s.TargetShare() }); index >= 0 {
 		end = s.Routing.Value.ShareSince.Add(s.Spec.Steps[index].Pause)
 	}
 	return index, end
 }
 
 func (d *decision) holdForStep() {
-	if i, end := d.liveStep(); d.Now.Before(end) {
+	if i, end := d.CurrentStep(); d.Now.Before(end) {
 		d.hold(HoldStep, "Version %s gets %g%% of new workflows: step %d of %d, which lasts %s.%s",
-			d.Target, d.liveShare(), i+1, len(d.Spec.Steps), Brief(d.Spec.Steps[i].Pause), d.nexusNotice())
+			d.Target, d.TargetShare(), i+1, len(d.Spec.Steps), FormatDuration(d.Spec.Steps[i].Pause), d.nexusNotice())
 		d.lookAt(end)
 	}
 }

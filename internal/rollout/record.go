@@ -104,7 +104,7 @@ func (d *decision) record(v *Version) *Record {
 // remember stores a version's record and Deployments, if they changed. A version that only
 // Temporal knows is none of ours, and gets no revision.
 func (d *decision) remember(v *Version) {
-	if !v.Remembered && !v.HasDeployment() && v != d.target {
+	if !v.HasRevision && !v.HasDeployment() && v != d.target {
 		return
 	}
 	record := d.record(v)
@@ -124,29 +124,29 @@ func (d *decision) remember(v *Version) {
 			record.SizedFor = 0
 		}
 	}
-	if slices.ContainsFunc(record.DroppedQueues, d.namedAfterAnyPod) { // The first release listed those too.
-		record.DroppedQueues = slices.DeleteFunc(slices.Clone(record.DroppedQueues), d.namedAfterAnyPod)
+	if slices.ContainsFunc(record.DroppedQueues, d.NamedAfterAnyPod) { // The first release listed those too.
+		record.DroppedQueues = slices.DeleteFunc(slices.Clone(record.DroppedQueues), d.NamedAfterAnyPod)
 	}
 	record.Answers = d.Spec.StillAsked(record.Answers)
 	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *Group) bool {
-		return v == d.target && d.Spec.Invalid == nil && d.Spec.group(g.Name) == nil && g.Deployment == nil
+		return v == d.target && d.Spec.Invalid == nil && d.Spec.Group(g.Name) == nil && g.Deployment == nil
 	})
-	moved := len(groups) < len(v.Groups) || v.extraRevisions || slices.ContainsFunc(groups, (*Group).moved)
-	if moved || !v.Remembered || !reflect.DeepEqual(record, &v.Record) && record.Encode() != v.Record.Encode() {
-		d.plan.Memos = append(d.plan.Memos, Remember{Of(v), *record, groups})
+	moved := len(groups) < len(v.Groups) || v.HasExtraRevisions || slices.ContainsFunc(groups, (*Group).ChangedSinceSaved)
+	if moved || !v.HasRevision || !reflect.DeepEqual(record, &v.Record) && record.Encode() != v.Record.Encode() {
+		d.plan.FinalActions = append(d.plan.FinalActions, SaveRevision{Of(v), *record, groups})
 	}
 }
 
 func (d *decision) recordCurrent(v *Version) {
 	record, current := d.record(v), d.Routing.Value.Current == v.Build
 	if current && (!record.Current || record.LastCurrent.IsZero()) {
-		record.LastCurrent = stamp(d.Routing.Value.CurrentSince)
+		record.LastCurrent = MicroTime(d.Routing.Value.CurrentSince)
 	}
-	if v.lastCurrent().IsZero() && !current {
-		record.LastCurrent = stamp(d.shownCompletion(v.Build))
+	if v.LastCurrent().IsZero() && !current {
+		record.LastCurrent = MicroTime(d.CompletedAt(v.Build))
 	}
 	if record.FirstCurrent.IsZero() {
-		record.FirstCurrent = stamp(v.firstPromoted)
+		record.FirstCurrent = MicroTime(v.FirstPromotedAt)
 	}
 	record.Current, record.RolledBack = current, d.RolledBackFrom(v)
 }
@@ -161,7 +161,7 @@ func (d *decision) watchRecord(v *Version) {
 
 func (d *decision) holdForRecord() {
 	if d.target.Record.Unreadable != "" {
-		d.hold(HoldRecord, "%s If the version is good, run: %s.", d.target.describeUnreadable(), d.ownCommand(v1alpha1.VerbRetry))
+		d.hold(HoldRecord, "%s If the version is good, run: %s.", d.target.describeUnreadable(), d.RollcallCommand(v1alpha1.VerbRetry))
 	}
 }
 

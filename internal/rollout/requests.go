@@ -111,11 +111,11 @@ func (s Spec) StillAsked(answers []v1alpha1.Answer) (kept []v1alpha1.Answer) {
 //
 // A request that came with the object is from an export of an earlier one, and was meant for that. It is refused.
 func (s *Snapshot) Answers() []v1alpha1.Answer {
-	answers := slices.Clone(s.Shown.Answers)
+	answers := slices.Clone(s.StoredStatus.Answers)
 	for _, v := range s.Versions {
 		answers = append(answers, v.Record.Answers...)
 	}
-	if s.FirstLook {
+	if s.NoStatusYet {
 		for _, request := range s.Spec.Requests {
 			answers = append(answers, s.answer(request, "", errors.New("the request was already there when the object was created, as after a restore; to ask again, change its at=")))
 		}

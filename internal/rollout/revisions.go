@@ -85,27 +85,27 @@ func dataWithHash(stored []*appsv1.ControllerRevision, want string) []byte {
 }
 
 // readRevisions gives the version's groups the Deployments that we stored.
-func (s *Snapshot) readRevisions(v *Version, stored []*appsv1.ControllerRevision, shown v1alpha1.Version) {
+func (s *Snapshot) readRevisions(v *Version, stored []*appsv1.ControllerRevision, listed v1alpha1.Version) {
 	var data RevisionData
-	if shown.RevisionHash == "" && shown.Image != "" {
+	if listed.RevisionHash == "" && listed.Image != "" {
 		// The first release wrote this status, and would have restored from its newest revision.
 		if text, hash := canonical(newestWithRecord(stored).Data.Raw); decode.Unmarshal(text, &data) == nil {
-			v.RevisionHash, v.extraRevisions = hash, len(stored) > 1
+			v.RevisionHash, v.HasExtraRevisions = hash, len(stored) > 1
 		}
 	} else if text := dataWithHash(stored, v.RevisionHash); text != nil {
 		_ = json.Unmarshal(text, &data) // We encoded it, or checked it above.
-		v.extraRevisions = len(stored) > 1
+		v.HasExtraRevisions = len(stored) > 1
 	}
 	for _, deployment := range data.Deployments {
 		if deployment != nil && v.RevisionHash != "" && workload.BuildOf(deployment) == v.Build {
-			v.Include(workload.GroupOf(deployment)).Remembered = deployment
+			v.Include(workload.GroupOf(deployment)).Saved = deployment
 			deployment.Namespace = s.Spec.Worker.Namespace // A restore from backup may have moved it.
 		}
 	}
 }
 
-// hasOwnRevision reports whether this object has stored the version's revision. The cache may still show
+// HasOwnRevision reports whether this object has stored the version's revision. The cache may still show
 // one that went with an earlier object of the same name.
-func (v *Version) hasOwnRevision() bool {
-	return v.Remembered && v.RevisionHash != "" && v.RevisionHash != NoRevision
+func (v *Version) HasOwnRevision() bool {
+	return v.HasRevision && v.RevisionHash != "" && v.RevisionHash != NoRevision
 }

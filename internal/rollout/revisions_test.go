@@ -27,13 +27,13 @@ func TestForgedRevisionChangesNeitherTheRecordNorThePods(t *testing.T) {
 				Revision:   number, Data: runtime.RawExtension{Raw: []byte(data)},
 			}
 		}
-		s.Shown.DeprecatedVersions = []v1alpha1.DeprecatedVersion{{Version: v1alpha1.Version{BuildID: "v0", RevisionHash: RevisionHash([]byte(genuine))}}}
+		s.StoredStatus.DeprecatedVersions = []v1alpha1.DeprecatedVersion{{Version: v1alpha1.Version{BuildID: "v0", RevisionHash: RevisionHash([]byte(genuine))}}}
 		s.AddChildren(GroupRevisions([]appsv1.ControllerRevision{
 			revision(1, genuine, map[string]string{workload.AnnotationRecord: `{"steering":{"aborted":true}}`}),
 			revision(99, strings.Replace(genuine, `"spec":`, extra+`"spec":`, 1), nil),
 		}), nil, nil, nil)
-		if v := s.Version("v0"); !v.Withdrawn() || v.Groups[0].Remembered.Spec.Template.Spec.HostNetwork {
-			t.Errorf("with %s, the record is %+v, and the Deployment %v", extra, v.Record, v.Groups[0].Remembered)
+		if v := s.Version("v0"); !v.Withdrawn() || v.Groups[0].Saved.Spec.Template.Spec.HostNetwork {
+			t.Errorf("with %s, the record is %+v, and the Deployment %v", extra, v.Record, v.Groups[0].Saved)
 		}
 	}
 }

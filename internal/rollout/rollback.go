@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// lastCurrent is when the version last became current; zero if it never was, as far as is known.
-func (v *Version) lastCurrent() time.Time {
+// LastCurrent is when the version last became current; zero if it never was, as far as is known.
+func (v *Version) LastCurrent() time.Time {
 	return cmp.Or(v.Registration.Value.BecameCurrent, v.Record.LastCurrent.Time)
 }
 
 // firstCurrent orders versions from old to new. Where we did not see the promotion, the registration stands in.
 func (v *Version) firstCurrent() time.Time {
-	return cmp.Or(v.Record.FirstCurrent.Time, v.firstPromoted, v.Registration.Value.Created)
+	return cmp.Or(v.Record.FirstCurrent.Time, v.FirstPromotedAt, v.Registration.Value.Created)
 }
 
 // RolledBackFrom reports whether a version older than v has been current since v last was.
@@ -21,14 +21,14 @@ func (s *Snapshot) RolledBackFrom(v *Version) bool {
 	if v.Build == s.Routing.Value.Current {
 		return false
 	}
-	return v.Record.RolledBack || !v.lastCurrent().IsZero() && slices.ContainsFunc(s.Versions, func(other *Version) bool {
-		return other.Registration.Present() && other.lastCurrent().After(v.lastCurrent()) && other.firstCurrent().Before(v.firstCurrent())
+	return v.Record.RolledBack || !v.LastCurrent().IsZero() && slices.ContainsFunc(s.Versions, func(other *Version) bool {
+		return other.Registration.Present() && other.LastCurrent().After(v.LastCurrent()) && other.firstCurrent().Before(v.firstCurrent())
 	})
 }
 
-// rollbackRequested reports whether a person asked for a rollback to the target, and reverted the spec before
+// RollbackRequested reports whether a person asked for a rollback to the target, and reverted the spec before
 // that was carried out.
-func (s *Snapshot) rollbackRequested() bool {
+func (s *Snapshot) RollbackRequested() bool {
 	return s.RollingOut() && slices.ContainsFunc(s.Versions, func(v *Version) bool { return v.Record.Steering.RollbackTo == s.Target })
 }
 
@@ -36,21 +36,21 @@ func (s *Snapshot) rollbackRequested() bool {
 // rollback window, and so skips the gate and the steps. After v1, v2 and back to v1, v2 was current within
 // the window too, but it was rolled back from.
 func (s *Snapshot) RollingBack() bool {
-	if s.rollbackRequested() {
+	if s.RollbackRequested() {
 		return true
 	}
-	if !s.RollingOut() || s.current() == nil || s.Spec.manual() {
+	if !s.RollingOut() || s.Current() == nil || s.Spec.Manual() {
 		return false
 	}
 	target := s.Version(s.Target)
-	became := target.lastCurrent()
+	became := target.LastCurrent()
 	if became.IsZero() || !target.Registration.Present() || s.RolledBackFrom(target) {
 		return false
 	}
 	replaced := s.Routing.Value.CurrentSince
 	for _, v := range s.Versions {
-		if v.lastCurrent().After(became) {
-			replaced = Earlier(replaced, v.lastCurrent())
+		if v.LastCurrent().After(became) {
+			replaced = Earlier(replaced, v.LastCurrent())
 		}
 	}
 	// The successor's own record may be gone, or show a later time as current.
@@ -69,7 +69,7 @@ func (s *Snapshot) RollingBack() bool {
 // does. It passes over each build that has been found bad.
 func (s *Snapshot) previous() (build BuildID) {
 	suspect := func(v *Version) bool { return v.Withdrawn() || v.Record.Unreadable != "" || s.RolledBackFrom(v) }
-	if current := s.current(); s.RollingOut() {
+	if current := s.Current(); s.RollingOut() {
 		if current == nil || suspect(current) {
 			return ""
 		}
@@ -77,8 +77,8 @@ func (s *Snapshot) previous() (build BuildID) {
 	}
 	var latest time.Time
 	for _, v := range s.Versions {
-		if v.Build != s.Target && v.HasDeployment() && !suspect(v) && v.lastCurrent().After(latest) {
-			build, latest = v.Build, v.lastCurrent()
+		if v.Build != s.Target && v.HasDeployment() && !suspect(v) && v.LastCurrent().After(latest) {
+			build, latest = v.Build, v.LastCurrent()
 		}
 	}
 	return build

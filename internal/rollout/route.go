@@ -26,14 +26,14 @@ func (d *decision) route() {
 		writes = append(writes, d.withdraw()...)
 	case d.Spec.Invalid != nil:
 	case d.RollingOut():
-		d.plan.Route = d.nextRoute()
+		d.plan.Route = d.NextRoute()
 		d.gatherHolds()
 		if len(d.plan.Holds) == 0 {
-			writes = append(writes, Grow{d.plan.Route, d.plan.Lacking})
+			writes = append(writes, Grow{d.plan.Route, d.plan.MissingQueues})
 		}
 	default:
 		d.holdForInPlaceChange()
-		d.plan.Lacking = without(d.record(d.target).DroppedQueues, d.target.Queues())
+		d.plan.MissingQueues = Without(d.record(d.target).DroppedQueues, d.target.Queues())
 		d.plan.Complete = len(d.plan.Holds) == 0 && len(writes) == 0
 	}
 	if d.mayRoute(writes) {
@@ -42,10 +42,10 @@ func (d *decision) route() {
 }
 
 func (d *decision) holdForTemporal() {
-	if d.Routing.Fault.Missing() {
-		d.hold(HoldConnection, "%v.", d.Routing.Fault)
+	if d.Routing.Err.Missing() {
+		d.hold(HoldConnection, "%v.", d.Routing.Err)
 	} else {
-		d.holdUnknown("the routing from Temporal", d.Routing.Fault)
+		d.holdUnknown("the routing from Temporal", d.Routing.Err)
 	}
 }
 
@@ -53,13 +53,13 @@ func (d *decision) holdForTemporal() {
 // a version that nobody wants any more.
 func (d *decision) unwantedRamp() bool {
 	routing := d.Routing.Value
-	if !routing.hasRamp() || routing.Ramping == d.Target {
-		return routing.hasRamp() && d.target.Withdrawn()
+	if !routing.HasRamp() || routing.Ramping == d.Target {
+		return routing.HasRamp() && d.target.Withdrawn()
 	}
-	if d.Spec.manual() {
+	if d.Spec.Manual() {
 		d.problem(v1alpha1.ReasonUnexpectedRamp, routing.Ramping,
 			"%g%% of new workflows go to %s, which is not the target, and the strategy Manual never routes. Clear the ramp with: %s",
-			routing.Share, nameOf(routing.Ramping), d.command("set-ramping-version --delete"))
+			routing.Share, DescribeBuild(routing.Ramping), d.TemporalCommand("set-ramping-version --delete"))
 		return false
 	}
 	return true
@@ -71,7 +71,7 @@ func (d *decision) gatherHolds() {
 	d.holdForQueues()
 	d.holdForRecord()
 	d.holdForConflict()
-	promoted := d.promotion() != nil || d.rollbackRequested()
+	promoted := d.Promotion() != nil || d.RollbackRequested()
 	if !d.plan.Route.Rollback {
 		d.holdForPause()
 		d.holdForDependencies()
@@ -84,9 +84,9 @@ func (d *decision) gatherHolds() {
 		d.holdForAnalysis()
 	}
 	switch {
-	case d.Spec.manual() && !promoted:
+	case d.Spec.Manual() && !promoted:
 		d.holdForPerson()
-	case d.managedElsewhere():
+	case d.ManagedElsewhere():
 	case d.plan.Route.Rollback:
 		d.size(d.target)
 	case len(d.plan.Holds) == 0:
@@ -97,11 +97,11 @@ func (d *decision) gatherHolds() {
 
 func (d *decision) holdForPerson() {
 	if len(d.plan.Holds) == 0 {
-		d.hold(HoldManual, "Version %s is ready for traffic, and the strategy is Manual. Promote it with: %s", d.Target, d.ownCommand(v1alpha1.VerbPromote))
+		d.hold(HoldManual, "Version %s is ready for traffic, and the strategy is Manual. Promote it with: %s", d.Target, d.RollcallCommand(v1alpha1.VerbPromote))
 	}
 }
 
-func (s *Snapshot) managedElsewhere() bool {
+func (s *Snapshot) ManagedElsewhere() bool {
 	manager := s.Routing.Value.Manager
 	return manager != "" && manager != s.Settings.Identity && !slices.Contains(s.Settings.FormerIdentities, manager)
 }
@@ -116,21 +116,21 @@ func (d *decision) asManager(action Action) {
 }
 
 func (d *decision) claim() {
-	if d.Routing.Value.Manager != d.Settings.Identity && !d.managedElsewhere() && !slices.ContainsFunc(d.plan.Actions, func(a Action) bool { _, claims := a.(ClaimManager); return claims }) {
+	if d.Routing.Value.Manager != d.Settings.Identity && !d.ManagedElsewhere() && !slices.ContainsFunc(d.plan.Actions, func(a Action) bool { _, claims := a.(ClaimManager); return claims }) {
 		d.do(ClaimManager{Subject{d.Target}})
 	}
 }
 
 // mayRoute reports whether the routing is ours to change, and if not says whose it is.
 func (d *decision) mayRoute(writes []Action) bool {
-	if d.Spec.manual() && len(writes) == 0 {
+	if d.Spec.Manual() && len(writes) == 0 {
 		return false // Under Manual, each write is one that a person asked for.
 	}
-	if !d.managedElsewhere() {
+	if !d.ManagedElsewhere() {
 		return true
 	}
 	whose := fmt.Sprintf("Routing is managed by %.200q, and this controller is %q.", d.Routing.Value.Manager, d.Settings.Identity)
-	handBack := "Hand it back with: " + d.command("manager-identity unset")
+	handBack := "Hand it back with: " + d.TemporalCommand("manager-identity unset")
 	switch {
 	case d.plan.Route.Build != "":
 		d.hold(HoldManager, "%s We would %s. %s", whose, d.plan.Route, handBack)
@@ -144,19 +144,19 @@ func (d *decision) mayRoute(writes []Action) bool {
 
 func (d *decision) write(writes []Action) {
 	for _, action := range writes {
-		if !d.Spec.manual() {
+		if !d.Spec.Manual() {
 			d.claim()
 		}
 		d.asManager(action)
 	}
 
 	routed := d.Routing.Value.Current == d.Target || d.Routing.Value.Ramping == d.Target
-	if details := d.target.Details; routed && details.Present() && !details.Value.Stamped {
-		d.do(Stamp{Of(d.target)})
+	if details := d.target.Details; routed && details.Present() && !details.Value.HasMetadata {
+		d.do(SetMetadata{Of(d.target)})
 	}
 }
 
-func nameOf(build BuildID) string {
+func DescribeBuild(build BuildID) string {
 	if build == "" {
 		return "unversioned workers"
 	}

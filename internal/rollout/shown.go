@@ -12,24 +12,24 @@ import (
 
 // What a decision takes from the stored status.
 
-// ShownVersion is empty for a version that the stored status does not list.
-func (s *Snapshot) ShownVersion(build BuildID) v1alpha1.Version {
-	if target := s.Shown.TargetVersion; target != nil && target.BuildID == string(build) {
+// StoredVersion is empty for a version that the stored status does not list.
+func (s *Snapshot) StoredVersion(build BuildID) v1alpha1.Version {
+	if target := s.StoredStatus.TargetVersion; target != nil && target.BuildID == string(build) {
 		return target.Version
 	}
-	if current := s.Shown.CurrentVersion; current != nil && current.BuildID == string(build) {
+	if current := s.StoredStatus.CurrentVersion; current != nil && current.BuildID == string(build) {
 		return *current
 	}
-	if i := slices.IndexFunc(s.Shown.DeprecatedVersions, func(v v1alpha1.DeprecatedVersion) bool { return v.BuildID == string(build) }); i >= 0 {
-		return s.Shown.DeprecatedVersions[i].Version
+	if i := slices.IndexFunc(s.StoredStatus.DeprecatedVersions, func(v v1alpha1.DeprecatedVersion) bool { return v.BuildID == string(build) }); i >= 0 {
+		return s.StoredStatus.DeprecatedVersions[i].Version
 	}
 	return v1alpha1.Version{}
 }
 
-// shownCompletion is when the history last saw a build become current; zero if it did not. Neither Temporal
+// CompletedAt is when the history last saw a build become current; zero if it did not. Neither Temporal
 // 1.29 nor a record of the first release has that time.
-func (s *Snapshot) shownCompletion(build BuildID) time.Time {
-	for _, past := range s.Shown.History {
+func (s *Snapshot) CompletedAt(build BuildID) time.Time {
+	for _, past := range s.StoredStatus.History {
 		if past.BuildID == string(build) && past.Outcome == v1alpha1.RolloutCompleted && past.EndedAt != nil {
 			return past.EndedAt.Time
 		}
@@ -37,8 +37,8 @@ func (s *Snapshot) shownCompletion(build BuildID) time.Time {
 	return time.Time{}
 }
 
-func (s *Snapshot) shownReason(conditionType v1alpha1.ConditionType) v1alpha1.Reason {
-	if condition := meta.FindStatusCondition(s.Shown.Conditions, string(conditionType)); condition != nil {
+func (s *Snapshot) storedReason(conditionType v1alpha1.ConditionType) v1alpha1.Reason {
+	if condition := meta.FindStatusCondition(s.StoredStatus.Conditions, string(conditionType)); condition != nil {
 		return v1alpha1.Reason(condition.Reason)
 	}
 	return ""
@@ -47,27 +47,27 @@ func (s *Snapshot) shownReason(conditionType v1alpha1.ConditionType) v1alpha1.Re
 // rebuildRecord takes from the status what it shows of a target that has no record. Somebody may have
 // removed the record, or another controller may have run the gates, which Temporal forgets in time.
 func (s *Snapshot) rebuildRecord() {
-	target, shown := s.Version(s.Target), s.Shown.TargetVersion
-	if target == nil || target.recorded || shown == nil || shown.BuildID != string(s.Target) {
+	target, stored := s.Version(s.Target), s.StoredStatus.TargetVersion
+	if target == nil || target.HasRecord || stored == nil || stored.BuildID != string(s.Target) {
 		return
 	}
 	record := &target.Record
-	for _, run := range shown.TestWorkflows {
+	for _, run := range stored.TestWorkflows {
 		if run.Status == v1alpha1.WorkflowCompleted || endings[run.Status] != "" {
 			record.Gates = append(record.Gates, GateRun{Queue: run.TaskQueue, RunID: run.RunID, Status: run.Status})
 		}
 	}
-	reason := s.shownReason(v1alpha1.ConditionRolloutComplete)
+	reason := s.storedReason(v1alpha1.ConditionRolloutComplete)
 	record.Steering = Steering{Paused: reason == v1alpha1.ReasonPaused, Aborted: reason == v1alpha1.ReasonAborted}
-	if reason == v1alpha1.ReasonAnalysisFailed && shown.Analysis != nil {
-		record.Verdict = &Verdict{Message: fmt.Sprintf("Version %s was withdrawn by the analysis.", s.Target), Counts: *shown.Analysis.DeepCopy()}
+	if reason == v1alpha1.ReasonAnalysisFailed && stored.Analysis != nil {
+		record.Verdict = &Verdict{Message: fmt.Sprintf("Version %s was withdrawn by the analysis.", s.Target), Counts: *stored.Analysis.DeepCopy()}
 	}
 }
 
-// showsNoWorkers reports whether the status says already that nobody runs the version's tasks.
-func (s *Snapshot) showsNoWorkers(v *Version) bool {
-	return s.shownReason(v1alpha1.ConditionAvailable) == v1alpha1.ReasonNoActivePollers && slices.Contains(s.Serving(), v) ||
-		slices.ContainsFunc(s.Shown.Problems, func(p v1alpha1.Problem) bool {
+// alreadyReportedWithoutWorkers reports whether the status says already that nobody runs the version's tasks.
+func (s *Snapshot) alreadyReportedWithoutWorkers(v *Version) bool {
+	return s.storedReason(v1alpha1.ConditionAvailable) == v1alpha1.ReasonNoActivePollers && slices.Contains(s.Serving(), v) ||
+		slices.ContainsFunc(s.StoredStatus.Problems, func(p v1alpha1.Problem) bool {
 			return p.Reason == v1alpha1.ReasonVersionWithoutWorkers && p.BuildID == string(v.Build)
 		})
 }

@@ -13,24 +13,24 @@ import (
 
 // Snapshot is everything that a decision about one WorkerDeployment needs.
 type Snapshot struct {
-	// Began is when the pass started to read, and Now when it had read everything.
-	Began, Now time.Time
-	Settings   Settings
-	Spec       Spec
+	// StartedAt is when the pass started to read, and Now when it had read everything.
+	StartedAt, Now time.Time
+	Settings       Settings
+	Spec           Spec
 
-	// ChildrenFault is set if Deployments, revisions or pods could not be listed. Versions is then
+	// ChildrenErr is set if Deployments, revisions or pods could not be listed. Versions is then
 	// empty, and nothing else was read.
-	ChildrenFault *Fault
+	ChildrenErr *Error
 	// Connections holds the spec's Connection, and any other that a version still uses.
 	Connections map[ConnectionRef]Reading[v1alpha1.ConnectionSpec]
 	// CertificateExpiry is when the client certificate of the spec's Connection expires, if it has one.
 	CertificateExpiry time.Time
-	// CredentialFlaw is something in the Connection's Secret that we forgive and workers may not.
-	CredentialFlaw string
+	// CredentialWarning is something in the Connection's Secret that we forgive and workers may not.
+	CredentialWarning string
 
-	// Shown is the stored status. FirstLook is set if nobody has written one yet.
-	Shown     v1alpha1.WorkerDeploymentStatus
-	FirstLook bool
+	// StoredStatus is the stored status. NoStatusYet is set if nobody has written one yet.
+	StoredStatus v1alpha1.WorkerDeploymentStatus
+	NoStatusYet  bool
 
 	// Target is the version that the spec describes; empty if the object is deleted. While the spec is
 	// invalid, it is that of a rollout which was under way, or else empty.
@@ -42,17 +42,17 @@ type Snapshot struct {
 
 	// Routing is Absent until a worker has polled.
 	Routing Reading[Routing]
-	// WitnessedSince, if set, is since when we have made every change of the routing ourselves.
-	WitnessedSince time.Time
+	// OwnRoutingSince, if set, is since when we have made every change of the routing ourselves.
+	OwnRoutingSince time.Time
 
 	Queues     map[Queue]Reading[QueueState]
 	Heartbeats Reading[[]Heartbeat]
 	GateInput  Reading[GateInput]
 
-	// Tallies has one for each of the Windows, by its share.
-	Tallies map[Percent]Reading[Tally]
-	// TallyTurn, if set, is when to try a count again for which the budget had no room.
-	TallyTurn time.Time
+	// Measurements has one for each of the Windows, by its share.
+	Measurements map[Percent]Reading[Measurement]
+	// MeasurementDeferredUntil, if set, is when to try a count again for which the budget had no room.
+	MeasurementDeferredUntil time.Time
 
 	Dependencies []Dependency
 
@@ -93,7 +93,7 @@ type Routing struct {
 	Token        []byte
 }
 
-func (r Routing) hasRamp() bool { return r.Ramping != "" || r.Share > 0 }
+func (r Routing) HasRamp() bool { return r.Ramping != "" || r.Share > 0 }
 
 // Version returns nil for a build that nobody knows.
 func (s *Snapshot) Version(build BuildID) *Version {
@@ -119,7 +119,7 @@ func (s *Snapshot) find(build BuildID) (int, bool) {
 // Serving returns the versions that get new workflows: the current one, then one that ramps.
 func (s *Snapshot) Serving() []*Version {
 	var serving []*Version
-	if v := s.current(); v != nil {
+	if v := s.Current(); v != nil {
 		serving = append(serving, v)
 	}
 	if v := s.Version(s.Routing.Value.Ramping); v != nil && s.Routing.Value.Share > 0 {
@@ -144,23 +144,23 @@ func (s *Snapshot) RollingOut() bool {
 	return s.Target != "" && s.Routing.Known() && s.Routing.Value.Current != s.Target
 }
 
-// ReadFaults returns the failed reads of this pass.
-func (s *Snapshot) ReadFaults() []*Fault {
-	faults := []*Fault{s.ChildrenFault, s.Routing.Fault, s.Heartbeats.Fault, s.tallyFault()}
+// ReadErrors returns the failed reads of this pass.
+func (s *Snapshot) ReadErrors() []*Error {
+	errs := []*Error{s.ChildrenErr, s.Routing.Err, s.Heartbeats.Err, s.MeasurementError()}
 	// An input that is missing or invalid was read, and the hold says what was found.
-	if fault := s.GateInput.Fault; fault != nil && !fault.Missing() && fault.Kind != FaultInvalid {
-		faults = append(faults, fault)
+	if err := s.GateInput.Err; err != nil && !err.Missing() && err.Kind != ErrorInvalid {
+		errs = append(errs, err)
 	}
 	for _, v := range s.Versions {
-		faults = append(faults, v.Registration.Fault, v.Details.Fault, v.Pinned.Fault, v.PinnedCount.Fault, s.Connections[v.Record.Connection].Fault)
+		errs = append(errs, v.Registration.Err, v.Details.Err, v.Pinned.Err, v.PinnedCount.Err, s.Connections[v.Record.Connection].Err)
 		for _, queue := range slices.Sorted(maps.Keys(v.Gates)) {
-			faults = append(faults, v.Gates[queue].Fault)
+			errs = append(errs, v.Gates[queue].Err)
 		}
 	}
-	for _, queue := range s.WatchedQueues() {
-		faults = append(faults, s.Queues[queue].Fault)
+	for _, queue := range s.QueuesToRead() {
+		errs = append(errs, s.Queues[queue].Err)
 	}
-	return slices.DeleteFunc(faults, func(f *Fault) bool { return f == nil })
+	return slices.DeleteFunc(errs, func(f *Error) bool { return f == nil })
 }
 
-func (s *Snapshot) current() *Version { return s.Version(s.Routing.Value.Current) }
+func (s *Snapshot) Current() *Version { return s.Version(s.Routing.Value.Current) }

@@ -26,8 +26,8 @@ type Spec struct {
 	Worker     workload.Worker
 	Generation int64
 	Connection ConnectionRef
-	// Protected is whether the object has our finalizer.
-	Protected bool
+	// HasFinalizer is whether the object has our finalizer.
+	HasFinalizer bool
 	// Deletion is set once the object has been deleted.
 	Deletion *Deletion
 	Requests []Request
@@ -142,7 +142,7 @@ func (s Spec) SameRelease(other Spec) bool {
 
 // With returns the spec under other metadata of the same generation, without parsing it again.
 func (s Spec) With(metadata *metav1.ObjectMeta) Spec {
-	s.Protected, s.Requests = slices.Contains(metadata.Finalizers, Finalizer), ParseRequests(metadata.Annotations)
+	s.HasFinalizer, s.Requests = slices.Contains(metadata.Finalizers, Finalizer), ParseRequests(metadata.Annotations)
 	if s.Deletion = parseDeletion(metadata, s.deletionPolicy); s.Deletion != nil {
 		s.ScaledownDelay, s.DeleteDelay = 0, 0 // No rollback is left to linger for.
 	}
@@ -184,7 +184,7 @@ func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
 		if Searchable(name) {
 			policy.IgnoredTypes = append(policy.IgnoredTypes, name)
 		} else {
-			p.refuse(fmt.Sprintf("spec.rollout.analysis.ignoreWorkflowTypes[%d]", i), fmt.Sprintf("%.100q %s; remove it", name, unsearchable))
+			p.refuse(fmt.Sprintf("spec.rollout.analysis.ignoreWorkflowTypes[%d]", i), fmt.Sprintf("%.100q %s; remove it", name, NotSearchable))
 		}
 	}
 	return policy
@@ -258,8 +258,8 @@ func (p *specParser) steps(in v1alpha1.Rollout) []Step {
 	return steps
 }
 
-// group returns nil for a group that only older versions have.
-func (s Spec) group(name workload.GroupName) *workload.Group {
+// Group returns nil for a group that only older versions have.
+func (s Spec) Group(name workload.GroupName) *workload.Group {
 	for i := range s.Groups {
 		if s.Groups[i].Name == name {
 			return &s.Groups[i]
@@ -268,4 +268,4 @@ func (s Spec) group(name workload.GroupName) *workload.Group {
 	return nil
 }
 
-func (s Spec) manual() bool { return s.Strategy == v1alpha1.StrategyManual }
+func (s Spec) Manual() bool { return s.Strategy == v1alpha1.StrategyManual }

@@ -24,7 +24,7 @@ func TestPodsThatAreOnlyStartingRaiseNoAlarm(t *testing.T) {
 		{name: "it has crashed", says: alarm, arrange: func(s scene) { replaced(s, time.Second).besideSidecar(now) }},
 		{name: "the alarm was raised before", says: alarm, arrange: func(s scene) {
 			replaced(s, time.Second)
-			s.Shown.Problems = []v1alpha1.Problem{{Reason: v1alpha1.ReasonVersionWithoutWorkers, BuildID: "v1"}}
+			s.StoredStatus.Problems = []v1alpha1.Problem{{Reason: v1alpha1.ReasonVersionWithoutWorkers, BuildID: "v1"}}
 		}},
 	})
 }

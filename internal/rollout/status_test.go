@@ -14,7 +14,7 @@ import (
 )
 
 func (s scene) status(stored v1alpha1.WorkerDeploymentStatus) v1alpha1.WorkerDeploymentStatus {
-	return report.Status(stored, report.Pass{Snapshot: s.Snapshot, Plan: Decide(s.Snapshot)})
+	return report.Status(stored, report.Input{Snapshot: s.Snapshot, Plan: Decide(s.Snapshot)})
 }
 
 // Each row begins with v2 current and Ready, and then something happens.

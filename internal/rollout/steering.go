@@ -77,10 +77,10 @@ func (s *Snapshot) requireRollout(target *Version) error {
 }
 
 func (s *Snapshot) requireOurRouting() error {
-	if !s.managedElsewhere() {
+	if !s.ManagedElsewhere() {
 		return nil
 	}
-	return fmt.Errorf("the routing is managed by %.200q; hand it back with: %s", s.Routing.Value.Manager, s.command("manager-identity unset"))
+	return fmt.Errorf("the routing is managed by %.200q; hand it back with: %s", s.Routing.Value.Manager, s.TemporalCommand("manager-identity unset"))
 }
 
 func (s *Snapshot) pause(target *Version) (string, error) {
@@ -93,7 +93,7 @@ func (s *Snapshot) pause(target *Version) (string, error) {
 		return "", fmt.Errorf(`going back to %s is a rollback, which no pause holds; "rollcall abort" calls it off`, s.Target)
 	}
 	target.Record.Steering = Steering{Paused: true}
-	return fmt.Sprintf("The rollout of %s is paused at %g%%.", s.Target, s.liveShare()), nil
+	return fmt.Sprintf("The rollout of %s is paused at %g%%.", s.Target, s.TargetShare()), nil
 }
 
 func (s *Snapshot) resume(target *Version) (string, error) {
@@ -104,7 +104,7 @@ func (s *Snapshot) resume(target *Version) (string, error) {
 		return "", fmt.Errorf("the rollout of %s is not paused", s.Target)
 	}
 	target.Record.Steering.Paused = false
-	return fmt.Sprintf("The rollout of %s goes on from %g%%.", s.Target, s.liveShare()), nil
+	return fmt.Sprintf("The rollout of %s goes on from %g%%.", s.Target, s.TargetShare()), nil
 }
 
 func (s *Snapshot) abort(target *Version) (string, error) {
@@ -112,12 +112,12 @@ func (s *Snapshot) abort(target *Version) (string, error) {
 		return "", err
 	}
 	target.Record.Steering = Steering{Aborted: true}
-	return fmt.Sprintf("Version %s is aborted, and new workflows go to %s.", s.Target, nameOf(s.Routing.Value.Current)), nil
+	return fmt.Sprintf("Version %s is aborted, and new workflows go to %s.", s.Target, DescribeBuild(s.Routing.Value.Current)), nil
 }
 
 func (s *Snapshot) promote(target *Version, full bool) (string, error) {
 	record := &target.Record
-	taken, owners := s.conflicts()
+	taken, owners := s.QueueConflicts()
 	switch err := cmp.Or(s.requireRollout(target), s.requireOurRouting()); {
 	case len(taken) > 0 && target.Withdrawn():
 		record.TakesQueuesFrom = slices.Concat(record.TakesQueuesFrom, owners)
@@ -126,18 +126,18 @@ func (s *Snapshot) promote(target *Version, full bool) (string, error) {
 		return "", err
 	case s.gateFailed(target):
 		return "", fmt.Errorf(`the gate of %s has failed; "rollcall retry" runs it again`, s.Target)
-	case !full && !s.Spec.manual() && s.liveShare() == 0 && len(taken) == 0 && !s.sharesNoQueue() && !record.Steering.Paused:
+	case !full && !s.Spec.Manual() && s.TargetShare() == 0 && len(taken) == 0 && !s.SharesNoQueue() && !record.Steering.Paused:
 		return "", fmt.Errorf(`no step of %s has begun; "rollcall why" says what it waits for, and --full skips the steps ahead`, s.Target)
 	}
-	record.Steering = Steering{Promotion: &Promotion{From: s.liveShare(), Full: full}}
+	record.Steering = Steering{Promotion: &Promotion{From: s.TargetShare(), Full: full}}
 	record.TakesQueuesFrom = slices.Concat(record.TakesQueuesFrom, owners)
-	return fmt.Sprintf("Promoted. As soon as its workers, gate and dependencies allow, Rollcall will %s.", s.nextRoute()), nil
+	return fmt.Sprintf("Promoted. As soon as its workers, gate and dependencies allow, Rollcall will %s.", s.NextRoute()), nil
 }
 
 func (s *Snapshot) gateFailed(target *Version) bool {
 	return s.Gated() && slices.ContainsFunc(s.OpenGates(), func(queue string) bool {
 		run, found := target.GateRun(queue)
-		return found && !run.running() && !run.passed()
+		return found && !run.Running() && !run.Passed()
 	})
 }
 
@@ -153,9 +153,9 @@ func (s *Snapshot) retry(target *Version) (string, error) {
 		return "", fmt.Errorf("version %s is current, so there is no rollout to retry", s.Target)
 	case !overdue:
 		return "", fmt.Errorf("version %s has not failed, been aborted or passed its deadline", s.Target)
-	case s.liveShare() > 0:
+	case s.TargetShare() > 0:
 		record.Wait = Wait{}
-		return fmt.Sprintf("The deadline of %s starts again. Its ramp stays at %g%%.", s.Target, s.liveShare()), nil
+		return fmt.Sprintf("The deadline of %s starts again. Its ramp stays at %g%%.", s.Target, s.TargetShare()), nil
 	}
 	record.Steering, record.Verdict, record.Gates, record.Wait, record.SizedFor = Steering{}, nil, nil, Wait{}, 0
 	record.TakesQueuesFrom, record.Unreadable = nil, ""
@@ -167,7 +167,7 @@ func (s *Snapshot) rollBack(target *Version, to BuildID) (string, error) {
 	to = cmp.Or(to, s.previous())
 	steering, older := &target.Record.Steering, s.Version(to)
 	switch {
-	case s.managedElsewhere():
+	case s.ManagedElsewhere():
 		return "", s.requireOurRouting()
 	case to == "":
 		return "", errors.New("no other version that is still here has been current, and was never withdrawn, aborted or rolled back from; name one with --to, or apply its manifest")
@@ -185,9 +185,9 @@ func (s *Snapshot) rollBack(target *Version, to BuildID) (string, error) {
 	return fmt.Sprintf("Version %s is aborted, and %s takes over as soon as its workers poll.", s.Target, to), nil
 }
 
-// promotion returns nil unless a person has ended the present wait.
-func (s *Snapshot) promotion() *Promotion {
-	if p := s.Version(s.Target).Record.Steering.Promotion; p != nil && s.RollingOut() && (p.Full || p.From == s.liveShare()) {
+// Promotion returns nil unless a person has ended the present wait.
+func (s *Snapshot) Promotion() *Promotion {
+	if p := s.Version(s.Target).Record.Steering.Promotion; p != nil && s.RollingOut() && (p.Full || p.From == s.TargetShare()) {
 		return p
 	}
 	return nil
@@ -195,19 +195,19 @@ func (s *Snapshot) promotion() *Promotion {
 
 func (d *decision) holdForPause() {
 	if d.target.Record.Steering.Paused {
-		d.hold(HoldPaused, "The rollout of %s is paused. Go on with: %s.", d.Target, d.ownCommand(v1alpha1.VerbResume))
+		d.hold(HoldPaused, "The rollout of %s is paused. Go on with: %s.", d.Target, d.RollcallCommand(v1alpha1.VerbResume))
 	}
 }
 
 // recordSteering drops what has been carried out.
 func (d *decision) recordSteering() {
 	steering := &d.record(d.target).Steering
-	steering.Promotion = d.promotion()
+	steering.Promotion = d.Promotion()
 	steering.Paused = steering.Paused && d.RollingOut()
 	if steering.RollbackTo == d.Routing.Value.Current {
 		steering.RollbackTo = ""
 	}
-	if !d.Moving() {
+	if !d.TrafficShouldMove() {
 		d.record(d.target).TakesQueuesFrom = nil
 	}
 }

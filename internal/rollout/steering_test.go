@@ -26,7 +26,7 @@ func (s scene) counted(since time.Duration, bad int64) {
 	s.steps(25)
 	s.v("v2").ramps(25, since)
 	s.Spec.Analysis = analysis.NewPolicy(v1alpha1.Rollout{Strategy: v1alpha1.StrategyProgressive, Analysis: &v1alpha1.Analysis{}})
-	s.Tallies = map[Percent]Reading[Tally]{25: Found(Tally{
+	s.Measurements = map[Percent]Reading[Measurement]{25: Found(Measurement{
 		Window: Window{Share: 25}, Counts: analysis.Step{Share: 0.25, Target: analysis.Counts{Started: 20, Bad: bad}, Current: analysis.Counts{Started: 60}},
 	}, now)}
 }
@@ -41,15 +41,15 @@ func (s scene) mistyped() {
 
 // breakSpec makes the spec one whose pods cannot be decoded.
 func (s scene) breakSpec() {
-	s.Shown = s.status(v1alpha1.WorkerDeploymentStatus{})
+	s.StoredStatus = s.status(v1alpha1.WorkerDeploymentStatus{})
 	s.Target, s.Spec.Groups, s.Spec.Invalid = "", nil, errors.New("spec.template: no")
 	s.AddChildren(nil, nil, nil, nil)
 }
 
 // save stores the records that a pass would.
 func (s scene) save() {
-	for _, memo := range Decide(s.Snapshot).Memos {
-		if remember, ok := memo.(Remember); ok {
+	for _, memo := range Decide(s.Snapshot).FinalActions {
+		if remember, ok := memo.(SaveRevision); ok {
 			s.v(remember.Build).Record = remember.Record
 		}
 	}
@@ -157,18 +157,18 @@ func TestSteeringAndAnalysis(t *testing.T) {
 		}},
 		{name: "an input that may not be read is named while the gate awaits its queue", holds: held(HoldUnknown, HoldPollers), says: "forbidden", arrange: func(s scene) {
 			s.gated()
-			s.GateInput = Failed[GateInput](&Fault{Kind: FaultRefused, Message: "forbidden"})
+			s.GateInput = Failed[GateInput](&Error{Kind: ErrorPermanent, Message: "forbidden"})
 			s.v("v1").Details.Value.Queues, s.v("v2").Details.Value.Queues = nil, nil
 			s.v("v2").polls(now, refundsQueue).Registration.Value.Created = ago(time.Second)
 		}},
 		{name: "a step ends on fresh counts", does: "make v2 current", arrange: func(s scene) { s.counted(time.Minute, 1) }},
 		{name: "and not on those from before its end", holds: held(HoldUnknown), says: "counts", arrange: func(s scene) {
 			s.counted(time.Minute, 1)
-			s.Tallies[25] = Found(s.Tallies[25].Value, ago(time.Second))
+			s.Measurements[25] = Found(s.Measurements[25].Value, ago(time.Second))
 		}},
 		{name: "a count that awaits its turn is not asked for sooner", holds: held(HoldUnknown), says: "counts", looksIn: 4 * time.Second, arrange: func(s scene) {
 			s.counted(time.Minute, 1)
-			s.Tallies[25], s.TallyTurn = Found(s.Tallies[25].Value, ago(time.Second)), now.Add(4*time.Second)
+			s.Measurements[25], s.MeasurementDeferredUntil = Found(s.Measurements[25].Value, ago(time.Second)), now.Add(4*time.Second)
 		}},
 		{name: "an identity that the incumbent used is replaced before a record is deleted", does: "claim the manager identity; delete Temporal's record of v1", arrange: func(s scene) {
 			s.finished().drained(100 * time.Hour).withoutDeployment()
@@ -196,7 +196,7 @@ func TestRequestsThatMakeNoSenseAreAnsweredAndChangeNothing(t *testing.T) {
 	} {
 		s := newScene()
 		arrange(s)
-		record := Decide(s.Snapshot).Actions[0].(Commit).Record
+		record := Decide(s.Snapshot).Actions[0].(CommitRecord).Record
 		if answer := record.Answers[0]; answer.Accepted || !strings.Contains(answer.Message, want) || record.Steering != (Steering{}) {
 			t.Errorf("want a refusal with %q, got %+v", want, record)
 		}
@@ -230,7 +230,7 @@ func TestDefaultRollbackPassesOverBadBuilds(t *testing.T) {
 		c.arrange(s.v("v3"))
 		s.v("v2").becameCurrent(time.Minute)
 		s.asks(v1alpha1.VerbRollback, "v2")
-		if got := Decide(s.Snapshot).Actions[0].(Commit).Record.Steering.RollbackTo; got != c.want {
+		if got := Decide(s.Snapshot).Actions[0].(CommitRecord).Record.Steering.RollbackTo; got != c.want {
 			t.Errorf("if the version before is %s, it goes to %q, want %s", name, got, c.want)
 		}
 	}
@@ -258,7 +258,7 @@ func TestRollbackGoesOnWhenTheSpecIsRevertedMeanwhile(t *testing.T) {
 		}
 		// The version that still serves is the one that was aborted.
 		s.asks(v1alpha1.VerbRollback, "v2")
-		if answer := Decide(s.Snapshot).Actions[0].(Commit).Record.Answers[0]; answer.Accepted {
+		if answer := Decide(s.Snapshot).Actions[0].(CommitRecord).Record.Answers[0]; answer.Accepted {
 			t.Errorf("a second rollback is answered with %q", answer.Message)
 		}
 	}
@@ -266,8 +266,8 @@ func TestRollbackGoesOnWhenTheSpecIsRevertedMeanwhile(t *testing.T) {
 
 func TestRecordOfTheFirstReleaseIsBroughtUpToDate(t *testing.T) {
 	s := newScene()
-	s.add("v0", 10*time.Hour).drained(time.Minute).Remembered = true
-	s.Shown.History = []v1alpha1.RolloutRecord{{BuildID: "v0", Outcome: v1alpha1.RolloutCompleted, EndedAt: new(metav1.NewTime(ago(9 * time.Hour)))}}
+	s.add("v0", 10*time.Hour).drained(time.Minute).HasRevision = true
+	s.StoredStatus.History = []v1alpha1.RolloutRecord{{BuildID: "v0", Outcome: v1alpha1.RolloutCompleted, EndedAt: new(metav1.NewTime(ago(9 * time.Hour)))}}
 	s.v("v1").Record.DroppedQueues = []Queue{{"host/orders-v0-5d9c7b4f6-qq7zw", Activity}, {"orders-batch-queue", Activity}}
 	s.save()
 	if got := s.v("v0").Record.LastCurrent.Time; !got.Equal(ago(9 * time.Hour)) {
@@ -283,11 +283,11 @@ func TestRequestsThatCameWithTheObjectAreNotCarriedOut(t *testing.T) {
 		s := newScene()
 		s.steps(10)
 		s.v("v2").ramps(10, time.Second)
-		s.FirstLook = true
+		s.NoStatusYet = true
 		s.asks(verb, "v2")
-		s.Shown, s.FirstLook = s.status(v1alpha1.WorkerDeploymentStatus{}), false
-		if does := actionsOf(Decide(s.Snapshot)); does != "" || s.Shown.Answers[0].Accepted {
-			t.Errorf("after %s, it does %q, and answers %+v", verb, does, s.Shown.Answers)
+		s.StoredStatus, s.NoStatusYet = s.status(v1alpha1.WorkerDeploymentStatus{}), false
+		if does := actionsOf(Decide(s.Snapshot)); does != "" || s.StoredStatus.Answers[0].Accepted {
+			t.Errorf("after %s, it does %q, and answers %+v", verb, does, s.StoredStatus.Answers)
 		}
 	}
 }
@@ -304,7 +304,7 @@ func TestRetryOfAnOverdueRampRestartsOnlyItsDeadline(t *testing.T) {
 	}
 	s.asks(v1alpha1.VerbRetry, "v2")
 	plan := Decide(s.Snapshot)
-	if record := plan.Actions[0].(Commit).Record; plan.Overdue || actionsOf(plan) != commits || len(record.Gates) != 1 || !record.Answers[0].Accepted {
+	if record := plan.Actions[0].(CommitRecord).Record; plan.Overdue || actionsOf(plan) != commits || len(record.Gates) != 1 || !record.Answers[0].Accepted {
 		t.Errorf("does %q, is overdue: %t, and stores %+v", actionsOf(plan), plan.Overdue, record)
 	}
 }

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// PinnedReuse is how long a look for pinned workflows serves later passes. Visibility queries
+	// PinnedCacheTime is how long a look for pinned workflows serves later passes. Visibility queries
 	// share a small limit with the application.
-	PinnedReuse = 5 * time.Second
+	PinnedCacheTime = 5 * time.Second
 	// Temporal allows a namespace ten writes a second, which rollouts need more.
 	maxRecordDeletions = 4
 	// stuckRecordRetry is for a record that Temporal refuses to delete for no reason that will pass.
@@ -19,7 +19,7 @@ const (
 )
 
 func (d *decision) explainDraining(v *Version) {
-	d.lookWithin(watchful)
+	d.lookWithin(SlowPollInterval)
 	switch pinned := v.Pinned.Value; {
 	case pinned.Example != "":
 		d.plan.KeptBy[v.Build] = fmt.Sprintf("open pinned workflows, the oldest %.200q", pinned.Example)
@@ -27,19 +27,19 @@ func (d *decision) explainDraining(v *Version) {
 		d.plan.KeptBy[v.Build] = "open pinned workflows"
 	case v.Pinned.Known():
 		d.plan.KeptBy[v.Build] = "Temporal's next drainage check"
-	case v.Registration.Value.Deactivated.After(d.Began):
-		d.lookWithin(attentive) // It lost its traffic in this very pass, so nobody has asked yet.
+	case v.Registration.Value.Deactivated.After(d.StartedAt):
+		d.lookWithin(NormalPollInterval) // It lost its traffic in this very pass, so nobody has asked yet.
 	}
 	d.watchWorkers(v)
 }
 
 // watchWorkers reports a version that may have pinned workflows, and nobody to run them.
 func (d *decision) watchWorkers(v *Version) {
-	if d.Starting(v) || slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.live() && g.Wanted() == 0 && d.asleep(g) }) {
+	if d.Starting(v) || slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Live() && g.Wanted() == 0 && d.asleep(g) }) {
 		return
 	}
 	why := v.WhyNoPods(d.Now)
-	if dead := d.QueuesIn(v, Dead); len(dead) > 0 && d.Watched(v) {
+	if dead := d.QueuesIn(v, PollersDead); len(dead) > 0 && d.NeedsPollers(v) {
 		why = d.WhyNoPollers(v, dead)
 	} else if len(v.Groups) == 0 {
 		return // Its workers run somewhere else.
@@ -60,13 +60,13 @@ func (d *decision) retire(v *Version) (forgotten bool) {
 	remove := stop.Add(d.Spec.DeleteDelay)
 	neverExisted := !slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.LastSeen() != nil })
 	if !v.Registration.Present() && !v.HasDeployment() && (neverExisted || !d.Now.Before(remove)) {
-		if v.Remembered {
-			d.plan.Memos = append(d.plan.Memos, Forget{Of(v)})
+		if v.HasRevision {
+			d.plan.FinalActions = append(d.plan.FinalActions, DeleteRevision{Of(v)})
 		}
 		return true
 	}
 
-	d.lookWithin(watchful)
+	d.lookWithin(SlowPollInterval)
 	switch {
 	case d.Now.Before(stop):
 		d.keptUntil(v, "sunset.scaledownDelay", stop)
@@ -88,13 +88,13 @@ func (d *decision) stopTime(v *Version) time.Time {
 	case registration.EverRouted:
 		stop := registration.DrainedSince.Add(d.Spec.ScaledownDelay)
 		if !d.Now.Before(stop) {
-			record.RetiredAt = stamp(stop) // For when Temporal's record is gone.
+			record.RetiredAt = MicroTime(stop) // For when Temporal's record is gone.
 		}
 		return stop
-	case len(v.Groups) == 0 && !v.Remembered:
+	case len(v.Groups) == 0 && !v.HasRevision:
 		return registration.Created
 	case record.RetiredAt.IsZero():
-		record.RetiredAt = stamp(d.Now)
+		record.RetiredAt = MicroTime(d.Now)
 		fallthrough
 	default:
 		return record.RetiredAt.Time
@@ -111,17 +111,17 @@ func (d *decision) keptUntil(v *Version, field string, end time.Time) {
 
 // confirmedIdle reports whether this very pass saw no pinned workflow, and if not has one do so.
 func (d *decision) confirmedIdle(v *Version) bool {
-	if v.Pinned.DirectSince(d.Began) {
+	if v.Pinned.FreshSince(d.StartedAt) {
 		return true
 	}
-	d.plan.Unconfirmed = true
-	d.lookBy(v.Pinned.At.Add(PinnedReuse))
+	d.plan.NeedsFreshRead = true
+	d.lookBy(v.Pinned.At.Add(PinnedCacheTime))
 	return false
 }
 
 func (d *decision) stopPods(v *Version) {
 	for _, g := range v.Groups {
-		if !g.live() {
+		if !g.Live() {
 			continue
 		}
 		// A Connection's change must not roll pods that are about to stop; waking applies it.
@@ -135,26 +135,26 @@ func (d *decision) stopPods(v *Version) {
 func (d *decision) deleteDeployments(v *Version) {
 	d.plan.KeptBy[v.Build] = "the deletion of its Deployment"
 	for _, g := range v.Groups {
-		if g.live() && d.confirmedIdle(v) {
+		if g.Live() && d.confirmedIdle(v) {
 			d.do(DeleteDeployment{Of(v), g.Name, g.Deployment})
 		}
 	}
 }
 
 func (d *decision) deleteRecord(v *Version) {
-	if d.managedElsewhere() && !v.Elsewhere {
+	if d.ManagedElsewhere() && !v.OnOldConnection {
 		d.plan.KeptBy[v.Build] = "another manager identity, which alone may delete its record in Temporal"
 		return
 	}
 	d.plan.KeptBy[v.Build] = "Temporal, which keeps a version's record while it remembers pollers"
-	if refusal := v.DeleteRefusal; refusal != nil {
-		retry := min(watchful, d.Settings.PollerFreshness/4)
-		if refusal.Fault.Kind == FaultRefused {
+	if refusal := v.DeleteFailure; refusal != nil {
+		retry := min(SlowPollInterval, d.Settings.PollerFreshness/4)
+		if refusal.Err.Kind == ErrorPermanent {
 			retry = stuckRecordRetry
 		}
-		if refusal.Fault.Kind != FaultNotYet && (!refusal.Fault.MayPass() || d.Now.Sub(refusal.Since) >= FailureGrace) {
+		if refusal.Err.Kind != ErrorStillInUse && (!refusal.Err.Temporary() || d.Now.Sub(refusal.Since) >= FailureGracePeriod) {
 			d.plan.KeptBy[v.Build] = "a failure to delete its record in Temporal"
-			d.problem(v1alpha1.ReasonVersionDeleteFailed, v.Build, "Cannot %s: %v.", DeleteVersion{Of(v)}, refusal.Fault)
+			d.problem(v1alpha1.ReasonVersionDeleteFailed, v.Build, "Cannot %s: %v.", DeleteVersion{Of(v)}, refusal.Err)
 		}
 		if due := refusal.At.Add(retry); d.Now.Before(due) {
 			d.lookAt(due)

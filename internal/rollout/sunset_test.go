@@ -35,7 +35,7 @@ func TestRetirement(t *testing.T) {
 		{
 			name: "records pile up, and one that cannot be deleted blocks no other",
 			arrange: func(s scene) {
-				s.finished().drained(2 * day).withoutDeployment().DeleteRefusal = &Refusal{Fault: &Fault{Kind: FaultRefused, Message: "damaged"}, At: ago(time.Minute)}
+				s.finished().drained(2 * day).withoutDeployment().DeleteFailure = &FailedAttempt{Err: &Error{Kind: ErrorPermanent, Message: "damaged"}, At: ago(time.Minute)}
 				for i := range 9 {
 					s.add(BuildID(fmt.Sprint("x", i)), 9*day).drained(8 * day).Groups = nil
 				}
@@ -46,8 +46,8 @@ func TestRetirement(t *testing.T) {
 		{
 			name: "a deletion that keeps being denied is reported, and tried again",
 			arrange: func(s scene) {
-				denied := &Fault{Kind: FaultDenied, Message: "denied"}
-				s.finished().drained(2 * day).withoutDeployment().DeleteRefusal = &Refusal{Fault: denied, At: ago(20 * time.Second), Since: ago(time.Minute)}
+				denied := &Error{Kind: ErrorDenied, Message: "denied"}
+				s.finished().drained(2 * day).withoutDeployment().DeleteFailure = &FailedAttempt{Err: denied, At: ago(20 * time.Second), Since: ago(time.Minute)}
 			},
 			does: "delete Temporal's record of v1", says: "record of v1: denied",
 		},
@@ -72,7 +72,7 @@ func TestRetirement(t *testing.T) {
 			arrange: func(s scene) {
 				s.Target = s.add("v3", time.Minute).Build
 				s.v("v3").becameCurrent(time.Second)
-				s.WitnessedSince = ago(time.Minute)
+				s.OwnRoutingSince = ago(time.Minute)
 			},
 			does: "scale Deployment orders-v2 to 0",
 		},
@@ -122,7 +122,7 @@ func TestVersionsKeepTheirWorkers(t *testing.T) {
 		{
 			name:    "the pinned workflows were read in an earlier pass",
 			arrange: func(s scene) { retired(s).Pinned.At = ago(time.Second) },
-			looksIn: PinnedReuse - time.Second,
+			looksIn: PinnedCacheTime - time.Second,
 		},
 		{name: "a workflow is pinned by override to a Drained version", arrange: func(s scene) { retired(s).Pinned.Value.Any = true }},
 		{
@@ -156,7 +156,7 @@ func TestVersionsKeepTheirWorkers(t *testing.T) {
 			arrange: func(s scene) {
 				s.autoscaled()
 				v := retired(s).pods(0, 0)
-				v.Pinned.Value.Any, v.Groups[0].Wakeable = true, true
+				v.Pinned.Value.Any, v.Groups[0].ScalesFromZero = true, true
 			},
 		},
 		{name: "once it is current, the scaler may", arrange: func(s scene) { s.autoscaled(); s.finished(); s.v("v2").pods(0, 0) }},
@@ -218,29 +218,29 @@ func TestLiveness(t *testing.T) {
 	}
 	unlisted := func(since time.Duration) func(scene) {
 		return func(s scene) {
-			s.v("v1").polls(time.Time{}, ordersQueues...).Unlisted = map[Queue]Absence{q: {Since: ago(since)}}
+			s.v("v1").polls(time.Time{}, ordersQueues...).PollerGaps = map[Queue]PollerGap{q: {Since: ago(since)}}
 		}
 	}
 	for name, c := range map[string]struct {
 		arrange func(scene)
 		want    Liveness
 	}{
-		"an idle worker polled a minute ago": {func(s scene) { s.v("v1").polls(ago(time.Minute), q) }, Polling},
+		"an idle worker polled a minute ago": {func(s scene) { s.v("v1").polls(ago(time.Minute), q) }, PollersActive},
 		"a reused poll goes stale during the pass": {func(s scene) {
 			s.Queues[q] = Found(QueueState{LastPoll: map[BuildID]time.Time{"v1": ago(84 * time.Second)}}, ago(time.Minute))
 			s.Now = now.Add(2 * time.Second)
-		}, Polling},
-		"only another version polls":                {func(s scene) { s.v("v1").polls(stale, ordersQueues...) }, Dead},
-		"its pods are gone, and still listed":       {func(s scene) { s.v("v1").pods(0, 1) }, Dead},
-		"its worker has crashed beside a sidecar":   {func(s scene) { s.v("v1").besideSidecar(now) }, Dead},
-		"the first container is not the worker":     {func(s scene) { s.v("v1").besideSidecar(ago(time.Minute)) }, Polling},
-		"it reports every slot in use":              {beat(ago(time.Minute), Activity), Busy},
-		"it reports, with no such task in hand":     {beat(ago(time.Minute), Workflow), Dead},
-		"its last report is stale too":              {beat(stale, Activity), Dead},
-		"it never reports, and polls for workflows": {func(s scene) { s.v("v1").polls(stale, q) }, Busy},
-		"matching has just restarted":               {unlisted(time.Minute), Quiet},
-		"nobody came back after that":               {unlisted(2 * time.Minute), Dead},
-		"the queue cannot be read":                  {func(s scene) { s.v("v1").polls(stale, ordersQueues...); s.Queues[q] = Failed[QueueState](outage) }, Unread},
+		}, PollersActive},
+		"only another version polls":                {func(s scene) { s.v("v1").polls(stale, ordersQueues...) }, PollersDead},
+		"its pods are gone, and still listed":       {func(s scene) { s.v("v1").pods(0, 1) }, PollersDead},
+		"its worker has crashed beside a sidecar":   {func(s scene) { s.v("v1").besideSidecar(now) }, PollersDead},
+		"the first container is not the worker":     {func(s scene) { s.v("v1").besideSidecar(ago(time.Minute)) }, PollersActive},
+		"it reports every slot in use":              {beat(ago(time.Minute), Activity), PollersBusy},
+		"it reports, with no such task in hand":     {beat(ago(time.Minute), Workflow), PollersDead},
+		"its last report is stale too":              {beat(stale, Activity), PollersDead},
+		"it never reports, and polls for workflows": {func(s scene) { s.v("v1").polls(stale, q) }, PollersBusy},
+		"matching has just restarted":               {unlisted(time.Minute), PollersNotListed},
+		"nobody came back after that":               {unlisted(2 * time.Minute), PollersDead},
+		"the queue cannot be read":                  {func(s scene) { s.v("v1").polls(stale, ordersQueues...); s.Queues[q] = Failed[QueueState](outage) }, PollersUnknown},
 	} {
 		s := newScene()
 		c.arrange(s)
@@ -254,9 +254,9 @@ func TestRevisionGoesWithTemporalsRecord(t *testing.T) {
 	s := newScene()
 	v1 := s.finished().drained(48 * time.Hour).withoutDeployment()
 	plan := Decide(s.Snapshot)
-	v1.Record = plan.Memos[0].(Remember).Record
+	v1.Record = plan.FinalActions[0].(SaveRevision).Record
 	s.Apply(succeed(plan.Actions))
-	if memo := Decide(s.Snapshot).Memos[0]; memo != (Forget{Of(v1.Version)}) {
+	if memo := Decide(s.Snapshot).FinalActions[0]; memo != (DeleteRevision{Of(v1.Version)}) {
 		t.Errorf("would %s", memo)
 	}
 }

@@ -18,8 +18,8 @@ func (s *Snapshot) resolveTarget() {
 		s.Spec.Invalid = s.checkTarget(s.targetBuild())
 	}
 	if s.Spec.Invalid != nil {
-		if shown := s.Shown.TargetVersion; shown != nil {
-			s.keepTarget(BuildID(shown.BuildID), shown.Status != v1alpha1.VersionCurrent)
+		if stored := s.StoredStatus.TargetVersion; stored != nil {
+			s.keepTarget(BuildID(stored.BuildID), stored.Status != v1alpha1.VersionCurrent)
 		}
 		return
 	}
@@ -65,16 +65,16 @@ func (s *Snapshot) targetBuild() BuildID {
 	if s.Version(alternate) != nil {
 		return alternate
 	}
-	if v := s.Version(usual); v == nil && s.unmanaged(usual) != nil || v != nil && slices.ContainsFunc(v.Groups, s.runsOtherTemplate) {
+	if v := s.Version(usual); v == nil && s.unmanaged(usual) != nil || v != nil && slices.ContainsFunc(v.Groups, s.RunsOtherTemplate) {
 		return alternate
 	}
 	return usual
 }
 
-// runsOtherTemplate goes by the hash that was recorded at rendering, and not by the live template,
+// RunsOtherTemplate goes by the hash that was recorded at rendering, and not by the live template,
 // which a person or a webhook may have changed.
-func (s *Snapshot) runsOtherTemplate(g *Group) bool {
-	seen, wanted := cmp.Or(g.Deployment, g.Remembered), s.Spec.group(g.Name)
+func (s *Snapshot) RunsOtherTemplate(g *Group) bool {
+	seen, wanted := cmp.Or(g.Deployment, g.Saved), s.Spec.Group(g.Name)
 	if seen == nil || wanted == nil {
 		return false
 	}

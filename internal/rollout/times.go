@@ -22,11 +22,13 @@ func Later(a, b time.Time) time.Time {
 	return a
 }
 
-// stamp keeps only what survives JSON, so that a record equals itself after being stored.
-func stamp(t time.Time) metav1.MicroTime { return metav1.NewMicroTime(t.Truncate(time.Microsecond)) }
+// MicroTime keeps only what survives JSON, so that a record equals itself after being stored.
+func MicroTime(t time.Time) metav1.MicroTime {
+	return metav1.NewMicroTime(t.Truncate(time.Microsecond))
+}
 
-// Brief writes a duration as a person would: 5m, not 5m0s.
-func Brief(d time.Duration) string {
+// FormatDuration writes a duration as a person would: 5m, not 5m0s.
+func FormatDuration(d time.Duration) string {
 	text := d.String()
 	if d >= time.Minute && d%time.Minute == 0 {
 		text = text[:len(text)-len("0s")]

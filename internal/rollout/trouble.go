@@ -21,9 +21,9 @@ const (
 	recentEviction = 5 * time.Minute
 )
 
-// Trouble says what keeps the group's pods from being ready; empty if they only need time. It names
+// NotReadyReason says what keeps the group's pods from being ready; empty if they only need time. It names
 // no pod and counts no restarts, so that it reads the same for as long as the cause lasts.
-func (g *Group) Trouble(now time.Time) string {
+func (g *Group) NotReadyReason(now time.Time) string {
 	return cmp.Or(g.failure(now), g.firstOf(func(pod *corev1.Pod) string { return podDelay(pod, now) }), g.eviction(now))
 }
 
@@ -32,10 +32,10 @@ func (g *Group) failure(now time.Time) string {
 	if g.Deployment == nil {
 		return ""
 	}
-	if !g.live() {
+	if !g.Live() {
 		return fmt.Sprintf("Deployment %s is being deleted, and will be created again", g.Deployment.Name)
 	}
-	return cmp.Or(g.firstOf(func(pod *corev1.Pod) string { return podFailure(pod, now) }), g.missingVolume(now), creationTrouble(g.Deployment))
+	return cmp.Or(g.firstOf(func(pod *corev1.Pod) string { return podFailure(pod, now) }), g.missingVolume(now), creationFailure(g.Deployment))
 }
 
 // firstOf picks among the unready pods by the text, and so in the same way at each look.
@@ -44,8 +44,8 @@ func (g *Group) firstOf(describe func(*corev1.Pod) string) (first string) {
 		if !active(pod) || PodReady(pod) {
 			continue
 		}
-		if trouble := describe(pod); trouble != "" && (first == "" || trouble < first) {
-			first = trouble
+		if reason := describe(pod); reason != "" && (first == "" || reason < first) {
+			first = reason
 		}
 	}
 	return first
@@ -60,7 +60,7 @@ func (g *Group) missingVolume(now time.Time) string {
 }
 
 // eviction describes the pod that was last evicted or refused by its node.
-func (g *Group) eviction(now time.Time) (trouble string) {
+func (g *Group) eviction(now time.Time) (reason string) {
 	latest := now.Add(-recentEviction)
 	for _, pod := range g.Pods {
 		ended := pod.CreationTimestamp.Time
@@ -68,32 +68,32 @@ func (g *Group) eviction(now time.Time) (trouble string) {
 			ended = Later(ended, c.LastTransitionTime.Time)
 		}
 		if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && ended.After(latest) {
-			latest, trouble = ended, fmt.Sprintf("a node ended one of them: %s (%s)", excerpt(pod.Status.Message), excerpt(pod.Status.Reason))
+			latest, reason = ended, fmt.Sprintf("a node ended one of them: %s (%s)", Truncate(pod.Status.Message), Truncate(pod.Status.Reason))
 		}
 	}
-	return trouble
+	return reason
 }
 
 var generatedPodName = regexp.MustCompile(`^[Pp]ods? "[^"]*" is (forbidden|invalid): `)
 
-func creationTrouble(deployment *appsv1.Deployment) string {
+func creationFailure(deployment *appsv1.Deployment) string {
 	for _, c := range deployment.Status.Conditions {
 		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
-			return "they cannot be created: " + excerpt(generatedPodName.ReplaceAllString(c.Message, ""))
+			return "they cannot be created: " + Truncate(generatedPodName.ReplaceAllString(c.Message, ""))
 		}
 	}
 	return ""
 }
 
-// PodTrouble says what keeps a pod from being ready; empty if it only needs time.
-func PodTrouble(pod *corev1.Pod, now time.Time) string {
+// PodNotReadyReason says what keeps a pod from being ready; empty if it only needs time.
+func PodNotReadyReason(pod *corev1.Pod, now time.Time) string {
 	return cmp.Or(podFailure(pod, now), podDelay(pod, now))
 }
 
 func podFailure(pod *corev1.Pod, now time.Time) string {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return fmt.Sprintf("they cannot be scheduled (%s)", excerpt(cmp.Or(c.Message, c.Reason)))
+			return fmt.Sprintf("they cannot be scheduled (%s)", Truncate(cmp.Or(c.Message, c.Reason)))
 		}
 	}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -108,12 +108,12 @@ func containerFailure(c corev1.ContainerStatus) string {
 	if waiting := c.State.Waiting; waiting != nil {
 		switch waiting.Reason {
 		case "ErrImagePull", "ImagePullBackOff": // The kubelet alternates between the two.
-			return fmt.Sprintf("cannot pull %s (ImagePullBackOff)", excerpt(c.Image))
+			return fmt.Sprintf("cannot pull %s (ImagePullBackOff)", Truncate(c.Image))
 		case "", "ContainerCreating", "PodInitializing", "CrashLoopBackOff":
 		case "RunContainerError": // It alternates with StartError, and says the same.
-			return fmt.Sprintf("cannot start: %s (StartError)", excerpt(waiting.Message))
+			return fmt.Sprintf("cannot start: %s (StartError)", Truncate(waiting.Message))
 		default:
-			return fmt.Sprintf("cannot start: %s (%s)", excerpt(waiting.Message), waiting.Reason)
+			return fmt.Sprintf("cannot start: %s (%s)", Truncate(waiting.Message), waiting.Reason)
 		}
 	}
 	const killed, terminated = 137, 143
@@ -124,7 +124,7 @@ func containerFailure(c corev1.ContainerStatus) string {
 		return "ran out of memory (OOMKilled); raise its memory limit"
 	case exit.Reason == "StartError", exit.Reason == "ContainerCannotRun":
 		// Only then is the message the runtime's. Otherwise the container wrote it, and it may hold a secret.
-		return fmt.Sprintf("cannot start: %s (%s)", excerpt(exit.Message), exit.Reason)
+		return fmt.Sprintf("cannot start: %s (%s)", Truncate(exit.Message), exit.Reason)
 	case exit.ExitCode == killed, exit.ExitCode == terminated:
 		return fmt.Sprintf("is killed with code %d, as after a failed liveness or startup probe; see kubectl describe pod", exit.ExitCode)
 	default:
@@ -151,7 +151,7 @@ func podDelay(pod *corev1.Pod, now time.Time) string {
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodReady && c.Reason == "ReadinessGatesNotReady" && now.Sub(c.LastTransitionTime.Time) > slowStart {
-			return "a readiness gate is not met: " + excerpt(c.Message)
+			return "a readiness gate is not met: " + Truncate(c.Message)
 		}
 	}
 	return ""
@@ -161,7 +161,7 @@ func runsLong(c corev1.ContainerStatus, now time.Time) bool {
 	return c.State.Running != nil && now.Sub(c.State.Running.StartedAt.Time) > slowStart
 }
 
-// excerpt cuts text from elsewhere, so that the rest of our message survives.
-func excerpt(text string) string {
+// Truncate cuts text from elsewhere, so that the rest of our message survives.
+func Truncate(text string) string {
 	return strings.TrimSuffix(strings.TrimSpace(fmt.Sprintf("%.400s", text)), ".")
 }

@@ -18,28 +18,28 @@ type Version struct {
 	// Groups are sorted by name. A version that only Temporal knows has none.
 	Groups []*Group
 	// Record is what we stored about the version, if Remembered.
-	Record     Record
-	Remembered bool
+	Record      Record
+	HasRevision bool
 	// RevisionHash identifies the data that we last stored.
 	RevisionHash string
-	// recorded is set if a record was found, and extraRevisions if the version has more than one revision.
-	recorded, extraRevisions bool
+	// HasRecord is set if a record was found, and HasExtraRevisions if the version has more than one revision.
+	HasRecord, HasExtraRevisions bool
 
 	Registration Reading[Registration]
-	// Elsewhere is set if the version is registered through a Connection that the spec has left,
+	// OnOldConnection is set if the version is registered through a Connection that the spec has left,
 	// on a server of which we know nothing else.
-	Elsewhere bool
-	Details   Reading[Details]
-	Pinned    Reading[Pinned]
+	OnOldConnection bool
+	Details         Reading[Details]
+	Pinned          Reading[Pinned]
 	// Gates are the latest runs of the gate, by task queue.
 	Gates map[string]Reading[GateRun]
-	// Unlisted has the queues that list no poller of this version.
-	Unlisted map[Queue]Absence
+	// PollerGaps has the queues that list no poller of this version.
+	PollerGaps map[Queue]PollerGap
 
 	// FirstSeenStarting is what StartingSince returned in the last pass.
 	FirstSeenStarting time.Time
-	// firstPromoted is set if we made the version current in this pass, for the first time.
-	firstPromoted time.Time
+	// FirstPromotedAt is set if we made the version current in this pass, for the first time.
+	FirstPromotedAt time.Time
 	// ignoredQueues are the spec's patterns.
 	ignoredQueues []string
 
@@ -48,18 +48,18 @@ type Version struct {
 	// UnsavedVerdict is one that could not be stored yet.
 	UnsavedVerdict *Verdict
 
-	// DeleteRefusal is Temporal's last refusal to delete the version's record.
-	DeleteRefusal *Refusal
-	// Rejection is the API server's refusal, in this pass, of the pod template.
-	Rejection *Fault
+	// DeleteFailure is Temporal's last refusal to delete the version's record.
+	DeleteFailure *FailedAttempt
+	// TemplateErr is the API server's refusal, in this pass, of the pod template.
+	TemplateErr *Error
 }
 
-// Absence is a time in which a queue has listed no poller of a version.
-type Absence struct {
+// PollerGap is a time in which a queue has listed no poller of a version.
+type PollerGap struct {
 	// Since is zero if the workers were found dead before it began.
 	Since time.Time
-	// Unwitnessed is set if it began while we were not looking. The workers may be long dead.
-	Unwitnessed bool
+	// StartUnknown is set if it began while we were not looking. The workers may be long dead.
+	StartUnknown bool
 }
 
 // Registration is Temporal's summary of a version.
@@ -78,8 +78,8 @@ type Registration struct {
 type Details struct {
 	// Queues are all that the version has ever polled, sorted.
 	Queues []Queue
-	// Stamped is whether its metadata names a controller.
-	Stamped bool
+	// HasMetadata is whether its metadata names a controller.
+	HasMetadata bool
 	// DrainedSince is set if the version itself says that it is drained.
 	DrainedSince time.Time
 }
@@ -95,9 +95,9 @@ type Pinned struct {
 // Execution is one run of a workflow.
 type Execution struct{ WorkflowID, RunID string }
 
-// Refusal is a failed action: when it was last tried, and since when it has failed in this way.
-type Refusal struct {
-	Fault     *Fault
+// FailedAttempt is a failed action: when it was last tried, and since when it has failed in this way.
+type FailedAttempt struct {
+	Err       *Error
 	At, Since time.Time
 }
 
@@ -106,19 +106,19 @@ type Group struct {
 	Name workload.GroupName
 	// Deployment is nil if there is none. It belongs to a cache: copy it before changing it.
 	Deployment *appsv1.Deployment
-	// Remembered is the Deployment as its revision holds it.
-	Remembered *appsv1.Deployment
-	// matched is the Deployment, if that is known to be as it is remembered.
-	matched *appsv1.Deployment
+	// Saved is the Deployment as its revision holds it.
+	Saved *appsv1.Deployment
+	// KnownSaved is the Deployment, if that is known to be as it is remembered.
+	KnownSaved *appsv1.Deployment
 	// NameTaken is set if there is no Deployment, and somebody else's has the name that it would get.
 	NameTaken bool
-	// Wakeable is set under an autoscaler that scales up from zero when work arrives.
-	Wakeable bool
-	Pods     []*corev1.Pod
+	// ScalesFromZero is set under an autoscaler that scales up from zero when work arrives.
+	ScalesFromZero bool
+	Pods           []*corev1.Pod
 	// Missing is what its pods need to start, and does not exist.
 	Missing []workload.Source
-	// patched identifies the change that we made to the Deployment's settings in this pass.
-	patched string
+	// LastPatch identifies the change that we made to the Deployment's settings in this pass.
+	LastPatch string
 }
 
 // Include returns a group of the version, adding it if it is new.
@@ -132,7 +132,7 @@ func (v *Version) Include(name workload.GroupName) *Group {
 
 // Status is empty while the version's registration is unknown.
 func (v *Version) Status() v1alpha1.VersionStatus {
-	if v.Registration.Knowledge == Absent {
+	if v.Registration.Presence == Absent {
 		return v1alpha1.VersionNotRegistered
 	}
 	return v.Registration.Value.Status
@@ -151,7 +151,7 @@ func (v *Version) HasDeployment() bool {
 
 // ScaledToZero reports whether every group has a Deployment, and none is meant to have pods.
 func (v *Version) ScaledToZero() bool {
-	return len(v.Groups) > 0 && !slices.ContainsFunc(v.Groups, func(g *Group) bool { return !g.live() || g.Wanted() > 0 })
+	return len(v.Groups) > 0 && !slices.ContainsFunc(v.Groups, func(g *Group) bool { return !g.Live() || g.Wanted() > 0 })
 }
 
 // Stopped reports whether the version is ours, and no container of it runs.
@@ -160,7 +160,7 @@ func (v *Version) Stopped() bool { return len(v.Groups) > 0 && v.sum((*Group).ru
 // Image is the one that the first container really runs, or last ran.
 func (v *Version) Image() string {
 	for _, g := range v.Groups {
-		if deployment := cmp.Or(g.Deployment, g.Remembered); deployment != nil {
+		if deployment := cmp.Or(g.Deployment, g.Saved); deployment != nil {
 			return workload.Image(&deployment.Spec.Template)
 		}
 	}
@@ -176,7 +176,7 @@ func (v *Version) sum(count func(*Group) int32) (total int32) {
 
 // Wanted is the number of pods that the Deployment asks for.
 func (g *Group) Wanted() int32 {
-	if !g.live() || g.Deployment.Spec.Replicas == nil {
+	if !g.Live() || g.Deployment.Spec.Replicas == nil {
 		return 0
 	}
 	return *g.Deployment.Spec.Replicas
@@ -185,21 +185,21 @@ func (g *Group) Wanted() int32 {
 // LastSeen is the Deployment as it should be remembered and restored; nil if it never existed.
 func (g *Group) LastSeen() *appsv1.Deployment {
 	if g.Deployment == nil {
-		return g.Remembered
+		return g.Saved
 	}
-	return workload.Essence(g.Deployment)
+	return workload.Sanitize(g.Deployment)
 }
 
-// restored is the Deployment to create in place of one that was deleted. A paused one would start no pod.
-func (g *Group) restored() *appsv1.Deployment {
-	deployment := g.Remembered.DeepCopy()
+// Restored is the Deployment to create in place of one that was deleted. A paused one would start no pod.
+func (g *Group) Restored() *appsv1.Deployment {
+	deployment := g.Saved.DeepCopy()
 	deployment.Spec.Paused = false
 	return deployment
 }
 
-// moved reports whether the Deployment is other than its revision holds it.
-func (g *Group) moved() bool {
-	return g.Deployment != nil && g.Deployment != g.matched && !sameObjects.DeepEqual(g.LastSeen(), g.Remembered)
+// ChangedSinceSaved reports whether the Deployment is other than its revision holds it.
+func (g *Group) ChangedSinceSaved() bool {
+	return g.Deployment != nil && g.Deployment != g.KnownSaved && !Semantic.DeepEqual(g.LastSeen(), g.Saved)
 }
 
-func (g *Group) live() bool { return g.Deployment != nil && g.Deployment.DeletionTimestamp == nil }
+func (g *Group) Live() bool { return g.Deployment != nil && g.Deployment.DeletionTimestamp == nil }

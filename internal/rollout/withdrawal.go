@@ -48,8 +48,8 @@ func commit(amended *Snapshot) Plan {
 		}
 		return false
 	})
-	plan.Actions = slices.Insert(plan.Actions, 0, Action(Commit{Remember{Of(target), target.Record, target.Groups}}))
-	plan.Memos = slices.DeleteFunc(plan.Memos, func(memo Action) bool { return memo.Version() == target.Build })
+	plan.Actions = slices.Insert(plan.Actions, 0, Action(CommitRecord{SaveRevision{Of(target), target.Record, target.Groups}}))
+	plan.FinalActions = slices.DeleteFunc(plan.FinalActions, func(memo Action) bool { return memo.Version() == target.Build })
 	return plan
 }
 
@@ -66,8 +66,8 @@ func (s *Snapshot) Destination() *Version {
 	return target
 }
 
-// Moving reports whether the destination is known not to be current yet.
-func (s *Snapshot) Moving() bool {
+// TrafficShouldMove reports whether the destination is known not to be current yet.
+func (s *Snapshot) TrafficShouldMove() bool {
 	to := s.Destination()
 	return to != nil && s.Routing.Known() && s.Routing.Value.Current != to.Build
 }
@@ -75,7 +75,7 @@ func (s *Snapshot) Moving() bool {
 // withdraw says why the target gets no traffic, and returns the write that carries out a rollback, if
 // its version is ready.
 func (d *decision) withdraw() (writes []Action) {
-	if to := d.Destination(); d.Moving() {
+	if to := d.Destination(); d.TrafficShouldMove() {
 		d.plan.Route = Route{Build: to.Build, Share: All, Rollback: true}
 		if to.Ready() == 0 || to.WhyNoPods(d.Now) != "" {
 			d.hold(HoldPods, "%s", to.WhyNoPods(d.Now))
@@ -89,7 +89,7 @@ func (d *decision) withdraw() (writes []Action) {
 	kind, what := HoldAborted, fmt.Sprintf("The rollout of %s was aborted.", d.Target)
 	if record := d.target.Record; !record.Steering.Aborted {
 		kind, what = HoldAnalysisFailed, record.Verdict.Message
-	} else if d.Moving() {
+	} else if d.TrafficShouldMove() {
 		what += fmt.Sprintf(" Traffic goes back to %s as soon as its workers poll.", d.plan.Route.Build)
 	} else if d.RolledBackFrom(d.target) {
 		what = fmt.Sprintf("Version %s was rolled back, and the spec still describes it.", d.Target)
@@ -102,7 +102,7 @@ func (d *decision) withdraw() (writes []Action) {
 	for _, hold := range d.plan.Holds {
 		sentences = append(sentences, hold.Message)
 	}
-	d.hold(kind, "%s %s, or run: %s.", strings.Join(sentences, " "), wayOut, d.ownCommand(v1alpha1.VerbRetry))
+	d.hold(kind, "%s %s, or run: %s.", strings.Join(sentences, " "), wayOut, d.RollcallCommand(v1alpha1.VerbRetry))
 	if d.target.PinnedCount.Value > 0 {
 		d.watchWorkers(d.target)
 	}

@@ -44,23 +44,23 @@ const (
 	longestBackOff  = 4 * time.Second
 	// Idle callers stay away this many times as long, which leaves the first calls to rollouts.
 	idleBackOffFactor = 3
-	// calmTime without throttling makes the next back-off a short one again.
-	calmTime = time.Minute
+	// backOffResetTime without throttling makes the next back-off a short one again.
+	backOffResetTime = time.Minute
 )
 
 var errBackingOff = errors.New("backing off")
 
-// allowance is the budget of one Temporal namespace, whatever the credentials.
-type allowance struct {
+// namespaceLimits is the budget of one Temporal namespace, whatever the credentials.
+type namespaceLimits struct {
 	// searches is for the lanes visibility and queues together.
 	all, searches                     *rate.Limiter
-	reads, writes, visibility, queues *lane
+	reads, writes, visibility, queues *callLimiter
 	tenants                           tenants
 }
 
-// lane is for the calls that share one of the server's limits. Each backs off by itself, so that an
+// callLimiter is for the calls that share one of the server's limits. Each backs off by itself, so that an
 // application which uses up its visibility queries cannot keep us from clearing a ramp.
-type lane struct {
+type callLimiter struct {
 	*rate.Limiter
 
 	mu sync.Mutex
@@ -69,7 +69,7 @@ type lane struct {
 	backOff   time.Duration
 }
 
-func newAllowance(budget Budget, cloud bool) *allowance {
+func newNamespaceLimits(budget Budget, cloud bool) *namespaceLimits {
 	searches := float64(budget) * searchShare
 	if cloud {
 		searches = min(searches, cloudSearches)
@@ -78,35 +78,35 @@ func newAllowance(budget Budget, cloud bool) *allowance {
 		perSecond := float64(budget) * share
 		return rate.NewLimiter(rate.Limit(perSecond), max(2, int(perSecond*burstTime.Seconds())))
 	}
-	return &allowance{
+	return &namespaceLimits{
 		all: limiter(1), searches: rate.NewLimiter(rate.Limit(searches), max(2, int(searches))),
-		reads: &lane{Limiter: rate.NewLimiter(rate.Inf, 0)}, queues: &lane{Limiter: rate.NewLimiter(rate.Inf, 0)},
-		writes: &lane{Limiter: limiter(writeShare)}, visibility: &lane{Limiter: limiter(visibilityShare)},
+		reads: &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)}, queues: &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)},
+		writes: &callLimiter{Limiter: limiter(writeShare)}, visibility: &callLimiter{Limiter: limiter(visibilityShare)},
 	}
 }
 
 func shortQueue(l *rate.Limiter) bool { return l.Tokens() > -float64(l.Limit())*longestQueue.Seconds() }
 
-// hasRoom keeps half of what is saved up for urgent callers, and a quarter for the tenants that have used less.
-func (a *allowance) hasRoom(caller scope) bool {
+// hasTokens keeps half of what is saved up for urgent callers, and a quarter for the tenants that have used less.
+func (a *namespaceLimits) hasTokens(caller scope) bool {
 	a.tenants.note(caller.tenant)
 	switch {
 	case caller.priority == Idle:
-		return saved(0.5, a.all, a.searches, a.visibility.Limiter)
-	case saved(0.25, a.all, a.searches, a.visibility.Limiter, a.writes.Limiter):
+		return haveTokens(0.5, a.all, a.searches, a.visibility.Limiter)
+	case haveTokens(0.25, a.all, a.searches, a.visibility.Limiter, a.writes.Limiter):
 		return true
 	}
 	return shortQueue(a.all) && shortQueue(a.searches) && !a.tenants.amongBusiest(caller.tenant)
 }
 
-// saved reports whether each limiter has this part of its burst left.
-func saved(part float64, limiters ...*rate.Limiter) bool {
+// haveTokens reports whether each limiter has this part of its burst left.
+func haveTokens(part float64, limiters ...*rate.Limiter) bool {
 	return !slices.ContainsFunc(limiters, func(l *rate.Limiter) bool { return l.Tokens() < part*float64(l.Burst()) })
 }
 
 var visibilityCalls = []string{"ListWorkflowExecutions", "CountWorkflowExecutions", "ListWorkerDeployments", "ListWorkers", "DescribeWorker"}
 
-func (a *allowance) laneOf(method string) *lane {
+func (a *namespaceLimits) limiterFor(method string) *callLimiter {
 	switch name := path.Base(method); {
 	case slices.Contains(visibilityCalls, name):
 		return a.visibility
@@ -118,10 +118,10 @@ func (a *allowance) laneOf(method string) *lane {
 	return a.reads
 }
 
-// spend waits until the budget allows a call. It fails at once while we are backing off, and if the wait
+// wait waits until the budget allows a call. It fails at once while we are backing off, and if the wait
 // would outlast the pass.
-func (a *allowance) spend(ctx context.Context, method string, caller scope) error {
-	l := a.laneOf(method)
+func (a *namespaceLimits) wait(ctx context.Context, method string, caller scope) error {
+	l := a.limiterFor(method)
 	if caller.priority == Urgent && caller.tenant != "" {
 		a.tenants.charge(caller.tenant)
 	}
@@ -134,21 +134,21 @@ func (a *allowance) spend(ctx context.Context, method string, caller scope) erro
 	return nil
 }
 
-func (l *lane) backingOff(priority Priority) bool {
+func (l *callLimiter) backingOff(priority Priority) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	since := time.Since(l.throttled)
 	return since < l.backOff || priority == Idle && since < l.backOff*idleBackOffFactor
 }
 
-func (l *lane) throttle() {
+func (l *callLimiter) throttle() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	since := time.Since(l.throttled)
 	if since < l.backOff {
 		return // This call was already on its way.
 	}
-	if since > calmTime {
+	if since > backOffResetTime {
 		l.backOff = 0
 	}
 	// The clock's last digits are jitter enough to part two installations.

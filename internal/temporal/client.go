@@ -38,31 +38,31 @@ type Client struct {
 	endpoint Endpoint
 	pool     *Pool
 
-	// silent is set while probes get no answer of any kind.
-	silent atomic.Bool
+	// unreachable is set while probes get no answer of any kind.
+	unreachable atomic.Bool
 
-	// observers has one for each Temporal namespace.
-	observers inUse[string, *observer]
+	// lists has one for each Temporal namespace.
+	lists inUse[string, *sharedLists]
 
 	mu     sync.Mutex
 	conn   Conn
 	closed bool
-	// doubt is the error that put the server in doubt.
-	doubt     error
-	nextProbe time.Time
+	// breakerErr is the error that put the server in doubt.
+	breakerErr error
+	nextProbe  time.Time
 }
 
 func (c *Client) service() workflowservice.WorkflowServiceClient {
 	return workflowservice.NewWorkflowServiceClient(c)
 }
 
-func (c *Client) observer(namespace string) *observer {
-	return c.observers.get(namespace, func() *observer { return &observer{members: map[string]member{}} })
+func (c *Client) sharedLists(namespace string) *sharedLists {
+	return c.lists.get(namespace, func() *sharedLists { return &sharedLists{members: map[string]member{}} })
 }
 
-// allowance is shared with the other clients of the same server.
-func (c *Client) allowance(namespace string) *allowance {
-	return c.pool.allowances.get(temporalNamespace{c.endpoint.HostPort, namespace}, func() *allowance { return newAllowance(c.pool.budget, c.endpoint.isCloud()) })
+// limits is shared with the other clients of the same server.
+func (c *Client) limits(namespace string) *namespaceLimits {
+	return c.pool.limits.get(temporalNamespace{c.endpoint.HostPort, namespace}, func() *namespaceLimits { return newNamespaceLimits(c.pool.budget, c.endpoint.isCloud()) })
 }
 
 // scope is what a call's context says about its caller.
@@ -83,11 +83,11 @@ func withScope(ctx context.Context, s scope) context.Context {
 func (c *Client) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	caller, _ := ctx.Value(scopeKey{}).(scope)
 	ctx = c.authorize(ctx, caller.namespace)
-	if err := c.dispelDoubt(ctx); err != nil {
+	if err := c.checkCircuitBreaker(ctx); err != nil {
 		return err
 	}
-	allowance := c.allowance(caller.namespace)
-	if err := allowance.spend(ctx, method, caller); err != nil {
+	limits := c.limits(caller.namespace)
+	if err := limits.wait(ctx, method, caller); err != nil {
 		return err
 	}
 	err := c.send(ctx, callTimeout, method, request, reply)
@@ -97,17 +97,17 @@ func (c *Client) Invoke(ctx context.Context, method string, request, reply any, 
 			return err
 		case <-time.After(busyPause << try):
 		}
-		if allowance.spend(ctx, method, caller) != nil {
+		if limits.wait(ctx, method, caller) != nil {
 			return err
 		}
 		err = c.send(ctx, callTimeout, method, request, reply)
 	}
 	switch {
 	case isThrottled(err):
-		allowance.laneOf(method).throttle()
+		limits.limiterFor(method).throttle()
 	case isUnanswered(err) && ctx.Err() == nil:
 		c.mu.Lock()
-		c.doubt = err
+		c.breakerErr = err
 		c.mu.Unlock()
 	}
 	return err
@@ -149,21 +149,21 @@ func (c *Client) send(ctx context.Context, timeout time.Duration, method string,
 	return err
 }
 
-func (c *Client) dispelDoubt(ctx context.Context) error {
+func (c *Client) checkCircuitBreaker(ctx context.Context) error {
 	c.mu.Lock()
-	doubt := c.doubt
-	mayProbe := doubt != nil && !time.Now().Before(c.nextProbe)
+	breakerErr := c.breakerErr
+	mayProbe := breakerErr != nil && !time.Now().Before(c.nextProbe)
 	if mayProbe {
 		c.nextProbe = time.Now().Add(probeInterval)
 	}
 	c.mu.Unlock()
 	if !mayProbe {
-		return doubt
+		return breakerErr
 	}
 
 	err := c.send(ctx, probeTimeout, workflowservice.WorkflowService_GetSystemInfo_FullMethodName,
 		&workflowservice.GetSystemInfoRequest{}, &workflowservice.GetSystemInfoResponse{})
-	c.silent.Store(isUnanswered(err) && !strings.Contains(err.Error(), "tls: "))
+	c.unreachable.Store(isUnanswered(err) && !strings.Contains(err.Error(), "tls: "))
 	if isUnanswered(err) {
 		// A connection can hang for good, and gRPC's own back-off grows to two minutes.
 		_ = c.redial() // It worked for this endpoint before.
@@ -172,7 +172,7 @@ func (c *Client) dispelDoubt(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.doubt = err; err == nil {
+	if c.breakerErr = err; err == nil {
 		c.nextProbe = time.Time{}
 	}
 	return err

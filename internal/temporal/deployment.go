@@ -32,14 +32,14 @@ func (d Deployment) scope() scope {
 
 func (d Deployment) scoped(ctx context.Context) context.Context { return withScope(ctx, d.scope()) }
 
-// HasRoom reports whether the namespace's budget allows a pass of this priority to begin its calls.
-func (d Deployment) HasRoom() bool {
-	return d.Client.allowance(d.Namespace).hasRoom(d.scope())
+// HasTokens reports whether the namespace's budget allows a pass of this priority to begin its calls.
+func (d Deployment) HasTokens() bool {
+	return d.Client.limits(d.Namespace).hasTokens(d.scope())
 }
 
-// MayTally reports whether few enough visibility queries are waiting for a tally to join them.
-func (d Deployment) MayTally() bool {
-	return shortQueue(d.Client.allowance(d.Namespace).visibility.Limiter)
+// HasVisibilityTokens reports whether few enough visibility queries are waiting for a tally to join them.
+func (d Deployment) HasVisibilityTokens() bool {
+	return shortQueue(d.Client.limits(d.Namespace).visibility.Limiter)
 }
 
 func (d Deployment) version(build rollout.BuildID) *deploymentpb.WorkerDeploymentVersion {
@@ -54,7 +54,7 @@ func (d Deployment) Describe(ctx context.Context) (rollout.Reading[rollout.Routi
 		return rollout.NotFound[rollout.Routing](time.Now()), nil
 	}
 	if err != nil {
-		return rollout.Failed[rollout.Routing](d.Client.fault(err)), nil
+		return rollout.Failed[rollout.Routing](d.Client.classify(err)), nil
 	}
 	info := reply.GetWorkerDeploymentInfo()
 	routing := routingOf(info.GetRoutingConfig())
@@ -73,18 +73,18 @@ func routingOf(config *deploymentpb.RoutingConfig) rollout.Routing {
 		Current:      rollout.BuildID(config.GetCurrentDeploymentVersion().GetBuildId()),
 		Ramping:      rollout.BuildID(config.GetRampingDeploymentVersion().GetBuildId()),
 		Share:        rollout.Percent(config.GetRampingVersionPercentage()),
-		CurrentSince: timeOf(config.GetCurrentVersionChangedTime()),
-		RampingSince: timeOf(config.GetRampingVersionChangedTime()),
-		ShareSince:   timeOf(config.GetRampingVersionPercentageChangedTime()),
+		CurrentSince: TimeOf(config.GetCurrentVersionChangedTime()),
+		RampingSince: TimeOf(config.GetRampingVersionChangedTime()),
+		ShareSince:   TimeOf(config.GetRampingVersionPercentageChangedTime()),
 	}
 }
 
 // registration trusts the routing over a summary, which follows it a moment later.
 func registration(summary *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary, build rollout.BuildID, routing rollout.Routing) rollout.Registration {
 	r := rollout.Registration{
-		Created:       timeOf(summary.GetCreateTime()),
-		BecameCurrent: timeOf(summary.GetLastCurrentTime()),
-		Deactivated:   timeOf(summary.GetLastDeactivationTime()),
+		Created:       TimeOf(summary.GetCreateTime()),
+		BecameCurrent: TimeOf(summary.GetLastCurrentTime()),
+		Deactivated:   TimeOf(summary.GetLastDeactivationTime()),
 		EverRouted:    summary.GetFirstActivationTime() != nil || summary.GetLastCurrentTime() != nil,
 	}
 	switch status := summary.GetStatus(); {
@@ -97,7 +97,7 @@ func registration(summary *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVer
 	case status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINING:
 		r.Status = v1alpha1.VersionDraining
 	case status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED:
-		r.Status, r.DrainedSince = v1alpha1.VersionDrained, timeOf(summary.GetDrainageInfo().GetLastChangedTime())
+		r.Status, r.DrainedSince = v1alpha1.VersionDrained, TimeOf(summary.GetDrainageInfo().GetLastChangedTime())
 	case status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_CREATED:
 		r.Status = v1alpha1.VersionCreated
 	default:
@@ -111,11 +111,11 @@ func (d Deployment) DescribeVersion(ctx context.Context, build rollout.BuildID) 
 	reply, err := d.Client.service().DescribeWorkerDeploymentVersion(d.scoped(ctx),
 		&workflowservice.DescribeWorkerDeploymentVersionRequest{Namespace: d.Namespace, DeploymentVersion: d.version(build)})
 	if err != nil {
-		return rollout.Failed[rollout.Details](d.Client.fault(err))
+		return rollout.Failed[rollout.Details](d.Client.classify(err))
 	}
-	details := rollout.Details{Stamped: reply.GetWorkerDeploymentVersionInfo().GetMetadata().GetEntries()[metadataController] != nil}
+	details := rollout.Details{HasMetadata: reply.GetWorkerDeploymentVersionInfo().GetMetadata().GetEntries()[metadataController] != nil}
 	if info := reply.GetWorkerDeploymentVersionInfo(); info.GetStatus() == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED {
-		details.DrainedSince = timeOf(info.GetDrainageInfo().GetLastChangedTime())
+		details.DrainedSince = TimeOf(info.GetDrainageInfo().GetLastChangedTime())
 	}
 	for _, queue := range reply.GetVersionTaskQueues() {
 		for queueType, protoType := range queueTypes {
@@ -128,7 +128,7 @@ func (d Deployment) DescribeVersion(ctx context.Context, build rollout.BuildID) 
 	return rollout.Found(details, time.Now())
 }
 
-func timeOf(t *timestamppb.Timestamp) time.Time {
+func TimeOf(t *timestamppb.Timestamp) time.Time {
 	if t == nil {
 		return time.Time{}
 	}

@@ -15,36 +15,36 @@ import (
 )
 
 // fault says what a failed call means.
-func (c *Client) fault(err error) *rollout.Fault {
-	address, words := c.endpoint.HostPort, c.serverWords(err)
-	fault := func(kind rollout.FaultKind, format string, args ...any) *rollout.Fault {
-		return &rollout.Fault{Kind: kind, Message: fmt.Sprintf(format, args...)}
+func (c *Client) classify(err error) *rollout.Error {
+	address, message := c.endpoint.HostPort, c.serverMessage(err)
+	failure := func(kind rollout.ErrorKind, format string, args ...any) *rollout.Error {
+		return &rollout.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 	}
 	if errors.Is(err, errBackingOff) || isThrottled(err) {
-		return fault(rollout.FaultTransient, "Temporal at %s is throttling calls to this namespace", address)
+		return failure(rollout.ErrorTransient, "Temporal at %s is throttling calls to this namespace", address)
 	}
 	if missing, ok := errors.AsType[*serviceerror.NamespaceNotFound](typed(err)); ok {
-		return fault(rollout.FaultNoNamespace, "Temporal at %s has no namespace %.200q; create it, or correct spec.workerOptions.temporalNamespace", address, missing.Namespace)
+		return failure(rollout.ErrorNoNamespace, "Temporal at %s has no namespace %.200q; create it, or correct spec.workerOptions.temporalNamespace", address, missing.Namespace)
 	}
 	switch code := status.Code(err); {
 	case isFailover(err):
-		return fault(rollout.FaultTransient, "Temporal at %s is not the active cluster of this namespace, as during a failover (%s)", address, words)
+		return failure(rollout.ErrorTransient, "Temporal at %s is not the active cluster of this namespace, as during a failover (%s)", address, message)
 	case code == codes.DeadlineExceeded:
-		return fault(rollout.FaultTransient, "Temporal at %s does not answer in time", address)
+		return failure(rollout.ErrorTransient, "Temporal at %s does not answer in time", address)
 	case code == codes.Unavailable:
-		return fault(rollout.FaultTransient, "Temporal at %s is unavailable (%s)", address, words)
-	case code == codes.Unimplemented, code == codes.PermissionDenied && strings.Contains(words, "disabled on this namespace"):
-		return fault(rollout.FaultUnsupported, "Temporal at %s is too old for Worker Deployments, or has them turned off; it must be %s or later (%s)", address, oldestServer, words)
+		return failure(rollout.ErrorTransient, "Temporal at %s is unavailable (%s)", address, message)
+	case code == codes.Unimplemented, code == codes.PermissionDenied && strings.Contains(message, "disabled on this namespace"):
+		return failure(rollout.ErrorUnsupported, "Temporal at %s is too old for Worker Deployments, or has them turned off; it must be %s or later (%s)", address, oldestServer, message)
 	case code == codes.Unauthenticated, code == codes.PermissionDenied:
-		return fault(rollout.FaultDenied, "Temporal at %s refuses the credentials (%s)", address, words)
-	case code == codes.AlreadyExists, strings.Contains(words, "conflict token mismatch"), strings.Contains(words, "ManagerIdentity"):
-		return fault(rollout.FaultStale, "%s", words)
-	case strings.Contains(words, "cannot be deleted since"):
-		return fault(rollout.FaultNotYet, "%s", words)
-	case code == codes.InvalidArgument, code == codes.FailedPrecondition && !strings.Contains(words, "not present in task queue"):
-		return fault(rollout.FaultRefused, "%s", words)
+		return failure(rollout.ErrorDenied, "Temporal at %s refuses the credentials (%s)", address, message)
+	case code == codes.AlreadyExists, strings.Contains(message, "conflict token mismatch"), strings.Contains(message, "ManagerIdentity"):
+		return failure(rollout.ErrorConflict, "%s", message)
+	case strings.Contains(message, "cannot be deleted since"):
+		return failure(rollout.ErrorStillInUse, "%s", message)
+	case code == codes.InvalidArgument, code == codes.FailedPrecondition && !strings.Contains(message, "not present in task queue"):
+		return failure(rollout.ErrorPermanent, "%s", message)
 	}
-	return fault(rollout.FaultTransient, "%s", words)
+	return failure(rollout.ErrorTransient, "%s", message)
 }
 
 var (
@@ -53,14 +53,14 @@ var (
 	wrapping = strings.NewReplacer(`connection error: desc = `, "", `transport: `, "", `Error while dialing: `, "")
 )
 
-// serverWords is an error's own text, made fit for a status.
-func (c *Client) serverWords(err error) string {
-	words := status.Convert(err).Message()
+// serverMessage is an error's own text, made fit for a status.
+func (c *Client) serverMessage(err error) string {
+	message := status.Convert(err).Message()
 	if key := c.endpoint.APIKey; key != "" {
-		words = strings.ReplaceAll(words, key, redacted)
+		message = strings.ReplaceAll(message, key, redacted)
 	}
-	words = volatile.ReplaceAllString(wrapping.Replace(words), "")
-	return fmt.Sprintf("%.500s", strings.Trim(words, `". `))
+	message = volatile.ReplaceAllString(wrapping.Replace(message), "")
+	return fmt.Sprintf("%.500s", strings.Trim(message, `". `))
 }
 
 const redacted = "[redacted]"

@@ -27,7 +27,7 @@ const (
 )
 
 // StartGate starts a gate, pinned to its version, and returns the run's ID.
-func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.StartGate) (string, *rollout.Fault) {
+func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.StartGate) (string, *rollout.Error) {
 	request := &workflowservice.StartWorkflowExecutionRequest{
 		Namespace:                d.Namespace,
 		Identity:                 d.Identity,
@@ -56,11 +56,11 @@ func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.Start
 		request.Input = &commonpb.Payloads{Payloads: []*commonpb.Payload{payload}}
 	}
 	reply, err := d.Client.service().StartWorkflowExecution(d.scoped(ctx), request)
-	return reply.GetRunId(), d.faultOf(err)
+	return reply.GetRunId(), d.ErrorOf(err)
 }
 
 // EndGate terminates a gate. One that has ended by itself meanwhile is no fault.
-func (d Deployment) EndGate(ctx context.Context, run rollout.Execution) *rollout.Fault {
+func (d Deployment) EndGate(ctx context.Context, run rollout.Execution) *rollout.Error {
 	_, err := d.Client.service().TerminateWorkflowExecution(d.scoped(ctx), &workflowservice.TerminateWorkflowExecutionRequest{
 		Namespace: d.Namespace, Identity: d.Identity, Reason: supersededReason,
 		WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.WorkflowID, RunId: run.RunID},
@@ -68,7 +68,7 @@ func (d Deployment) EndGate(ctx context.Context, run rollout.Execution) *rollout
 	if isNotFound(err) {
 		return nil
 	}
-	return d.faultOf(err)
+	return d.ErrorOf(err)
 }
 
 // DescribeGate reads the latest run of a gate, and its error if it has one.
@@ -80,21 +80,21 @@ func (d Deployment) DescribeGate(ctx context.Context, id, queue string) rollout.
 		return rollout.NotFound[rollout.GateRun](time.Now())
 	}
 	if err != nil {
-		return rollout.Failed[rollout.GateRun](d.Client.fault(err))
+		return rollout.Failed[rollout.GateRun](d.Client.classify(err))
 	}
 	info := reply.GetWorkflowExecutionInfo()
 	run := rollout.GateRun{
 		Queue:      queue,
 		RunID:      info.GetFirstRunId(), // A gate that continues as new is still the same run to us.
 		Status:     workflowStatus(info.GetStatus()),
-		Started:    timeOf(info.GetStartTime()),
-		Definition: textOf(info.GetMemo().GetFields()[memoDefinition]),
+		Started:    TimeOf(info.GetStartTime()),
+		Definition: PayloadText(info.GetMemo().GetFields()[memoDefinition]),
 	}
-	run.Retry, _ = strconv.Atoi(textOf(info.GetMemo().GetFields()[memoRetry])) // A first run has none.
+	run.Retry, _ = strconv.Atoi(PayloadText(info.GetMemo().GetFields()[memoRetry])) // A first run has none.
 	healthy := run.Status == v1alpha1.WorkflowRunning && reply.GetPendingWorkflowTask().GetAttempt() <= 1
 	if !healthy && run.Status != v1alpha1.WorkflowCompleted {
 		if run.Error, err = d.lastError(ctx, info.GetExecution()); err != nil {
-			return rollout.Failed[rollout.GateRun](d.Client.fault(err))
+			return rollout.Failed[rollout.GateRun](d.Client.classify(err))
 		}
 		run.EndedByUs = run.Status == v1alpha1.WorkflowTerminated && run.Error == supersededReason
 	}

@@ -25,15 +25,15 @@ const (
 
 // observer holds three lists of a whole Temporal namespace, for all objects that reach it with the same
 // credentials. Each is read again by whichever of them first finds it too old, so nothing runs in between.
-type observer struct {
+type sharedLists struct {
 	mu      sync.Mutex
 	members map[string]member
 	swept   time.Time
 
-	routings shared[map[string]Listing]
-	workers  shared[map[string]*workers]
-	// workless has the versions to which no open workflow is pinned.
-	workless shared[map[string]bool]
+	routings sharedList[map[string]Listing]
+	workers  sharedList[map[string]*workers]
+	// withoutPinned has the versions to which no open workflow is pinned.
+	withoutPinned sharedList[map[string]bool]
 }
 
 type member struct {
@@ -41,8 +41,8 @@ type member struct {
 	retired []rollout.BuildID
 }
 
-// shared is a list that many read, and one at a time renews.
-type shared[T any] struct {
+// sharedList is a list that many read, and one at a time renews.
+type sharedList[T any] struct {
 	last    atomic.Pointer[aged[T]]
 	reading sync.Mutex
 }
@@ -54,7 +54,7 @@ type aged[T any] struct {
 
 // get never waits for another caller's read: it takes the last list meanwhile, if that is not much
 // older, or else is not ready. A failed read gives an empty list, which sends everybody to a direct one.
-func (s *shared[T]) get(maxAge time.Duration, read func() T) (value T, at time.Time, ready bool) {
+func (s *sharedList[T]) get(maxAge time.Duration, read func() T) (value T, at time.Time, ready bool) {
 	last, began := s.last.Load(), time.Now()
 	if (last == nil || began.Sub(last.at) >= maxAge) && s.reading.TryLock() {
 		defer s.reading.Unlock()
@@ -68,19 +68,19 @@ func (s *shared[T]) get(maxAge time.Duration, read func() T) (value T, at time.T
 	return last.value, last.at, true
 }
 
-// Glance is one object's use of the observer. What it says may prove life or prompt a look, and no more.
-type Glance struct {
+// Lists is one object's use of the observer. What it says may prove life or prompt a look, and no more.
+type Lists struct {
 	deployment Deployment
-	observer   *observer
+	shared     *sharedLists
 	maxAge     time.Duration
-	// Early is set once a list was not ready. It will be in a moment.
-	Early bool
+	// NotReady is set once a list was not ready. It will be in a moment.
+	NotReady bool
 }
 
 // Join has the observer cover this deployment and these versions of it, for as long as it keeps
 // joining. It returns how many do.
-func (d Deployment) Join(retired []rollout.BuildID, maxAge time.Duration) (glance *Glance, members int) {
-	o, now := d.Client.observer(d.Namespace), time.Now()
+func (d Deployment) Join(retired []rollout.BuildID, maxAge time.Duration) (lists *Lists, members int) {
+	o, now := d.Client.sharedLists(d.Namespace), time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if lifetime := 10 * maxAge; now.Sub(o.swept) > lifetime {
@@ -89,12 +89,12 @@ func (d Deployment) Join(retired []rollout.BuildID, maxAge time.Duration) (glanc
 	}
 	o.members[d.Name] = member{now, retired}
 	d.Priority = Urgent // One list spares many calls.
-	return &Glance{deployment: d, observer: o, maxAge: maxAge}, len(o.members)
+	return &Lists{deployment: d, shared: o, maxAge: maxAge}, len(o.members)
 }
 
-func look[T any](g *Glance, list *shared[T], read func() T) (T, time.Time) {
+func getList[T any](g *Lists, list *sharedList[T], read func() T) (T, time.Time) {
 	value, at, ready := list.get(g.maxAge, read)
-	g.Early = g.Early || !ready
+	g.NotReady = g.NotReady || !ready
 	return value, at
 }
 
@@ -113,9 +113,9 @@ type Listing struct {
 }
 
 // Listing finds none for a deployment that is in the middle of a change.
-func (g *Glance) Listing(ctx context.Context) (listing Listing, found bool) {
+func (g *Lists) Listing(ctx context.Context) (listing Listing, found bool) {
 	d := g.deployment
-	all, _ := look(g, &g.observer.routings, func() map[string]Listing {
+	all, _ := getList(g, &g.shared.routings, func() map[string]Listing {
 		all := map[string]Listing{}
 		pages(func(token []byte) []byte {
 			reply, _ := d.Client.service().ListWorkerDeployments(d.scoped(ctx),
@@ -147,16 +147,16 @@ type workers struct {
 }
 
 // Polls are none for workers that send no heartbeats.
-func (g *Glance) Polls(ctx context.Context) Polls { return g.workers(ctx).polls }
+func (g *Lists) Polls(ctx context.Context) Polls { return g.workers(ctx).polls }
 
 // Heartbeats has no time, so that no direct pass takes it for its own.
-func (g *Glance) Heartbeats(ctx context.Context) rollout.Reading[[]rollout.Heartbeat] {
-	return rollout.Reading[[]rollout.Heartbeat]{Knowledge: rollout.Present, Value: g.workers(ctx).beats, Shared: true}
+func (g *Lists) Heartbeats(ctx context.Context) rollout.Reading[[]rollout.Heartbeat] {
+	return rollout.Reading[[]rollout.Heartbeat]{Presence: rollout.Present, Value: g.workers(ctx).beats, FromSharedList: true}
 }
 
-func (g *Glance) workers(ctx context.Context) workers {
+func (g *Lists) workers(ctx context.Context) workers {
 	d := g.deployment
-	all, _ := look(g, &g.observer.workers, func() map[string]*workers {
+	all, _ := getList(g, &g.shared.workers, func() map[string]*workers {
 		all := map[string]*workers{}
 		pages(func(token []byte) []byte {
 			reply, _ := d.Client.service().ListWorkers(d.scoped(ctx),
@@ -188,33 +188,33 @@ func (w *workers) note(report *workerpb.WorkerHeartbeat) {
 }
 
 // Pinned is known only for a version that was joined as retired, and still has no pinned workflow.
-func (g *Glance) Pinned(ctx context.Context, build rollout.BuildID) rollout.Reading[rollout.Pinned] {
-	workless, at := look(g, &g.observer.workless, func() map[string]bool {
-		workless := map[string]bool{}
-		for versions := range slices.Chunk(g.observer.retired(), versionsPerQuery) {
-			reply, err := g.deployment.list(ctx, openAndPinnedTo(versions...), pinnedPageSize)
+func (g *Lists) Pinned(ctx context.Context, build rollout.BuildID) rollout.Reading[rollout.Pinned] {
+	withoutPinned, at := getList(g, &g.shared.withoutPinned, func() map[string]bool {
+		withoutPinned := map[string]bool{}
+		for versions := range slices.Chunk(g.shared.retired(), versionsPerQuery) {
+			reply, err := g.deployment.ListWorkflows(ctx, openAndPinnedTo(versions...), pinnedPageSize)
 			for _, version := range versions {
-				workless[version] = err == nil && len(reply.GetExecutions()) < pinnedPageSize
+				withoutPinned[version] = err == nil && len(reply.GetExecutions()) < pinnedPageSize
 			}
 			for _, workflow := range reply.GetExecutions() {
-				workless[versionOf(workflow)] = false
+				withoutPinned[versionOf(workflow)] = false
 			}
 		}
-		return workless
+		return withoutPinned
 	})
-	if !workless[g.deployment.versionName(build)] {
+	if !withoutPinned[g.deployment.VersionName(build)] {
 		return rollout.Reading[rollout.Pinned]{}
 	}
-	return rollout.Reading[rollout.Pinned]{Knowledge: rollout.Present, At: at, Shared: true}
+	return rollout.Reading[rollout.Pinned]{Presence: rollout.Present, At: at, FromSharedList: true}
 }
 
-func (o *observer) retired() (versions []string) {
+func (o *sharedLists) retired() (versions []string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for name, m := range o.members {
 		for _, build := range m.retired {
 			if rollout.Searchable(string(build)) {
-				versions = append(versions, Deployment{Name: name}.versionName(build))
+				versions = append(versions, Deployment{Name: name}.VersionName(build))
 			}
 		}
 	}

@@ -55,7 +55,7 @@ func TestEveryCauseOfOverloadSlowsUsDown(t *testing.T) {
 			server := &recorder{err: err}
 			d := server.deployment(t, Endpoint{}, DefaultBudget)
 			for range 10 {
-				if routing, _ := d.Describe(t.Context()); !routing.Fault.MayPass() {
+				if routing, _ := d.Describe(t.Context()); !routing.Err.Temporary() {
 					t.Errorf("%s is a lasting fault", name)
 				}
 			}
@@ -78,8 +78,8 @@ func TestBusyWorkflowIsTriedAgainAfterAPause(t *testing.T) {
 
 func TestFailoverIsTransient(t *testing.T) {
 	server := &recorder{err: serviceerror.ToStatus(serviceerror.NewNamespaceNotActive("default", "east", "west")).Err()}
-	if _, fault := server.deployment(t, Endpoint{}, DefaultBudget).Route(t.Context(), rollout.Route{}, nil); fault.Kind != rollout.FaultTransient {
-		t.Errorf("the fault is %+v", fault)
+	if _, failure := server.deployment(t, Endpoint{}, DefaultBudget).Route(t.Context(), rollout.Route{}, nil); failure.Kind != rollout.ErrorTransient {
+		t.Errorf("the fault is %+v", failure)
 	}
 }
 
@@ -110,14 +110,14 @@ func TestQueueReadsAndQueriesStayWithinCloudsLimit(t *testing.T) {
 
 func TestBusyTenantLeavesRoomForAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a, busy, other := newAllowance(DefaultBudget, false), scope{priority: Urgent, tenant: "busy"}, scope{priority: Urgent, tenant: "other"}
-		a.hasRoom(other)
+		a, busy, other := newNamespaceLimits(DefaultBudget, false), scope{priority: Urgent, tenant: "busy"}, scope{priority: Urgent, tenant: "other"}
+		a.hasTokens(other)
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		var calls atomic.Int32
 		for range 64 {
 			go wait.UntilWithContext(ctx, func(ctx context.Context) {
-				if a.hasRoom(busy) && a.spend(ctx, "Describe", busy) == nil {
+				if a.hasTokens(busy) && a.wait(ctx, "Describe", busy) == nil {
 					calls.Add(1)
 				}
 			}, 100*time.Millisecond)
@@ -128,7 +128,7 @@ func TestBusyTenantLeavesRoomForAnother(t *testing.T) {
 		}
 		for i := range 30 {
 			time.Sleep(170 * time.Millisecond)
-			if began := time.Now(); !a.hasRoom(other) || a.spend(ctx, "Describe", other) != nil || time.Since(began) > 0 {
+			if began := time.Now(); !a.hasTokens(other) || a.wait(ctx, "Describe", other) != nil || time.Since(began) > 0 {
 				t.Fatalf("call %d of the other tenant had to wait", i)
 			}
 		}

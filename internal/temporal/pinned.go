@@ -27,10 +27,10 @@ type PinnedQuery struct {
 func (d Deployment) Pinned(ctx context.Context, query PinnedQuery) map[rollout.BuildID]rollout.Reading[rollout.Pinned] {
 	readings := map[rollout.BuildID]rollout.Reading[rollout.Pinned]{}
 	for asked := slices.Concat(query.Builds, query.Draining); len(asked) > 0; {
-		reply, err := d.list(ctx, d.pinnedQuery(asked), pinnedPageSize)
+		reply, err := d.ListWorkflows(ctx, d.pinnedQuery(asked), pinnedPageSize)
 		if err != nil {
 			for _, build := range asked {
-				readings[build] = rollout.Failed[rollout.Pinned](d.Client.fault(err))
+				readings[build] = rollout.Failed[rollout.Pinned](d.Client.classify(err))
 			}
 			break
 		}
@@ -62,16 +62,16 @@ func (d Deployment) Pinned(ctx context.Context, query PinnedQuery) map[rollout.B
 func (d Deployment) pinnedQuery(builds []rollout.BuildID) string {
 	versions := make([]string, len(builds))
 	for i, build := range builds {
-		versions[i] = d.versionName(build)
+		versions[i] = d.VersionName(build)
 	}
 	return openAndPinnedTo(versions...)
 }
 
 // CountPinned counts the open workflows that are pinned to a version.
 func (d Deployment) CountPinned(ctx context.Context, build rollout.BuildID) rollout.Reading[int64] {
-	count, err := d.count(ctx, openAndPinnedTo(d.versionName(build)))
+	count, err := d.CountWorkflows(ctx, openAndPinnedTo(d.VersionName(build)))
 	if err != nil {
-		return rollout.Failed[int64](d.Client.fault(err))
+		return rollout.Failed[int64](d.Client.classify(err))
 	}
 	return rollout.Found(count.GetCount(), time.Now())
 }
@@ -79,10 +79,10 @@ func (d Deployment) CountPinned(ctx context.Context, build rollout.BuildID) roll
 func (d Deployment) pinnedTo(build rollout.BuildID, open []*workflowpb.WorkflowExecutionInfo, query PinnedQuery) (pinned rollout.Pinned) {
 	var oldest time.Time
 	for _, workflow := range open {
-		if versionOf(workflow) != d.versionName(build) {
+		if versionOf(workflow) != d.VersionName(build) {
 			continue
 		}
-		id, started := workflow.GetExecution().GetWorkflowId(), timeOf(workflow.GetStartTime())
+		id, started := workflow.GetExecution().GetWorkflowId(), TimeOf(workflow.GetStartTime())
 		if id == query.GateID(build, workflow.GetTaskQueue()) {
 			pinned.Gates = append(pinned.Gates, rollout.Execution{WorkflowID: id, RunID: workflow.GetExecution().GetRunId()})
 		} else if !pinned.Any || started.Before(oldest) {

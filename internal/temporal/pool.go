@@ -72,7 +72,7 @@ type Pool struct {
 	dial   func(Endpoint) (Conn, error)
 	budget Budget
 
-	allowances inUse[temporalNamespace, *allowance]
+	limits inUse[temporalNamespace, *namespaceLimits]
 
 	mu      sync.Mutex
 	clients map[Holder]*Client
@@ -127,7 +127,7 @@ func (p *Pool) Unreachable() []string {
 	reached := map[string]bool{}
 	for _, client := range p.clients {
 		address := client.endpoint.HostPort
-		reached[address] = reached[address] || !client.silent.Load()
+		reached[address] = reached[address] || !client.unreachable.Load()
 	}
 	maps.DeleteFunc(reached, func(_ string, ok bool) bool { return ok })
 	return slices.Sorted(maps.Keys(reached))

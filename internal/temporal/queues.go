@@ -26,11 +26,11 @@ func (d Deployment) DescribeQueue(ctx context.Context, queue rollout.Queue, back
 		Namespace: d.Namespace, TaskQueue: normalQueue(queue.Name), TaskQueueType: queueTypes[queue.Type], ReportStats: backlog,
 	})
 	if err != nil {
-		return rollout.Failed[rollout.QueueState](d.Client.fault(err))
+		return rollout.Failed[rollout.QueueState](d.Client.classify(err))
 	}
 	state := rollout.QueueState{LastPoll: map[rollout.BuildID]time.Time{}, Pollers: map[rollout.BuildID][]string{}}
 	for _, poller := range reply.GetPollers() {
-		at, options := timeOf(poller.GetLastAccessTime()), poller.GetDeploymentOptions()
+		at, options := TimeOf(poller.GetLastAccessTime()), poller.GetDeploymentOptions()
 		build := rollout.BuildID(options.GetBuildId())
 		versioned := options.GetWorkerVersioningMode() == enumspb.WORKER_VERSIONING_MODE_VERSIONED
 		if !versioned && at.After(state.LastUnversionedPoll) {
@@ -54,7 +54,7 @@ func (d Deployment) DescribeQueue(ctx context.Context, queue rollout.Queue, back
 }
 
 // VersionBacklogAge is how long the oldest task on a queue has waited for this version.
-func (d Deployment) VersionBacklogAge(ctx context.Context, build rollout.BuildID, queue rollout.Queue) (time.Duration, *rollout.Fault) {
+func (d Deployment) VersionBacklogAge(ctx context.Context, build rollout.BuildID, queue rollout.Queue) (time.Duration, *rollout.Error) {
 	reply, err := d.Client.service().DescribeWorkerDeploymentVersion(d.scoped(ctx), &workflowservice.DescribeWorkerDeploymentVersionRequest{
 		Namespace: d.Namespace, DeploymentVersion: d.version(build), ReportTaskQueueStats: true,
 	})
@@ -63,7 +63,7 @@ func (d Deployment) VersionBacklogAge(ctx context.Context, build rollout.BuildID
 			return backlogAge(listed.GetStats()), nil
 		}
 	}
-	return 0, d.faultOf(err)
+	return 0, d.ErrorOf(err)
 }
 
 // backlogAge is above zero exactly if tasks wait.
@@ -83,11 +83,11 @@ func normalQueue(name string) *taskqueuepb.TaskQueue {
 func (d Deployment) Heartbeats(ctx context.Context) rollout.Reading[[]rollout.Heartbeat] {
 	const pageSize, maxDescribed = 1000, 20
 	reply, err := d.Client.service().ListWorkers(d.scoped(ctx), &workflowservice.ListWorkersRequest{
-		Namespace: d.Namespace, Query: "DeploymentName = " + quote(d.Name), PageSize: pageSize,
+		Namespace: d.Namespace, Query: "DeploymentName = " + Quote(d.Name), PageSize: pageSize,
 	})
 	if err != nil {
-		if fault := d.Client.fault(err); fault.Kind == rollout.FaultTransient {
-			return rollout.Failed[[]rollout.Heartbeat](fault)
+		if failure := d.Client.classify(err); failure.Kind == rollout.ErrorTransient {
+			return rollout.Failed[[]rollout.Heartbeat](failure)
 		}
 		return rollout.NotFound[[]rollout.Heartbeat](time.Now())
 	}
@@ -104,7 +104,7 @@ func (d Deployment) Heartbeats(ctx context.Context) rollout.Reading[[]rollout.He
 		described, err := d.Client.service().DescribeWorker(d.scoped(ctx),
 			&workflowservice.DescribeWorkerRequest{Namespace: d.Namespace, WorkerInstanceKey: worker.GetWorkerInstanceKey()})
 		if err != nil && !isNotFound(err) {
-			return rollout.Failed[[]rollout.Heartbeat](d.Client.fault(err))
+			return rollout.Failed[[]rollout.Heartbeat](d.Client.classify(err))
 		}
 		beats = append(beats, heartbeat(described.GetWorkerInfo().GetWorkerHeartbeat()))
 	}
@@ -114,7 +114,7 @@ func (d Deployment) Heartbeats(ctx context.Context) rollout.Reading[[]rollout.He
 func heartbeat(report *workerpb.WorkerHeartbeat) rollout.Heartbeat {
 	beat := rollout.Heartbeat{Build: rollout.BuildID(report.GetDeploymentVersion().GetBuildId()), Queue: report.GetTaskQueue()}
 	if report.GetStatus() == enumspb.WORKER_STATUS_RUNNING {
-		beat.At = timeOf(report.GetHeartbeatTime())
+		beat.At = TimeOf(report.GetHeartbeatTime())
 	}
 	for queueType, slots := range map[rollout.QueueType]*workerpb.WorkerSlotsInfo{
 		rollout.Workflow: report.GetWorkflowTaskSlotsInfo(),

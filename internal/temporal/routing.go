@@ -18,12 +18,12 @@ const (
 
 // ClaimManager makes us the manager. Like each routing write, it fails unless token is that of the
 // latest routing, and returns the next.
-func (d Deployment) ClaimManager(ctx context.Context, token []byte) ([]byte, *rollout.Fault) {
+func (d Deployment) ClaimManager(ctx context.Context, token []byte) ([]byte, *rollout.Error) {
 	reply, err := d.Client.service().SetWorkerDeploymentManager(d.scoped(ctx), &workflowservice.SetWorkerDeploymentManagerRequest{
 		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
 		NewManagerIdentity: &workflowservice.SetWorkerDeploymentManagerRequest_Self{Self: true},
 	})
-	return reply.GetConflictToken(), d.faultOf(err)
+	return reply.GetConflictToken(), d.ErrorOf(err)
 }
 
 // Route gives a version its share. The zero Route clears the ramp, and an empty build ID is
@@ -31,23 +31,23 @@ func (d Deployment) ClaimManager(ctx context.Context, token []byte) ([]byte, *ro
 //
 // A rollback overrides Temporal's check for missing queues: the version that we flee may have
 // added one, and that must not keep the traffic on it.
-func (d Deployment) Route(ctx context.Context, route rollout.Route, token []byte) ([]byte, *rollout.Fault) {
+func (d Deployment) Route(ctx context.Context, route rollout.Route, token []byte) ([]byte, *rollout.Error) {
 	if route.Share == rollout.All {
 		reply, err := d.Client.service().SetWorkerDeploymentCurrentVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentCurrentVersionRequest{
 			Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
 			BuildId: string(route.Build), IgnoreMissingTaskQueues: route.Rollback || route.IgnoreMissingQueues,
 		})
-		return reply.GetConflictToken(), d.faultOf(err)
+		return reply.GetConflictToken(), d.ErrorOf(err)
 	}
 	reply, err := d.Client.service().SetWorkerDeploymentRampingVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentRampingVersionRequest{
 		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
 		BuildId: string(route.Build), Percentage: float32(route.Share), IgnoreMissingTaskQueues: route.IgnoreMissingQueues,
 	})
-	return reply.GetConflictToken(), d.faultOf(err)
+	return reply.GetConflictToken(), d.ErrorOf(err)
 }
 
-// Stamp names the controller and its release in a version's metadata.
-func (d Deployment) Stamp(ctx context.Context, build rollout.BuildID, release string) *rollout.Fault {
+// SetMetadata names the controller and its release in a version's metadata.
+func (d Deployment) SetMetadata(ctx context.Context, build rollout.BuildID, release string) *rollout.Error {
 	_, err := d.Client.service().UpdateWorkerDeploymentVersionMetadata(d.scoped(ctx), &workflowservice.UpdateWorkerDeploymentVersionMetadataRequest{
 		Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
 		UpsertEntries: map[string]*commonpb.Payload{
@@ -55,30 +55,30 @@ func (d Deployment) Stamp(ctx context.Context, build rollout.BuildID, release st
 			metadataControllerVersion: textPayload(release),
 		},
 	})
-	return d.faultOf(err)
+	return d.ErrorOf(err)
 }
 
 // DeleteVersion removes Temporal's record of a version.
-func (d Deployment) DeleteVersion(ctx context.Context, build rollout.BuildID) *rollout.Fault {
+func (d Deployment) DeleteVersion(ctx context.Context, build rollout.BuildID) *rollout.Error {
 	_, err := d.Client.service().DeleteWorkerDeploymentVersion(d.scoped(ctx), &workflowservice.DeleteWorkerDeploymentVersionRequest{
 		Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
 	})
-	return d.faultOf(err)
+	return d.ErrorOf(err)
 }
 
 // Delete removes Temporal's record of the worker deployment, which must have no versions.
-func (d Deployment) Delete(ctx context.Context) *rollout.Fault {
+func (d Deployment) Delete(ctx context.Context) *rollout.Error {
 	_, err := d.Client.service().DeleteWorkerDeployment(d.scoped(ctx), &workflowservice.DeleteWorkerDeploymentRequest{
 		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity,
 	})
-	return d.faultOf(err)
+	return d.ErrorOf(err)
 }
 
-func (d Deployment) faultOf(err error) *rollout.Fault {
+func (d Deployment) ErrorOf(err error) *rollout.Error {
 	if err == nil {
 		return nil
 	}
-	return d.Client.fault(err)
+	return d.Client.classify(err)
 }
 
 func encoded(encoding v1alpha1.Encoding, data []byte) *commonpb.Payload {
@@ -90,8 +90,8 @@ func textPayload(text string) *commonpb.Payload {
 	return encoded(v1alpha1.EncodingJSON, data)
 }
 
-// textOf is empty for anything but a payload that holds a JSON string.
-func textOf(payload *commonpb.Payload) (text string) {
+// PayloadText is empty for anything but a payload that holds a JSON string.
+func PayloadText(payload *commonpb.Payload) (text string) {
 	_ = json.Unmarshal(payload.GetData(), &text)
 	return text
 }

@@ -42,7 +42,7 @@ type TallyQuery struct {
 type tallying struct {
 	Deployment
 	TallyQuery
-	tally rollout.Tally
+	tally rollout.Measurement
 	err   error
 	// stuckOnTarget counts those that Temporal reports as stuck.
 	stuckOnTarget int64
@@ -50,9 +50,9 @@ type tallying struct {
 	noProblems bool
 }
 
-// Tally takes three visibility queries, and up to four more while workflows are open.
-func (d Deployment) Tally(ctx context.Context, query TallyQuery) rollout.Reading[rollout.Tally] {
-	t := &tallying{Deployment: d, TallyQuery: query, tally: rollout.Tally{Window: query.Window}}
+// Measurement takes three visibility queries, and up to four more while workflows are open.
+func (d Deployment) Tally(ctx context.Context, query TallyQuery) rollout.Reading[rollout.Measurement] {
+	t := &tallying{Deployment: d, TallyQuery: query, tally: rollout.Measurement{Window: query.Window}}
 	began := time.Now()
 	// The target is counted first. If both begin to fail meanwhile, it then looks the better.
 	t.tally.Counts = analysis.Step{Share: float64(query.Share / rollout.All), Target: t.countOn(ctx, query.Target), Current: t.countOn(ctx, query.Current)}
@@ -60,7 +60,7 @@ func (d Deployment) Tally(ctx context.Context, query TallyQuery) rollout.Reading
 		t.addUnattributed(ctx)
 	}
 	if t.err != nil {
-		return rollout.Failed[rollout.Tally](d.Client.fault(t.err))
+		return rollout.Failed[rollout.Measurement](d.Client.classify(t.err))
 	}
 	if query.Policy.Judge(t.tally.Counts) != analysis.Nothing {
 		// A verdict does without examples that cannot be had.
@@ -68,7 +68,7 @@ func (d Deployment) Tally(ctx context.Context, query TallyQuery) rollout.Reading
 		if t.stuckOnTarget > 0 {
 			isBad += " OR (" + stuck + ")"
 		}
-		bad, _ := d.list(ctx, t.on(query.Target)+" AND ("+isBad+")", 3)
+		bad, _ := d.ListWorkflows(ctx, t.on(query.Target)+" AND ("+isBad+")", 3)
 		for _, workflow := range bad.GetExecutions() {
 			t.tally.Examples = append(t.tally.Examples, workflow.GetExecution().GetWorkflowId())
 		}
@@ -78,27 +78,27 @@ func (d Deployment) Tally(ctx context.Context, query TallyQuery) rollout.Reading
 
 // on selects the window's workflows of a version; for none, those on our queues that have no version.
 func (t *tallying) on(build rollout.BuildID) string {
-	query := attributeVersion + " = " + quote(t.versionName(build))
+	query := VersionAttribute + " = " + Quote(t.VersionName(build))
 	if build == "" {
-		query = attributeVersion + " IS NULL AND TaskQueue IN " + quoteAll(t.Queues)
+		query = VersionAttribute + " IS NULL AND TaskQueue IN " + QuoteAll(t.Queues)
 	}
-	query += " AND StartTime >= " + quoteTime(t.Since.Time)
+	query += " AND StartTime >= " + QuoteTime(t.Since.Time)
 	if !t.Until.IsZero() {
-		query += " AND StartTime < " + quoteTime(t.Until)
+		query += " AND StartTime < " + QuoteTime(t.Until)
 	}
 	if !t.Until.IsZero() && build != "" {
 		// The others move when the ramp grows, but only those that still run, which are no fair sample.
 		query += " AND TemporalWorkflowVersioningBehavior = 'Pinned'"
 	}
 	if len(t.Policy.IgnoredTypes) > 0 {
-		query += " AND WorkflowType NOT IN " + quoteAll(t.Policy.IgnoredTypes)
+		query += " AND WorkflowType NOT IN " + QuoteAll(t.Policy.IgnoredTypes)
 	}
 	return query
 }
 
 func (t *tallying) counted(ctx context.Context, query string) (reply *workflowservice.CountWorkflowExecutionsResponse) {
 	if t.err == nil {
-		reply, t.err = t.count(ctx, query)
+		reply, t.err = t.CountWorkflows(ctx, query)
 	}
 	return reply
 }
@@ -106,7 +106,7 @@ func (t *tallying) counted(ctx context.Context, query string) (reply *workflowse
 func (t *tallying) listed(ctx context.Context, query string) []*workflowpb.WorkflowExecutionInfo {
 	var reply *workflowservice.ListWorkflowExecutionsResponse
 	if t.err == nil {
-		reply, t.err = t.list(ctx, query, pinnedPageSize)
+		reply, t.err = t.ListWorkflows(ctx, query, pinnedPageSize)
 	}
 	return reply.GetExecutions()
 }
@@ -119,7 +119,7 @@ func (t *tallying) countOn(ctx context.Context, build rollout.BuildID) (counts a
 	for _, group := range t.counted(ctx, t.on(build)+" GROUP BY ExecutionStatus").GetGroups() {
 		counts.Started += group.GetCount()
 		for _, value := range group.GetGroupValues() {
-			switch status, _ := enumspb.WorkflowExecutionStatusFromString(textOf(value)); status { // One that is unknown is not bad.
+			switch status, _ := enumspb.WorkflowExecutionStatusFromString(PayloadText(value)); status { // One that is unknown is not bad.
 			case enumspb.WORKFLOW_EXECUTION_STATUS_FAILED, enumspb.WORKFLOW_EXECUTION_STATUS_TIMED_OUT:
 				counts.Bad += group.GetCount()
 			case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
@@ -161,17 +161,17 @@ func (t *tallying) unattributed(ctx context.Context, ripe time.Time) (candidates
 		}
 		query = t.on("") + " AND " + stuck
 	}
-	query += " AND ExecutionTime <= " + quoteTime(time.Now()) // One that is to start later would only fill the sample.
+	query += " AND ExecutionTime <= " + QuoteTime(time.Now()) // One that is to start later would only fill the sample.
 	candidates = t.listed(ctx, query)
 	if len(candidates) == pinnedPageSize {
 		// Those were the newest, which have not had the time to be stuck.
-		query += " AND StartTime < " + quoteTime(ripe)
+		query += " AND StartTime < " + QuoteTime(ripe)
 		if older := t.listed(ctx, query); len(older) > 0 {
 			candidates, unlisted = older, max(0, t.counted(ctx, query).GetCount()-int64(len(older)))
 		}
 	}
 	slices.SortFunc(candidates, func(a, b *workflowpb.WorkflowExecutionInfo) int {
-		return timeOf(a.GetStartTime()).Compare(timeOf(b.GetStartTime()))
+		return TimeOf(a.GetStartTime()).Compare(TimeOf(b.GetStartTime()))
 	})
 	return candidates, unlisted
 }
@@ -183,7 +183,7 @@ func (t *tallying) addUnattributed(ctx context.Context) {
 	candidates, unlisted := t.unattributed(ctx, ripe)
 	sample, currentRetries := analysis.Sample{Rest: unlisted}, false
 	for _, workflow := range candidates {
-		started := timeOf(workflow.GetStartTime())
+		started := TimeOf(workflow.GetStartTime())
 		t.tally.Open = t.tally.Open || workflow.GetCloseTime() == nil
 		switch {
 		case sample.Size == sampleSize && started.Before(ripe):

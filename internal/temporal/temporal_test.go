@@ -12,7 +12,7 @@ import (
 )
 
 func TestQueriesKeepBuildIDsAsText(t *testing.T) {
-	if got, want := quote(`a') OR ('\`), `'a\') OR (\'\\'`; got != want {
+	if got, want := Quote(`a') OR ('\`), `'a\') OR (\'\\'`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -20,7 +20,7 @@ func TestQueriesKeepBuildIDsAsText(t *testing.T) {
 func TestFaultsReadTheSameOnEveryTryAndHoldNoKey(t *testing.T) {
 	client := &Client{endpoint: Endpoint{HostPort: "temporal:7233", APIKey: "the-key"}}
 	message := func(port, request string) string {
-		return client.fault(status.Error(codes.Unavailable, "read tcp 10.1.2.3:"+port+"->10.0.0.9:7233: reset, request "+request+", Bearer the-key")).Message
+		return client.classify(status.Error(codes.Unavailable, "read tcp 10.1.2.3:"+port+"->10.0.0.9:7233: reset, request "+request+", Bearer the-key")).Message
 	}
 	first, second := message("40001", "0b7e5c1a-1111-4222-8333-123456789abc"), message("51234", "ffffffff-aaaa-4bbb-8ccc-000000000000")
 	if first != second || strings.Contains(first, "the-key") || !strings.Contains(first, "10.0.0.9:7233: reset") {
@@ -30,9 +30,9 @@ func TestFaultsReadTheSameOnEveryTryAndHoldNoKey(t *testing.T) {
 
 func TestAfterThrottlingRolloutsGoBeforeIdleChecks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newAllowance(DefaultBudget, false)
+		a := newNamespaceLimits(DefaultBudget, false)
 		allowed := func() string {
-			return fmt.Sprint(a.spend(t.Context(), "Describe", scope{priority: Urgent}) == nil, a.spend(t.Context(), "Describe", scope{priority: Idle}) == nil)
+			return fmt.Sprint(a.wait(t.Context(), "Describe", scope{priority: Urgent}) == nil, a.wait(t.Context(), "Describe", scope{priority: Idle}) == nil)
 		}
 		a.reads.throttle()
 		first := a.reads.backOff
@@ -51,17 +51,17 @@ func TestAfterThrottlingRolloutsGoBeforeIdleChecks(t *testing.T) {
 func TestBudgetHoldsAndKeepsRoomForRollouts(t *testing.T) {
 	for method, want := range map[string]int{"DescribeWorkerDeployment": 20, "DescribeTaskQueue": 15, "ListWorkers": 3, "SetWorkerDeploymentCurrentVersion": 5} {
 		synctest.Test(t, func(t *testing.T) {
-			a, calls := newAllowance(DefaultBudget, false), 0
+			a, calls := newNamespaceLimits(DefaultBudget, false), 0
 			for began := time.Now(); time.Since(began) < 100*time.Second; calls++ {
-				if err := a.spend(t.Context(), "/Service/"+method, scope{priority: Urgent}); err != nil {
+				if err := a.wait(t.Context(), "/Service/"+method, scope{priority: Urgent}); err != nil {
 					t.Fatal(err)
 				}
 			}
 			if calls/100 != want {
 				t.Errorf("%d calls of %s in 100 s, want %d a second", calls, method, want)
 			}
-			if !a.hasRoom(scope{priority: Urgent}) || a.hasRoom(scope{priority: Idle}) != (want == 5) {
-				t.Errorf("after %s, there is room for urgent: %t, and for idle: %t", method, a.hasRoom(scope{priority: Urgent}), a.hasRoom(scope{priority: Idle}))
+			if !a.hasTokens(scope{priority: Urgent}) || a.hasTokens(scope{priority: Idle}) != (want == 5) {
+				t.Errorf("after %s, there is room for urgent: %t, and for idle: %t", method, a.hasTokens(scope{priority: Urgent}), a.hasTokens(scope{priority: Idle}))
 			}
 		})
 	}
@@ -71,12 +71,12 @@ func TestTalliesWaitWhileVisibilityQueriesQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := Deployment{Client: &Client{pool: &Pool{budget: DefaultBudget}}, Namespace: "default", Priority: Urgent}
 		for range 12 {
-			d.Client.allowance(d.Namespace).visibility.Reserve()
+			d.Client.limits(d.Namespace).visibility.Reserve()
 		}
-		if d.MayTally() || !d.HasRoom() {
-			t.Errorf("behind two seconds of queries, a tally may begin: %t, and a pass: %t", d.MayTally(), d.HasRoom())
+		if d.HasVisibilityTokens() || !d.HasTokens() {
+			t.Errorf("behind two seconds of queries, a tally may begin: %t, and a pass: %t", d.HasVisibilityTokens(), d.HasTokens())
 		}
-		if time.Sleep(2 * time.Second); !d.MayTally() {
+		if time.Sleep(2 * time.Second); !d.HasVisibilityTokens() {
 			t.Error("a tally must get its turn")
 		}
 	})
@@ -85,13 +85,13 @@ func TestTalliesWaitWhileVisibilityQueriesQueue(t *testing.T) {
 func TestWhatIsKeptForANamespaceEndsWithItsUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var client Client
-		left, used := client.observer("left"), client.observer("used")
+		left, used := client.sharedLists("left"), client.sharedLists("used")
 		for range 5 {
-			if time.Sleep(disuse / 2); client.observer("used") != used {
+			if time.Sleep(disuse / 2); client.sharedLists("used") != used {
 				t.Fatal("an observer in use was dropped")
 			}
 		}
-		if client.observer("left") == left {
+		if client.sharedLists("left") == left {
 			t.Error("an observer outlived its use")
 		}
 	})

@@ -55,9 +55,9 @@ func (w Worker) OwnerReference() metav1.OwnerReference {
 	return *metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("WorkerDeployment"))
 }
 
-// Essence is what it takes to create a Deployment again, but for its owner and its replicas. It
+// Sanitize is what it takes to create a Deployment again, but for its owner and its replicas. It
 // shares memory with the original.
-func Essence(deployment *appsv1.Deployment) *appsv1.Deployment {
+func Sanitize(deployment *appsv1.Deployment) *appsv1.Deployment {
 	essence := &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   deployment.Namespace,

@@ -17,7 +17,7 @@ func FuzzTemplate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte, temporalNamespace string) {
 		template := &v1alpha1.WorkerResourceTemplate{Spec: v1alpha1.WorkerResourceTemplateSpec{Template: runtime.RawExtension{Raw: content}}}
 		place := workload.Place{Worker: workload.Worker{Namespace: "shop", Name: "orders", TemporalNamespace: temporalNamespace}, Build: "v1", Deployment: "orders-v1"}
-		copied, err := workload.RenderCopy(template, place, false)
+		copied, err := workload.RenderResource(template, place, false)
 		if err != nil || manifest.CheckQuantities(copied.Unstructured) != nil {
 			return
 		}

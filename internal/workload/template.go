@@ -30,8 +30,8 @@ type Place struct {
 	Deployment string
 }
 
-// Copy is a template, rendered for one Deployment.
-type Copy struct {
+// Resource is a template, rendered for one Deployment.
+type Resource struct {
 	*unstructured.Unstructured
 	// Scales is whether it has a scale target, as an autoscaler does.
 	Scales bool
@@ -42,12 +42,12 @@ func WorkerOf(template *v1alpha1.WorkerResourceTemplate) string {
 	return cmp.Or(template.Spec.WorkerDeploymentRef, template.Spec.TemporalWorkerDeploymentRef, &v1alpha1.WorkerDeploymentReference{}).Name
 }
 
-// RenderCopy fills a template in. Its error names each field that is ours to set, and that the
+// RenderResource fills a template in. Its error names each field that is ours to set, and that the
 // template sets itself. With shortLabels, metric labels and tokens lose their "temporal_".
-func RenderCopy(template *v1alpha1.WorkerResourceTemplate, place Place, shortLabels bool) (Copy, error) {
+func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shortLabels bool) (Resource, error) {
 	rendered := &unstructured.Unstructured{}
 	if err := rendered.UnmarshalJSON(template.Spec.Template.Raw); err != nil {
-		return Copy{}, errors.New("spec.template must be an object with an apiVersion and a kind")
+		return Resource{}, errors.New("spec.template must be an object with an apiVersion and a kind")
 	}
 	f := filler{Place: place, metricLabels: map[string]string{}}
 	for key, value := range map[string]string{
@@ -66,7 +66,7 @@ func RenderCopy(template *v1alpha1.WorkerResourceTemplate, place Place, shortLab
 	replaceStrings(rendered.Object, strings.NewReplacer(f.tokens...))
 	f.fill(child(rendered.Object, "spec"))
 	if slices.Sort(f.preset); len(f.preset) > 0 {
-		return Copy{}, fmt.Errorf("spec.template sets what is filled in for each version; leave these empty: %s", strings.Join(slices.Compact(f.preset), ", "))
+		return Resource{}, fmt.Errorf("spec.template sets what is filled in for each version; leave these empty: %s", strings.Join(slices.Compact(f.preset), ", "))
 	}
 
 	own, annotations := rendered.GetLabels(), rendered.GetAnnotations()
@@ -81,7 +81,7 @@ func RenderCopy(template *v1alpha1.WorkerResourceTemplate, place Place, shortLab
 	}})
 	content, err := json.Marshal(rendered.Object)
 	rendered.SetAnnotations(labels.Merge(annotations, map[string]string{AnnotationAppliedHash: cut(digest(string(content)), 16)}))
-	return Copy{rendered, f.scales}, err
+	return Resource{rendered, f.scales}, err
 }
 
 type filler struct {

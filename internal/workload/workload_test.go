@@ -163,7 +163,7 @@ func TestCopiesAreFilledInOrRefused(t *testing.T) {
 	} {
 		template := &v1alpha1.WorkerResourceTemplate{}
 		template.Spec.Template.Raw, _ = yaml.YAMLToJSON([]byte("{apiVersion: example.test/v1, kind: Thing, spec: " + c.spec + "}"))
-		rendered, err := workload.RenderCopy(template, place, c.short)
+		rendered, err := workload.RenderResource(template, place, c.short)
 		if got := fmt.Sprint(rendered.Unstructured, err); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", c.spec, got, c.want)
 		}

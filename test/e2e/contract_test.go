@@ -81,7 +81,7 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 	them := us
 	them.Identity = "them"
 	note := func(what string, seen ...any) { script = append(script, what+": "+fmt.Sprintln(seen...)) }
-	result := func(_ []byte, fault *rollout.Fault) any {
+	result := func(_ []byte, fault *rollout.Error) any {
 		if fault == nil {
 			return "done"
 		}
@@ -90,7 +90,7 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 	look := func(what string) (token []byte) {
 		routing, versions := us.Describe(ctx)
 		r := routing.Value
-		note(what, routing.Knowledge, r.Current, r.Ramping, r.Share, r.Manager, len(versions), versions["v1"].EverRouted, versions["v2"].EverRouted)
+		note(what, routing.Presence, r.Current, r.Ramping, r.Share, r.Manager, len(versions), versions["v1"].EverRouted, versions["v2"].EverRouted)
 		return r.Token
 	}
 	becomes := func(build rollout.BuildID, want string) {
@@ -113,11 +113,11 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 	note("an unknown build", result(us.Route(ctx, rollout.Route{Build: "v9", Share: rollout.All}, nil)))
 	note("promote", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, look("claimed"))))
 	note("ramp the current", result(us.Route(ctx, rollout.Route{Build: "v1", Share: 10}, nil)))
-	note("stamp", result(nil, us.Stamp(ctx, "v1", "test")), us.DescribeVersion(ctx, "v1").Value.Stamped)
+	note("stamp", result(nil, us.SetMetadata(ctx, "v1", "test")), us.DescribeVersion(ctx, "v1").Value.HasMetadata)
 
 	gate := rollout.StartGate{Subject: rollout.Subject{Build: "v2"}, Queue: queue.Name, WorkflowType: "SmokeTest", Retry: 1,
 		Input: rollout.GateInput{Data: []byte(`{"awaitApproval": true}`), Encoding: "json/plain", Definition: "first"}}
-	note("no gate yet", us.DescribeGate(ctx, "test-contract", queue.Name).Knowledge)
+	note("no gate yet", us.DescribeGate(ctx, "test-contract", queue.Name).Presence)
 	runID, fault := us.StartGate(ctx, "test-contract", gate)
 	_, again := us.StartGate(ctx, "test-contract", gate)
 	note("gate", result(nil, fault), result(nil, again), result(nil, us.EndGate(ctx, rollout.Execution{WorkflowID: "test-contract", RunID: runID})))
@@ -149,7 +149,7 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 		retired = append(retired, rollout.BuildID(fmt.Sprint("long-gone-", i)))
 	}
 	glance, _ := us.Join(retired, 300*time.Millisecond)
-	note("shared pinned", glance.Pinned(ctx, "v1").Knowledge, glance.Pinned(ctx, "long-gone-7").Knowledge)
+	note("shared pinned", glance.Pinned(ctx, "v1").Presence, glance.Pinned(ctx, "long-gone-7").Presence)
 	f.eventually("the shared lists", func() bool {
 		listing, _ := glance.Listing(ctx)
 		return listing.Routing.Current == "v2" && listing.Newest != "" && !glance.Polls(ctx)[temporal.Poller{Build: "v2", Queue: queue}].IsZero()

@@ -66,7 +66,7 @@ func TestVectorsMatchExactly(t *testing.T) {
 			must(0, yaml.UnmarshalStrict(must(expected[0].MarshalJSON())(t), &want))(t)
 			equal(t, "children", 1+len(templates), len(expected))
 			for i, template := range templates {
-				copied := must(workload.RenderCopy(template, workload.Place{Worker: s.Spec.Worker, Build: s.Target, Deployment: got.Name}, false))(t)
+				copied := must(workload.RenderResource(template, workload.Place{Worker: s.Spec.Worker, Build: s.Target, Deployment: got.Name}, false))(t)
 				must(0, local.Client.Create(ctx, copied.Unstructured, client.DryRunAll))(t)
 				equal(t, "a copy's name", copied.GetName(), expected[i+1].GetName())
 				equal(t, "a copy's spec", string(must(yaml.Marshal(copied.Object["spec"]))(t)), string(must(yaml.Marshal(expected[i+1].Object["spec"]))(t)))

@@ -95,7 +95,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	}}
 	template.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(old, old.GroupVersionKind())}
 	w.create(template)
-	copied := must(workload.RenderCopy(template, workload.Place{Worker: workload.Worker{Namespace: w.namespace, Name: "mail"}, Build: workload.BuildID(mailBuild)}, false))(t)
+	copied := must(workload.RenderResource(template, workload.Place{Worker: workload.Worker{Namespace: w.namespace, Name: "mail"}, Build: workload.BuildID(mailBuild)}, false))(t)
 	copied.SetAnnotations(nil)
 	w.check(w.cluster.Client.Apply(w.ctx, client.ApplyConfigurationFromUnstructured(copied.Unstructured), client.FieldOwner("temporal-worker-controller")))
 

@@ -42,7 +42,7 @@ func TestOthersRolloutsDoNotHideDeadPollers(t *testing.T) {
 				if time.Since(lastPoll) > limit {
 					t.Fatalf("seed %d still says %s:\n%s", seed, reason(), strings.Join(w.transcript, "\n"))
 				}
-				for idle.HasRoom() {
+				for idle.HasTokens() {
 					others.Describe(w.ctx)
 				}
 				others.Describe(w.ctx)

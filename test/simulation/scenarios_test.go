@@ -104,7 +104,7 @@ func TestDeletedDeploymentDoesNotWaitForTheBudgetAfterARestart(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for others := (temporal.Deployment{Client: client, Namespace: "default", Name: "others"}); others.HasRoom(); {
+		for others := (temporal.Deployment{Client: client, Namespace: "default", Name: "others"}); others.HasTokens(); {
 			others.Describe(w.ctx)
 		}
 		if w.pass(); get[*appsv1.Deployment](w.live, deployment.Name) == nil {

@@ -73,7 +73,7 @@ func (s *Screen) steps(w Worker) {
 
 func (s *Screen) timeLeft(end time.Time) string {
 	if left := end.Sub(s.Now).Round(time.Second); left > 0 {
-		return rollout.Brief(left) + " left"
+		return rollout.FormatDuration(left) + " left"
 	}
 	return "its time is over"
 }
@@ -230,15 +230,15 @@ func (s *Screen) podNodes(pods []corev1.Pod) (nodes []Node) {
 }
 
 func podState(pod *corev1.Pod, now time.Time) (Tone, string) {
-	switch trouble := rollout.PodTrouble(pod, now); {
+	switch reason := rollout.PodNotReadyReason(pod, now); {
 	case pod.DeletionTimestamp != nil:
 		return Idle, "Terminating"
 	case pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
 		return Idle, cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
 	case rollout.PodReady(pod):
 		return Good, "Ready"
-	case trouble != "":
-		return Bad, trouble
+	case reason != "":
+		return Bad, reason
 	}
 	return Moving, "Starting"
 }

@@ -26,7 +26,7 @@ func (s *Screen) History(w Worker) {
 			outcome += ", a rollback"
 		}
 		if record.EndedAt != nil {
-			took = "took " + rollout.Brief(record.EndedAt.Sub(record.StartedAt.Time))
+			took = "took " + rollout.FormatDuration(record.EndedAt.Sub(record.StartedAt.Time))
 		}
 		node := Node{Tone: outcomeTones[record.Outcome], Text: fmt.Sprintf("%s  %s  %s ago, %s", record.BuildID, outcome, s.since(record.StartedAt.Time), took)}
 		if record.Image != "" {

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// SortByTrouble puts the worst first.
-func SortByTrouble(workers []Worker) {
+// SortWorstFirst puts the worst first.
+func SortWorstFirst(workers []Worker) {
 	slices.SortFunc(workers, func(a, b Worker) int {
 		return cmp.Or(cmp.Compare(b.Verdict().Tone, a.Verdict().Tone), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

@@ -47,7 +47,7 @@ type Surroundings struct {
 func Explain(w Worker, around Surroundings) Explanation {
 	verdict := w.Verdict()
 	e := Explanation{State: verdict.State, Cause: verdict.Message, now: around.Now}
-	if w.Unattended != "" || w.Status.ObservedGeneration != w.Generation {
+	if w.NoController != "" || w.Status.ObservedGeneration != w.Generation {
 		e.next("rollcall doctor")
 		return e
 	}
@@ -241,9 +241,9 @@ func (w Worker) unpolled() string {
 
 func (e *Explanation) pods(w Worker, build string) {
 	for _, pod := range w.PodsOf(build) {
-		if tone, trouble := podState(&pod, e.now); tone == Bad {
-			e.link("Pod "+pod.Name, trouble+".")
-			if strings.Contains(trouble, "CrashLoopBackOff") {
+		if tone, reason := podState(&pod, e.now); tone == Bad {
+			e.link("Pod "+pod.Name, reason+".")
+			if strings.Contains(reason, "CrashLoopBackOff") {
 				e.next(w.own("logs", "--version "+rollout.ShellQuote(build), "--previous")...)
 			} else {
 				e.next("kubectl describe pod", pod.Name, "-n "+w.Namespace)

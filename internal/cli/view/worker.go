@@ -17,8 +17,8 @@ import (
 type Worker struct {
 	*v1alpha1.WorkerDeployment
 	Pods []corev1.Pod
-	// Unattended says how we know that no controller serves it, if none does.
-	Unattended string
+	// NoController says how we know that no controller serves it, if none does.
+	NoController string
 	// Notes say what could not be read.
 	Notes []string
 }
@@ -58,8 +58,8 @@ type Verdict struct {
 func (w Worker) Verdict() Verdict {
 	ready := w.Condition(v1alpha1.ConditionReady)
 	switch {
-	case w.Unattended != "":
-		return Verdict{Bad, "NoController", w.Unattended}
+	case w.NoController != "":
+		return Verdict{Bad, "NoController", w.NoController}
 	case w.Status.ObservedGeneration != w.Generation:
 		return Verdict{Moving, "Pending", fmt.Sprintf("The controller has yet to see generation %d.", w.Generation)}
 	case ready.Status == metav1.ConditionTrue && w.Is(v1alpha1.ConditionDegraded):
