@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -122,8 +123,9 @@ func (r *reconciler) deleteRevisions(ctx context.Context, key client.ObjectKey) 
 		return err
 	}
 	var errs []error
-	for _, stored := range rollout.GroupRevisions(list.Items) {
-		errs = append(errs, oldestFirst(stored, func(revision *appsv1.ControllerRevision) error {
+	byBuild := rollout.GroupRevisions(list.Items)
+	for _, build := range slices.Sorted(maps.Keys(byBuild)) {
+		errs = append(errs, oldestFirst(byBuild[build], func(revision *appsv1.ControllerRevision) error {
 			return client.IgnoreNotFound(r.cached.Delete(ctx, revision))
 		}))
 	}
