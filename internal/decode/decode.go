@@ -1,7 +1,7 @@
 // Package decode turns JSON that users wrote into Kubernetes types, in time proportional to its size.
 //
-// The plain decoder does not. It parses a resource.Quantity into a number of any precision, so that
-// "1e-2000000000" never ends, and a CRD's schema admits that value.
+// The standard decoder does not give that guarantee. It parses a resource.Quantity with arbitrary precision, so
+// decoding "1e-2000000000" practically never finishes, and the schema of a CRD accepts that value.
 package decode
 
 import (
@@ -20,7 +20,7 @@ const maxQuantityLength = 64
 
 var largeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9][0-9]{2}`)
 
-// Unmarshal decodes as the API machinery does, after Check.
+// Unmarshal calls Check, and then decodes data with the JSON decoder of k8s.io/apimachinery.
 func Unmarshal[T any](data []byte, into *T) error {
 	if err := Check(data, reflect.TypeFor[T]()); err != nil {
 		return err
@@ -28,16 +28,16 @@ func Unmarshal[T any](data []byte, into *T) error {
 	return json.Unmarshal(data, into)
 }
 
-// Check names the first quantity that would take long to decode or to compare, were data decoded into
-// this type. It reads the text itself, and so also sees a key that is there twice.
+// Check returns an error for the first quantity that would be slow to decode or compare if data were decoded
+// into this type. Check reads the JSON tokens directly, so it also checks both values of a duplicate key.
 func Check(data []byte, into reflect.Type) error {
 	tokens := stdjson.NewDecoder(bytes.NewReader(data))
 	tokens.UseNumber()
 	return checkValue(tokens, into, "")
 }
 
-// checkValue consumes one value. Its depth is bounded by that of the type, since it passes over what the
-// type has no place for.
+// checkValue consumes one JSON value. The depth of the type limits the recursion, because values that have no
+// matching field in the type are skipped.
 func checkValue(tokens *stdjson.Decoder, into reflect.Type, path string) error {
 	for into != nil && into.Kind() == reflect.Pointer {
 		into = into.Elem()
@@ -46,7 +46,8 @@ func checkValue(tokens *stdjson.Decoder, into reflect.Type, path string) error {
 		var value stdjson.RawMessage
 		err := tokens.Decode(&value)
 		if into == quantityType && (len(value) > maxQuantityLength || largeExponent.Match(value)) {
-			return fmt.Errorf("%.300s: a quantity may have at most %d characters and an exponent of two digits; write it like 500m or 2Gi",
+			return fmt.Errorf("%.300s: a quantity may have at most %d characters and an exponent of two digits; "+
+				"write it like 500m or 2Gi",
 				strings.TrimPrefix(path, "."), maxQuantityLength)
 		}
 		return err
@@ -75,11 +76,15 @@ var (
 
 func isContainer(t reflect.Type) bool {
 	kind := t.Kind()
-	return (kind == reflect.Struct || kind == reflect.Map || kind == reflect.Slice) && !reflect.PointerTo(t).Implements(unmarshalerType)
+	return (kind == reflect.Struct || kind == reflect.Map || kind == reflect.Slice) &&
+		!reflect.PointerTo(t).Implements(unmarshalerType)
 }
 
-// nextMember consumes a key, in an object. The type is nil where the container has no such member.
-func nextMember(tokens *stdjson.Decoder, container reflect.Type, isObject bool, index int) (member reflect.Type, step string, err error) {
+// nextMember returns the type and the path element of a container's next member. In a JSON object it consumes
+// the key. The type is nil if the container has no such member.
+func nextMember(
+	tokens *stdjson.Decoder, container reflect.Type, isObject bool, index int,
+) (member reflect.Type, step string, err error) {
 	if container.Kind() != reflect.Struct {
 		member = container.Elem()
 	}

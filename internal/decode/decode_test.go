@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/decode"
 )
 
-// documents returns one for each place in a type that has a quantity, with %s for its value.
+// documents returns one JSON document for each quantity field in a type, with %s in place of the quantity.
 func documents(t reflect.Type) (all []string) {
 	wrap := func(before, after string, inner reflect.Type) {
 		for _, document := range documents(inner) {
@@ -49,7 +49,8 @@ func TestEveryQuantityOfAWorkerDeploymentIsChecked(t *testing.T) {
 	for _, place := range places {
 		for value, usable := range map[string]bool{
 			`"500m"`: true, `2`: true, `"1.5Gi"`: true, `"1e-9"`: true, `"12E"`: true, `"1e99"`: true, `null`: true,
-			`"1e-2000000000"`: false, `"1E+2000000000"`: false, `1e-2000000000`: false, `"1e0100"`: false, `"` + strings.Repeat("7", 65) + `"`: false,
+			`"1e-2000000000"`: false, `"1E+2000000000"`: false, `1e-2000000000`: false, `"1e0100"`: false,
+			`"` + strings.Repeat("7", 65) + `"`: false,
 		} {
 			document := fmt.Sprintf(place, value)
 			if err := decode.Unmarshal([]byte(document), &v1alpha1.WorkerDeployment{}); (err == nil) != usable {
@@ -60,18 +61,20 @@ func TestEveryQuantityOfAWorkerDeploymentIsChecked(t *testing.T) {
 }
 
 func TestOnlyQuantitiesAreChecked(t *testing.T) {
-	for document, want := range map[string]string{
-		`{"spec":{"template":{"spec":{"containers":[{},{"resources":{"limits":{"cpu":"1e999"}}}]}}}}`: "spec.template.spec.containers[1].resources.limits.cpu: a quantity",
-		`{"spec":{"template":{"spec":{"overhead":{"cpu":"1e999","cpu":"1"}}}}}`:                       "overhead.cpu",
-		`{"spec":{"template":{"spec":{"\u006fverhead":{"cpu":"1e999"}}}}}`:                            "overhead.cpu",
-		`{"spec":{"template":{"spec":{"containers":[{"image":"orders:1234e5678"}]}}}}`:                "<nil>",
-		`{"spec":{"rollout":{"gate":{"input":{"overhead":{"cpu":"1e999"}}}}}}`:                        "<nil>",
-		`{"spec":{"unknown":[[{"cpu":"1e999"}]]}}`:                                                    "<nil>",
-		`{"spec":{"template":[{"spec":1}]}}`:                                                          "cannot unmarshal array",
-		`{"spec":{"template":`:                                                                        "EOF",
+	for _, c := range []struct{ document, want string }{
+		{`{"spec":{"template":{"spec":{"containers":[{},{"resources":{"limits":{"cpu":"1e999"}}}]}}}}`,
+			"spec.template.spec.containers[1].resources.limits.cpu: a quantity"},
+		{`{"spec":{"template":{"spec":{"overhead":{"cpu":"1e999","cpu":"1"}}}}}`, "overhead.cpu"},
+		{`{"spec":{"template":{"spec":{"\u006fverhead":{"cpu":"1e999"}}}}}`, "overhead.cpu"},
+		{`{"spec":{"template":{"spec":{"containers":[{"image":"orders:1234e5678"}]}}}}`, "<nil>"},
+		{`{"spec":{"rollout":{"gate":{"input":{"overhead":{"cpu":"1e999"}}}}}}`, "<nil>"},
+		{`{"spec":{"unknown":[[{"cpu":"1e999"}]]}}`, "<nil>"},
+		{`{"spec":{"template":[{"spec":1}]}}`, "cannot unmarshal array"},
+		{`{"spec":{"template":`, "EOF"},
 	} {
-		if err := decode.Unmarshal([]byte(document), &v1alpha1.WorkerDeployment{}); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%s: got %v, want %q", document, err, want)
+		err := decode.Unmarshal([]byte(c.document), &v1alpha1.WorkerDeployment{})
+		if !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %q", c.document, err, c.want)
 		}
 	}
 }

@@ -1,4 +1,5 @@
-// Package incumbent finds temporal-worker-controller in a cluster, and what it leaves behind.
+// Package incumbent detects the upstream controller, temporal-worker-controller, in a cluster, and the objects
+// that it leaves behind after it is removed.
 package incumbent
 
 import (
@@ -12,21 +13,22 @@ import (
 )
 
 const (
-	// Name is its name, and the manager identity of its first releases.
+	// Name is the name of the upstream controller. Its first releases also used Name as their manager identity.
 	Name = "temporal-worker-controller"
-	// LeaseName is its leader's Lease, and ours. So in one namespace, the two never act at once.
+	// LeaseName is the leader election Lease of both the upstream controller and Rollcall. If the two are installed
+	// in the same namespace, they are therefore never active at the same time.
 	LeaseName = "98e39f52.temporal.io"
-	// OurHolder begins the identity with which a Rollcall holds that Lease.
+	// OurHolder is the prefix of the Lease's holder identity when Rollcall holds the Lease.
 	OurHolder = "rollcall/"
 )
 
-// Held reports whether somebody has renewed a Lease in time.
+// Held reports whether a Lease has a holder and has not expired.
 func Held(lease coordinationv1.LeaseSpec, now time.Time) bool {
-	term := time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0)) * time.Second
-	return ptr.Deref(lease.HolderIdentity, "") != "" && lease.RenewTime != nil && now.Before(lease.RenewTime.Add(term))
+	duration := time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0)) * time.Second
+	return ptr.Deref(lease.HolderIdentity, "") != "" && lease.RenewTime != nil && now.Before(lease.RenewTime.Add(duration))
 }
 
-// Variable is the literal value that some container gives a variable.
+// Variable returns the literal value of an environment variable, from the first container that sets it.
 func Variable(pod corev1.PodSpec, name string) string {
 	for _, container := range pod.Containers {
 		if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
@@ -36,8 +38,8 @@ func Variable(pod corev1.PodSpec, name string) string {
 	return ""
 }
 
-// FormerIdentities are the ways in which its earlier releases spelt a manager identity: without the
-// UID of their namespace, and before that by the controller's name alone.
+// FormerIdentities returns the forms that a manager identity had in earlier releases of the upstream controller:
+// the identity without the namespace's UID, and before that only the controller's name.
 func FormerIdentities(identity string) []string {
 	const uidLength = 36
 	if i := strings.LastIndex(identity, "/"); i > 0 && len(identity)-i-1 == uidLength {

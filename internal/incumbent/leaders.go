@@ -21,59 +21,59 @@ import (
 )
 
 const (
-	// maxClaimed bounds the namespaces of one leader whose rights are checked one by one.
+	// maxClaimed limits the number of namespaces in which one leader's permissions are checked individually.
 	maxClaimed = 100
-	// reviewReuse is how long such a check is believed.
-	reviewReuse = time.Minute
+	// reviewTTL is how long the result of a SubjectAccessReview is cached.
+	reviewTTL = time.Minute
 )
 
-// Leader is a process of the incumbent that is at work.
+// Leader is a process of the upstream controller that holds a leader election Lease.
 type Leader struct {
 	Pod client.ObjectKey
-	// Namespaces are those that it serves. It is empty for all.
+	// Namespaces are the namespaces that the leader serves. Empty means all namespaces.
 	Namespaces []string
 }
 
-// Serves reports whether it acts in any of these namespaces, of which none means all.
+// Serves reports whether the leader serves any of these namespaces. No arguments means all namespaces.
 func (l Leader) Serves(namespaces ...string) bool {
 	return len(l.Namespaces) == 0 || len(namespaces) == 0 ||
 		slices.ContainsFunc(namespaces, func(namespace string) bool { return slices.Contains(l.Namespaces, namespace) })
 }
 
-// Finder finds the incumbent's leaders. Any tenant can create a Lease and a pod that look like one, so a
-// leader serves only the namespaces in which its ServiceAccount may write a WorkerDeployment's status.
-// It is for one goroutine at a time.
+// Finder finds the leaders of the upstream controller. Any tenant can create a Lease and a pod that imitate a
+// leader. So a leader counts only for the namespaces in which its ServiceAccount may update the status of a
+// WorkerDeployment. A Finder is not safe for concurrent use.
 type Finder struct {
 	Reader client.Reader
-	// Writer creates SubjectAccessReviews. If it may not, each leader is taken at its word.
+	// Writer creates SubjectAccessReviews. If that is forbidden, each leader's own list of namespaces is trusted.
 	Writer client.Writer
-	// Trusted is a namespace that no tenant can write to, or empty.
+	// Trusted is a namespace that no tenant can write to, so a leader in it needs no check. It may be empty.
 	Trusted string
 
-	reviews map[review]verdict
+	reviews map[reviewKey]reviewResult
 }
 
-type review struct{ account, namespace string }
+type reviewKey struct{ account, namespace string }
 
-type verdict struct {
+type reviewResult struct {
 	allowed bool
 	at      time.Time
 }
 
-// Leaders returns one for each live Lease, in any namespace, that no Rollcall holds.
+// Leaders returns a leader for each unexpired Lease, in any namespace, that Rollcall does not hold.
 func (f *Finder) Leaders(ctx context.Context) ([]Leader, error) {
 	var leases coordinationv1.LeaseList
 	if err := f.Reader.List(ctx, &leases, client.MatchingFields{"metadata.name": LeaseName}); err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(f.reviews, func(_ review, v verdict) bool { return time.Since(v.at) > reviewReuse })
+	maps.DeleteFunc(f.reviews, func(_ reviewKey, v reviewResult) bool { return time.Since(v.at) > reviewTTL })
 	var leaders []Leader
 	for _, lease := range leases.Items {
 		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
 		if strings.HasPrefix(holder, OurHolder) || !Held(lease.Spec, time.Now()) {
 			continue
 		}
-		name, _, _ := strings.Cut(holder, "_") // A UUID follows the host's name.
+		name, _, _ := strings.Cut(holder, "_") // The holder identity is HOSTNAME_UUID.
 		leader, serves, err := f.verify(ctx, client.ObjectKey{Namespace: lease.Namespace, Name: name})
 		if err != nil {
 			return nil, err
@@ -84,16 +84,17 @@ func (f *Finder) Leaders(ctx context.Context) ([]Leader, error) {
 	return leaders, nil
 }
 
-// chartPod is how the incumbent's chart names its pods. It names their default account after the release too.
+// chartPod matches the pod names of the upstream Helm chart, and captures the release name. The chart also
+// derives the name of its default ServiceAccount from the release name.
 var chartPod = regexp.MustCompile(`^(.{1,53})-manager-[a-z0-9-]+$`)
 
 func (f *Finder) verify(ctx context.Context, key client.ObjectKey) (leader Leader, serves bool, err error) {
 	leader.Pod = key
 	var account string
-	if pod, err := f.podOf(ctx, key); err != nil {
+	if pod, err := f.getPod(ctx, key); err != nil {
 		return leader, false, err
 	} else if pod != nil {
-		leader.Namespaces, account = watched(pod.Spec), cmp.Or(pod.Spec.ServiceAccountName, "default")
+		leader.Namespaces, account = watchedNamespaces(pod.Spec), cmp.Or(pod.Spec.ServiceAccountName, "default")
 	} else if match := chartPod.FindStringSubmatch(key.Name); match != nil {
 		account = match[1] + "-service-account"
 	}
@@ -120,8 +121,9 @@ func (f *Finder) verify(ctx context.Context, key client.ObjectKey) (leader Leade
 	return leader, len(leader.Namespaces) > 0, nil
 }
 
-// podOf is nil if there is no such pod, or we may not get it. No name that a tenant chooses makes it fail.
-func (f *Finder) podOf(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error) {
+// getPod returns nil if the pod does not exist or reading it is forbidden. An invalid name also gives nil and no
+// error, because a tenant can put any name in a Lease.
+func (f *Finder) getPod(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error) {
 	if len(validation.IsDNS1123Subdomain(key.Name)) > 0 {
 		return nil, nil
 	}
@@ -133,38 +135,43 @@ func (f *Finder) podOf(ctx context.Context, key client.ObjectKey) (*corev1.Pod, 
 	return &pod, err
 }
 
-func (f *Finder) mayServe(ctx context.Context, home, account, namespace string) (bool, error) {
-	asked := review{"system:serviceaccount:" + home + ":" + account, namespace}
-	if last, known := f.reviews[asked]; known {
+func (f *Finder) mayServe(ctx context.Context, accountNamespace, account, namespace string) (bool, error) {
+	key := reviewKey{"system:serviceaccount:" + accountNamespace + ":" + account, namespace}
+	if last, known := f.reviews[key]; known {
 		return last.allowed, nil
 	}
 	allowed := false
-	// Its first releases know only the old kind.
+	// The first releases of the upstream controller have permissions only for the old kind.
 	for _, resource := range []string{"workerdeployments", "temporalworkerdeployments"} {
-		answer := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: asked.account, Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + home},
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "update", Group: "temporal.io", Resource: resource, Subresource: "status"},
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:   key.account,
+			Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + accountNamespace},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: namespace, Verb: "update", Group: "temporal.io", Resource: resource, Subresource: "status",
+			},
 		}}
-		if err := f.Writer.Create(ctx, answer); err != nil {
+		if err := f.Writer.Create(ctx, review); err != nil {
 			return false, err
 		}
-		if allowed = answer.Status.Allowed; allowed {
+		if allowed = review.Status.Allowed; allowed {
 			break
 		}
 	}
 	if f.reviews == nil {
-		f.reviews = map[review]verdict{}
+		f.reviews = map[reviewKey]reviewResult{}
 	}
-	f.reviews[asked] = verdict{allowed, time.Now()}
+	f.reviews[key] = reviewResult{allowed, time.Now()}
 	return allowed, nil
 }
 
-// watched are the namespaces that a pod says it serves. A name that is too long for one is cut short.
-func watched(pod corev1.PodSpec) []string {
+// watchedNamespaces returns the namespaces that a pod is configured to watch. A name that is too long to be a
+// namespace is truncated, but stays too long to match a real namespace.
+func watchedNamespaces(pod corev1.PodSpec) []string {
 	list := Variable(pod, "WATCH_NAMESPACES")
 	for _, container := range pod.Containers {
 		words := strings.Fields(strings.ReplaceAll(strings.Join(container.Args, " "), "=", " "))
-		if i := slices.IndexFunc(words, func(word string) bool { return strings.TrimLeft(word, "-") == "watch-namespaces" }); i >= 0 && i+1 < len(words) && words[i+1][0] != '-' {
+		i := slices.IndexFunc(words, func(word string) bool { return strings.TrimLeft(word, "-") == "watch-namespaces" })
+		if i >= 0 && i+1 < len(words) && words[i+1][0] != '-' {
 			list = words[i+1]
 		}
 	}

@@ -7,8 +7,9 @@ import (
 	"github.com/rollcall/rollcall/internal/decode"
 )
 
-// CheckQuantities refuses an object of a built-in kind that the API server would never finish decoding.
-// The server parses no quantity in a custom resource.
+// CheckQuantities returns an error if an object of a built-in kind has a quantity that the API server would
+// never finish decoding. Custom resources are not checked, because the API server does not parse their
+// quantities.
 func CheckQuantities(object *unstructured.Unstructured) error {
 	typed, builtIn := scheme.Scheme.AllKnownTypes()[object.GroupVersionKind()]
 	if !builtIn {

@@ -1,4 +1,5 @@
-// Package manifest reads files of manifests as kubectl does, and admits objects as the API server does.
+// Package manifest reads manifest files as kubectl does, and defaults and validates objects as the API server
+// does.
 package manifest
 
 import (
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	// MaxSize is the most that is read, before and after aliases are expanded.
+	// MaxSize is the size limit of a file in bytes. With its YAML aliases expanded, a file may have twice that
+	// size.
 	MaxSize  = 16 << 20
 	maxDepth = 200
 )
@@ -28,25 +30,25 @@ const (
 // Object is one object of a file.
 type Object struct {
 	*unstructured.Unstructured
-	// node is where it is written, in a document that follows so many lines.
+	// node is the object's position in its YAML document, and offset is the number of lines before that document.
 	node   *yamlnode.Node
 	offset int
 }
 
 var separator = regexp.MustCompile(`(?m)^---[ \t]*(#[^\n]*)?\r?$`)
 
-// Read returns the objects of a YAML or JSON file, with each List opened.
+// Read returns the objects of a YAML or JSON file. A List is replaced by its items.
 func Read(in io.Reader) (objects []Object, err error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), MaxSize+1))
 	if err != nil {
 		return nil, err
 	}
 	if len(text) > MaxSize {
-		return nil, errors.New("it is over 16 MiB; split it")
+		return nil, errors.New("the file is over 16 MiB; split it into smaller files")
 	}
-	offset, room := 0, 2*MaxSize
+	offset, remaining := 0, 2*MaxSize
 	for _, document := range split(string(text)) {
-		object, err := parse([]byte(document), offset, &room)
+		object, err := parse([]byte(document), offset, &remaining)
 		if err != nil {
 			return nil, err
 		}
@@ -55,12 +57,14 @@ func Read(in io.Reader) (objects []Object, err error) {
 	return objects, nil
 }
 
-// split returns a text's documents, with all its lines: those of YAML, or JSON values that follow each other.
+// split divides a text into YAML documents or concatenated JSON values. No line is dropped, so the caller can
+// compute line numbers.
 func split(text string) (documents []string) {
 	for _, part := range separator.Split(text, -1) {
 		for strings.HasPrefix(strings.TrimSpace(part), "{") {
 			decoder := stdjson.NewDecoder(strings.NewReader(part))
-			if decoder.Decode(&stdjson.RawMessage{}) != nil || !strings.HasPrefix(strings.TrimSpace(part[decoder.InputOffset():]), "{") {
+			if decoder.Decode(&stdjson.RawMessage{}) != nil ||
+				!strings.HasPrefix(strings.TrimSpace(part[decoder.InputOffset():]), "{") {
 				break
 			}
 			documents, part = append(documents, part[:decoder.InputOffset()]), part[decoder.InputOffset():]
@@ -72,50 +76,56 @@ func split(text string) (documents []string) {
 
 var lineNumber = regexp.MustCompile(`line \d+`)
 
-func parse(document []byte, offset int, room *int) (Object, error) {
+func parse(document []byte, offset int, remaining *int) (Object, error) {
 	object := Object{&unstructured.Unstructured{}, &yamlnode.Node{}, offset}
 	var root yamlnode.Node
 	err := yamlnode.Unmarshal(document, &root)
 	if len(root.Content) > 0 {
 		object.node = root.Content[0]
-		err = check(object.node, 0, room)
+		err = checkSize(object.node, 0, remaining)
 	} else if stdjson.Valid(document) {
-		err = nil // JSON has escapes that this parser lacks. It then does without lines.
+		// The YAML parser rejects some JSON escapes. Accept such a document, without line numbers for its fields.
+		err = nil
 	}
-	// The values come from kubectl's own parser, to which "on" is true and 0644 is octal.
+	// Decode the values with the parser that kubectl uses, which reads "on" as true and 0644 as octal.
 	if err == nil && !stdjson.Valid(document) {
 		document, err = yaml.YAMLToJSON(document)
 	}
 	if err != nil {
-		return object, errors.New(lineNumber.ReplaceAllStringFunc(strings.TrimPrefix(err.Error(), "yaml: "), func(text string) string {
-			line, _ := strconv.Atoi(text[len("line "):]) // It matched digits.
+		message := strings.TrimPrefix(err.Error(), "yaml: ")
+		return object, errors.New(lineNumber.ReplaceAllStringFunc(message, func(text string) string {
+			line, _ := strconv.Atoi(text[len("line "):]) // The regexp matches only digits here.
 			return fmt.Sprint("line ", offset+line)
 		}))
 	}
-	if document = bytes.TrimSpace(document); string(document) != "null" && json.Unmarshal(document, &object.Object) != nil {
+	document = bytes.TrimSpace(document)
+	if string(document) != "null" && json.Unmarshal(document, &object.Object) != nil {
 		return object, fmt.Errorf("line %d: a document must be an object, with an apiVersion and a kind", object.Line(""))
 	}
 	return object, nil
 }
 
-// check walks a document with its aliases expanded, and stops as soon as that has used up the room.
-func check(node *yamlnode.Node, depth int, room *int) error {
+// checkSize walks a document with its aliases expanded, and subtracts the size of each node from remaining. It
+// fails as soon as remaining is negative or the document is nested too deeply.
+func checkSize(node *yamlnode.Node, depth int, remaining *int) error {
 	const nodeSize = 8
-	if *room -= nodeSize + len(node.Value); *room < 0 || depth > maxDepth {
-		return fmt.Errorf("line %d: with its aliases expanded, it is too large or nested over %d deep; write it out", node.Line, maxDepth)
+	if *remaining -= nodeSize + len(node.Value); *remaining < 0 || depth > maxDepth {
+		return fmt.Errorf("line %d: with its aliases expanded, the document is too large or nested over %d deep; "+
+			"use fewer aliases or less nesting", node.Line, maxDepth)
 	}
 	if node.Alias != nil {
-		return check(node.Alias, depth+1, room)
+		return checkSize(node.Alias, depth+1, remaining)
 	}
 	for _, inner := range node.Content {
-		if err := check(inner, depth+1, room); err != nil {
+		if err := checkSize(inner, depth+1, remaining); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Repeated finds a key that is written twice, of which kubectl would silently take the last. The line is 0 if there is none.
+// Repeated returns the first duplicate key and its line, or line 0 if there is none. kubectl would silently use
+// the last value of such a key.
 func (o Object) Repeated() (key string, line int) {
 	if node := repeated(o.node); node != nil {
 		return node.Value, o.offset + node.Line
@@ -158,7 +168,8 @@ func (o Object) items() (all []Object) {
 	return all
 }
 
-// Line is that of a field such as spec.rollout.steps[0], or of as much of it as is written.
+// Line returns the line number of a field such as spec.rollout.steps[0]. If the field is not in the file, Line
+// returns the line of its closest parent that is.
 func (o Object) Line(path string) int {
 	line, _ := find(o.node, path)
 	return o.offset + max(line, 1)

@@ -25,7 +25,7 @@ import (
 	"github.com/rollcall/rollcall/config"
 )
 
-// Problem is something that the API server would drop or refuse.
+// Problem is a field that the API server would prune or reject.
 type Problem struct {
 	// Field is a path such as spec.rollout.steps[0].
 	Field   string
@@ -39,7 +39,7 @@ type schema struct {
 	rules     *cel.Validator
 }
 
-// schemas are those of our CRDs, by kind.
+// schemas returns the schemas of Rollcall's CRDs, by kind.
 var schemas = sync.OnceValues(func() (map[string]schema, error) {
 	all := map[string]schema{}
 	files, _ := fs.Glob(config.Files, "crd/temporal.io_*") // The pattern is well formed.
@@ -52,7 +52,8 @@ var schemas = sync.OnceValues(func() (map[string]schema, error) {
 		if err := errors.Join(err, yaml.Unmarshal(data, &crd)); err != nil {
 			return nil, err
 		}
-		err = apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil)
+		err = apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(
+			crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil)
 		structure, structureErr := structural.NewStructural(&props)
 		values, _, valuesErr := validation.NewSchemaValidator(&props)
 		if err := errors.Join(err, structureErr, valuesErr); err != nil {
@@ -63,36 +64,42 @@ var schemas = sync.OnceValues(func() (map[string]schema, error) {
 	return all, nil
 })
 
-// Kinds are those of temporal.io that we serve. Other operators have kinds in that group too.
+// Kinds are the kinds in the group temporal.io that Rollcall serves. Other operators have kinds in that group
+// too.
 var Kinds = []string{"Connection", "ClusterConnection", "WorkerDeployment", "WorkerResourceTemplate"}
 
-// Admit does to a new object of one of our kinds what the API server would, with its own code and our
-// CRDs: it drops the status and unknown fields, fills in defaults, and checks every rule.
+// Admit processes a new object of one of Rollcall's kinds as the API server would, using the API server's
+// libraries and Rollcall's CRDs. It removes the status and unknown fields, sets defaults, and runs all
+// validation.
 func Admit(ctx context.Context, object *unstructured.Unstructured) (problems []Problem, err error) {
 	all, err := schemas()
 	s, ours := all[object.GetKind()]
 	if err != nil {
 		return nil, err
 	} else if !ours {
-		return []Problem{{Field: "kind", Detail: "must be WorkerDeployment, Connection, ClusterConnection or WorkerResourceTemplate"}}, nil
+		const detail = "must be WorkerDeployment, Connection, ClusterConnection or WorkerResourceTemplate"
+		return []Problem{{Field: "kind", Detail: detail}}, nil
 	}
 	content := object.Object
 	delete(content, "status")
-	unknown := pruning.PruneWithOptions(content, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	unknown := pruning.PruneWithOptions(content, s.structure, true,
+		structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
 	defaulting.PruneNonNullableNullsWithoutDefaults(content, s.structure)
-	malformed, inMetadata := objectmeta.CoerceWithOptions(nil, content, s.structure, true, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	malformed, inMetadata := objectmeta.CoerceWithOptions(nil, content, s.structure, true,
+		objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	for _, path := range append(unknown, inMetadata...) {
 		problems = append(problems, Problem{Field: path, Unknown: true, Detail: "there is no such field"})
 	}
 	defaulting.Default(content, s.structure)
 
-	errs := append(validation.ValidateCustomResource(nil, content, s.values), listtype.ValidateListSetsAndMaps(nil, s.structure, content)...)
+	errs := validation.ValidateCustomResource(nil, content, s.values)
+	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, s.structure, content)...)
 	if malformed != nil {
 		errs = append(errs, malformed)
 	} else if wrong := apivalidation.NameIsDNSSubdomain(object.GetName(), false); len(wrong) > 0 {
 		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), object.GetName(), wrong[0]))
 	}
-	if len(errs) == 0 { // The rules take the types for granted.
+	if len(errs) == 0 { // CEL rules assume that every field has the right type.
 		errs, _ = s.rules.Validate(ctx, nil, s.structure, content, nil, celconfig.RuntimeCELCostBudget)
 	}
 	for _, e := range errs {

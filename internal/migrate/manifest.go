@@ -1,4 +1,4 @@
-// Package migrate moves manifests from the old kinds of temporal.io to the present ones.
+// Package migrate rewrites manifests from the old kinds of temporal.io to the current kinds.
 package migrate
 
 import (
@@ -25,23 +25,23 @@ const (
 	byteOrderMark  = "\uFEFF"
 )
 
-// NewKinds has the present name of each old kind.
+// NewKinds maps each old kind to the kind that replaces it.
 var NewKinds = map[string]string{"TemporalWorkerDeployment": "WorkerDeployment", "TemporalConnection": "Connection"}
 
-// Rewrite returns a YAML or JSON file with the old names replaced, and how many were. It changes
-// those words where they stand, so every other byte stays as it is.
+// Rewrite returns a YAML or JSON file with the old names replaced, and the number of replacements. It edits the
+// text in place, so comments and formatting are kept.
 func Rewrite(file []byte) (rewritten []byte, changes int, err error) {
 	switch {
 	case len(file) > manifest.MaxSize:
-		return nil, 0, errors.New("it is over 16 MiB; split it")
+		return nil, 0, errors.New("the file is over 16 MiB; split it into smaller files")
 	case !utf8.Valid(file) || bytes.Contains(file, []byte{0}):
-		return nil, 0, errors.New("it is not UTF-8; save it as UTF-8")
+		return nil, 0, errors.New("the file is not UTF-8; save it as UTF-8")
 	}
-	text, hasMark := strings.CutPrefix(string(file), byteOrderMark)
-	// This comes first because it refuses aliases that loop or explode.
+	text, hasBOM := strings.CutPrefix(string(file), byteOrderMark)
+	// Decode into values first, because that rejects aliases that are recursive or expand too much.
 	want, err := decodeAll[any](text)
 	if err != nil {
-		return nil, 0, fmt.Errorf("it is not YAML (a chart's templates must be edited by hand): %w", err)
+		return nil, 0, fmt.Errorf("the file is not YAML (a chart's templates must be edited by hand): %w", err)
 	}
 	documents, err := decodeAll[yaml.Node](text)
 	if err != nil {
@@ -56,9 +56,10 @@ func Rewrite(file []byte) (rewritten []byte, changes int, err error) {
 	}
 	text = edits.apply(text)
 	if got, err := decodeAll[any](text); err != nil || !reflect.DeepEqual(got, want) {
-		return nil, 0, errors.New("an old name is shared through an anchor, or is spelt so that replacing it would change more; edit it by hand")
+		return nil, 0, errors.New("an old name is shared through an anchor, or is written in a way that " +
+			"cannot be replaced safely; edit the file by hand")
 	}
-	if hasMark {
+	if hasBOM {
 		text = byteOrderMark + text
 	}
 	return []byte(text), len(edits), nil
@@ -66,8 +67,8 @@ func Rewrite(file []byte) (rewritten []byte, changes int, err error) {
 
 var oldName = regexp.MustCompile(`(?i)^[^#]*\btemporal(workerdeployment|connection)(s|ref)?\b`)
 
-// Leftovers are the lines that still have an old name outside a comment, as the target of a patch or
-// the rule of a role may. Only a person can tell what those mean.
+// Leftovers returns the numbers of the lines that still have an old name outside a comment, for example in the
+// target of a patch or in an RBAC rule. The user must decide whether to change those lines.
 func Leftovers(file []byte) (lines []int) {
 	for i, line := range bytes.Split(file, []byte("\n")) {
 		if oldName.Match(line) {
@@ -89,7 +90,7 @@ func decodeAll[T any](text string) (documents []T, err error) {
 	}
 }
 
-// rename does to a decoded document what the edits must do to its text, which is checked against it.
+// rename replaces the old names in a decoded document. Rewrite compares the edited text with this result.
 func rename(document any) {
 	object, _ := document.(map[string]any)
 	apiVersion, _ := object["apiVersion"].(string)
@@ -110,7 +111,7 @@ func rename(document any) {
 	}
 }
 
-// edits maps each node that is to change to its new text.
+// edits maps each node that must change to its new text.
 type edits map[*yaml.Node]string
 
 func (e edits) find(object *yaml.Node) {
@@ -133,12 +134,12 @@ func (e edits) find(object *yaml.Node) {
 	}
 }
 
-// lineBreaks are those that the parser counts.
+// lineBreaks matches everything that the YAML parser counts as a line break.
 var lineBreaks = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
 
 func (e edits) apply(text string) string {
 	breaks := append([][]int{{0, 0}}, lineBreaks.FindAllStringIndex(text, -1)...)
-	// From the end, so that each position is still the one that the parser saw.
+	// Apply the last edit first, so that the positions of the remaining edits stay valid.
 	for _, node := range slices.SortedFunc(maps.Keys(e), func(a, b *yaml.Node) int {
 		return slices.Compare([]int{b.Line, b.Column}, []int{a.Line, a.Column})
 	}) {
@@ -156,7 +157,8 @@ func (e edits) apply(text string) string {
 	return text
 }
 
-// field finds a key of a mapping, or of one that is merged into it. Both are nil if there is none.
+// field finds a key in a mapping, including keys that are merged in with "<<". Both results are nil if the key
+// is absent.
 func field(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	if mapping = resolve(mapping); mapping.Kind != yaml.MappingNode {
 		return nil, nil
@@ -181,7 +183,7 @@ func field(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	return key, value
 }
 
-// resolve follows an alias, and gives an empty node for none.
+// resolve follows an alias. For nil it returns an empty node.
 func resolve(node *yaml.Node) *yaml.Node {
 	switch {
 	case node == nil:

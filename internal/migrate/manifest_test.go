@@ -14,17 +14,21 @@ import (
 
 func TestMain(m *testing.M) { seeded.Main(m, 300) }
 
-// In these, «» marks what must go, and nothing else may change.
+// In these documents, «» marks the text that Rewrite must replace. Nothing else may change.
 var documents = []string{
 	"",
 	"# Only a comment on the TemporalConnection.\n",
-	"apiVersion: temporal.io/v1alpha1 # TemporalConnection\nkind:   «Temporal»Connection  # kept\nmetadata: {name: TemporalConnection}\n",
+	"apiVersion: temporal.io/v1alpha1 # TemporalConnection\nkind:   «Temporal»Connection  # kept\n" +
+		"metadata: {name: TemporalConnection}\n",
 	"metadata: {name: é世界}\n'kind': \"«Temporal»WorkerDeployment\"\napiVersion: temporal.io/v1alpha1\n",
 	`{"metadata": {"name": "é世界"}, "apiVersion": "temporal.io/v1alpha1", "kind": "«Temporal»Connection"}` + "\n",
 	"apiVersion: example.test/v1\nkind: TemporalConnection\n",
-	"apiVersion: v1\nkind: ConfigMap\ndata:\n  file: |\n    apiVersion: temporal.io/v1alpha1\n    kind: TemporalConnection\n",
-	"apiVersion: temporal.io/v1alpha1\nkind: WorkerResourceTemplate\nspec:\n  «temporalW»orkerDeploymentRef: {name: orders}\n",
-	"apiVersion: v1\nkind: List\nitems:\n- &base\n  apiVersion: temporal.io/v1alpha1\n  kind: «Temporal»Connection\n- <<: *base\n  metadata: {name: b}\n",
+	"apiVersion: v1\nkind: ConfigMap\ndata:\n  file: |\n" +
+		"    apiVersion: temporal.io/v1alpha1\n    kind: TemporalConnection\n",
+	"apiVersion: temporal.io/v1alpha1\nkind: WorkerResourceTemplate\n" +
+		"spec:\n  «temporalW»orkerDeploymentRef: {name: orders}\n",
+	"apiVersion: v1\nkind: List\nitems:\n- &base\n  apiVersion: temporal.io/v1alpha1\n  kind: «Temporal»Connection\n" +
+		"- <<: *base\n  metadata: {name: b}\n",
 	"- not an object\n",
 }
 
@@ -33,7 +37,9 @@ func TestOnlyTheOldNamesChangeHoweverTheFileWasSaved(t *testing.T) {
 	after := strings.NewReplacer("«Temporal»", "", "«temporalW»", "w")
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(documents), 0, 6).Draw(t, "documents"), "---\n")
-		text = rapid.SampledFrom([]string{"", "\uFEFF"}).Draw(t, "mark") + strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "newline"))
+		bom := rapid.SampledFrom([]string{"", "\uFEFF"}).Draw(t, "mark")
+		newline := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "newline")
+		text = bom + strings.ReplaceAll(text, "\n", newline)
 		got, changes, err := migrate.Rewrite([]byte(before.Replace(text)))
 		if err != nil || string(got) != after.Replace(text) || changes != strings.Count(text, "«") {
 			t.Fatalf("%d changes (%v):\n%s", changes, err, got)
@@ -44,7 +50,7 @@ func TestOnlyTheOldNamesChangeHoweverTheFileWasSaved(t *testing.T) {
 	})
 }
 
-func TestWhatCannotBeRewrittenSafelyIsRefusedByName(t *testing.T) {
+func TestRewriteExplainsWhyAFileIsRejected(t *testing.T) {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 12; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))

@@ -8,10 +8,11 @@ import (
 	"testing"
 )
 
-// Main runs the tests with a fixed seed and so many checks of each property. The flags -rapid.seed
-// and -rapid.checks still win; a seed of 0 is a random one.
+// Main runs the tests with a fixed seed and the given number of checks for each property. The flags -rapid.seed
+// and -rapid.checks override these values. A seed of 0 selects a random seed.
 func Main(m *testing.M, checks int) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(checks), "rapid.nofailfile": "true"} {
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(checks), "rapid.nofailfile": "true"}
+	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 )
 
-// BuildID names a version. Those that we compute are valid label values.
+// BuildID identifies a version. A computed build ID is always a valid label value.
 type BuildID string
 
-// ComputeBuildID returns the usual build ID of these groups: the image's tag and a short hash. The
-// groups must be sorted by name.
+// ComputeBuildID returns the default build ID for these groups: the image's tag and a short hash. The groups
+// must be sorted by name.
 func ComputeBuildID(groups []Group) BuildID {
 	if groups[0].Name != "" {
 		return AlternateBuildID(groups)
@@ -24,29 +24,29 @@ func ComputeBuildID(groups []Group) BuildID {
 	template := &groups[0].Spec.Template
 	hash := fnv.New32a()
 	hash.Write(asJSON(template))
-	return joinBuildID(cut(imageLabel(template), 58), rand.SafeEncodeString(fmt.Sprintf("%04d", hash.Sum32()%10000)))
+	return joinBuildID(truncate(imageLabel(template), 58), rand.SafeEncodeString(fmt.Sprintf("%04d", hash.Sum32()%10000)))
 }
 
-// AlternateBuildID is the build ID to use where another template has the usual one. Four digits
-// collide sooner than one would think: among 120 templates with one tag, more often than not.
-// Named groups always get this long form.
+// AlternateBuildID returns the build ID to use when another template already has the default one. The default
+// hash has only four digits, so a collision is more likely than not among 120 templates with the same tag. Named
+// groups always get this longer form.
 func AlternateBuildID(groups []Group) BuildID {
 	template := &groups[0].Spec.Template
 	hash := TemplateHash(template)
 	if groups[0].Name != "" {
 		var members []string
-		for _, group := range groups { // A group's name needs no escapes.
+		for _, group := range groups { // A group name is a DNS label, so it needs no JSON escaping.
 			members = append(members, fmt.Sprintf(`{"name":%q,"template":%s}`, group.Name, asJSON(&group.Spec.Template)))
 		}
 		hash = digest("[" + strings.Join(members, ",") + "]")
 	}
-	return joinBuildID(cut(imageLabel(template), 52), cut(hash, 10))
+	return joinBuildID(truncate(imageLabel(template), 52), truncate(hash, 10))
 }
 
-// TemplateHash identifies a pod template as its user wrote it.
+// TemplateHash returns the hash of a pod template as the user wrote it.
 func TemplateHash(template *corev1.PodTemplateSpec) string { return digest(string(asJSON(template))) }
 
-// Image is the image of a template's first container.
+// Image returns the image of a template's first container.
 func Image(template *corev1.PodTemplateSpec) string {
 	if len(template.Spec.Containers) == 0 {
 		return ""
@@ -70,10 +70,10 @@ func imageLabel(template *corev1.PodTemplateSpec) string {
 	return ""
 }
 
-var outsideBuildID = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+var invalidBuildIDChars = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 func joinBuildID(prefix, suffix string) BuildID {
-	return BuildID(strings.Trim(outsideBuildID.ReplaceAllString(prefix+"-"+suffix, "-"), "-._"))
+	return BuildID(strings.Trim(invalidBuildIDChars.ReplaceAllString(prefix+"-"+suffix, "-"), "-._"))
 }
 
 func asJSON(template *corev1.PodTemplateSpec) []byte {

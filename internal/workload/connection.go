@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
-// The variables are those that the Temporal SDKs' environment configuration reads.
+// These are the environment variables that the envconfig packages of the Temporal SDKs read.
 const (
 	envAddress    = "TEMPORAL_ADDRESS"
 	envNamespace  = "TEMPORAL_NAMESPACE"
@@ -28,7 +28,7 @@ var (
 	securityVariables = []string{envServerName, envTLS, envKeyPath, envCertPath, envAPIKey, envCAPath}
 
 	certificateMount = corev1.VolumeMount{Name: "temporal-tls", MountPath: "/etc/temporal/tls"}
-	authorityMount   = corev1.VolumeMount{Name: "temporal-tls-ca", MountPath: "/etc/temporal/tls-ca"}
+	caMount          = corev1.VolumeMount{Name: "temporal-tls-ca", MountPath: "/etc/temporal/tls-ca"}
 )
 
 // injection is what a Connection adds to a pod template.
@@ -58,8 +58,8 @@ func (w Worker) injection(build BuildID, connection v1alpha1.ConnectionSpec) inj
 	}
 	if tls := connection.TLS; tls != nil && tls.CACertSecretRef != nil {
 		in.set(envTLS, "true")
-		in.set(envCAPath, authorityMount.MountPath+"/ca.crt")
-		in.mount(authorityMount, tls.CACertSecretRef.Name)
+		in.set(envCAPath, caMount.MountPath+"/ca.crt")
+		in.mount(caMount, tls.CACertSecretRef.Name)
 	}
 	return in
 }
@@ -75,7 +75,8 @@ func (in *injection) mount(mount corev1.VolumeMount, secret string) {
 	})
 }
 
-// connect appends our variables even after a user's of the same name: the last one wins.
+// connect adds the Connection's variables and volumes to a template. It appends a variable even if the user has
+// set one of the same name, because Kubernetes uses the last value.
 func (w Worker) connect(template *corev1.PodTemplateSpec, build BuildID, connection v1alpha1.ConnectionSpec) {
 	in := w.injection(build, connection)
 	for i := range template.Spec.Containers {
@@ -87,22 +88,26 @@ func (w Worker) connect(template *corev1.PodTemplateSpec, build BuildID, connect
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationConnectionHash, connectionHash(connection))
 }
 
-// Reconnect moves a live template to another connection. It replaces only what we injected, so a
-// person's fix and a webhook's sidecar stay as they are.
+// Reconnect updates the template of an existing Deployment to use another connection. It replaces only what
+// Rollcall injected, so manual edits and sidecars that a webhook added are kept.
 func (w Worker) Reconnect(template *corev1.PodTemplateSpec, build BuildID, connection v1alpha1.ConnectionSpec) {
 	in := w.injection(build, connection)
 	for i := range template.Spec.Containers {
 		container := &template.Spec.Containers[i]
-		start, end, found := injectedSpan(container.Env)
+		start, end, found := injectedRange(container.Env)
 		if !found {
 			continue
 		}
-		for variable, mount := range map[string]corev1.VolumeMount{envCertPath: certificateMount, envCAPath: authorityMount} {
+		for variable, mount := range map[string]corev1.VolumeMount{envCertPath: certificateMount, envCAPath: caMount} {
 			if findVariable(container.Env[start:end], variable) == nil {
 				continue
 			}
-			container.VolumeMounts = slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == mount.Name })
-			template.Spec.Volumes = slices.DeleteFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+			container.VolumeMounts = slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool {
+				return m.Name == mount.Name
+			})
+			template.Spec.Volumes = slices.DeleteFunc(template.Spec.Volumes, func(v corev1.Volume) bool {
+				return v.Name == mount.Name
+			})
 		}
 		container.Env = slices.Replace(container.Env, start, end, in.env...)
 		container.VolumeMounts = append(container.VolumeMounts, in.mounts...)
@@ -111,14 +116,15 @@ func (w Worker) Reconnect(template *corev1.PodTemplateSpec, build BuildID, conne
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationConnectionHash, connectionHash(connection))
 }
 
-// Connected reports whether a live template was rendered for this connection.
+// Connected reports whether the template of an existing Deployment was rendered for this connection.
 func Connected(template *corev1.PodTemplateSpec, connection v1alpha1.ConnectionSpec) bool {
 	if template.Annotations[AnnotationConnectionHash] != connectionHash(connection) {
 		return false
 	}
-	// The hash covers a Secret's name, but neither its role nor the key that is read from it.
+	// The hash includes the name of a Secret, but not whether the Secret holds a certificate or an API key, nor
+	// which key is read from it. Compare those separately.
 	for _, container := range template.Spec.Containers {
-		start, end, found := injectedSpan(container.Env)
+		start, end, found := injectedRange(container.Env)
 		if !found {
 			continue
 		}
@@ -136,8 +142,9 @@ func Connected(template *corev1.PodTemplateSpec, connection v1alpha1.ConnectionS
 	return true
 }
 
-// injectedSpan finds the last run of variables that has the shape of ours.
-func injectedSpan(env []corev1.EnvVar) (start, end int, found bool) {
+// injectedRange finds the variables that Rollcall injected: the last sequence of identityVariables, and any
+// securityVariables that directly follow it.
+func injectedRange(env []corev1.EnvVar) (start, end int, found bool) {
 	named := func(v corev1.EnvVar, name string) bool { return v.Name == name }
 	for end = len(env); end >= len(identityVariables); end-- {
 		start = end - len(identityVariables)

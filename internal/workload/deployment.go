@@ -17,11 +17,11 @@ type GroupName string
 // Group is a set of identical pods. Every version has one Deployment for each of its groups.
 type Group struct {
 	Name GroupName
-	// Spec has no selector, and its template is the user's own.
+	// Spec has no selector, and its template is exactly as the user wrote it.
 	Spec appsv1.DeploymentSpec
 	// DrainingReplicas, if set, replaces Spec.Replicas in a version that gets no new workflows.
 	DrainingReplicas *int32
-	// Labels are for the Deployment itself.
+	// Labels are set on the Deployment, and not on its pods.
 	Labels map[string]string
 }
 
@@ -49,16 +49,16 @@ func (w Worker) Render(build BuildID, group Group, connection v1alpha1.Connectio
 	}
 }
 
-// OwnerReference makes w the controller of a child.
+// OwnerReference returns the controller reference to set on an object that w owns.
 func (w Worker) OwnerReference() metav1.OwnerReference {
 	owner := &metav1.ObjectMeta{Name: w.Name, UID: w.UID}
 	return *metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("WorkerDeployment"))
 }
 
-// Sanitize is what it takes to create a Deployment again, but for its owner and its replicas. It
-// shares memory with the original.
+// Sanitize returns the fields that are needed to create a Deployment again, except for the owner and the replica
+// count. The result shares memory with the original.
 func Sanitize(deployment *appsv1.Deployment) *appsv1.Deployment {
-	essence := &appsv1.Deployment{
+	sanitized := &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   deployment.Namespace,
 			Name:        deployment.Name,
@@ -67,9 +67,9 @@ func Sanitize(deployment *appsv1.Deployment) *appsv1.Deployment {
 		},
 		Spec: deployment.Spec,
 	}
-	essence.Spec.Replicas = nil
-	delete(essence.Annotations, "deployment.kubernetes.io/revision")
-	delete(essence.Annotations, corev1.LastAppliedConfigAnnotation)
-	delete(essence.Annotations, AnnotationRecord)
-	return essence
+	sanitized.Spec.Replicas = nil
+	delete(sanitized.Annotations, "deployment.kubernetes.io/revision")
+	delete(sanitized.Annotations, corev1.LastAppliedConfigAnnotation)
+	delete(sanitized.Annotations, AnnotationRecord)
+	return sanitized
 }

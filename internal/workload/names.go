@@ -1,7 +1,7 @@
 // Package workload computes build IDs and names, and renders the children of a WorkerDeployment.
 //
-// It is pure. Everything in it is a compatibility contract: a different hash or name for the same
-// manifest would restart a fleet. testdata/vectors holds the expected results.
+// The package does no I/O. All of its results are a compatibility contract: a different hash or name for the
+// same manifest would restart every worker pod. testdata/vectors holds the expected results.
 package workload
 
 import (
@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// The labels and annotations on what a WorkerDeployment creates.
+// The labels and annotations on the objects that a WorkerDeployment creates.
 const (
 	LabelName                = "temporal.io/deployment-name"
 	LabelBuildID             = "temporal.io/build-id"
@@ -26,19 +26,21 @@ const (
 	AnnotationConnectionHash = "temporal.io/connection-spec-hash"
 )
 
-// AnnotationRecord holds what is remembered about a version. It is on the version's ControllerRevision, or
-// on its Deployments while they have no WorkerDeployment.
+// AnnotationRecord holds the controller's stored state for a version. The annotation is on the version's
+// ControllerRevision, or on the version's Deployments while no WorkerDeployment owns them.
 const AnnotationRecord = "rollcall.dev/record"
 
-// BuildOf is the version that a child belongs to.
-func BuildOf(child metav1.Object) BuildID { return BuildID(identityOf(child)[LabelBuildID]) }
+// BuildOf returns the build ID of the version that a child object belongs to.
+func BuildOf(child metav1.Object) BuildID { return BuildID(identityLabels(child)[LabelBuildID]) }
 
-// GroupOf is the group that a child belongs to.
-func GroupOf(child metav1.Object) GroupName { return GroupName(identityOf(child)[LabelGroup]) }
+// GroupOf returns the worker group that a child object belongs to.
+func GroupOf(child metav1.Object) GroupName { return GroupName(identityLabels(child)[LabelGroup]) }
 
-// identityOf goes by a Deployment's selector, which nobody can change, and by the labels of all else.
-func identityOf(child metav1.Object) map[string]string {
-	if deployment, ok := child.(*appsv1.Deployment); ok && deployment.Spec.Selector != nil && deployment.Spec.Selector.MatchLabels[LabelBuildID] != "" {
+// identityLabels returns the labels that identify a child object. For a Deployment it prefers the selector,
+// because a selector is immutable and labels are not.
+func identityLabels(child metav1.Object) map[string]string {
+	deployment, ok := child.(*appsv1.Deployment)
+	if ok && deployment.Spec.Selector != nil && deployment.Spec.Selector.MatchLabels[LabelBuildID] != "" {
 		return deployment.Spec.Selector.MatchLabels
 	}
 	return child.GetLabels()
@@ -60,7 +62,7 @@ func (w Worker) Labels() map[string]string {
 	return map[string]string{LabelName: dnsLabel(w.Name)}
 }
 
-// Selector selects the pods of one group of one version; with no group, of the whole version.
+// Selector selects the pods of one group of one version. If group is empty, it selects all pods of the version.
 func (w Worker) Selector(build BuildID, group GroupName) map[string]string {
 	selector := w.Labels()
 	selector[LabelBuildID] = string(build)
@@ -70,27 +72,28 @@ func (w Worker) Selector(build BuildID, group GroupName) map[string]string {
 	return selector
 }
 
-// DeploymentName is the usual name of a group's Deployment.
+// DeploymentName returns the default name of a group's Deployment.
 func (w Worker) DeploymentName(build BuildID, group GroupName) string {
 	if group != "" {
 		return hashedName(fmt.Sprintf("%s-%s-%s", w.Name, group, build), fmt.Sprintf("%s/%s/%s", w.Name, group, build))
 	}
 	name := w.Name + "-" + string(build)
 	if len(name) > 47 {
-		name = cut(w.Name, 10) + "-" + cut(string(build), 10) + "-" + cut(digest(name), 10)
+		name = truncate(w.Name, 10) + "-" + truncate(string(build), 10) + "-" + truncate(digest(name), 10)
 	}
 	return dnsLabel(name)
 }
 
-// AlternateDeploymentName is the name to use where another Deployment has the usual one, as the
-// build IDs 2.4.0 and 2-4-0 would cause.
+// AlternateDeploymentName returns the name to use when another Deployment already has the default name. For
+// example, the build IDs 2.4.0 and 2-4-0 give the same default name.
 func (w Worker) AlternateDeploymentName(build BuildID, group GroupName) string {
 	return hashedName(w.Name+"-"+string(build), fmt.Sprintf("%s/%s/%s/alternate", w.Name, group, build))
 }
 
-// CopyName is the name of a template's copy for one group of one version.
+// CopyName returns the name of the resource that a WorkerResourceTemplate renders for one group of one version.
 func (w Worker) CopyName(template string, build BuildID, group GroupName) string {
-	parts := slices.DeleteFunc([]string{w.Name, template, string(group), string(build)}, func(part string) bool { return part == "" })
+	parts := []string{w.Name, template, string(group), string(build)}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	return hashedName(strings.Join(parts, "-"), strings.Join(parts, ""))
 }
 
@@ -105,16 +108,16 @@ func (w Worker) GateID(build BuildID, queue string) string {
 }
 
 func hashedName(readable, unique string) string {
-	return strings.TrimRight(cut(dnsLabel(readable), 38), "-") + "-" + cut(digest(unique), 8)
+	return strings.TrimRight(truncate(dnsLabel(readable), 38), "-") + "-" + truncate(digest(unique), 8)
 }
 
-var outsideDNSLabel = regexp.MustCompile(`[^A-Za-z0-9-]+`)
+var invalidDNSLabelChars = regexp.MustCompile(`[^A-Za-z0-9-]+`)
 
 func dnsLabel(s string) string {
 	if strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
-		return s // That is nearly always so, and this is asked for each child in each pass.
+		return s // Skip the regexp in the common case: this runs for every child in every reconcile.
 	}
-	return strings.ToLower(outsideDNSLabel.ReplaceAllString(s, "-"))
+	return strings.ToLower(invalidDNSLabelChars.ReplaceAllString(s, "-"))
 }
 
 func digest(s string) string {
@@ -122,4 +125,4 @@ func digest(s string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func cut(s string, length int) string { return s[:min(len(s), length)] }
+func truncate(s string, length int) string { return s[:min(len(s), length)] }

@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-func TestWhoseADeploymentIs(t *testing.T) {
+func TestRelationToDeployment(t *testing.T) {
 	ours := workload.Worker{Namespace: "shop", Name: "orders", UID: "now", TemporalNamespace: "default"}
 	of := func(change func(*workload.Worker)) *appsv1.Deployment {
 		worker := ours
@@ -22,7 +22,12 @@ func TestWhoseADeploymentIs(t *testing.T) {
 	}
 	same, earlier := func(*workload.Worker) {}, func(w *workload.Worker) { w.UID = "before" }
 	elsewhere := func(w *workload.Worker) { w.UID, w.TemporalNamespace = "before", "other" }
+	restored := func(w *workload.Worker) { w.Namespace = "staging" }
 	asIs, orphaned := func(*appsv1.Deployment) {}, func(d *appsv1.Deployment) { d.OwnerReferences = nil }
+	oldKind := func(d *appsv1.Deployment) { d.OwnerReferences[0].Kind = workload.OldKind }
+	otherKind := func(d *appsv1.Deployment) { d.OwnerReferences[0].Kind = "Rollout" }
+	onlyLabels := func(d *appsv1.Deployment) { d.OwnerReferences, d.Spec.Template = nil, corev1.PodTemplateSpec{} }
+	ourLabels := func(d *appsv1.Deployment) { d.Labels = ours.Selector("v1", "") }
 	for name, c := range map[string]struct {
 		of   func(*workload.Worker)
 		edit func(*appsv1.Deployment)
@@ -31,13 +36,13 @@ func TestWhoseADeploymentIs(t *testing.T) {
 		"our own":                          {same, asIs, workload.Managed},
 		"our own, without its labels":      {same, func(d *appsv1.Deployment) { d.Labels = nil }, workload.Managed},
 		"an earlier object's":              {earlier, asIs, workload.Managed},
-		"one of the old kind's":            {earlier, func(d *appsv1.Deployment) { d.OwnerReferences[0].Kind = workload.OldKind }, workload.Managed},
+		"one of the old kind's":            {earlier, oldKind, workload.Managed},
 		"an orphan":                        {earlier, orphaned, workload.Managed},
-		"one that has only our labels":     {same, func(d *appsv1.Deployment) { d.OwnerReferences, d.Spec.Template = nil, corev1.PodTemplateSpec{} }, workload.Unrelated},
-		"another controller's":             {earlier, func(d *appsv1.Deployment) { d.OwnerReferences[0].Kind = "Rollout" }, workload.Unrelated},
-		"another worker's, with our label": {func(w *workload.Worker) { w.Name = "mail" }, func(d *appsv1.Deployment) { d.Labels = ours.Selector("v1", "") }, workload.Unrelated},
+		"one that has only our labels":     {same, onlyLabels, workload.Unrelated},
+		"another controller's":             {earlier, otherKind, workload.Unrelated},
+		"another worker's, with our label": {func(w *workload.Worker) { w.Name = "mail" }, ourLabels, workload.Unrelated},
 		"of another Temporal namespace":    {elsewhere, orphaned, workload.Unmanaged},
-		"restored from another namespace":  {func(w *workload.Worker) { w.Namespace = "staging" }, orphaned, workload.Unmanaged},
+		"restored from another namespace":  {restored, orphaned, workload.Unmanaged},
 	} {
 		deployment := of(c.of)
 		if c.edit(deployment); ours.RelationTo(deployment) != c.want {
@@ -63,7 +68,8 @@ containers:
   - {name: C, value: plain}`), &pod); err != nil {
 		t.Fatal(err)
 	}
-	const want = `[ConfigMap "files" key "one" of ConfigMap "files" Secret "all" key "password" of Secret "database" Secret "projected"]`
+	const want = `[ConfigMap "files" key "one" of ConfigMap "files" Secret "all" ` +
+		`key "password" of Secret "database" Secret "projected"]`
 	if got := fmt.Sprint(workload.RequiredSources(&pod)); got != want {
 		t.Errorf("got %s", got)
 	}

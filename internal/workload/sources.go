@@ -22,11 +22,11 @@ const (
 type Source struct {
 	Kind      SourceKind
 	Name, Key string
-	// Volume is set where pods mount it.
+	// Volume is true if pods mount the source as a volume.
 	Volume bool
 }
 
-// Object is the source without its key and its use.
+// Object returns the whole ConfigMap or Secret: the source without Key and Volume.
 func (s Source) Object() Source { return Source{Kind: s.Kind, Name: s.Name} }
 
 func (s Source) String() string {
@@ -36,7 +36,7 @@ func (s Source) String() string {
 	return fmt.Sprintf("key %.253q of %s", s.Key, s.Object())
 }
 
-// RequiredSources are those without which a pod cannot start, sorted.
+// RequiredSources returns, sorted, the ConfigMaps, Secrets and keys without which a pod cannot start.
 func RequiredSources(pod *corev1.PodSpec) []Source {
 	var all sourceList
 	for _, volume := range pod.Volumes {

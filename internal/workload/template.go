@@ -16,13 +16,14 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
-// AnnotationAppliedHash, on a template's copy, identifies what was applied.
+// AnnotationAppliedHash is set on each resource that is rendered from a template. It holds the hash of the
+// rendered content.
 const AnnotationAppliedHash = "rollcall.dev/applied-hash"
 
-// object is part of a template. A template may be of any kind, so it has no other type.
+// object is a JSON object inside a template. A template may be of any kind, so no Go struct can describe it.
 type object = map[string]any
 
-// Place is the Deployment that a copy is for.
+// Place identifies the Deployment that a template is rendered for.
 type Place struct {
 	Worker     Worker
 	Build      BuildID
@@ -33,17 +34,20 @@ type Place struct {
 // Resource is a template, rendered for one Deployment.
 type Resource struct {
 	*unstructured.Unstructured
-	// Scales is whether it has a scale target, as an autoscaler does.
+	// Scales is true if the resource has a scale target, as an autoscaler does.
 	Scales bool
 }
 
-// WorkerOf is the name of a template's WorkerDeployment, in either spelling of the reference.
+// WorkerOf returns the name of a template's WorkerDeployment, from workerDeploymentRef or from the older
+// temporalWorkerDeploymentRef.
 func WorkerOf(template *v1alpha1.WorkerResourceTemplate) string {
-	return cmp.Or(template.Spec.WorkerDeploymentRef, template.Spec.TemporalWorkerDeploymentRef, &v1alpha1.WorkerDeploymentReference{}).Name
+	spec := &template.Spec
+	return cmp.Or(spec.WorkerDeploymentRef, spec.TemporalWorkerDeploymentRef, &v1alpha1.WorkerDeploymentReference{}).Name
 }
 
-// RenderResource fills a template in. Its error names each field that is ours to set, and that the
-// template sets itself. With shortLabels, metric labels and tokens lose their "temporal_".
+// RenderResource renders a template for one Deployment. If the template sets fields that Rollcall must fill in,
+// the error names each of them. With shortLabels, the names of metric labels and tokens have no "temporal_"
+// prefix.
 func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shortLabels bool) (Resource, error) {
 	rendered := &unstructured.Unstructured{}
 	if err := rendered.UnmarshalJSON(template.Spec.Template.Raw); err != nil {
@@ -61,26 +65,29 @@ func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shor
 		f.metricLabels[key], f.tokens = value, append(f.tokens, "{{"+key+"}}", value)
 	}
 	if rendered.GetName()+rendered.GetGenerateName()+rendered.GetNamespace() != "" {
-		f.preset = append(f.preset, "metadata.name and metadata.namespace")
+		f.conflicts = append(f.conflicts, "metadata.name and metadata.namespace")
 	}
 	replaceStrings(rendered.Object, strings.NewReplacer(f.tokens...))
 	f.fill(child(rendered.Object, "spec"))
-	if slices.Sort(f.preset); len(f.preset) > 0 {
-		return Resource{}, fmt.Errorf("spec.template sets what is filled in for each version; leave these empty: %s", strings.Join(slices.Compact(f.preset), ", "))
+	if slices.Sort(f.conflicts); len(f.conflicts) > 0 {
+		return Resource{}, fmt.Errorf("spec.template sets what is filled in for each version; leave these empty: %s",
+			strings.Join(slices.Compact(f.conflicts), ", "))
 	}
 
-	own, annotations := rendered.GetLabels(), rendered.GetAnnotations()
+	userLabels, annotations := rendered.GetLabels(), rendered.GetAnnotations()
 	delete(rendered.Object, "metadata")
 	delete(rendered.Object, "status")
 	rendered.SetNamespace(place.Worker.Namespace)
 	rendered.SetName(place.Worker.CopyName(template.Name, place.Build, place.Group))
-	rendered.SetLabels(labels.Merge(own, place.Worker.Selector(place.Build, place.Group)))
+	rendered.SetLabels(labels.Merge(userLabels, place.Worker.Selector(place.Build, place.Group)))
 	rendered.SetAnnotations(annotations)
 	rendered.SetOwnerReferences([]metav1.OwnerReference{{
-		APIVersion: v1alpha1.GroupVersion.String(), Kind: "WorkerResourceTemplate", Name: template.Name, UID: template.UID, Controller: new(true),
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: "WorkerResourceTemplate",
+		Name: template.Name, UID: template.UID, Controller: new(true),
 	}})
 	content, err := json.Marshal(rendered.Object)
-	rendered.SetAnnotations(labels.Merge(annotations, map[string]string{AnnotationAppliedHash: cut(digest(string(content)), 16)}))
+	hash := truncate(digest(string(content)), 16)
+	rendered.SetAnnotations(labels.Merge(annotations, map[string]string{AnnotationAppliedHash: hash}))
 	return Resource{rendered, f.scales}, err
 }
 
@@ -89,15 +96,15 @@ type filler struct {
 	metricLabels map[string]string
 	tokens       []string
 
-	scales bool
-	preset []string
+	scales    bool
+	conflicts []string
 }
 
 func (f *filler) fill(spec object) {
 	f.fillScaleTargets(spec)
 	f.fillTarget(spec, "targetRef")
 	if matchLabels := child(spec, "selector", "matchLabels"); len(matchLabels) > 0 {
-		f.preset = append(f.preset, "spec.selector.matchLabels")
+		f.conflicts = append(f.conflicts, "spec.selector.matchLabels")
 	} else if matchLabels != nil {
 		for key, value := range f.Worker.Selector(f.Build, f.Group) {
 			matchLabels[key] = value
@@ -112,7 +119,9 @@ func (f *filler) fill(spec object) {
 	}
 	for _, trigger := range children(spec, "triggers") {
 		for key, value := range map[string]string{
-			"workerDeploymentName": f.Worker.TemporalName(), "workerDeploymentBuildId": string(f.Build), "namespace": f.Worker.TemporalNamespace,
+			"workerDeploymentName":    f.Worker.TemporalName(),
+			"workerDeploymentBuildId": string(f.Build),
+			"namespace":               f.Worker.TemporalNamespace,
 		} {
 			if metadata := child(trigger, "metadata"); trigger["type"] == "temporal" && metadata[key] != nil {
 				f.fillText(metadata, key, value, "the trigger's ")
@@ -121,11 +130,11 @@ func (f *filler) fill(spec object) {
 	}
 }
 
-// fillText accepts a value that is right already, as one made from a token is. An empty value is
-// one that is not known yet.
+// fillText sets a key, and records a conflict if the template gave the key another value. An equal value, such
+// as one that came from a token, is no conflict. An empty value means that the value is not known yet.
 func (f *filler) fillText(in object, key, value, what string) {
 	if was := in[key]; was != nil && was != "" && was != value && value != "" {
-		f.preset = append(f.preset, what+key)
+		f.conflicts = append(f.conflicts, what+key)
 	}
 	in[key] = value
 }
@@ -146,7 +155,7 @@ func (f *filler) fillScaleTargets(node any) {
 
 func (f *filler) fillTarget(in object, key string) {
 	if target := child(in, key); len(target) > 0 {
-		f.preset = append(f.preset, key)
+		f.conflicts = append(f.conflicts, key)
 	} else if target != nil {
 		maps.Copy(target, object{"apiVersion": "apps/v1", "kind": "Deployment", "name": f.Deployment})
 		f.scales = true
@@ -169,7 +178,7 @@ func replaceStrings(node any, replacer *strings.Replacer) any {
 	return node
 }
 
-// child is nil unless each step of the path is an object.
+// child returns the nested object at path, or nil if any element of the path is not an object.
 func child(in object, path ...string) object {
 	for _, key := range path {
 		in, _ = in[key].(object)
