@@ -1,4 +1,5 @@
-// Package cli holds the commands that people type. They need a kubeconfig, and never call Temporal.
+// Package cli implements the rollcall command line. The commands need only a kubeconfig, and never call
+// Temporal.
 package cli
 
 import (
@@ -14,23 +15,25 @@ import (
 	"github.com/rollcall/rollcall/internal/release"
 )
 
-// The exit codes, beside 0.
+// The exit codes other than 0.
 const (
 	exitFailed  = 1
 	exitUsage   = 2
 	exitTimeout = 3
 )
 
-// exit is an error with its own code. Any other is one of usage or access.
+// exit is an error with an exit code. Any other error is treated as a usage or access error, and gives
+// exitUsage.
 type exit struct {
 	code int
-	// error is nil if all has been said.
+	// error is nil if the command has already printed the failure.
 	error
 }
 
 func (e exit) Error() string { return fmt.Sprint(e.error) }
 
-// Failed marks an error as an outcome, and not as a mistake in the command or a lack of access.
+// Failed gives an error the exit code 1, which means that the operation failed. Errors without it count as usage
+// or access errors.
 func Failed(err error) error {
 	if err == nil {
 		return nil
@@ -38,7 +41,7 @@ func Failed(err error) error {
 	return exit{exitFailed, err}
 }
 
-// NewRoot returns all commands, with the controller's among them.
+// NewRoot returns the root command with all subcommands, including the given controller command.
 func NewRoot(controller *cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rollcall",
@@ -52,7 +55,10 @@ func NewRoot(controller *cobra.Command) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"See:", []*cobra.Command{listCommand(kube), getCommand(kube), statusCommand(kube), whyCommand(kube), historyCommand(kube), logsCommand(kube), planCommand(kube)}},
+		{"See:", []*cobra.Command{
+			listCommand(kube), getCommand(kube), statusCommand(kube), whyCommand(kube),
+			historyCommand(kube), logsCommand(kube), planCommand(kube),
+		}},
 		{"Steer:", append(steeringCommands(kube), restartCommand(kube))},
 		{"Install:", []*cobra.Command{doctorCommand(kube), migrateCommand(kube)}},
 	} {
@@ -71,8 +77,8 @@ func NewRoot(controller *cobra.Command) *cobra.Command {
 	return root
 }
 
-// Execute runs a command line, and returns the exit code. The program's own name says whether kubectl
-// runs it as a plugin, or asks it to complete a word.
+// Execute runs a command line, and returns the exit code. The program name tells whether kubectl runs the binary
+// as a plugin (kubectl-rollcall) or for shell completion (kubectl_complete-rollcall).
 func Execute(ctx context.Context, root *cobra.Command, program string, args []string) int {
 	if strings.HasPrefix(program, "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)

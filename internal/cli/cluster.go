@@ -30,7 +30,7 @@ import (
 
 type kubeFlags = *genericclioptions.ConfigFlags
 
-// addConnectionFlags adds all of kubectl's, and shows the usual ones.
+// addConnectionFlags adds all of kubectl's connection flags, and hides the rarely used ones from the help.
 func addConnectionFlags(command *cobra.Command, kube kubeFlags) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	kube.AddFlags(flags)
@@ -40,7 +40,7 @@ func addConnectionFlags(command *cobra.Command, kube kubeFlags) {
 	command.Flags().AddFlagSet(flags)
 }
 
-// cluster is the user's own way to Kubernetes.
+// cluster is a Kubernetes client with the user's credentials and namespace.
 type cluster struct {
 	client.WithWatch
 	config    *rest.Config
@@ -56,7 +56,9 @@ func connect(kube kubeFlags) (*cluster, error) {
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	c, scheme := &cluster{config: config}, runtime.NewScheme()
 	c.namespace, _, err = kube.ToRawKubeConfigLoader().Namespace()
-	if err := errors.Join(err, clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), rollcallv1alpha1.AddToScheme(scheme)); err != nil {
+	err = errors.Join(err,
+		clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), rollcallv1alpha1.AddToScheme(scheme))
+	if err != nil {
 		return nil, err
 	}
 	c.WithWatch, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: "rollcall-cli"})
@@ -77,11 +79,12 @@ func listOf(kind string) *unstructured.UnstructuredList {
 	return list
 }
 
-// workerOf does without the parts of a spec that cannot be read. The status then says so.
+// workerOf converts an object, and skips the parts of the spec that cannot be decoded. The controller reports
+// those parts in the status.
 func workerOf(object *unstructured.Unstructured) view.Worker {
 	typed, rest := &v1alpha1.WorkerDeployment{}, maps.Clone(object.Object)
 	delete(rest, "spec")
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(rest, typed) // Only we write a status.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(rest, typed) // Only the controller writes a status.
 	spec, _ := json.Marshal(object.Object["spec"])                         // It was decoded from JSON.
 	typed.Spec, _ = rollout.DecodeSpec(spec)
 	return view.Worker{WorkerDeployment: typed}
@@ -91,22 +94,24 @@ func (c *cluster) worker(ctx context.Context, name string) (view.Worker, error) 
 	object := objectOf(workerKind)
 	err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, object)
 	if apierrors.IsNotFound(err) {
-		err = missing{fmt.Errorf("there is no WorkerDeployment %q in the namespace %q%s", name, c.namespace, c.suggest(ctx, name))}
+		hint := c.suggest(ctx, name)
+		err = missing{fmt.Errorf("there is no WorkerDeployment %q in the namespace %q%s", name, c.namespace, hint)}
 	}
 	return workerOf(object), explained(err)
 }
 
-// missing is an object that does not exist.
+// missing is the error for an object that does not exist.
 type missing struct{ error }
 
 func explained(err error) error {
 	if meta.IsNoMatchError(err) {
-		return errors.New(`this cluster has no WorkerDeployments; "rollcall doctor" checks the installation`)
+		return errors.New(`the WorkerDeployment CRD is not installed; run "rollcall doctor" to check the installation`)
 	}
 	return err
 }
 
-// addPodsAndController adds the pods, and whether any controller is at work. The user may be allowed neither.
+// addPodsAndController adds the worker's pods, and whether a controller serves the worker. If the user may not
+// read one of these, it adds a note instead of failing.
 func (c *cluster) addPodsAndController(ctx context.Context, w view.Worker) view.Worker {
 	var pods corev1.PodList
 	if err := c.children(ctx, w.WorkerDeployment, &pods); apierrors.IsForbidden(err) {
@@ -115,12 +120,14 @@ func (c *cluster) addPodsAndController(ctx context.Context, w view.Worker) view.
 		w.Notes = append(w.Notes, fmt.Sprintf("Pods are left out: %v.", err))
 	}
 	controllers := c.controllers(ctx)
-	if w.Pods, w.NoController = pods.Items, controllers.whyNoController(w); controllers.err != nil && w.NoController == "" {
-		w.Notes = append(w.Notes, "You may not read the controller's own status, so whether it runs was not checked.")
+	w.Pods, w.NoController = pods.Items, controllers.whyNoController(w)
+	if controllers.err != nil && w.NoController == "" {
+		w.Notes = append(w.Notes, "You may not read ControllerStatuses, so the controller's health was not checked.")
 	}
 	return w
 }
 
 func (c *cluster) children(ctx context.Context, owner metav1.Object, list client.ObjectList) error {
-	return c.List(ctx, list, client.InNamespace(owner.GetNamespace()), client.MatchingLabels(workload.Worker{Name: owner.GetName()}.Labels()))
+	labels := workload.Worker{Name: owner.GetName()}.Labels()
+	return c.List(ctx, list, client.InNamespace(owner.GetNamespace()), client.MatchingLabels(labels))
 }

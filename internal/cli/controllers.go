@@ -15,7 +15,8 @@ import (
 	"github.com/rollcall/rollcall/internal/incumbent"
 )
 
-// installation is one controller's own status, and its heartbeat.
+// installation is the ControllerStatus of one Rollcall controller, and the Lease that shows whether it is
+// running.
 type installation struct {
 	rollcallv1alpha1.ControllerStatus
 	lease coordinationv1.LeaseSpec
@@ -23,7 +24,7 @@ type installation struct {
 
 func (i installation) alive() bool { return incumbent.Held(i.lease, time.Now()) }
 
-// namespaces are those that it serves; none means all.
+// namespaces returns the namespaces that the controller serves. Empty means all namespaces.
 func (i installation) namespaces() (namespaces []string) {
 	for _, related := range i.Status.RelatedObjects {
 		if related.Resource == "workerdeployments" && related.Namespace != "" {
@@ -33,7 +34,7 @@ func (i installation) namespaces() (namespaces []string) {
 	return namespaces
 }
 
-// installations has an error if they could not all be read.
+// installations lists the controllers in a cluster. err is set if the list may be incomplete.
 type installations struct {
 	all []installation
 	err error
@@ -57,9 +58,10 @@ func (c *cluster) controllers(ctx context.Context) (found installations) {
 	return found
 }
 
-// whyNoController says how we know that no controller serves an object; empty if one does, or may.
+// whyNoController returns a message if no controller serves an object. It returns "" if a controller serves the
+// object, or if that cannot be determined.
 func (found installations) whyNoController(w view.Worker) string {
-	const patience = 30 * time.Second
+	const gracePeriod = 30 * time.Second
 	if found.err != nil {
 		changed := w.CreationTimestamp.Time
 		for _, write := range w.ManagedFields {
@@ -67,8 +69,8 @@ func (found installations) whyNoController(w view.Worker) string {
 				changed = write.Time.Time
 			}
 		}
-		if w.Status.ObservedGeneration != w.Generation && time.Since(changed) > patience {
-			return "No controller is running, it seems: none has looked at the last change. The status is out of date."
+		if w.Status.ObservedGeneration != w.Generation && time.Since(changed) > gracePeriod {
+			return "No controller is running, it seems: the last change was not reconciled. The status is out of date."
 		}
 		return ""
 	}
@@ -79,11 +81,12 @@ func (found installations) whyNoController(w view.Worker) string {
 		}
 		switch available := meta.FindStatusCondition(i.Status.Conditions, "Available"); {
 		case available == nil:
-			starting = starting || i.alive() // It has yet to say which namespaces it serves.
+			starting = starting || i.alive() // The controller has not reported its namespaces yet.
 		case !i.alive():
-			why = fmt.Sprintf("No controller is running: that in the namespace %s has stopped. The status may be out of date.", i.Namespace)
+			why = fmt.Sprintf("No controller is running: the controller in the namespace %s has stopped. "+
+				"The status may be out of date.", i.Namespace)
 		case available.Status == "False" && w.Status.ObservedGeneration != w.Generation:
-			why = "The controller is running, but not at work. " + available.Message
+			why = "The controller is running, but is not reconciling. " + available.Message
 		default:
 			return ""
 		}

@@ -30,13 +30,14 @@ import (
 func doctorCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use: "doctor", Args: cobra.NoArgs,
-		Short:   "Check the installation",
-		Long:    "Check the CRDs, the controller's health and permissions, your own, the Connections,\nand whether temporal-worker-controller still runs. It exits with 1 if any check fails.",
+		Short: "Check the installation",
+		Long: "Check the CRDs, the controller's health and permissions, your own permissions,\n" +
+			"the Connections, and whether temporal-worker-controller still runs. It exits\nwith 1 if any check fails.",
 		Example: "  rollcall doctor",
 	}
 	output := outputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		c, err := reach(kube)
+		c, err := newChecker(kube)
 		if err != nil {
 			return err
 		}
@@ -52,8 +53,9 @@ func doctorCommand(kube kubeFlags) *cobra.Command {
 	return command
 }
 
-// reach fails if the cluster does not answer, which no check should be blamed for.
-func reach(kube kubeFlags) (*checkup, error) {
+// newChecker fails if the API server is unreachable, so that this is reported once and not as a failure of each
+// check.
+func newChecker(kube kubeFlags) (*checker, error) {
 	c, err := connect(kube)
 	if err != nil {
 		return nil, err
@@ -62,31 +64,32 @@ func reach(kube kubeFlags) (*checkup, error) {
 	if err == nil {
 		_, err = api.ServerVersion()
 	}
-	return &checkup{cluster: c}, err
+	return &checker{cluster: c}, err
 }
 
-func (c *checkup) crds(ctx context.Context) {
+func (c *checker) crds(ctx context.Context) {
 	c.check = "CRDs"
 	for _, resource := range release.Resources {
 		crd, current, err := release.ReadCRD(ctx, c, resource)
 		switch {
 		case apierrors.IsNotFound(err):
-			c.say(failed, "%s is not installed. Install the chart, or install.yaml.", crd.Name)
-		case c.unreadable(err):
+			c.record(failed, "%s is not installed. Install the chart, or install.yaml.", crd.Name)
+		case c.uncheckedIf(err):
 			return
 		case !current:
-			c.say(failed, "%s is older than this program, or not Rollcall's. Upgrade the chart.", crd.Name)
+			c.record(failed, "%s is too old for this release, or was not installed by Rollcall. Upgrade the chart.", crd.Name)
 		}
 	}
-	c.otherwise("All are installed, and new enough.")
+	c.passIfNoFindings("All are installed, and new enough.")
 	err := c.Get(ctx, client.ObjectKey{Name: "rollcall-template-author"}, &admissionv1.ValidatingAdmissionPolicyBinding{})
 	if apierrors.IsNotFound(err) {
-		c.say(warning, "The admission policy rollcall-template-author is not bound, so a template can create what its author may not.")
+		c.record(warning, "The admission policy rollcall-template-author has no binding, so users can create objects "+
+			"through a WorkerResourceTemplate that they may not create directly.")
 	}
 }
 
-func (c *checkup) health(controllers installations) {
-	if c.check = "Controller"; c.unreadable(controllers.err) {
+func (c *checker) health(controllers installations) {
+	if c.check = "Controller"; c.uncheckedIf(controllers.err) {
 		return
 	}
 	stopped := warning
@@ -94,7 +97,8 @@ func (c *checkup) health(controllers installations) {
 		stopped = failed
 	}
 	if len(controllers.all) == 0 {
-		c.say(failed, "No controller has led here yet. Install the chart, or install.yaml. After a switch, allow it 20 s to get the Lease.")
+		c.record(failed, "No controller has become leader in this cluster yet. Install the chart, or install.yaml. "+
+			"After a switch from temporal-worker-controller, wait 20 s for Rollcall to acquire the Lease.")
 	}
 	for _, i := range controllers.all {
 		version := "of an unknown release"
@@ -102,58 +106,77 @@ func (c *checkup) health(controllers installations) {
 			version = i.Status.Versions[0].Version
 		}
 		pods := []string{"kubectl get pods", "-n " + i.Namespace}
-		available, degraded := meta.FindStatusCondition(i.Status.Conditions, "Available"), meta.FindStatusCondition(i.Status.Conditions, "Degraded")
+		available := meta.FindStatusCondition(i.Status.Conditions, "Available")
+		degraded := meta.FindStatusCondition(i.Status.Conditions, "Degraded")
 		switch {
 		case !i.alive():
-			c.say(stopped, "That in the namespace %s has stopped. If it was uninstalled, delete its ControllerStatus.", i.Namespace).Fix = pods
+			c.record(stopped, "The controller in the namespace %s has stopped. "+
+				"If it was uninstalled, delete its ControllerStatus.", i.Namespace).Fix = pods
 		case available == nil || available.Status != metav1.ConditionTrue:
-			c.say(failed, "That in the namespace %s is not available. %s", i.Namespace, ptr.Deref(available, metav1.Condition{}).Message).Fix = pods
+			message := ptr.Deref(available, metav1.Condition{}).Message
+			c.record(failed, "The controller in the namespace %s is not available. %s", i.Namespace, message).Fix = pods
 		case degraded != nil && degraded.Status == metav1.ConditionTrue:
-			c.say(failed, "That in the namespace %s is degraded. %s", i.Namespace, degraded.Message)
+			c.record(failed, "The controller in the namespace %s is degraded. %s", i.Namespace, degraded.Message)
 		default:
-			c.say(passed, "Rollcall %s runs in the namespace %s, and serves %s.", version, i.Namespace, cmp.Or(strings.Join(i.namespaces(), ", "), "all namespaces"))
+			served := cmp.Or(strings.Join(i.namespaces(), ", "), "all namespaces")
+			c.record(passed, "Rollcall %s runs in the namespace %s, and serves %s.", version, i.Namespace, served)
 		}
 		if slices.ContainsFunc(controllers.all, func(other installation) bool {
-			return other.Namespace < i.Namespace && other.alive() && i.alive() && incumbent.Leader{Namespaces: other.namespaces()}.Serves(i.namespaces()...)
+			return other.Namespace < i.Namespace && other.alive() && i.alive() &&
+				incumbent.Leader{Namespaces: other.namespaces()}.Serves(i.namespaces()...)
 		}) {
-			c.say(failed, "It shares a namespace with another installation. Give each its own, with rbac.restrictWatchNamespaces.")
+			c.record(failed, "The controller in the namespace %s serves a namespace that another installation also serves. "+
+				"Give each installation its own namespaces with rbac.restrictWatchNamespaces.", i.Namespace)
 		}
 	}
 }
 
-func (c *checkup) permissions(ctx context.Context, controllers installations) {
+func (c *checker) permissions(ctx context.Context, controllers installations) {
 	c.check = "Permissions"
 	for _, i := range controllers.all {
 		var pod corev1.Pod
+		key := client.ObjectKey{Namespace: i.Namespace, Name: ptr.Deref(i.lease.HolderIdentity, "")}
 		if !i.alive() {
 			continue
-		} else if err := c.Get(ctx, client.ObjectKey{Namespace: i.Namespace, Name: ptr.Deref(i.lease.HolderIdentity, "")}, &pod); err != nil {
-			c.say(unchecked, "Those of the controller in %s were not checked: it runs outside the cluster, or you may not read its pod.", i.Namespace)
+		} else if err := c.Get(ctx, key, &pod); err != nil {
+			c.record(unchecked, "The permissions of the controller in %s were not checked: "+
+				"it runs outside the cluster, or you may not read its pod.", i.Namespace)
 			continue
 		}
-		lacking, err := c.lacks(ctx, &pod, i.namespaces())
-		if len(lacking) > 0 {
-			c.say(failed, "The ServiceAccount %s/%s may not %s. Upgrade the chart, or see config/rbac.", pod.Namespace, pod.Spec.ServiceAccountName, strings.Join(lacking, ", "))
-		} else if !c.unreadable(err) {
-			c.say(passed, "The ServiceAccount %s/%s has all that it needs.", pod.Namespace, pod.Spec.ServiceAccountName)
+		denied, err := c.missingPermissions(ctx, &pod, i.namespaces())
+		if len(denied) > 0 {
+			c.record(failed, "The ServiceAccount %s/%s may not %s. Upgrade the chart, or see config/rbac.",
+				pod.Namespace, pod.Spec.ServiceAccountName, strings.Join(denied, ", "))
+		} else if !c.uncheckedIf(err) {
+			c.record(passed, "The ServiceAccount %s/%s has all that it needs.", pod.Namespace, pod.Spec.ServiceAccountName)
 		}
 	}
 	for _, need := range []struct{ verb, group, resource, purpose string }{
-		{"get", "temporal.io", "workerdeployments", "see"}, {"patch", "temporal.io", "workerdeployments", "steer"}, {"list", "", "pods", "see the pods of"},
+		{"get", "temporal.io", "workerdeployments", "see"},
+		{"patch", "temporal.io", "workerdeployments", "steer"},
+		{"list", "", "pods", "see the pods of"},
 	} {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: c.namespace, Verb: need.verb, Group: need.group, Resource: need.resource},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: c.namespace, Verb: need.verb, Group: need.group, Resource: need.resource,
+			},
 		}}
-		if !c.unreadable(c.Create(ctx, review)) && !review.Status.Allowed {
-			c.say(warning, "You may not %s %s in the namespace %s, and so cannot %s its rollouts.", need.verb, need.resource, c.namespace, need.purpose)
+		if !c.uncheckedIf(c.Create(ctx, review)) && !review.Status.Allowed {
+			c.record(warning, "You may not %s %s in the namespace %s, and so cannot %s its rollouts.",
+				need.verb, need.resource, c.namespace, need.purpose)
 		}
 	}
-	c.otherwise("You may see and steer rollouts in the namespace %s.", c.namespace)
+	c.passIfNoFindings("You may see and steer rollouts in the namespace %s.", c.namespace)
 }
 
-// lacks holds a controller's ServiceAccount to the rules of config/rbac, in the first namespace it serves.
-func (c *checkup) lacks(ctx context.Context, pod *corev1.Pod, served []string) (lacking []string, err error) {
-	for file, namespace := range map[string]string{"controller": append(served, "")[0], "home": pod.Namespace, "cluster": ""} {
+// missingPermissions returns the permissions in config/rbac that a controller's ServiceAccount does not have.
+// Namespaced permissions are checked only in the first namespace that the controller serves.
+func (c *checker) missingPermissions(
+	ctx context.Context, pod *corev1.Pod, served []string,
+) (denied []string, err error) {
+	groups := []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + pod.Namespace}
+	namespaceByRole := map[string]string{"controller": append(served, "")[0], "home": pod.Namespace, "cluster": ""}
+	for file, namespace := range namespaceByRole {
 		var role rbacv1.ClusterRole
 		data, err := config.Files.ReadFile("rbac/" + file + ".yaml")
 		if err := errors.Join(err, yaml.Unmarshal(data, &role)); err != nil {
@@ -168,62 +191,68 @@ func (c *checkup) lacks(ctx context.Context, pod *corev1.Pod, served []string) (
 						name = pod.Namespace
 					}
 					review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-						User:               fmt.Sprintf("system:serviceaccount:%s:%s", pod.Namespace, pod.Spec.ServiceAccountName),
-						Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + pod.Namespace},
-						ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource, Name: name},
+						User:   fmt.Sprintf("system:serviceaccount:%s:%s", pod.Namespace, pod.Spec.ServiceAccountName),
+						Groups: groups,
+						ResourceAttributes: &authorizationv1.ResourceAttributes{
+							Namespace: namespace, Verb: verb, Group: rule.APIGroups[0],
+							Resource: resource, Subresource: subresource, Name: name,
+						},
 					}}
 					if err := c.Create(ctx, review); err != nil {
 						return nil, err
 					} else if !review.Status.Allowed {
-						lacking = append(lacking, verb+" "+path)
+						denied = append(denied, verb+" "+path)
 					}
 				}
 			}
 		}
 	}
-	slices.Sort(lacking)
-	return slices.Compact(lacking), nil
+	slices.Sort(denied)
+	return slices.Compact(denied), nil
 }
 
-func (c *checkup) connections(ctx context.Context) {
+func (c *checker) connections(ctx context.Context) {
 	c.check = "Connections"
 	var list v1alpha1.ConnectionList
 	err := c.List(ctx, &list)
 	if apierrors.IsForbidden(err) {
 		err = c.List(ctx, &list, client.InNamespace(c.namespace))
 	}
-	if c.unreadable(err) {
+	if c.uncheckedIf(err) {
 		return
 	}
 	for _, connection := range list.Items {
 		switch ready := meta.FindStatusCondition(connection.Status.Conditions, string(v1alpha1.ConditionReady)); {
 		case ready == nil || connection.Status.ObservedGeneration != connection.Generation:
-			c.say(warning, "%s/%s: no controller has tried it.", connection.Namespace, connection.Name)
+			c.record(warning, "%s/%s: no controller has checked this Connection yet.", connection.Namespace, connection.Name)
 		case ready.Status == metav1.ConditionUnknown:
-			c.say(warning, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
+			c.record(warning, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
 		case ready.Status == metav1.ConditionFalse:
-			c.say(failed, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
+			c.record(failed, "%s/%s: %s", connection.Namespace, connection.Name, ready.Message)
 		}
 	}
-	c.otherwise("%d of %[1]d are ready.", len(list.Items))
+	c.passIfNoFindings("%d of %[1]d are ready.", len(list.Items))
 }
 
-func (c *checkup) upstreamController(ctx context.Context, controllers installations) {
+func (c *checker) upstreamController(ctx context.Context, controllers installations) {
 	c.check = incumbent.Name
 	leaders, err := (&incumbent.Finder{Reader: c, Writer: c}).Leaders(ctx)
-	if c.unreadable(err) {
+	if c.uncheckedIf(err) {
 		return
 	}
 	for _, leader := range leaders {
-		// A Rollcall in its own namespace waits for its Lease, and so has no status yet.
+		// The overlap is only a warning if some Rollcall controller serves other namespaces. A Rollcall in the same
+		// namespace as this leader waits for the Lease, and so has no ControllerStatus yet.
 		overlap := warning
-		if !slices.ContainsFunc(controllers.all, func(i installation) bool { return i.alive() && !leader.Serves(i.namespaces()...) }) {
+		servesOthers := func(i installation) bool { return i.alive() && !leader.Serves(i.namespaces()...) }
+		if !slices.ContainsFunc(controllers.all, servesOthers) {
 			overlap = failed
 		}
-		c.say(overlap, "Its pod %s still holds the Lease. Rollcall leaves the namespaces that it serves alone.", leader.Pod)
+		c.record(overlap, "The pod %s of temporal-worker-controller still holds the Lease. "+
+			"Rollcall does not act in the namespaces that this pod serves.", leader.Pod)
 	}
 	if len(leaders) == 0 {
-		c.webhooks(ctx, warning, "If it is a leftover, remove it:")
+		c.webhooks(ctx, warning, "If temporal-worker-controller left the webhook behind, remove it:")
 	}
-	c.otherwise("It does not run, and has left no webhook.")
+	c.passIfNoFindings("It is not running, and has left no webhook behind.")
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/rollcall/rollcall/internal/rollout"
 )
 
-// manifests are the objects of our kinds in some files, as the API server would store them.
+// manifests holds the objects of Rollcall's kinds from a set of files, as the API server would store them.
 type manifests struct {
 	workers     []*v1alpha1.WorkerDeployment
 	templates   []*v1alpha1.WorkerResourceTemplate
@@ -39,19 +39,19 @@ func keyOf(namespace string, ref rollout.ConnectionRef) connectionKey {
 	return connectionKey{namespace, ref}
 }
 
-// readManifests names every flaw by its file and line.
+// readManifests reads and validates files. Its error gives the file and line of each problem.
 func readManifests(ctx context.Context, paths []string, stdin io.Reader, namespace string) (*manifests, error) {
 	m := &manifests{connections: map[connectionKey]v1alpha1.ConnectionSpec{}}
 	var errs []error
 	for _, path := range expand(paths) {
 		objects, err := readFile(path, stdin)
-		if _, unreadable := errors.AsType[*os.PathError](err); unreadable {
+		if _, isPathError := errors.AsType[*os.PathError](err); isPathError {
 			return nil, err
 		} else if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", path, err))
 		}
 		for _, object := range objects {
-			if !concernsUs(object) {
+			if !isRollcallObject(object) {
 				continue
 			}
 			if key, line := object.Repeated(); line > 0 {
@@ -60,7 +60,8 @@ func readManifests(ctx context.Context, paths []string, stdin io.Reader, namespa
 			}
 			problems, err := m.add(ctx, object, namespace)
 			for _, problem := range problems {
-				errs = append(errs, fmt.Errorf("%s:%d: %s: %s", path, object.Line(problem.Field), cmp.Or(problem.Field, object.GetKind()), problem.Detail))
+				field := cmp.Or(problem.Field, object.GetKind())
+				errs = append(errs, fmt.Errorf("%s:%d: %s: %s", path, object.Line(problem.Field), field, problem.Detail))
 			}
 			if err != nil {
 				errs = append(errs, fmt.Errorf("%s:%d: %w", path, object.Line(""), err))
@@ -99,11 +100,13 @@ func readFile(path string, stdin io.Reader) ([]manifest.Object, error) {
 	return manifest.Read(file)
 }
 
-// concernsUs is also true of what may be ours with its kind or its version misspelt.
-func concernsUs(object manifest.Object) bool {
+// isRollcallObject reports whether an object is of one of Rollcall's kinds. It also matches an object in which
+// either the kind or the version is misspelled, so that the mistake is reported.
+func isRollcallObject(object manifest.Object) bool {
 	kind := object.GroupVersionKind()
 	return kind.Group == v1alpha1.GroupVersion.Group &&
-		(kind.Version == v1alpha1.GroupVersion.Version || slices.Contains(manifest.Kinds, kind.Kind) || migrate.NewKinds[kind.Kind] != "")
+		(kind.Version == v1alpha1.GroupVersion.Version ||
+			slices.Contains(manifest.Kinds, kind.Kind) || migrate.NewKinds[kind.Kind] != "")
 }
 
 func (m *manifests) add(ctx context.Context, object manifest.Object, namespace string) ([]manifest.Problem, error) {
@@ -121,10 +124,10 @@ func (m *manifests) add(ctx context.Context, object manifest.Object, namespace s
 	if err != nil {
 		return nil, err
 	}
-	return nil, m.keep(object.GetKind(), data)
+	return nil, m.store(object.GetKind(), data)
 }
 
-func (m *manifests) keep(kind string, data []byte) (err error) {
+func (m *manifests) store(kind string, data []byte) (err error) {
 	switch kind {
 	case workerKind:
 		object := &v1alpha1.WorkerDeployment{}
@@ -137,7 +140,8 @@ func (m *manifests) keep(kind string, data []byte) (err error) {
 	default:
 		var connection v1alpha1.Connection
 		err = json.Unmarshal(data, &connection)
-		m.connections[keyOf(connection.Namespace, rollout.ConnectionRef{Name: connection.Name, Cluster: kind != "Connection"})] = connection.Spec
+		ref := rollout.ConnectionRef{Name: connection.Name, Cluster: kind != "Connection"}
+		m.connections[keyOf(connection.Namespace, ref)] = connection.Spec
 	}
 	return err
 }

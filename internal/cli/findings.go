@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/incumbent"
 )
 
-// result is how one check of a cluster came out.
+// result is the outcome of one check of a cluster.
 type result string
 
 const (
@@ -25,45 +25,46 @@ type finding struct {
 	Check   string `json:"check"`
 	Result  result `json:"result"`
 	Message string `json:"message"`
-	// Fix is a command, as its words.
+	// Fix is a command that fixes the problem, split into parts.
 	Fix []string `json:"fix,omitempty"`
 }
 
-// checkup gathers findings, each under the check that is being made.
-type checkup struct {
+// checker collects findings. Each finding is recorded under the name in the field check.
+type checker struct {
 	*cluster
 	check    string
 	findings []finding
 }
 
-func (c *checkup) say(r result, format string, args ...any) *finding {
+func (c *checker) record(r result, format string, args ...any) *finding {
 	c.findings = append(c.findings, finding{Check: c.check, Result: r, Message: fmt.Sprintf(format, args...)})
 	return &c.findings[len(c.findings)-1]
 }
 
-// otherwise says that all is well, if this check has found nothing to say.
-func (c *checkup) otherwise(format string, args ...any) {
+// passIfNoFindings records that the current check passed, unless the check already has a finding.
+func (c *checker) passIfNoFindings(format string, args ...any) {
 	if len(c.findings) == 0 || c.findings[len(c.findings)-1].Check != c.check {
-		c.say(passed, format, args...)
+		c.record(passed, format, args...)
 	}
 }
 
-// unreadable reports whether there was an error, and says so.
-func (c *checkup) unreadable(err error) bool {
+// uncheckedIf reports whether err is not nil, and in that case records that the check could not be made.
+func (c *checker) uncheckedIf(err error) bool {
 	if err != nil {
-		c.say(unchecked, "Not checked: %v.", err)
+		c.record(unchecked, "Not checked: %v.", err)
 	}
 	return err != nil
 }
 
-// report fails if any check has.
-func (c *checkup) report(command *cobra.Command, output format) error {
+// report prints the findings, and returns an error if any check failed.
+func (c *checker) report(command *cobra.Command, output format) error {
+	tones := map[result]view.Tone{passed: view.Good, unchecked: view.Idle, warning: view.Warning, failed: view.Bad}
 	err := output.print(command, c.findings, func(s *view.Screen) {
 		for i, f := range c.findings {
 			if i == 0 || f.Check != c.findings[i-1].Check {
 				s.Heading(f.Check)
 			}
-			s.Mark(0, map[result]view.Tone{passed: view.Good, unchecked: view.Idle, warning: view.Warning, failed: view.Bad}[f.Result], "%s", f.Message)
+			s.Mark(0, tones[f.Result], "%s", f.Message)
 			if len(f.Fix) > 0 {
 				s.Command(f.Fix...)
 			}
@@ -75,10 +76,11 @@ func (c *checkup) report(command *cobra.Command, output format) error {
 	return err
 }
 
-func (c *checkup) webhooks(ctx context.Context, r result, when string) {
+func (c *checker) webhooks(ctx context.Context, r result, advice string) {
 	names, err := incumbent.Webhooks(ctx, c)
-	if !c.unreadable(err) && len(names) > 0 {
-		c.say(r, "A webhook admits temporal.io's kinds. Rollcall has none, and one whose server is gone refuses every apply. %s", when).Fix =
-			append([]string{"kubectl delete"}, names...)
+	if !c.uncheckedIf(err) && len(names) > 0 {
+		f := c.record(r, "An admission webhook is configured for the kinds of temporal.io. Rollcall does not use one, "+
+			"and if the webhook's server is gone, every apply fails. %s", advice)
+		f.Fix = append([]string{"kubectl delete"}, names...)
 	}
 }

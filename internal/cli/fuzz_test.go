@@ -15,7 +15,8 @@ func FuzzManifests(f *testing.F) {
 		f.Add(string(data))
 	}
 	f.Add(hostileQuantity)
-	f.Add("\uFEFFapiVersion: temporal.io/v1alpha1\r\nkind: TemporalConnection\r\nmetadata: &m {name: a}\r\nspec: {<<: *m}\r\n---\r\n" + `{"kind": "List", "items": [{}]}`)
+	f.Add("\uFEFFapiVersion: temporal.io/v1alpha1\r\nkind: TemporalConnection\r\n" +
+		"metadata: &m {name: a}\r\nspec: {<<: *m}\r\n---\r\n" + `{"kind": "List", "items": [{}]}`)
 	f.Fuzz(func(t *testing.T, manifests string) {
 		for _, args := range [][]string{{"plan", "--offline", "-f", "-"}, {"migrate", "-"}} {
 			if _, stderr, code := run(t, "rollcall", manifests, args...); code > 1 || code == 1 && stderr == "" {

@@ -23,17 +23,19 @@ import (
 
 func logsCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "logs",
-		Short:   "Print the logs of one version's pods",
-		Long:    "Print the logs of the target's pods. Of several pods, each line names its own.",
+		Use:   "logs",
+		Short: "Print the logs of one version's pods",
+		Long: "Print the logs of the target version's pods. If there are several pods, each\n" +
+			"line starts with the name of its pod.",
 		Example: "  rollcall logs orders --follow\n  rollcall logs orders --version v1-44d7 --tail 20",
 	}
 	var options corev1.PodLogOptions
 	flags := command.Flags()
-	version, tail := flags.String("version", "", "a build ID (default the target's)"), flags.Int64("tail", -1, "lines from the end of each log; -1 for all")
-	flags.BoolVarP(&options.Follow, "follow", "f", false, "keep printing what these pods write")
+	version := flags.String("version", "", "the build ID (default: the target version)")
+	tail := flags.Int64("tail", -1, "number of lines to print from the end of each log; -1 for all")
+	flags.BoolVarP(&options.Follow, "follow", "f", false, "keep printing new log lines")
 	flags.BoolVarP(&options.Previous, "previous", "p", false, "print the log from before the last restart")
-	flags.StringVarP(&options.Container, "container", "c", "", "a container (default the pod's default one, or its first)")
+	flags.StringVarP(&options.Container, "container", "c", "", "the container (default: the pod's default, or its first)")
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
 		w, err := c.worker(ctx, name)
 		if err != nil {
@@ -60,7 +62,8 @@ func logsCommand(kube kubeFlags) *cobra.Command {
 func (c *cluster) printLogs(ctx context.Context, out io.Writer, pods []corev1.Pod, options corev1.PodLogOptions) error {
 	const maxFollowed = 50
 	if options.Follow && len(pods) > maxFollowed {
-		return fmt.Errorf("--follow takes at most %d pods, and there are %d; follow one with kubectl logs", maxFollowed, len(pods))
+		return fmt.Errorf("--follow takes at most %d pods, and there are %d; follow one with kubectl logs",
+			maxFollowed, len(pods))
 	}
 	api, err := coreclient.NewForConfig(c.config)
 	if err != nil {
@@ -73,13 +76,14 @@ func (c *cluster) printLogs(ctx context.Context, out io.Writer, pods []corev1.Po
 	)
 	_, _, isTerminal := terminalSize(out)
 	for i, pod := range pods {
-		own, prefix := options, ""
-		own.Container = cmp.Or(own.Container, pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
+		podOptions, prefix := options, ""
+		podOptions.Container = cmp.Or(podOptions.Container,
+			pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
 		if len(pods) > 1 {
 			prefix = "[" + pod.Name + "] "
 		}
 		streams.Go(func() {
-			stream, err := api.Pods(pod.Namespace).GetLogs(pod.Name, &own).Stream(ctx)
+			stream, err := api.Pods(pod.Namespace).GetLogs(pod.Name, &podOptions).Stream(ctx)
 			if err != nil {
 				errs[i] = fmt.Errorf("pod %s: %w", pod.Name, err)
 				return

@@ -19,13 +19,13 @@ func migrateCommand(kube kubeFlags) *cobra.Command {
 		Use:   "migrate (FILE... | --check)",
 		Short: "Rewrite manifests from the old kinds, or check a cluster for the switch",
 		Long: `Rename TemporalWorkerDeployment, TemporalConnection and temporalWorkerDeploymentRef
-in place. Nothing else in a file changes, and no file does unless all can be
-rewritten. With "-" as the only FILE, it reads standard input and writes standard
-output.
+in place. Nothing else in a file changes. If any file cannot be rewritten, no
+file is changed. With "-" as the only FILE, it reads standard input and writes
+standard output.
 
 --check reads a cluster that runs temporal-worker-controller, changes nothing, and
-says what a switch would do. It exits with 1 if pods would restart, a field would
-be lost, or an object would not be served.`,
+says what a switch to Rollcall would do. It exits with 1 if pods would restart, a
+field would be lost, or an object would not be served.`,
 		Example: "  rollcall migrate deploy/*.yaml\n  rollcall migrate - < old.yaml > new.yaml\n  rollcall migrate --check",
 	}
 	output, check := outputFlag(command), command.Flags().Bool("check", false, "say what a switch would do to the cluster")
@@ -68,7 +68,7 @@ func migrateFiles(paths []string, out, warnings io.Writer) error {
 	}
 	for i, path := range paths {
 		if changes[i] > 0 {
-			// The file exists, so it keeps its mode, and a link stays a link.
+			// Writing to the existing file keeps its mode, and does not replace a symbolic link.
 			if err := os.WriteFile(path, contents[i], 0o600); err != nil {
 				return err
 			}
@@ -88,7 +88,8 @@ func warnOfLeftovers(warnings io.Writer, path string, content []byte) {
 
 func warnOfPruning(warnings io.Writer, changes ...int) {
 	if slices.ContainsFunc(changes, func(n int) bool { return n > 0 }) {
-		fmt.Fprintln(warnings, "Let no tool prune an old object until it has the label temporal.io/migrated-to-wd:\nits workers could go with it.")
+		fmt.Fprintln(warnings, "Do not let a tool prune an old object until it has the label temporal.io/migrated-to-wd.\n"+
+			"Deleting the object earlier could delete its workers.")
 	}
 }
 

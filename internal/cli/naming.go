@@ -12,12 +12,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// named makes a command that is about one object, given as NAME, wd/NAME or wd NAME.
-func named(kube kubeFlags, command *cobra.Command, run func(ctx context.Context, c *cluster, name string) error) *cobra.Command {
+// named sets up a command that takes one WorkerDeployment, given as NAME, wd/NAME or wd NAME.
+func named(
+	kube kubeFlags, command *cobra.Command, run func(ctx context.Context, c *cluster, name string) error,
+) *cobra.Command {
 	command.Use += " NAME"
 	command.RunE = func(command *cobra.Command, args []string) error {
 		words := strings.Split(strings.Join(args, "/"), "/")
-		if kind, _, _ := strings.Cut(strings.ToLower(words[0]), "."); len(words) == 2 && slices.Contains([]string{"wd", "wdeployment", "workerdeployment", "workerdeployments"}, kind) {
+		kind, _, _ := strings.Cut(strings.ToLower(words[0]), ".")
+		aliases := []string{"wd", "wdeployment", "workerdeployment", "workerdeployments"}
+		if len(words) == 2 && slices.Contains(aliases, kind) {
 			words = words[1:]
 		}
 		if len(words) != 1 || words[0] == "" {
@@ -29,12 +33,14 @@ func named(kube kubeFlags, command *cobra.Command, run func(ctx context.Context,
 		}
 		return run(command.Context(), c, words[0])
 	}
-	command.ValidArgsFunction = func(command *cobra.Command, args []string, begun string) (names []string, _ cobra.ShellCompDirective) {
+	command.ValidArgsFunction = func(
+		command *cobra.Command, args []string, toComplete string,
+	) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), 5*time.Second)
 		defer cancel()
 		if c, err := connect(kube); err == nil && len(args) == 0 {
 			for _, key := range c.names(ctx, c.namespace) {
-				if name := begun[:strings.Index(begun, "/")+1] + key.Name; strings.HasPrefix(name, begun) {
+				if name := toComplete[:strings.Index(toComplete, "/")+1] + key.Name; strings.HasPrefix(name, toComplete) {
 					names = append(names, name)
 				}
 			}
@@ -44,11 +50,11 @@ func named(kube kubeFlags, command *cobra.Command, run func(ctx context.Context,
 	return command
 }
 
-// names are none if they may not be listed.
+// names lists the WorkerDeployments in a namespace. It returns none if the list fails.
 func (c *cluster) names(ctx context.Context, namespace string) (keys []client.ObjectKey) {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(listOf(workerKind).GroupVersionKind())
-	_ = c.List(ctx, list, client.InNamespace(namespace)) // They only serve as hints.
+	_ = c.List(ctx, list, client.InNamespace(namespace)) // The names are used only for hints and completion.
 	for i := range list.Items {
 		keys = append(keys, client.ObjectKeyFromObject(&list.Items[i]))
 	}
@@ -56,22 +62,23 @@ func (c *cluster) names(ctx context.Context, namespace string) (keys []client.Ob
 }
 
 func (c *cluster) suggest(ctx context.Context, name string) string {
-	var neighbours []string
+	var known []string
 	for _, key := range c.names(ctx, c.namespace) {
-		neighbours = append(neighbours, key.Name)
+		known = append(known, key.Name)
 	}
-	if hint := didYouMean(name, neighbours); hint != "" {
+	if hint := didYouMean(name, known); hint != "" {
 		return hint
 	}
 	for _, key := range c.names(ctx, metav1.NamespaceAll) {
 		if key.Name == name {
-			return fmt.Sprintf("; there is one in another, so try -n %s", key.Namespace)
+			return fmt.Sprintf("; it exists in another namespace, so try -n %s", key.Namespace)
 		}
 	}
 	return ""
 }
 
-// didYouMean is a clause to append, or nothing. Cobra knows how to find a near word among commands.
+// didYouMean returns a suggestion to append to an error, or "". It builds a dummy command tree to reuse Cobra's
+// search for similar names.
 func didYouMean(typed string, known []string) string {
 	words := &cobra.Command{SuggestionsMinimumDistance: 2}
 	for _, word := range known {

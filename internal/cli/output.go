@@ -19,27 +19,27 @@ import (
 	"github.com/rollcall/rollcall/internal/cli/view"
 )
 
-// terminalSize is zero for what is no terminal.
+// terminalSize returns zeros if out is not a terminal.
 func terminalSize(out io.Writer) (width, height int, isTerminal bool) {
 	file, ok := out.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
 		return 0, 0, false
 	}
-	width, height, _ = term.GetSize(int(file.Fd())) // Then the defaults hold.
+	width, height, _ = term.GetSize(int(file.Fd())) // On an error the size is zero, and callers use their defaults.
 	return width, height, true
 }
 
 func newScreen(out io.Writer) *view.Screen {
-	const usualWidth, narrowest = 80, 40
+	const defaultWidth, minWidth = 80, 40
 	width, _, isTerminal := terminalSize(out)
 	if width == 0 {
 		width, _ = strconv.Atoi(os.Getenv("COLUMNS")) // Unset is 0.
 	}
 	if width <= 0 {
-		width = usualWidth
+		width = defaultWidth
 	}
 	colour := isTerminal && os.Getenv("TERM") != "dumb" || os.Getenv("CLICOLOR_FORCE") == "1"
-	return &view.Screen{Width: max(width, narrowest), Colour: colour && os.Getenv("NO_COLOR") == "", Now: time.Now()}
+	return &view.Screen{Width: max(width, minWidth), Colour: colour && os.Getenv("NO_COLOR") == "", Now: time.Now()}
 }
 
 // show draws one screen.
@@ -66,12 +66,13 @@ func (f *format) Set(value string) error {
 
 func outputFlag(command *cobra.Command) *format {
 	f := new(format)
-	command.Flags().VarP(f, "output", "o", "print for a program, not a person")
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)) // The flag is there.
+	command.Flags().VarP(f, "output", "o", "print machine-readable output")
+	formats := cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("output", formats) // It fails only for an undefined flag.
 	return f
 }
 
-// print writes the value for a program, or else draws a screen.
+// print writes the value as JSON or YAML if --output is set, and otherwise calls draw.
 func (f format) print(command *cobra.Command, value any, draw func(*view.Screen)) error {
 	if f == "" {
 		return show(command, draw)
@@ -80,7 +81,8 @@ func (f format) print(command *cobra.Command, value any, draw func(*view.Screen)
 	if err != nil {
 		return err
 	}
-	// JSON itself escapes only the controls of ASCII.
+	// encoding/json escapes only ASCII control characters. Escape the other unprintable characters too, so that
+	// they cannot affect a terminal.
 	var text strings.Builder
 	for _, r := range string(data) + "\n" {
 		if r == '\n' || unicode.IsGraphic(r) || utf16.RuneLen(r) > 1 {

@@ -31,7 +31,7 @@ const (
 	effectUnknown effect = "Unknown"
 )
 
-// plan is for one WorkerDeployment.
+// plan describes what applying one WorkerDeployment would do.
 type plan struct {
 	Namespace string          `json:"namespace"`
 	Name      string          `json:"name"`
@@ -49,17 +49,19 @@ func planCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use: "plan -f FILE", Args: cobra.NoArgs,
 		Short: "Say what applying a manifest would do",
-		Long: `Give the build ID, whether this starts a rollout, changes pods in place or does
-nothing, the template's fields that cause that, and the steps ahead. It changes
-nothing. Other kinds are passed over, and a file may be up to 16 MiB.
+		Long: `Print the build ID, and whether applying the manifest starts a rollout, changes
+pods in place or does nothing. Also print the template fields that differ, and
+the rollout's steps. This command changes nothing. Objects of other kinds are
+ignored, and a file may be up to 16 MiB.
 
 It exits with 1 if the API server would refuse a manifest.`,
 		Example: "  rollcall plan -f orders.yaml\n  helm template ./orders | rollcall plan --offline -f -",
 	}
 	output := outputFlag(command)
 	paths := command.Flags().StringSliceP("filename", "f", nil, "a file or a directory of manifests; - for standard input")
-	offline := command.Flags().Bool("offline", false, "use no cluster: only check the manifests, and print their children")
-	_ = command.MarkFlagRequired("filename") // The flag is there.
+	offline := command.Flags().Bool("offline", false,
+		"use no cluster: validate the manifests, and print the objects they would create")
+	_ = command.MarkFlagRequired("filename") // It fails only for an undefined flag.
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		var c *cluster
 		namespace := *kube.Namespace
@@ -94,7 +96,7 @@ It exits with 1 if the API server would refuse a manifest.`,
 	return command
 }
 
-// plan has no cluster when offline.
+// plan computes the plan for one object. c is nil with --offline.
 func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment) (p plan, err error) {
 	p = plan{Namespace: object.Namespace, Name: object.Name}
 	connection, err := m.connectionOf(ctx, c, object, &p)
@@ -127,7 +129,9 @@ func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.Worke
 	return p, nil
 }
 
-func (m *manifests) connectionOf(ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment, p *plan) (v1alpha1.ConnectionSpec, error) {
+func (m *manifests) connectionOf(
+	ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment, p *plan,
+) (v1alpha1.ConnectionSpec, error) {
 	ref := rollout.ParseSpec(object).Connection
 	if spec, found := m.connections[keyOf(object.Namespace, ref)]; found {
 		return spec, nil
@@ -140,7 +144,8 @@ func (m *manifests) connectionOf(ctx context.Context, c *cluster, object *v1alph
 		}
 		p.Notes = append(p.Notes, fmt.Sprintf("%s does not exist, and nothing starts until it does.", ref))
 	} else {
-		p.Notes = append(p.Notes, fmt.Sprintf("%s is not in these files, so the children lack its address and credentials.", ref))
+		p.Notes = append(p.Notes,
+			fmt.Sprintf("%s is not in these files, so the printed Deployments lack its address and credentials.", ref))
 	}
 	return v1alpha1.ConnectionSpec{}, nil
 }
@@ -163,7 +168,7 @@ func stepsOf(spec rollout.Spec) (steps []string) {
 	return append(steps, "Make it current.")
 }
 
-func (p *plan) compare(f prediction, how v1alpha1.Rollout, live view.Worker) {
+func (p *plan) compare(f prediction, newRollout v1alpha1.Rollout, live view.Worker) {
 	if live.UID != "" {
 		p.Changes = templateChanges(rollout.ParseSpec(live.WorkerDeployment), f.Spec)
 	}
@@ -171,23 +176,29 @@ func (p *plan) compare(f prediction, how v1alpha1.Rollout, live view.Worker) {
 	retargeted := build != live.Target().BuildID && (live.UID != "" || len(f.created) > 0)
 	switch {
 	case retargeted && build == live.Current():
-		p.Effect, p.Summary, p.Steps = effectRollout, fmt.Sprintf("This calls the rollout of %s off. %s is still current.", live.Target().BuildID, build), nil
+		p.Effect, p.Steps = effectRollout, nil
+		p.Summary = fmt.Sprintf("This calls the rollout of %s off. %s is still current.", live.Target().BuildID, build)
 	case retargeted && live.Current() == "":
 		f.Spec.Steps = nil
-		p.Effect, p.Summary, p.Steps = effectRollout, "This starts the first version. It ramps only if unversioned workers poll its queues.", stepsOf(f.Spec)
+		p.Effect, p.Steps = effectRollout, stepsOf(f.Spec)
+		p.Summary = "This starts the first version. It ramps only if unversioned workers poll its queues."
 	case retargeted && f.Version(f.Target).Withdrawn():
-		p.Effect, p.Summary = effectRollout, fmt.Sprintf(`%s was withdrawn or aborted, and gets no traffic until somebody runs "rollcall retry".`, build)
+		p.Effect = effectRollout
+		p.Summary = fmt.Sprintf(`%s was withdrawn or aborted, and gets no traffic until you run "rollcall retry".`, build)
 	case retargeted:
 		p.Effect, p.Summary = effectRollout, fmt.Sprintf("This starts a rollout from %s.", live.Current())
 		if slices.ContainsFunc(live.Status.History, func(r v1alpha1.RolloutRecord) bool {
 			return r.BuildID == build && r.Outcome == v1alpha1.RolloutCompleted
 		}) {
-			p.Notes = append(p.Notes, fmt.Sprintf("%s has been current. Going back to it within %s of when it was replaced skips the gate and the steps.", build, rollout.FormatDuration(f.Spec.RollbackWindow)))
+			p.Notes = append(p.Notes, fmt.Sprintf(
+				"%s was current before. If it was replaced less than %s ago, the gate and the steps are skipped.",
+				build, rollout.FormatDuration(f.Spec.RollbackWindow)))
 		}
 	case len(f.restarted)+len(f.created)+len(f.removed) > 0:
 		p.Effect, p.Summary, p.Steps = effectInPlace, "This changes pods in place, with no gate and no ramp.", nil
-	case live.UID != "" && build != live.Current() && !equality.Semantic.DeepEqual(live.Spec.Rollout, how):
-		p.Effect, p.Summary = effectRollout, "This changes how the rollout that is under way goes on, and may move traffic at once."
+	case live.UID != "" && build != live.Current() && !equality.Semantic.DeepEqual(live.Spec.Rollout, newRollout):
+		p.Effect = effectRollout
+		p.Summary = "This changes the settings of the rollout in progress, and may move traffic at once."
 	case len(f.scaled)+len(f.updated) > 0:
 		p.Effect, p.Summary, p.Steps = effectNone, "This starts no rollout, and replaces no pod.", nil
 	default:
@@ -208,20 +219,22 @@ func (m *manifests) render(f prediction) (children []runtime.Object, err error) 
 	for _, deployment := range f.created {
 		children = append(children, deployment)
 		for _, template := range m.templates {
-			place := workload.Place{Worker: f.Spec.Worker, Build: f.Target, Group: workload.GroupOf(deployment), Deployment: deployment.Name}
+			place := workload.Place{
+				Worker: f.Spec.Worker, Build: f.Target, Group: workload.GroupOf(deployment), Deployment: deployment.Name,
+			}
 			if template.Namespace != place.Worker.Namespace || workload.WorkerOf(template) != place.Worker.Name ||
 				rollout.JudgeCopy(template.Spec, false, rollout.Host{Place: place}) == rollout.CopyUnwanted {
 				continue
 			}
-			copied, err := workload.RenderResource(template, place, false)
+			rendered, err := workload.RenderResource(template, place, false)
 			if err == nil {
-				err = manifest.CheckQuantities(copied.Unstructured)
+				err = manifest.CheckQuantities(rendered.Unstructured)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", template.Name, err)
 			}
-			copied.SetOwnerReferences(nil)
-			children = append(children, copied.Unstructured)
+			rendered.SetOwnerReferences(nil)
+			children = append(children, rendered.Unstructured)
 		}
 	}
 	return children, nil
@@ -229,7 +242,10 @@ func (m *manifests) render(f prediction) (children []runtime.Object, err error) 
 
 func (p plan) draw(s *view.Screen) {
 	s.Heading(fmt.Sprintf("%s/%s: build %s", p.Namespace, p.Name, p.BuildID))
-	s.Mark(0, map[effect]view.Tone{effectRollout: view.Moving, effectInPlace: view.Warning, effectNone: view.Good, effectUnknown: view.Good}[p.Effect], "%s", p.Summary)
+	tones := map[effect]view.Tone{
+		effectRollout: view.Moving, effectInPlace: view.Warning, effectNone: view.Good, effectUnknown: view.Good,
+	}
+	s.Mark(0, tones[p.Effect], "%s", p.Summary)
 	for _, part := range []struct {
 		title string
 		lines []string
@@ -243,7 +259,8 @@ func (p plan) draw(s *view.Screen) {
 	}
 }
 
-// printChildren writes each plan as a comment, so that the whole is a file of manifests.
+// printChildren prints each plan as a YAML comment followed by its objects, so the output is a valid manifest
+// file.
 func printChildren(command *cobra.Command, plans []plan) error {
 	out := command.OutOrStdout()
 	for _, p := range plans {

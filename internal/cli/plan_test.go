@@ -52,10 +52,12 @@ func TestOfflinePlanGivesEachVectorsBuildIDAndChildren(t *testing.T) {
 	}
 	for _, input := range inputs {
 		expected := read(t, strings.Replace(input, ".in.", ".out.", 1))
-		if got, want := buildOf(t, read(t, input)), regexp.MustCompile(`temporal.io/build-id: "?([^"\s]+)`).FindStringSubmatch(expected)[1]; got != want {
+		want := regexp.MustCompile(`temporal.io/build-id: "?([^"\s]+)`).FindStringSubmatch(expected)[1]
+		if got := buildOf(t, read(t, input)); got != want {
 			t.Errorf("%s: got %s, want %s", input, got, want)
 		}
-		children, _, _ := run(t, "rollcall", "", "plan", "--offline", "-f", input, "-n", strings.TrimSuffix(filepath.Base(input), ".in.yaml"))
+		namespace := strings.TrimSuffix(filepath.Base(input), ".in.yaml")
+		children, _, _ := run(t, "rollcall", "", "plan", "--offline", "-f", input, "-n", namespace)
 		for _, line := range regexp.MustCompile(`(?m)^  name: .*|spec-hash: .*`).FindAllString(expected, -1) {
 			if !strings.Contains(children, line) {
 				t.Errorf("%s: %q is missing from the children", input, line)
@@ -87,7 +89,7 @@ spec:
         - containerPort: 8080
 `
 
-func TestManifestsWorkAsPeopleSaveThem(t *testing.T) {
+func TestFileFormatDoesNotChangeTheBuildID(t *testing.T) {
 	asJSON, _ := yaml.YAMLToJSON([]byte(orders))
 	var indented bytes.Buffer
 	_ = json.Indent(&indented, asJSON, "", "\t")
@@ -97,16 +99,21 @@ func TestManifestsWorkAsPeopleSaveThem(t *testing.T) {
 	}
 	want := buildOf(t, orders)
 	for name, manifest := range map[string]string{
-		"CRLF":               strings.ReplaceAll("---\n"+orders+"---\n", "\n", "\r\n"),
-		"a byte-order mark":  "\uFEFF" + orders,
-		"UTF-16":             string(wide),
-		"anchors":            strings.NewReplacer("labels: {", "labels: &app {", "annotations: {app: orders}", "annotations: {<<: *app}").Replace(orders),
-		"JSON":               strings.ReplaceAll(indented.String(), "example.test/", `example.test\/`),
-		"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + string(asJSON) + `]}`,
-		"other documents":    "# Mine.\n---\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: x}\n--- # Workers.\n" + orders,
-		"a stream of JSON":   `{"apiVersion": "v1", "kind": "ConfigMap"}` + "\n" + indented.String() + `{"kind": "Secret"}`,
-		"others' flaws":      "kind: Service\nmetadata: {labels: {a: b, a: b}}\n---\napiVersion: temporal.io/v1beta1\nkind: TemporalCluster\n---\n" + orders,
-		"what kubectl wrote": strings.Replace(orders, "      labels:", "      creationTimestamp: null\n      labels:", 1) + "status: {observedGeneration: 3}\n",
+		"CRLF":              strings.ReplaceAll("---\n"+orders+"---\n", "\n", "\r\n"),
+		"a byte-order mark": "\uFEFF" + orders,
+		"UTF-16":            string(wide),
+		"anchors": strings.NewReplacer("labels: {", "labels: &app {",
+			"annotations: {app: orders}", "annotations: {<<: *app}").Replace(orders),
+		"JSON":   strings.ReplaceAll(indented.String(), "example.test/", `example.test\/`),
+		"a List": `{"apiVersion": "v1", "kind": "List", "items": [` + string(asJSON) + `]}`,
+		"other documents": "# Mine.\n---\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: x}\n" +
+			"--- # Workers.\n" + orders,
+		"a stream of JSON": `{"apiVersion": "v1", "kind": "ConfigMap"}` + "\n" +
+			indented.String() + `{"kind": "Secret"}`,
+		"errors in other kinds": "kind: Service\nmetadata: {labels: {a: b, a: b}}\n---\n" +
+			"apiVersion: temporal.io/v1beta1\nkind: TemporalCluster\n---\n" + orders,
+		"what kubectl wrote": strings.Replace(orders, "      labels:", "      creationTimestamp: null\n      labels:", 1) +
+			"status: {observedGeneration: 3}\n",
 	} {
 		if got := buildOf(t, manifest); got != want {
 			t.Errorf("%s: got the build ID %s, want %s", name, got, want)
@@ -114,7 +121,7 @@ func TestManifestsWorkAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestBadManifestsAreNamedWithTheirLine(t *testing.T) {
+func TestManifestErrorsGiveTheLine(t *testing.T) {
 	bomb := "a0: &a0 [lol]\n"
 	for i := 1; i < 40; i++ {
 		bomb += fmt.Sprintf("a%d: &a%d [*a%d, *a%d, *a%d]\n", i, i, i-1, i-1, i-1)
@@ -122,32 +129,38 @@ func TestBadManifestsAreNamedWithTheirLine(t *testing.T) {
 	edited := func(old, replacement string) string {
 		return "kind: Other\n---\n" + strings.Replace(orders, old, replacement, 1)
 	}
-	for want, manifest := range map[string]string{
-		"-:13: spec.rollout.steps[0].pauseDuraton: there is no such field":              edited("pauseDuration", "pauseDuraton"),
-		"-:21: spec.template.spec.containers[0].imgae: there is no such field":          edited("image:", "imgae:"),
-		"-:7: metadata.lables: there is no such field":                                  edited("  name: orders", "  name: orders\n  lables: {}"),
-		"-:13: spec.rollout.steps[0].pauseDuration: must be a duration of at least 30s": edited("5m", "5s"),
-		"-:10: spec.rollout.strategy: Unsupported value":                                edited("Progressive", "Canary"),
-		"-:11: spec.rollout.analysis: compares two versions during a ramp":              edited("Progressive", "AllAtOnce\n    analysis: {}"),
-		"-:4: kind: this is an old kind":                                                edited("WorkerDeployment", "TemporalWorkerDeployment"),
-		`-:7: the key "name" is there twice`:                                            edited("  name: orders", "  name: orders\n  name: mail"),
-		"line 6: ":                                                                      edited("  name: orders", "\tname: orders"),
-		"with its aliases expanded, it is too large":                                    bomb,
-		"nested over 200 deep":                                                          "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300),
-		"over 16 MiB":                                                                   strings.Repeat("#", 16<<20+1),
-		"there is no WorkerDeployment":                                                  "",
-		`spec.\x1b[2J: there is no such field`:                                          edited("  rollout:", `  "\e[2J": 1`+"\n  rollout:"),
+	for _, c := range []struct{ want, manifest string }{
+		{"-:13: spec.rollout.steps[0].pauseDuraton: there is no such field", edited("pauseDuration", "pauseDuraton")},
+		{"-:21: spec.template.spec.containers[0].imgae: there is no such field", edited("image:", "imgae:")},
+		{"-:7: metadata.lables: there is no such field", edited("  name: orders", "  name: orders\n  lables: {}")},
+		{"-:13: spec.rollout.steps[0].pauseDuration: must be a duration of at least 30s", edited("5m", "5s")},
+		{"-:10: spec.rollout.strategy: Unsupported value", edited("Progressive", "Canary")},
+		{"-:11: spec.rollout.analysis: compares two versions during a ramp",
+			edited("Progressive", "AllAtOnce\n    analysis: {}")},
+		{"-:4: kind: this is an old kind", edited("WorkerDeployment", "TemporalWorkerDeployment")},
+		{`-:7: the key "name" is there twice`, edited("  name: orders", "  name: orders\n  name: mail")},
+		{"line 6: ", edited("  name: orders", "\tname: orders")},
+		{"with its aliases expanded, the document is too large", bomb},
+		{"nested over 200 deep", "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)},
+		{"over 16 MiB", strings.Repeat("#", 16<<20+1)},
+		{"there is no WorkerDeployment", ""},
+		{`spec.\x1b[2J: there is no such field`, edited("  rollout:", `  "\e[2J": 1`+"\n  rollout:")},
 	} {
-		if stdout, stderr, code := run(t, "rollcall", manifest, "plan", "--offline", "-f", "-"); code != 1 || stdout != "" || !strings.Contains(stderr, want) {
-			t.Errorf("want %q and exit code 1, got %d: %s%s", want, code, stdout, stderr)
+		stdout, stderr, code := run(t, "rollcall", c.manifest, "plan", "--offline", "-f", "-")
+		if code != 1 || stdout != "" || !strings.Contains(stderr, c.want) {
+			t.Errorf("want %q and exit code 1, got %d: %s%s", c.want, code, stdout, stderr)
 		}
 	}
 }
 
 func TestMistakesInACommandExitWithTwo(t *testing.T) {
 	for want, args := range map[string]string{
-		"name one WorkerDeployment": "get shop/orders", "unknown flag": "get orders --wach", "must be json or yaml": "list -o wide",
-		"no such file": "plan --offline -f nowhere.yaml", "give files to rewrite, or --check": "migrate", "Did you mean this?": "promot orders",
+		"name one WorkerDeployment":         "get shop/orders",
+		"unknown flag":                      "get orders --wach",
+		"must be json or yaml":              "list -o wide",
+		"no such file":                      "plan --offline -f nowhere.yaml",
+		"give files to rewrite, or --check": "migrate",
+		"Did you mean this?":                "promot orders",
 	} {
 		if _, stderr, code := run(t, "rollcall", "", strings.Fields(args)...); code != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: want %q and exit code 2, got %d: %s", args, want, code, stderr)
@@ -155,10 +168,11 @@ func TestMistakesInACommandExitWithTwo(t *testing.T) {
 	}
 }
 
-func TestMigrateNamesWhatItLeaves(t *testing.T) {
+func TestMigrateWarnsOfRemainingOldNames(t *testing.T) {
 	const patch = "# A TemporalConnection.\npatches:\n- target: {kind: TemporalWorkerDeployment}\n"
 	stdout, stderr, code := run(t, "rollcall", patch, "migrate", "-")
-	if want := "standard input:3: an old name is left here; see whether it must change too\n"; stdout != patch || stderr != want || code != 0 {
+	const want = "standard input:3: an old name is left here; see whether it must change too\n"
+	if stdout != patch || stderr != want || code != 0 {
 		t.Errorf("exit code %d: %s%s", code, stdout, stderr)
 	}
 }
@@ -188,13 +202,18 @@ kind: WorkerResourceTemplate
 metadata: {name: scaler}
 spec:
   workerDeploymentRef: {name: orders}
-  template: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {behavior: {scaleUp: {tolerance: "1e2000000000"}}}}
+  template:
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    spec: {behavior: {scaleUp: {tolerance: "1e2000000000"}}}
 `
+	validWorker := strings.Replace(hostileQuantity, "1e-2000000000", "1e-3", 1)
 	for field, manifest := range map[string]string{
 		"spec.template.spec.containers[0].resources.requests.cpu": hostileQuantity,
-		"spec.behavior.scaleUp.tolerance":                         strings.Replace(hostileQuantity, "1e-2000000000", "1e-3", 1) + template,
+		"spec.behavior.scaleUp.tolerance":                         validWorker + template,
 	} {
-		if _, stderr, code := run(t, "rollcall", manifest, "plan", "--offline", "-f", "-"); code != 1 || !strings.Contains(stderr, field+": a quantity may have") {
+		_, stderr, code := run(t, "rollcall", manifest, "plan", "--offline", "-f", "-")
+		if code != 1 || !strings.Contains(stderr, field+": a quantity may have") {
 			t.Errorf("for %s, it exits with %d, and says %s", field, code, stderr)
 		}
 	}

@@ -9,8 +9,9 @@ import (
 	"github.com/rollcall/rollcall/internal/rollout"
 )
 
-// expectedRelease ties a command to the release that the spec described when the command began, or to the
-// one that --build names. Otherwise it would report on, or steer, whatever somebody else applied meanwhile.
+// expectedRelease restricts a command to one release: the release that --build names, or else the release that
+// the spec described when the command started. Without this check, the command could report on or steer a
+// release that somebody else applied in the meantime.
 type expectedRelease struct {
 	build string
 	first *rollout.Spec
@@ -22,7 +23,8 @@ func releaseFlag(command *cobra.Command) *expectedRelease {
 	return release
 }
 
-// check is called with each state of the object, in order.
+// check returns an error if the object no longer describes the expected release. Call it with each observed
+// state of the object, in order.
 func (r *expectedRelease) check(w view.Worker) error {
 	spec := rollout.ParseSpec(w.WorkerDeployment)
 	if r.first == nil {
@@ -32,7 +34,8 @@ func (r *expectedRelease) check(w view.Worker) error {
 	case r.build != "" && w.Status.ObservedGeneration == w.Generation && target != r.build && target != "":
 		return Failed(fmt.Errorf("the target of %s is %s, and not %s", w.Name, target, r.build))
 	case r.build == "" && !r.first.SameRelease(spec):
-		return Failed(fmt.Errorf("the release was superseded: generation %d of %s describes another one", w.Generation, w.Name))
+		return Failed(fmt.Errorf("the release was superseded: generation %d of %s describes another one",
+			w.Generation, w.Name))
 	}
 	return nil
 }

@@ -18,9 +18,10 @@ import (
 
 func restartCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "restart",
-		Short:   "Replace the pods of every live version, with no new build",
-		Long:    "Start a rolling restart of each Deployment that has pods, as after a key was\nrotated. It needs the right to patch Deployments.",
+		Use:   "restart",
+		Short: "Restart the pods of every running version, without a new build",
+		Long: "Start a rolling restart of each Deployment that has pods, for example after a\n" +
+			"key was rotated. You need permission to patch Deployments.",
 		Example: "  rollcall restart orders",
 	}
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
@@ -39,11 +40,13 @@ func restartCommand(kube kubeFlags) *cobra.Command {
 		if len(live) == 0 {
 			return Failed(fmt.Errorf("no version of %s has pods", name))
 		}
-		patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().Format(time.RFC3339Nano))
+		patch := fmt.Appendf(nil,
+			`{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`,
+			time.Now().Format(time.RFC3339Nano))
 		var errs []error
 		for _, deployment := range live {
 			if deployment.Spec.Paused {
-				errs = append(errs, Failed(fmt.Errorf("the Deployment %s is paused, and was left alone", deployment.Name)))
+				errs = append(errs, Failed(fmt.Errorf("the Deployment %s is paused, so it was not restarted", deployment.Name)))
 			} else if err := c.Patch(ctx, &deployment, client.RawPatch(types.MergePatchType, patch)); err != nil {
 				errs = append(errs, err)
 			} else {
