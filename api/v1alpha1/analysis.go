@@ -1,7 +1,8 @@
 package v1alpha1
 
-// Analysis withdraws a ramping version whose workflows do worse than the current version's. A workflow
-// is bad if it failed, timed out, or is stuck on a failing workflow task.
+// Analysis compares a ramping version with the current version, and withdraws the ramping version if it has a
+// higher share of bad workflows. A workflow is bad if it failed, timed out, or is stuck on a failing workflow
+// task.
 type Analysis struct {
 	// ToleratedIncreasePercentage is by how many percentage points the target's share of bad workflows
 	// may exceed the current version's. The default is 2.
@@ -10,21 +11,21 @@ type Analysis struct {
 	// +optional
 	ToleratedIncreasePercentage *float64 `json:"toleratedIncreasePercentage,omitempty"`
 
-	// MaxFailurePercentage is a ceiling on the target's share of bad workflows, however the current
-	// version does. There is none by default.
+	// MaxFailurePercentage is an upper limit on the target's share of bad workflows, regardless of the current
+	// version's share. By default there is no limit.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
 	// +optional
 	MaxFailurePercentage *float64 `json:"maxFailurePercentage,omitempty"`
 
-	// MinSample is how many workflows must have started on the target in a step before they are judged.
-	// The default is 10.
+	// MinSample is how many workflows must start on the target in a step before the versions are compared. The
+	// default is 10.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MinSample *int32 `json:"minSample,omitempty"`
 
-	// IgnoreWorkflowTypes are counted on neither side. Temporal cannot search for a name that has a
-	// double quote, a backslash or a control character.
+	// IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
+	// quote, a backslash or a control character.
 	// +kubebuilder:validation:MaxItems=50
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=1000
@@ -32,13 +33,13 @@ type Analysis struct {
 	// +optional
 	IgnoreWorkflowTypes []string `json:"ignoreWorkflowTypes,omitempty"`
 
-	// OnNoData is what a step does that ends with less than minSample: Proceed (the default), or Hold
-	// until there are that many.
+	// OnNoData says what happens when a step ends with fewer than minSample workflows: Proceed (the default), or
+	// Hold until there are enough.
 	// +optional
 	OnNoData NoDataPolicy `json:"onNoData,omitempty"`
 }
 
-// NoDataPolicy is what a step does that had too few workflows to judge.
+// NoDataPolicy says what happens when a step ends with too few workflows to compare.
 //
 // +kubebuilder:validation:Enum=Proceed;Hold
 type NoDataPolicy string
@@ -49,20 +50,20 @@ const (
 	NoDataHold    NoDataPolicy = "Hold"
 )
 
-// AnalysisStatus compares the workflows that started during one step: the present one, or the one for
-// which the version was withdrawn.
+// AnalysisStatus compares the workflows that started during one step: the step in progress, or the step in which
+// the version was withdrawn.
 type AnalysisStatus struct {
-	// Target counts those on the target version.
+	// Target counts the workflows on the target version.
 	Target WorkflowCounts `json:"target"`
 
-	// Current counts those on the current version.
+	// Current counts the workflows on the current version.
 	Current WorkflowCounts `json:"current"`
 
-	// Estimated is true if so many are stuck on their first task that only a sample was looked at.
+	// Estimated is true if so many workflows are stuck on their first task that only a sample was checked.
 	// +optional
 	Estimated bool `json:"estimated,omitempty"`
 
-	// BadWorkflows are up to three IDs to open, once the version is withdrawn.
+	// BadWorkflows are the IDs of up to three bad workflows, set when the version is withdrawn.
 	// +listType=atomic
 	// +optional
 	BadWorkflows []string `json:"badWorkflows,omitempty"`
@@ -70,9 +71,9 @@ type AnalysisStatus struct {
 
 // WorkflowCounts counts workflows that started on one version.
 type WorkflowCounts struct {
-	// Started counts all, also those that still run.
+	// Started counts all workflows, including running ones.
 	Started int64 `json:"started"`
 
-	// Bad counts those that failed, timed out, or are stuck on a failing workflow task.
+	// Bad counts workflows that failed, timed out, or are stuck on a failing workflow task.
 	Bad int64 `json:"bad"`
 }

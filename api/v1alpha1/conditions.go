@@ -1,25 +1,26 @@
 package v1alpha1
 
-// ConditionType is the type of a condition. docs/status.md explains each, and each Reason.
+// ConditionType is the type of a condition. docs/status.md explains every type and every Reason.
 type ConditionType string
 
 // The conditions.
 const (
-	// ConditionReady says whether what was applied is live and working.
+	// ConditionReady says whether the applied spec is live and working.
 	ConditionReady ConditionType = "Ready"
-	// ConditionProgressing says whether a rollout moves, or waits for what comes by itself.
+	// ConditionProgressing says whether a rollout is advancing, or waits for something that needs no user action.
 	ConditionProgressing ConditionType = "Progressing"
-	// ConditionAvailable says whether the traffic is being served, by whichever version.
+	// ConditionAvailable says whether traffic is being served, by any version.
 	ConditionAvailable ConditionType = "Available"
-	// ConditionDegraded says whether something is wrong beside the traffic.
+	// ConditionDegraded says whether there is a problem other than unserved traffic. status.problems lists each
+	// one.
 	ConditionDegraded ConditionType = "Degraded"
 	// ConditionConnectionHealthy says whether the controller can talk to Temporal.
 	ConditionConnectionHealthy ConditionType = "ConnectionHealthy"
-	// ConditionDependenciesReady says whether what the workers need is ready.
+	// ConditionDependenciesReady says whether the objects that the workers depend on are ready.
 	ConditionDependenciesReady ConditionType = "DependenciesReady"
 	// ConditionRolloutComplete says whether the target version is current.
 	ConditionRolloutComplete ConditionType = "RolloutComplete"
-	// ConditionCopiesApplied says whether a WorkerResourceTemplate has all its copies.
+	// ConditionCopiesApplied says whether all resources rendered from a WorkerResourceTemplate are applied.
 	ConditionCopiesApplied ConditionType = "CopiesApplied"
 	// ConditionReconciling is present while Ready is not True and Stalled is absent.
 	ConditionReconciling ConditionType = "Reconciling"
@@ -30,7 +31,7 @@ const (
 // Reason is the reason of a condition, a problem or an event.
 type Reason string
 
-// Where a rollout stands.
+// Reasons that describe the progress of a rollout.
 const (
 	ReasonRolloutComplete        Reason = "RolloutComplete"
 	ReasonWaitingForPollers      Reason = "WaitingForPollers"
@@ -45,7 +46,7 @@ const (
 	ReasonPlanExecutionFailed    Reason = "PlanExecutionFailed"
 )
 
-// Whether traffic is served.
+// Reasons that say whether traffic is served.
 const (
 	ReasonActivePollers       Reason = "ActivePollers"
 	ReasonScaledToZero        Reason = "ScaledToZero"
@@ -54,7 +55,7 @@ const (
 	ReasonPollerStatusUnknown Reason = "PollerStatusUnknown"
 )
 
-// Whether Temporal can be reached.
+// Reasons that say whether Temporal can be reached.
 const (
 	ReasonConnectionHealthy            Reason = "ConnectionHealthy"
 	ReasonConnectionNotFound           Reason = "ConnectionNotFound"
@@ -65,7 +66,7 @@ const (
 	ReasonTemporalNamespaceNotFound    Reason = "TemporalNamespaceNotFound"
 )
 
-// How the dependencies stand, where one of them gives no reason of its own.
+// Reasons that describe dependencies. They are used when a dependency reports no reason of its own.
 const (
 	ReasonDependenciesReady       Reason = "DependenciesReady"
 	ReasonReferenceError          Reason = "ReferenceError"
@@ -79,7 +80,7 @@ const (
 	ReasonDependencyNotReady      Reason = "DependencyNotReady"
 )
 
-// Why a person must act.
+// Reasons that say why a person must act.
 const (
 	ReasonInvalidSpec              Reason = "InvalidSpec"
 	ReasonGateWorkflowFailed       Reason = "GateWorkflowFailed"
@@ -91,7 +92,7 @@ const (
 	ReasonRecordUnreadable         Reason = "RecordUnreadable"
 )
 
-// What is wrong beside the traffic.
+// Reasons of the Degraded condition and of status.problems.
 const (
 	ReasonAsExpected            Reason = "AsExpected"
 	ReasonVersionWithoutWorkers Reason = "VersionWithoutWorkers"
@@ -104,7 +105,7 @@ const (
 	ReasonUnmanagedWorkers      Reason = "UnmanagedWorkers"
 )
 
-// Which write failed.
+// Reasons that say which write failed.
 const (
 	ReasonDeploymentCreateFailed     Reason = "DeploymentCreateFailed"
 	ReasonDeploymentUpdateFailed     Reason = "DeploymentUpdateFailed"
@@ -119,14 +120,14 @@ const (
 	ReasonRevisionUpdateFailed       Reason = "RevisionUpdateFailed"
 )
 
-// How a WorkerResourceTemplate stands.
+// Reasons that describe a WorkerResourceTemplate.
 const (
 	ReasonAllVersionsApplied       Reason = "AllVersionsApplied"
 	ReasonApplyFailed              Reason = "ApplyFailed"
 	ReasonWorkerDeploymentNotFound Reason = "WorkerDeploymentNotFound"
 )
 
-// What happened. These are reasons of events only.
+// Reasons that appear only in events.
 const (
 	ReasonVersionCreated          Reason = "VersionCreated"
 	ReasonGateWorkflowStarted     Reason = "GateWorkflowStarted"

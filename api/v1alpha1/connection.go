@@ -26,7 +26,7 @@ type Connection struct {
 	// +required
 	Spec ConnectionSpec `json:"spec"`
 
-	// Status says whether the server answers.
+	// Status says whether the server is reachable.
 	// +kubebuilder:default={}
 	// +optional
 	Status ConnectionStatus `json:"status,omitzero"`
@@ -41,8 +41,8 @@ type ConnectionList struct {
 	Items           []Connection `json:"items"`
 }
 
-// ConnectionSpec gives a Temporal server's address and the credentials for it. When it changes,
-// the pods of every version that uses it are rolled in place.
+// ConnectionSpec gives a Temporal server's address and credentials. A change starts a rolling update of the pods
+// of every version that uses the connection.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.mutualTLSSecretRef) && has(self.apiKeySecretRef))",message="set mutualTLSSecretRef or apiKeySecretRef, not both"
 // +kubebuilder:validation:XValidation:rule="!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))",message="tls.caCertSecretRef cannot be used with mutualTLSSecretRef; put ca.crt into the mutual TLS Secret"
@@ -55,8 +55,8 @@ type ConnectionSpec struct {
 	// +required
 	HostPort string `json:"hostPort"`
 
-	// MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt, which the
-	// controller trusts beside the system's roots.
+	// MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt. The controller trusts
+	// ca.crt in addition to the system's root certificates.
 	// +optional
 	MutualTLSSecretRef *SecretReference `json:"mutualTLSSecretRef,omitempty"`
 
@@ -90,14 +90,14 @@ type SecretReference struct {
 	Name string `json:"name"`
 }
 
-// ConnectionStatus says whether a server answers.
+// ConnectionStatus says whether a server is reachable.
 type ConnectionStatus struct {
-	// ObservedGeneration is the generation that this status describes; -1 before the first look.
+	// ObservedGeneration is the generation that this status describes; -1 before the first reconcile.
 	// +kubebuilder:default=-1
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions are Ready and what it rests on.
+	// Conditions are Ready and the conditions it is derived from.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -112,8 +112,8 @@ type ConnectionStatus struct {
 	CertificateExpiresAt *metav1.Time `json:"certificateExpiresAt,omitempty"`
 }
 
-// ClusterConnection is a Connection for all namespaces. Its Secrets are read in the namespace of each
-// WorkerDeployment that uses it, so it has no status: each of those reports for itself.
+// ClusterConnection is a Connection for all namespaces. Its Secrets are read from the namespace of each
+// WorkerDeployment that uses it. It has no status: each WorkerDeployment reports its own connection health.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster

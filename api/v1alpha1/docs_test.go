@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// TestManualExplainsEveryConditionAndReason holds the first column of each table in docs/status.md
-// against the constants, both ways.
+// TestManualExplainsEveryConditionAndReason checks that every constant has a row in a table of docs/status.md,
+// and that every such row has a constant.
 func TestManualExplainsEveryConditionAndReason(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/status.md")
 	if err != nil {
@@ -36,7 +36,7 @@ func TestManualExplainsEveryConditionAndReason(t *testing.T) {
 	}
 	for name := range explained {
 		if !declared[name] {
-			t.Errorf("docs/status.md has a row for %s, which is no constant", name)
+			t.Errorf("docs/status.md has a row for %s, but there is no such constant", name)
 		}
 	}
 }

@@ -20,19 +20,19 @@ var daysAndRest = regexp.MustCompile(`^(?:([0-9]{1,4})d)?(.*)$`)
 // Parse returns the length of time. Duration is kept as text so that one stored object with a
 // bad value cannot fail the decoding of a whole list.
 func (d Duration) Parse() (time.Duration, error) {
-	refusal := fmt.Errorf("%.40q is not a duration such as 90s, 15m, 1h30m or 7d", d)
+	invalid := fmt.Errorf("%.40q is not a duration such as 90s, 15m, 1h30m or 7d", d)
 	match := daysAndRest.FindStringSubmatch(string(d))
 	if match == nil || d == "" {
-		return 0, refusal
+		return 0, invalid
 	}
-	days, _ := strconv.Atoi(match[1]) // Four digits at most; none is zero.
+	days, _ := strconv.Atoi(match[1]) // At most four digits. An empty match gives zero.
 	total := time.Duration(days) * 24 * time.Hour
 	if match[2] == "" {
 		return total, nil
 	}
 	rest, err := time.ParseDuration(match[2])
 	if err != nil || rest < 0 || total+rest < total {
-		return 0, refusal
+		return 0, invalid
 	}
 	return total + rest, nil
 }

@@ -13,7 +13,7 @@ import (
 
 func TestMain(m *testing.M) { seeded.Main(m, 1000) }
 
-func TestDurationIsDaysAndWhatGoWrites(t *testing.T) {
+func TestDurationParsesDaysAndGoDurations(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		days, rest := rapid.IntRange(0, 9999).Draw(t, "days"), time.Duration(rapid.Int64Range(0, 1<<60).Draw(t, "rest"))
 		got, err := v1alpha1.Duration(fmt.Sprint(days, "d", rest)).Parse()
@@ -23,7 +23,7 @@ func TestDurationIsDaysAndWhatGoWrites(t *testing.T) {
 	})
 }
 
-func TestNoTextIsANegativeDuration(t *testing.T) {
+func TestDurationIsNeverNegative(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`[-+ ]?([0-9]{0,8}[dhmsw. ]?){0,4}`).Draw(t, "text")
 		if got, _ := v1alpha1.Duration(text).Parse(); got < 0 {

@@ -5,20 +5,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// WorkerDeploymentStatus says whether work is being served, by which versions, and if not why.
+// WorkerDeploymentStatus says which versions serve work, or why work is not served.
 type WorkerDeploymentStatus struct {
-	// ObservedGeneration is the generation that this status describes; -1 before the first look.
+	// ObservedGeneration is the generation that this status describes; -1 before the first reconcile.
 	// +kubebuilder:default=-1
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions are Ready and what it rests on. Read Ready first.
+	// Conditions are Ready and the conditions it is derived from. Read Ready first.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Problems lists every cause of Degraded, where the condition has room for one reason only.
+	// Problems lists every cause of Degraded. The condition itself shows only one reason.
 	// +listType=atomic
 	// +optional
 	Problems []Problem `json:"problems,omitempty"`
@@ -27,11 +27,11 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	TargetVersion *TargetVersion `json:"targetVersion,omitempty"`
 
-	// CurrentVersion is the version on which Temporal starts new workflows, but for a ramp's share.
+	// CurrentVersion is the version on which Temporal starts new workflows, except for the ramp percentage.
 	// +optional
 	CurrentVersion *Version `json:"currentVersion,omitempty"`
 
-	// DeprecatedVersions are all other versions that Temporal or Kubernetes knows, by build ID.
+	// DeprecatedVersions are all other versions in Temporal or Kubernetes, sorted by build ID.
 	// +listType=atomic
 	// +optional
 	DeprecatedVersions []DeprecatedVersion `json:"deprecatedVersions,omitempty"`
@@ -40,7 +40,7 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	VersionCount int32 `json:"versionCount,omitempty"`
 
-	// ManagerIdentity is the only identity that Temporal lets change the routing; empty for anyone.
+	// ManagerIdentity is the only identity that may change the routing in Temporal. If empty, anyone may.
 	// +optional
 	ManagerIdentity string `json:"managerIdentity,omitempty"`
 
@@ -56,7 +56,7 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	ObservedConnectionRef *ConnectionReference `json:"observedConnectionRef,omitempty"`
 
-	// Answers has one for each steering annotation that the controller has taken up, by verb.
+	// Answers has the result of each steering annotation that the controller has processed, sorted by verb.
 	// +listType=atomic
 	// +optional
 	Answers []Answer `json:"answers,omitempty"`
@@ -67,20 +67,20 @@ type WorkerDeploymentStatus struct {
 	History []RolloutRecord `json:"history,omitempty"`
 }
 
-// Problem is one thing that is wrong beside the traffic.
+// Problem is one cause of the Degraded condition.
 type Problem struct {
 	// Reason is the kind of problem.
 	Reason Reason `json:"reason"`
 
-	// BuildID is the version that it concerns, if it concerns one.
+	// BuildID is the affected version, if there is one.
 	// +optional
 	BuildID string `json:"buildID,omitempty"`
 
-	// Message says what was seen, and the way out.
+	// Message describes the problem and how to fix it.
 	Message string `json:"message"`
 }
 
-// VersionStatus is a version's place in Temporal's routing.
+// VersionStatus is a version's state in Temporal's routing.
 type VersionStatus string
 
 // The statuses of a version.
@@ -100,8 +100,8 @@ type Version struct {
 	// +optional
 	BuildID string `json:"buildID,omitempty"`
 
-	// Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
-	// Current, Draining or Drained. It is absent until Temporal has been read.
+	// Status is the version's last known status in Temporal: NotRegistered, Created, Inactive, Ramping, Current,
+	// Draining or Drained. It is absent until Temporal has been read.
 	// +optional
 	Status VersionStatus `json:"status,omitempty"`
 
@@ -121,19 +121,19 @@ type Version struct {
 	// +optional
 	Deployment *corev1.ObjectReference `json:"deployment,omitempty"`
 
-	// RevisionHash identifies the copy of the version's Deployments that the controller stored in a
-	// ControllerRevision. A deleted Deployment is restored from no other.
+	// RevisionHash is the hash of the version's Deployments as stored in a ControllerRevision. A deleted Deployment
+	// is restored only from a revision with this hash.
 	// +optional
 	RevisionHash string `json:"revisionHash,omitempty"`
 
-	// WorkerGroups are the version's groups, by name, if it has any. The fields above then count
-	// all their pods, and name the first one's Deployment.
+	// WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
+	// deployment names the first group's Deployment.
 	// +listType=atomic
 	// +optional
 	WorkerGroups []WorkerGroupStatus `json:"workerGroups,omitempty"`
 
-	// TaskQueues are the queues that the version's workers have polled, by name. Polling is not
-	// checked for a version that has no work, so it is Unknown until its pods have stopped.
+	// TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
+	// polling is not checked, and is Unknown until the pods have stopped.
 	// +listType=atomic
 	// +optional
 	TaskQueues []TaskQueue `json:"taskQueues,omitempty"`
@@ -148,7 +148,7 @@ type WorkerGroupStatus struct {
 	// +optional
 	Deployment *corev1.ObjectReference `json:"deployment,omitempty"`
 
-	// HealthySince is when that became available.
+	// HealthySince is when the Deployment became available.
 	// +optional
 	HealthySince *metav1.Time `json:"healthySince,omitempty"`
 
@@ -161,7 +161,7 @@ type PodCounts struct {
 	// Ready is the number of pods that have been ready for minReadySeconds.
 	Ready int32 `json:"ready"`
 
-	// Wanted is the number of pods asked for.
+	// Wanted is the desired number of pods.
 	Wanted int32 `json:"wanted"`
 }
 
@@ -176,8 +176,8 @@ const (
 	PollingUnknown Polling = "Unknown"
 )
 
-// TaskQueue is a queue of one version. Each type of task that the version has polled is Polling,
-// Busy (alive, with no free slot), NoPollers or Unknown.
+// TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
+// Busy (workers are running, but have no free slot), NoPollers or Unknown.
 type TaskQueue struct {
 	// Name is the queue's name.
 	Name string `json:"name"`
@@ -207,26 +207,26 @@ type TargetVersion struct {
 	// +optional
 	RampingSince *metav1.Time `json:"rampingSince,omitempty"`
 
-	// RampLastModifiedAt is when the present step began.
+	// RampLastModifiedAt is when the current step began.
 	// +optional
 	RampLastModifiedAt *metav1.Time `json:"rampLastModifiedAt,omitempty"`
 
-	// TestWorkflows are the runs of the gate, by task queue.
+	// TestWorkflows are the runs of the gate workflow, sorted by task queue.
 	// +listType=atomic
 	// +optional
 	TestWorkflows []TestWorkflow `json:"testWorkflows,omitempty"`
 
-	// Analysis has the running counts during a ramp, and those of the verdict after a failure.
+	// Analysis has the latest counts during a ramp. After a failure, it keeps the counts that caused the failure.
 	// +optional
 	Analysis *AnalysisStatus `json:"analysis,omitempty"`
 
-	// PinnedWorkflows counts the open workflows that are pinned to this version, once it has been
-	// withdrawn or aborted. They keep their workers.
+	// PinnedWorkflows counts the open workflows pinned to this version, after the version was withdrawn or aborted.
+	// Their workers keep running.
 	// +optional
 	PinnedWorkflows *int64 `json:"pinnedWorkflows,omitempty"`
 }
 
-// WorkflowStatus says how a workflow stands.
+// WorkflowStatus is the execution status of a workflow.
 type WorkflowStatus string
 
 // The statuses of a workflow.
@@ -258,7 +258,7 @@ type TestWorkflow struct {
 type DeprecatedVersion struct {
 	Version `json:",inline"`
 
-	// KeptBy says what the version is kept for.
+	// KeptBy says why the version is not removed yet.
 	// +optional
 	KeptBy string `json:"keptBy,omitempty"`
 
@@ -305,16 +305,16 @@ type RolloutRecord struct {
 	// +optional
 	EndedAt *metav1.Time `json:"endedAt,omitempty"`
 
-	// Outcome is InProgress, Completed, Superseded (the spec moved on), Failed (the spec moved on
-	// while the rollout was Stalled), Withdrawn (by the analysis), Aborted (by a person) or RolledBack
-	// (it was completed, and then traffic went back to an older version).
+	// Outcome is InProgress, Completed, Superseded (the spec changed), Failed (the spec changed while the rollout
+	// was Stalled), Withdrawn (by the analysis), Aborted (by a person) or RolledBack (the rollout completed, and
+	// then traffic went back to an older version).
 	Outcome RolloutOutcome `json:"outcome"`
 
 	// Reason is why a Failed rollout was Stalled.
 	// +optional
 	Reason Reason `json:"reason,omitempty"`
 
-	// Steering is what people asked for and got, oldest first: the last 10.
+	// Steering holds the last 10 steering requests and their results, oldest first.
 	// +listType=atomic
 	// +optional
 	Steering []Answer `json:"steering,omitempty"`

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Verb is a way to steer a rollout. docs/steering.md explains each, and its annotation's value.
+// Verb is a manual action on a rollout. docs/steering.md explains each verb and the value of its annotation.
 type Verb string
 
 // The verbs.
@@ -15,23 +15,23 @@ const (
 	VerbRollback Verb = "rollback"
 )
 
-// Annotation is the key of the annotation that asks for the verb.
+// Annotation returns the key of the annotation that requests the verb.
 func (v Verb) Annotation() string { return "rollcall.dev/" + string(v) }
 
-// Answer is what the controller made of one steering annotation.
+// Answer is the controller's response to one steering annotation.
 type Answer struct {
 	// Verb is pause, resume, promote, abort, retry or rollback.
 	Verb Verb `json:"verb"`
 
-	// Value is the annotation's. The same value is never acted on twice.
+	// Value is the annotation's value. The same value is never acted on twice.
 	Value string `json:"value"`
 
-	// Accepted is false if the request made no sense, and changed nothing.
+	// Accepted is false if the request was refused and changed nothing.
 	Accepted bool `json:"accepted"`
 
-	// Message says what happened, or why nothing did.
+	// Message says what was done, or why nothing was done.
 	Message string `json:"message"`
 
-	// Time is when the controller took the request up.
+	// Time is when the controller processed the request.
 	Time metav1.Time `json:"time"`
 }

@@ -32,7 +32,7 @@ type WorkerDeployment struct {
 	// +required
 	Spec WorkerDeploymentSpec `json:"spec"`
 
-	// Status says whether work is being served, by which versions, and if not why.
+	// Status says which versions serve work, or why work is not served.
 	// +kubebuilder:default={}
 	// +optional
 	Status WorkerDeploymentStatus `json:"status,omitzero"`
@@ -50,7 +50,7 @@ type WorkerDeploymentList struct {
 // WorkerDeploymentSpec says which workers to run, and how to move between versions of them.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set, set)",message="set exactly one of template, deployment and workerGroups"
-// +kubebuilder:validation:XValidation:rule="has(self.template) || (!has(self.replicas) && self.?minReadySeconds.orValue(0) == 0 && self.?progressDeadlineSeconds.orValue(600) == 600)",message="replicas, minReadySeconds and progressDeadlineSeconds go with template; move them into deployment"
+// +kubebuilder:validation:XValidation:rule="has(self.template) || (!has(self.replicas) && self.?minReadySeconds.orValue(0) == 0 && self.?progressDeadlineSeconds.orValue(600) == 600)",message="replicas, minReadySeconds and progressDeadlineSeconds can be set only with template; move them into deployment"
 // +kubebuilder:validation:XValidation:rule="!has(self.workerGroups) || (!has(self.drainingDeployment) && !has(self.deploymentLabels))",message="with workerGroups, set drainingDeployment and deploymentLabels in each group"
 type WorkerDeploymentSpec struct {
 	// Template describes the workers' pods. Any change to it is a new version, unless
@@ -59,37 +59,38 @@ type WorkerDeploymentSpec struct {
 	// +optional
 	Template *corev1.PodTemplateSpec `json:"template,omitempty"`
 
-	// Replicas is the number of pods of each version. Omit it where an autoscaler owns the count:
-	// it is then written only to start a version, size it for a step, retire it or wake it.
+	// Replicas is the number of pods of each version. Omit it if an autoscaler sets the count. The controller then
+	// sets the count only to start a version, size it for a step, or scale it to or from zero.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 
-	// MinReadySeconds is how long a pod must have been ready before it counts. The default is 0.
+	// MinReadySeconds is how long a pod must be ready to count as available. The default is 0.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 
-	// ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. It does not run
-	// during a step's pause, a person's pause or a Manual wait. The default is 600.
+	// ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. Time in a step's pauseDuration,
+	// in a manual pause or waiting for Manual promotion does not count. The default is 600.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
 
-	// Deployment describes each version's Deployment, instead of the four fields above. Moving a
-	// template here starts no rollout.
+	// Deployment describes each version's Deployment. It replaces template, replicas, minReadySeconds and
+	// progressDeadlineSeconds. Moving a template here starts no rollout.
 	// +optional
 	Deployment *DeploymentSpec `json:"deployment,omitempty"`
 
-	// DrainingDeployment says how a version differs once it gets no new workflows.
+	// DrainingDeployment overrides settings for a version that gets no new workflows.
 	// +optional
 	DrainingDeployment *DrainingDeployment `json:"drainingDeployment,omitempty"`
 
-	// DeploymentLabels are labels for the target's Deployment itself. They start no rollout.
+	// DeploymentLabels are set on the target's Deployment, not its pods. A change starts no rollout.
 	// +optional
 	DeploymentLabels map[string]string `json:"deploymentLabels,omitempty"`
 
-	// WorkerGroups are several Deployments that ship as one version, instead of all the above.
+	// WorkerGroups are several Deployments that are released as one version. Use it instead of template or
+	// deployment.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
@@ -110,15 +111,15 @@ type WorkerDeploymentSpec struct {
 	// +optional
 	Sunset Sunset `json:"sunset"`
 
-	// DependsOn names objects in this namespace that must be ready before the gate runs or traffic
-	// grows. Pods start regardless. The annotation knative.dev/dependency adds one more.
+	// DependsOn names objects in this namespace that must be ready before the gate runs or traffic increases. Pods
+	// start without waiting. The annotation knative.dev/dependency adds one more object.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=atomic
 	// +optional
 	DependsOn []DependencyReference `json:"dependsOn,omitempty"`
 }
 
-// DependencyReference names an object of any namespaced kind but Secret.
+// DependencyReference names an object of any namespaced kind except Secret.
 //
 // +kubebuilder:validation:XValidation:rule="self.apiVersion != 'v1' || self.kind != 'Secret'",message="a Secret cannot be a dependency"
 type DependencyReference struct {
@@ -143,8 +144,8 @@ type DependencyReference struct {
 
 // WorkerOptions says where in Temporal the workers belong.
 type WorkerOptions struct {
-	// ConnectionRef names the Connection to the Temporal server. If it changes, only the target
-	// version follows: older ones stay on the Connection that they started with.
+	// ConnectionRef names the Connection to the Temporal server. A change applies only to the target version. Older
+	// versions keep the Connection that they started with.
 	// +required
 	ConnectionRef ConnectionReference `json:"connectionRef"`
 
@@ -156,16 +157,16 @@ type WorkerOptions struct {
 	// +required
 	TemporalNamespace string `json:"temporalNamespace"`
 
-	// UnsafeCustomBuildID replaces the build ID that is computed from the template. While it stays
-	// the same, a changed template rolls the same Deployment in place, with no gate and no ramp.
+	// UnsafeCustomBuildID replaces the build ID that is computed from the template. While it stays the same, a
+	// template change updates the existing Deployment in place, with no gate and no ramp.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$')",message="must be a label value such as 2.4.0: letters, digits, '.', '_' and '-', with a letter or digit at each end"
 	// +optional
 	UnsafeCustomBuildID string `json:"unsafeCustomBuildID,omitempty"`
 
-	// IgnoreTaskQueues are queues that come and go with their workers, such as host-*, where * stands
-	// for any text. They raise no alarm, hold no rollout and get no gate. A queue that has a pod's
-	// name in its own needs no entry.
+	// IgnoreTaskQueues are patterns for temporary per-worker queues, such as host-*, where * matches any text.
+	// Matching queues cause no alarm, never block a rollout and get no gate. A queue whose name contains a pod's
+	// name is ignored automatically.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=1000
@@ -184,7 +185,7 @@ type ConnectionReference struct {
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// ObjectRef names either kind.
+	// ObjectRef names a Connection or a ClusterConnection.
 	// +optional
 	ObjectRef *ConnectionObjectReference `json:"objectRef,omitempty"`
 }
@@ -225,8 +226,8 @@ const (
 // +kubebuilder:validation:XValidation:rule="self.strategy != 'Progressive' || (has(self.steps) && size(self.steps) > 0)",fieldPath=".steps",message="the strategy Progressive needs at least one step, such as {rampPercentage: 10, pauseDuration: 5m}"
 // +kubebuilder:validation:XValidation:rule="!has(self.analysis) || self.strategy == 'Progressive'",fieldPath=".analysis",message="compares two versions during a ramp, so it needs the strategy Progressive"
 type Rollout struct {
-	// Strategy is Manual (a person routes), AllAtOnce (the new version becomes current as soon as
-	// it works) or Progressive (it goes through the steps first).
+	// Strategy is Manual (a person moves the traffic), AllAtOnce (the new version becomes current as soon as it
+	// works) or Progressive (the new version goes through the steps first).
 	// +required
 	Strategy Strategy `json:"strategy"`
 
@@ -241,17 +242,18 @@ type Rollout struct {
 	// +optional
 	Gate *Gate `json:"gate,omitempty"`
 
-	// Analysis withdraws a ramping version that does worse than the current one. {} turns it on.
+	// Analysis withdraws a ramping version that has a higher share of bad workflows than the current version. Set
+	// it to {} to use the defaults.
 	// +optional
 	Analysis *Analysis `json:"analysis,omitempty"`
 
-	// RollbackWindow is how long after a version was replaced going back to it skips the gate and
-	// the steps. The default is 1h; 0s turns that off.
+	// RollbackWindow is the time after a version is replaced in which a return to that version skips the gate and
+	// the steps. The default is 1h; 0s disables this.
 	// +optional
 	RollbackWindow Duration `json:"rollbackWindow,omitempty"`
 }
 
-// Step is one share of the traffic, held for a time.
+// Step sends a share of the traffic to the new version for a fixed time.
 type Step struct {
 	// RampPercentage is the share of new workflows that start on the new version, from 1 to 99.
 	// +kubebuilder:validation:Minimum=1
@@ -286,8 +288,8 @@ type Gate struct {
 	// +optional
 	InputFrom *GateInputSource `json:"inputFrom,omitempty"`
 
-	// Encoding is that of the argument's payload: json/plain (the default), json/protobuf,
-	// binary/plain or binary/protobuf. The binary ones need inputFrom.
+	// Encoding is the payload encoding of the argument: json/plain (the default), json/protobuf, binary/plain or
+	// binary/protobuf. The binary encodings need inputFrom.
 	// +optional
 	Encoding Encoding `json:"encoding,omitempty"`
 
@@ -309,7 +311,7 @@ type Gate struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-// Encoding is that of a Temporal payload.
+// Encoding is the encoding of a Temporal payload.
 //
 // +kubebuilder:validation:Enum="json/plain";"json/protobuf";"binary/plain";"binary/protobuf"
 type Encoding string
@@ -349,9 +351,9 @@ type Sunset struct {
 	// +optional
 	DeleteDelay Duration `json:"deleteDelay,omitempty"`
 
-	// DeletionPolicy is what deleting the WorkerDeployment does: Drain (the default) waits for pinned
-	// workflows, Force does not, and Orphan leaves pods and routing alone. It may be changed while
-	// the deletion waits.
+	// DeletionPolicy says what deleting the WorkerDeployment does: Drain (the default) waits for pinned workflows,
+	// Force does not wait, and Orphan leaves pods and routing unchanged. It may be changed while the deletion
+	// waits.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 }

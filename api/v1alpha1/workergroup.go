@@ -5,8 +5,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// WorkerGroup is a set of identical pods. All groups of a version share its build ID, and ramp and
-// retire together.
+// WorkerGroup is a set of identical pods. All groups of a version share one build ID, and are rolled out and
+// removed together.
 type WorkerGroup struct {
 	// Name is a DNS label of at most 24 characters, and not "default".
 	// +kubebuilder:validation:MaxLength=24
@@ -18,24 +18,24 @@ type WorkerGroup struct {
 	// +required
 	Deployment DeploymentSpec `json:"deployment"`
 
-	// DrainingDeployment says how the group differs once its version gets no new workflows.
+	// DrainingDeployment overrides the group's settings in a version that gets no new workflows.
 	// +optional
 	DrainingDeployment *DrainingDeployment `json:"drainingDeployment,omitempty"`
 
-	// DeploymentLabels are labels for the target's Deployment itself. They start no rollout.
+	// DeploymentLabels are set on the target's Deployment, not its pods. A change starts no rollout.
 	// +optional
 	DeploymentLabels map[string]string `json:"deploymentLabels,omitempty"`
 }
 
-// DeploymentSpec is that of a Deployment, without the selector. Only the template is part of the
-// version; the rest changes in place.
+// DeploymentSpec is the spec of a Deployment, without the selector. Only a change to the template creates a new
+// version. Other fields are updated in place.
 type DeploymentSpec struct {
 	// Template describes the pods.
 	// +kubebuilder:validation:XValidation:rule="has(self.spec) && size(self.spec.containers) > 0",message="needs at least one container in spec.containers"
 	// +required
 	Template corev1.PodTemplateSpec `json:"template"`
 
-	// Replicas is the number of pods of each version. Omit it where an autoscaler owns the count.
+	// Replicas is the number of pods of each version. Omit it if an autoscaler sets the count.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
@@ -44,7 +44,7 @@ type DeploymentSpec struct {
 	// +optional
 	Strategy appsv1.DeploymentStrategy `json:"strategy,omitzero"`
 
-	// MinReadySeconds is how long a pod must have been ready before it counts. The default is 0.
+	// MinReadySeconds is how long a pod must be ready to count as available. The default is 0.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
@@ -54,21 +54,21 @@ type DeploymentSpec struct {
 	// +optional
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 
-	// Paused pauses the Deployment. One that is created paused starts no pods.
+	// Paused pauses the Deployment. A Deployment that is created paused starts no pods.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
-	// ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. Of several groups,
-	// the longest counts. The default is 600.
+	// ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. With several groups, the largest
+	// value applies. The default is 600.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
 }
 
-// DrainingDeployment says how a version differs once it gets no new workflows.
+// DrainingDeployment overrides settings for a version that gets no new workflows.
 type DrainingDeployment struct {
-	// Replicas is its number of pods, but never less than one while it may have work. It is ignored
-	// where an autoscaler owns the count.
+	// Replicas is the number of pods. At least one pod stays while the version may have work. It is ignored if an
+	// autoscaler sets the count.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`

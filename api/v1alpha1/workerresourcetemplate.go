@@ -43,14 +43,14 @@ type WorkerResourceTemplateList struct {
 
 // WorkerResourceTemplateSpec says what to copy, and for which Deployments.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.workerDeploymentRef) != has(self.temporalWorkerDeploymentRef)",message="set workerDeploymentRef, and not its old spelling too"
+// +kubebuilder:validation:XValidation:rule="has(self.workerDeploymentRef) != has(self.temporalWorkerDeploymentRef)",message="set workerDeploymentRef, and do not also set the older temporalWorkerDeploymentRef"
 // +kubebuilder:validation:XValidation:rule="(has(self.workerDeploymentRef) ? self.workerDeploymentRef.name : self.temporalWorkerDeploymentRef.name) == (has(oldSelf.workerDeploymentRef) ? oldSelf.workerDeploymentRef.name : oldSelf.temporalWorkerDeploymentRef.name)",message="workerDeploymentRef.name cannot be changed; create another template"
 type WorkerResourceTemplateSpec struct {
 	// WorkerDeploymentRef names the WorkerDeployment. It cannot be changed.
 	// +optional
 	WorkerDeploymentRef *WorkerDeploymentReference `json:"workerDeploymentRef,omitempty"`
 
-	// TemporalWorkerDeploymentRef is the old spelling of workerDeploymentRef.
+	// TemporalWorkerDeploymentRef is the old name of workerDeploymentRef.
 	// +optional
 	TemporalWorkerDeploymentRef *WorkerDeploymentReference `json:"temporalWorkerDeploymentRef,omitempty"`
 
@@ -68,8 +68,8 @@ type WorkerResourceTemplateSpec struct {
 	// +optional
 	VersionStatuses []VersionStatus `json:"versionStatuses,omitempty"`
 
-	// WorkerGroups limits the copies to the Deployments of these groups. A spec without groups is
-	// the group "default".
+	// WorkerGroups limits the copies to the Deployments of these groups. A WorkerDeployment without groups counts
+	// as the group "default".
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=atomic
 	// +optional
@@ -78,7 +78,7 @@ type WorkerResourceTemplateSpec struct {
 
 // WorkerDeploymentReference names a WorkerDeployment in the same namespace.
 type WorkerDeploymentReference struct {
-	// Name is its name.
+	// Name is the WorkerDeployment's name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	// +required
@@ -87,12 +87,12 @@ type WorkerDeploymentReference struct {
 
 // WorkerResourceTemplateStatus lists the copies.
 type WorkerResourceTemplateStatus struct {
-	// ObservedGeneration is the generation that this status describes; -1 before the first look.
+	// ObservedGeneration is the generation that this status describes; -1 before the first reconcile.
 	// +kubebuilder:default=-1
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions are Ready and what it rests on.
+	// Conditions are Ready and the conditions it is derived from.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -104,20 +104,20 @@ type WorkerResourceTemplateStatus struct {
 	Versions []TemplateCopy `json:"versions,omitempty"`
 }
 
-// TemplateCopy is one copy of a template.
+// TemplateCopy is one resource that was rendered from a template.
 type TemplateCopy struct {
 	// BuildID is the version that the copy is for.
 	BuildID string `json:"buildID"`
 
-	// WorkerGroup is the group that it is for, if there are groups.
+	// WorkerGroup is the group that the copy is for, if there are groups.
 	// +optional
 	WorkerGroup string `json:"workerGroup,omitempty"`
 
-	// APIVersion is the copy's.
+	// APIVersion is the copy's API version.
 	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
 
-	// Kind is the copy's.
+	// Kind is the copy's kind.
 	// +optional
 	Kind string `json:"kind,omitempty"`
 
@@ -129,7 +129,7 @@ type TemplateCopy struct {
 	// +optional
 	LastAppliedGeneration int64 `json:"lastAppliedGeneration,omitempty"`
 
-	// LastAppliedHash identifies what was last applied.
+	// LastAppliedHash is the hash of the content that was last applied.
 	// +optional
 	LastAppliedHash string `json:"lastAppliedHash,omitempty"`
 

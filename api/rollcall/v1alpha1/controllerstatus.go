@@ -23,8 +23,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // ControllerStatusName names the ControllerStatus, and its Lease, in the controller's namespace.
 const ControllerStatusName = "rollcall"
 
-// ControllerStatus says whether the controller itself is doing its job. The controller creates it.
-// It is fresh only while the Lease of the same name is: a dead controller cannot say that it is dead.
+// ControllerStatus reports the health of the controller itself. The controller creates this object. A stopped
+// controller cannot update it, so trust it only while the Lease of the same name has not expired.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -58,35 +58,35 @@ type ControllerStatusList struct {
 // ControllerSpec is empty.
 type ControllerSpec struct{}
 
-// ControllerHealth has the shape of an OpenShift ClusterOperator's status.
+// ControllerHealth has the same fields as the status of an OpenShift ClusterOperator.
 type ControllerHealth struct {
-	// Conditions are Available, Progressing, Degraded and Upgradeable, and the inputs of each.
+	// Conditions are Available, Progressing, Degraded and Upgradeable, and the conditions they are derived from.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Versions has the entry "operator", which changes only when no pod of an older one is left.
+	// Versions has the entry "operator", which changes only when no pod of an older release is left.
 	// +listType=atomic
 	// +optional
 	Versions []ComponentVersion `json:"versions,omitempty"`
 
-	// RelatedObjects are what a support bundle should collect.
+	// RelatedObjects are the objects that a support bundle should collect.
 	// +listType=atomic
 	// +optional
 	RelatedObjects []RelatedObject `json:"relatedObjects,omitempty"`
 }
 
-// ComponentVersion is the version of one part.
+// ComponentVersion is the version of one component.
 type ComponentVersion struct {
-	// Name is the part.
+	// Name is the component's name.
 	Name string `json:"name"`
 
-	// Version is its version.
+	// Version is the component's version.
 	Version string `json:"version"`
 }
 
-// RelatedObject names an object, or all of a resource.
+// RelatedObject names one object, or all objects of a resource.
 type RelatedObject struct {
 	// Group is the API group; empty for the core group.
 	Group string `json:"group"`
