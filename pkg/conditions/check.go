@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Check returns every rule that the conditions of a status for this generation break, or nil.
-// It is meant for tests: run it on each status that a controller writes.
+// Check returns an error for each rule that the conditions break, or nil. generation is the generation that they
+// must describe. Check is meant for tests: run it on each status that a controller writes.
 func (s Set) Check(conditions []metav1.Condition, generation int64) error {
 	errs := []error{validation.ValidateConditions(conditions, field.NewPath("conditions")).ToAggregate()}
 	require := func(holds bool, format string, args ...any) {

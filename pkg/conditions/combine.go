@@ -8,19 +8,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The reasons of a [Union] that has nothing bad to report.
+// The reasons of a [Union] whose inputs are all good, or that has no inputs.
 const (
 	ReasonAsExpected = "AsExpected"
 	ReasonNoData     = "NoData"
 )
 
-// All returns a condition that is True, with the given reason, if all parts are. Otherwise it has the
-// status and reason of the first False part, or else the first Unknown one, and the messages of all
-// that are not True.
+// All returns a condition that is True, with the given reason, if all parts are True. Otherwise the condition
+// has the status and reason of the first False part, or else of the first Unknown part, and the messages of all
+// parts that are not True.
 func All[T, R ~string](conditionType T, reason R, parts []metav1.Condition) metav1.Condition {
 	var causes []metav1.Condition
 	for _, status := range []metav1.ConditionStatus{metav1.ConditionFalse, metav1.ConditionUnknown} {
-		causes = append(causes, slices.DeleteFunc(slices.Clone(parts), func(c metav1.Condition) bool { return c.Status != status })...)
+		matching := slices.DeleteFunc(slices.Clone(parts), func(c metav1.Condition) bool { return c.Status != status })
+		causes = append(causes, matching...)
 	}
 	if len(causes) == 0 {
 		return True(conditionType, reason, "")
@@ -32,11 +33,14 @@ func All[T, R ~string](conditionType T, reason R, parts []metav1.Condition) meta
 	return New(conditionType, causes[0].Status, causes[0].Reason, strings.Join(messages, " "))
 }
 
-// Union combines the inputs whose type ends in conditionType, as OpenShift's operators do. It has the
-// good status if all of them do. Otherwise its reason is Prefix_Reason for each that does not, sorted
-// and joined by "::", and its message has a line for each. With no inputs it is Unknown.
+// Union combines the inputs whose type ends in conditionType, as OpenShift's operators do. The result has the
+// status good if all of those inputs have it. Otherwise the reason lists Prefix_Reason for each input with
+// another status, sorted and joined by "::", and the message has a line for each such input. With no inputs, the
+// result is Unknown.
 func Union(conditionType string, good metav1.ConditionStatus, inputs []metav1.Condition) metav1.Condition {
-	inputs = slices.DeleteFunc(slices.Clone(inputs), func(c metav1.Condition) bool { return !strings.HasSuffix(c.Type, conditionType) })
+	inputs = slices.DeleteFunc(slices.Clone(inputs), func(c metav1.Condition) bool {
+		return !strings.HasSuffix(c.Type, conditionType)
+	})
 	if len(inputs) == 0 {
 		return Unknown(conditionType, ReasonNoData, "")
 	}

@@ -1,9 +1,9 @@
 // Package conditions builds the conditions of a custom resource so that people, kubectl wait and
 // kstatus (Flux, Helm) all read the same thing from them.
 //
-// A controller declares a [Set] once. On each pass it states what it saw with [True], [False] and
-// [Unknown], and [Set.Derive] adds Ready and Reconciling. [Transitions] then gives what is worth
-// an event, and [Set.Check] holds any status to the rules in a test.
+// A controller declares a [Set] once. In each reconcile it describes what it observed with [True], [False] and
+// [Unknown], and [Set.Derive] adds Ready and Reconciling. [Transitions] returns the changes that deserve an
+// event. In tests, [Set.Check] verifies that a status follows the rules.
 package conditions
 
 import (
@@ -20,22 +20,22 @@ const (
 	Ready = "Ready"
 	// Reconciling is derived: present while Ready is not True and the object is not Stalled.
 	Reconciling = "Reconciling"
-	// Stalled is for the controller to state, as True, while a person must act.
+	// Stalled is set by the controller, as True, while a person must act.
 	Stalled = "Stalled"
 )
 
-// The API server allows longer ones, but nobody reads them.
+// Length limits in bytes. The API server allows more, but longer text is not useful to read.
 const (
 	maxMessage = 4096
 	maxReason  = 256
 )
 
-// True returns a condition that holds.
+// True returns a condition with the status True.
 func True[T, R ~string](conditionType T, reason R, message string) metav1.Condition {
 	return New(conditionType, metav1.ConditionTrue, reason, message)
 }
 
-// False returns a condition that is known not to hold.
+// False returns a condition with the status False.
 func False[T, R ~string](conditionType T, reason R, message string) metav1.Condition {
 	return New(conditionType, metav1.ConditionFalse, reason, message)
 }
@@ -45,8 +45,8 @@ func Unknown[T, R ~string](conditionType T, reason R, message string) metav1.Con
 	return New(conditionType, metav1.ConditionUnknown, reason, message)
 }
 
-// New returns a condition that the API server accepts, wherever its reason and message came from:
-// the reason "Sink not found" becomes SinkNotFound, and the message goes through [Clean].
+// New returns a condition that the API server accepts, for any reason and message. For example, the reason "Sink
+// not found" becomes SinkNotFound. The message is passed through [Clean].
 func New[T, R ~string](conditionType T, status metav1.ConditionStatus, reason R, message string) metav1.Condition {
 	return metav1.Condition{
 		Type:    string(conditionType),
@@ -56,8 +56,8 @@ func New[T, R ~string](conditionType T, status metav1.ConditionStatus, reason R,
 	}
 }
 
-// Clean makes text from elsewhere fit for a message or a terminal: one line of valid UTF-8 with
-// no control characters, of at most limit bytes. Text that was cut ends in "...".
+// Clean makes untrusted text safe for a message or a terminal. The result is one line of valid UTF-8, with no
+// control characters and at most limit bytes. Truncated text ends in "...".
 func Clean(text string, limit int) string {
 	const ellipsis = "..."
 	text = strings.Map(func(r rune) rune {
@@ -77,7 +77,9 @@ func Clean(text string, limit int) string {
 }
 
 func validReason(text string) string {
-	words := strings.FieldsFunc(text, func(r rune) bool { return !isLetter(r) && !strings.ContainsRune("0123456789_,:", r) })
+	words := strings.FieldsFunc(text, func(r rune) bool {
+		return !isLetter(r) && !strings.ContainsRune("0123456789_,:", r)
+	})
 	if len(words) > 1 {
 		for i, word := range words {
 			words[i] = strings.ToUpper(word[:1]) + word[1:]
@@ -94,7 +96,7 @@ func validReason(text string) string {
 func isLetter(r rune) bool { return r <= unicode.MaxASCII && unicode.IsLetter(r) }
 
 // Transitions returns the conditions of after that are new, or whose status or reason changed.
-// A changed message alone is no transition.
+// A change to only the message is not a transition.
 func Transitions(before, after []metav1.Condition) []metav1.Condition {
 	var changed []metav1.Condition
 	for _, c := range after {

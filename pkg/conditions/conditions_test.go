@@ -25,16 +25,20 @@ var (
 )
 
 func anyObserved(t *rapid.T) (observed []metav1.Condition) {
-	for _, conditionType := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{"A", "B", "C", conditions.Stalled}), rapid.ID).Draw(t, "types") {
+	types := rapid.SliceOfDistinct(rapid.SampledFrom([]string{"A", "B", "C", conditions.Stalled}), rapid.ID)
+	for _, conditionType := range types.Draw(t, "types") {
 		status := rapid.SampledFrom([]metav1.ConditionStatus{"True", "False", "Unknown"}).Draw(t, "status")
-		observed = append(observed, conditions.New(conditionType, status, rapid.String().Draw(t, "reason"), string(rapid.SliceOf(rapid.Byte()).Draw(t, "message"))))
+		reason, message := rapid.String().Draw(t, "reason"), string(rapid.SliceOf(rapid.Byte()).Draw(t, "message"))
+		observed = append(observed, conditions.New(conditionType, status, reason, message))
 	}
 	return observed
 }
 
-func TestWhateverIsObservedObeysTheRulesAndSettles(t *testing.T) {
+func TestDeriveFollowsTheRulesAndIsIdempotent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		foreign := metav1.Condition{Type: "Theirs", Status: "False", Reason: "Theirs", LastTransitionTime: metav1.NewTime(noon)}
+		foreign := metav1.Condition{
+			Type: "Theirs", Status: "False", Reason: "Theirs", LastTransitionTime: metav1.NewTime(noon),
+		}
 		stored := set.Derive([]metav1.Condition{foreign}, anyObserved(t), 1, noon)
 		observed := anyObserved(t)
 		first := set.Derive(stored, observed, 2, noon.Add(time.Minute))
@@ -54,8 +58,10 @@ func TestReadyRepeatsTheFirstCauseAndFalseOutranksUnknown(t *testing.T) {
 		"False Y":             {conditions.Unknown("A", "X", ""), conditions.False("B", "Y", "")},
 		"False First":         {conditions.False("B", "First", ""), conditions.False("A", "Second", "")},
 		"Unknown NotObserved": {conditions.True("A", "X", "")},
-		"False Stuck":         {conditions.True("A", "X", ""), conditions.True("B", "Y", ""), conditions.True(conditions.Stalled, "Stuck", "")},
-		"False SinkNotFound":  {conditions.False("A", "Sink not found", "")},
+		"False Stuck": {
+			conditions.True("A", "X", ""), conditions.True("B", "Y", ""), conditions.True(conditions.Stalled, "Stuck", ""),
+		},
+		"False SinkNotFound": {conditions.False("A", "Sink not found", "")},
 	} {
 		ready := meta.FindStatusCondition(set.Derive(nil, observed, 1, noon), conditions.Ready)
 		if got := string(ready.Status) + " " + ready.Reason; got != want {
@@ -64,9 +70,11 @@ func TestReadyRepeatsTheFirstCauseAndFalseOutranksUnknown(t *testing.T) {
 	}
 }
 
-func TestCheckCatchesEachLie(t *testing.T) {
-	for want, spoil := range map[string]func(*[]metav1.Condition){
-		"Ready must be False": func(all *[]metav1.Condition) { meta.FindStatusCondition(*all, conditions.Ready).Status = "True" },
+func TestCheckReportsEachBrokenRule(t *testing.T) {
+	for want, corrupt := range map[string]func(*[]metav1.Condition){
+		"Ready must be False": func(all *[]metav1.Condition) {
+			meta.FindStatusCondition(*all, conditions.Ready).Status = "True"
+		},
 		"Reconciling must be": func(all *[]metav1.Condition) { meta.RemoveStatusCondition(all, conditions.Reconciling) },
 		"B is missing":        func(all *[]metav1.Condition) { meta.RemoveStatusCondition(all, "B") },
 		"generation 0":        func(all *[]metav1.Condition) { (*all)[0].ObservedGeneration = 0 },
@@ -74,7 +82,7 @@ func TestCheckCatchesEachLie(t *testing.T) {
 		"reason":              func(all *[]metav1.Condition) { (*all)[0].Reason = "two words" },
 	} {
 		all := set.Derive(nil, []metav1.Condition{conditions.False("A", "X", ""), conditions.True("B", "Y", "")}, 1, noon)
-		spoil(&all)
+		corrupt(&all)
 		if err := set.Check(all, 1); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -86,7 +94,8 @@ func TestCleanTextIsOneShortPrintableLine(t *testing.T) {
 		text := rapid.String().Draw(t, "text") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))
 		limit := rapid.IntRange(0, 40).Draw(t, "limit")
 		got := conditions.Clean(text, limit)
-		if len(got) > limit || !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) || conditions.Clean(got, limit) != got {
+		if len(got) > limit || !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) ||
+			conditions.Clean(got, limit) != got {
 			t.Fatalf("got %q", got)
 		}
 	})

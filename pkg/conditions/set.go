@@ -13,18 +13,18 @@ import (
 type Set struct {
 	// Parts are the types that must all be True for Ready to be True.
 	Parts []string
-	// Others are the controller's types that have no bearing on Ready.
+	// Others are the controller's other condition types, which do not affect Ready.
 	Others []string
 	// ReadyReason is Ready's reason while it is True. If a part has the same reason, Ready takes
 	// that part's message too.
 	ReadyReason string
 }
 
-// Derive returns the conditions to store, sorted by type: those observed, Ready, Reconciling where
-// it is due, and whatever stored conditions belong to other writers.
+// Derive returns the conditions to store, sorted by type: the observed conditions, Ready, Reconciling if it
+// applies, and the stored conditions that belong to other writers.
 //
-// Where Ready is not True it repeats the first cause in the order of observed, with False
-// outranking Unknown. Stalled counts as False, and a part that was left out as Unknown.
+// If Ready is not True, it takes the reason and message of the first False part in observed, or else of the
+// first Unknown part. Stalled counts as a False part, and a missing part counts as Unknown.
 //
 // A condition whose status did not change keeps its transition time, so deriving twice from the
 // same observations gives the same result, and the caller can skip the write.

@@ -19,7 +19,8 @@ import (
 func TestMain(m *testing.M) { seeded.Main(m, 1000) }
 
 func object(apiVersion, kind, rest string) *unstructured.Unstructured {
-	data, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {name: it, generation: 2}, %s}", apiVersion, kind, rest))
+	const format = "{apiVersion: %s, kind: %s, metadata: {name: it, generation: 2}, %s}"
+	data, err := yaml.YAMLToJSON(fmt.Appendf(nil, format, apiVersion, kind, rest))
 	parsed := &unstructured.Unstructured{}
 	if err != nil || parsed.UnmarshalJSON(data) != nil {
 		panic(rest)
@@ -28,7 +29,8 @@ func object(apiVersion, kind, rest string) *unstructured.Unstructured {
 }
 
 func ExampleEvaluate() {
-	source := object("sources.example.test/v1", "PingSource", `status: {conditions: [{type: Ready, status: "False", reason: Sink not found}]}`)
+	source := object("sources.example.test/v1", "PingSource",
+		`status: {conditions: [{type: Ready, status: "False", reason: Sink not found}]}`)
 	condition := dependency.Condition("DependenciesReady", dependency.Evaluate(source))
 	fmt.Println(condition.Status, condition.Reason, condition.Message)
 	// Output: False SinkNotFound PingSource "it" is not ready: Sink not found.
@@ -60,10 +62,13 @@ func TestEvaluate(t *testing.T) {
 		{custom(`conditions: [{type: Ready, status: Unknown, reason: ""}]`), "Unknown DependencyNotReady"},
 		{object("v1", "ConfigMap", "data: {}"), "True DependenciesReady"},
 		{object("v1", "PersistentVolumeClaim", "status: {phase: Pending}"), "Unknown DependencyNotReady"},
-		{object("apps/v1", "Deployment", `status: {observedGeneration: 2, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}`), "False DependencyNotReady"},
+		{object("apps/v1", "Deployment", `status: {observedGeneration: 2, `+
+			`conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}`),
+			"False DependencyNotReady"},
 		{object("batch/v1", "Job", `status: {startTime: "2026-01-05T12:00:00Z", active: 1}`), "Unknown DependencyNotReady"},
 		{object("batch/v1", "Job", `status: {conditions: [{type: Complete, status: "True"}]}`), "True DependenciesReady"},
-		{object("batch/v1", "Job", `status: {conditions: [{type: Failed, status: "True", reason: BackoffLimitExceeded}]}`), "False BackoffLimitExceeded"},
+		{object("batch/v1", "Job", `status: {conditions: [{type: Failed, status: "True", reason: BackoffLimitExceeded}]}`),
+			"False BackoffLimitExceeded"},
 	} {
 		if got := dependency.Evaluate(c.object); string(got.Status)+" "+got.Reason != c.want {
 			t.Errorf("%v: got %+v, want %s", c.object.Object, got, c.want)
@@ -71,12 +76,14 @@ func TestEvaluate(t *testing.T) {
 	}
 }
 
-func TestWhateverAnObjectSaysGivesAValidCondition(t *testing.T) {
-	value := rapid.OneOf(rapid.String().AsAny(), rapid.SampledFrom([]string{"True", "False", "Unknown"}).AsAny(), rapid.Int64().AsAny(), rapid.Bool().AsAny())
+func TestAnyStatusGivesAValidCondition(t *testing.T) {
+	value := rapid.OneOf(rapid.String().AsAny(), rapid.SampledFrom([]string{"True", "False", "Unknown"}).AsAny(),
+		rapid.Int64().AsAny(), rapid.Bool().AsAny())
 	rapid.Check(t, func(t *rapid.T) {
 		thing := object("example.test/v1", "Thing", "spec: {}")
 		thing.Object["status"] = map[string]any{"conditions": []any{value.Draw(t, "junk"), map[string]any{
-			"type": "Ready", "status": value.Draw(t, "status"), "reason": value.Draw(t, "reason"), "message": value.Draw(t, "message"),
+			"type": "Ready", "status": value.Draw(t, "status"),
+			"reason": value.Draw(t, "reason"), "message": value.Draw(t, "message"),
 		}}}
 		condition := dependency.Condition("DependenciesReady", dependency.Evaluate(thing))
 		condition.LastTransitionTime = metav1.Now()
@@ -86,7 +93,7 @@ func TestWhateverAnObjectSaysGivesAValidCondition(t *testing.T) {
 	})
 }
 
-func TestMalformedAnnotationsAreNamed(t *testing.T) {
+func TestMalformedAnnotationsGiveSpecificErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "must be JSON", "kind: Job": "must be JSON", "[]": "must be JSON",
 		`{"kind": "Job", "name": "a"}`:                                                        "apiVersion must be",
@@ -97,7 +104,8 @@ func TestMalformedAnnotationsAreNamed(t *testing.T) {
 		`{"apiVersion": "v1", "kind": "Pod", "name": "a", "namespace": "other"}`:              "in this namespace",
 		"{\r\n\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"name\":\"a\",\"namespace\":\"own\"}\n": "<nil>",
 	} {
-		_, err := dependency.FromAnnotation(&metav1.ObjectMeta{Namespace: "own", Annotations: map[string]string{dependency.Annotation: text}})
+		annotations := map[string]string{dependency.Annotation: text}
+		_, err := dependency.FromAnnotation(&metav1.ObjectMeta{Namespace: "own", Annotations: annotations})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/pkg/conditions"
 )
 
-// The reasons that this package gives. An object's own reason is passed on where it has one.
+// The reasons that this package reports. If a dependency has its own reason, that reason is used instead.
 const (
 	ReasonReady              = "DependenciesReady"
 	ReasonReferenceError     = "ReferenceError"
@@ -27,19 +27,19 @@ const (
 	ReasonNotReady           = "DependencyNotReady"
 )
 
-// maxQuoted is how much of another object's message is passed on.
+// maxQuoted is the maximum length in bytes of a message that is copied from a dependency.
 const maxQuoted = 300
 
-// Readiness is how one dependency stands.
+// Readiness is the state of one dependency.
 type Readiness struct {
 	Reference Reference
-	// Status is False for what has failed, and Unknown for what may still be at work.
+	// Status is False if the dependency has failed, and Unknown if it may still become ready.
 	Status metav1.ConditionStatus
 	Reason string
 	// Message is a sentence that names the dependency.
 	Message string
-	// Finished marks a Job that is complete. Its TTL may remove it, so a dependent that needs it to
-	// have run once should remember that it did.
+	// Finished is true for a Job that is complete. Its TTL may delete the Job later, so a caller that needs the Job
+	// to run only once should store this result.
 	Finished bool
 }
 
@@ -48,7 +48,8 @@ func (r Readiness) Condition(conditionType string) metav1.Condition {
 	return conditions.New(conditionType, r.Status, r.Reason, r.Message)
 }
 
-// Condition combines all causes into one condition, which is True if there are none.
+// Condition combines the readiness of all dependencies into one condition, which is True if every dependency is
+// ready or there are none.
 func Condition(conditionType string, all ...Readiness) metav1.Condition {
 	parts := make([]metav1.Condition, len(all))
 	for i, r := range all {
@@ -57,17 +58,20 @@ func Condition(conditionType string, all ...Readiness) metav1.Condition {
 	return conditions.All(conditionType, ReasonReady, parts)
 }
 
-// Malformed is the readiness of a dependency that could not even be named.
+// Malformed returns the readiness of a dependency whose reference is invalid.
 func Malformed(err error) Readiness {
-	return Readiness{Status: metav1.ConditionFalse, Reason: ReasonReferenceError, Message: fmt.Sprintf("A dependency is malformed: %v.", err)}
+	message := fmt.Sprintf("A dependency is malformed: %v.", err)
+	return Readiness{Status: metav1.ConditionFalse, Reason: ReasonReferenceError, Message: message}
 }
 
 func (r Reference) is(status metav1.ConditionStatus, reason, format string, args ...any) Readiness {
-	return Readiness{Reference: r, Status: status, Reason: reason, Message: r.String() + " " + fmt.Sprintf(format, args...) + "."}
+	message := r.String() + " " + fmt.Sprintf(format, args...) + "."
+	return Readiness{Reference: r, Status: status, Reason: reason, Message: message}
 }
 
-// Evaluate judges an object. A custom resource is ready if its Ready condition says so for its
-// present generation, a Job once it is complete, and any other built-in kind if kstatus says so.
+// Evaluate returns the readiness of an object. A custom resource is ready if its Ready condition is True for its
+// latest generation. A Job is ready when it is complete. Any other built-in kind is ready if kstatus reports it
+// as Current.
 func Evaluate(object *unstructured.Unstructured) Readiness {
 	ref := Reference{object.GetAPIVersion(), object.GetKind(), object.GetName()}
 	if ref.GroupKind() == (schema.GroupKind{Group: "batch", Kind: "Job"}) {
@@ -75,10 +79,12 @@ func Evaluate(object *unstructured.Unstructured) Readiness {
 	}
 	ready, hasReady := findCondition(object, conditions.Ready)
 	observed, reported, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
-	behind := reported && observed != object.GetGeneration() || ready.ObservedGeneration != 0 && ready.ObservedGeneration != object.GetGeneration()
+	stale := reported && observed != object.GetGeneration() ||
+		ready.ObservedGeneration != 0 && ready.ObservedGeneration != object.GetGeneration()
 	switch {
-	case behind:
-		return ref.is(metav1.ConditionUnknown, ReasonGenerationNotEqual, "has changed, and its controller has yet to report on that")
+	case stale:
+		return ref.is(metav1.ConditionUnknown, ReasonGenerationNotEqual,
+			"has changed, and its controller has not updated its status yet")
 	case scheme.Scheme.Recognizes(object.GroupVersionKind()):
 		return evaluateBuiltIn(ref, object)
 	case !hasReady:
@@ -88,10 +94,11 @@ func Evaluate(object *unstructured.Unstructured) Readiness {
 	case ready.Status != metav1.ConditionFalse:
 		ready.Status = metav1.ConditionUnknown
 	}
-	return ref.is(ready.Status, cmp.Or(ready.Reason, ReasonNotReady), "is not ready%s", quoting(cmp.Or(ready.Message, ready.Reason)))
+	detail := detailSuffix(cmp.Or(ready.Message, ready.Reason))
+	return ref.is(ready.Status, cmp.Or(ready.Reason, ReasonNotReady), "is not ready%s", detail)
 }
 
-// evaluateJob differs from kstatus, for which a Job that has started is done.
+// evaluateJob does not use kstatus, because kstatus reports a Job as Current as soon as the Job has started.
 func evaluateJob(ref Reference, job *unstructured.Unstructured) Readiness {
 	if complete, _ := findCondition(job, "Complete"); complete.Status == metav1.ConditionTrue {
 		finished := ref.is(metav1.ConditionTrue, ReasonReady, "is complete")
@@ -99,7 +106,8 @@ func evaluateJob(ref Reference, job *unstructured.Unstructured) Readiness {
 		return finished
 	}
 	if failed, _ := findCondition(job, "Failed"); failed.Status == metav1.ConditionTrue {
-		return ref.is(metav1.ConditionFalse, cmp.Or(failed.Reason, ReasonNotReady), "has failed%s", quoting(failed.Message))
+		return ref.is(metav1.ConditionFalse, cmp.Or(failed.Reason, ReasonNotReady),
+			"has failed%s", detailSuffix(failed.Message))
 	}
 	return ref.is(metav1.ConditionUnknown, ReasonNotReady, "is not complete yet")
 }
@@ -108,16 +116,17 @@ func evaluateBuiltIn(ref Reference, object *unstructured.Unstructured) Readiness
 	result, err := kstatus.Compute(object)
 	switch {
 	case err != nil:
-		return ref.is(metav1.ConditionUnknown, ReasonGetFailed, "cannot be judged%s", quoting(err.Error()))
+		return ref.is(metav1.ConditionUnknown, ReasonGetFailed,
+			"has a status that cannot be evaluated%s", detailSuffix(err.Error()))
 	case result.Status == kstatus.CurrentStatus:
 		return ref.is(metav1.ConditionTrue, ReasonReady, "is ready")
 	case result.Status == kstatus.FailedStatus:
-		return ref.is(metav1.ConditionFalse, ReasonNotReady, "has failed%s", quoting(result.Message))
+		return ref.is(metav1.ConditionFalse, ReasonNotReady, "has failed%s", detailSuffix(result.Message))
 	}
-	return ref.is(metav1.ConditionUnknown, ReasonNotReady, "is not ready%s", quoting(result.Message))
+	return ref.is(metav1.ConditionUnknown, ReasonNotReady, "is not ready%s", detailSuffix(result.Message))
 }
 
-// findCondition takes whatever fields have the expected type, since any kind may be asked.
+// findCondition ignores fields of an unexpected type, because the object may be of any kind.
 func findCondition(object *unstructured.Unstructured, conditionType string) (found metav1.Condition, ok bool) {
 	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
 	list, _ := field.([]any)
@@ -134,7 +143,7 @@ func findCondition(object *unstructured.Unstructured, conditionType string) (fou
 	return found, false
 }
 
-func quoting(text string) string {
+func detailSuffix(text string) string {
 	if text = strings.TrimSuffix(conditions.Clean(text, maxQuoted), "."); text == "" {
 		return ""
 	}

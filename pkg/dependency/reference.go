@@ -1,8 +1,8 @@
-// Package dependency tells a controller whether the objects that its own objects need are ready,
-// whatever their kind, and wakes it when that changes.
+// Package dependency tells a controller whether the objects that its resources depend on are ready, for
+// dependencies of any kind, and triggers a reconcile when that changes.
 //
-// [Evaluate] judges one object. A [Tracker] watches the objects that are depended on, and only
-// those. [FromAnnotation] reads Knative's way of naming one.
+// [Evaluate] returns the readiness of one object. A [Tracker] watches only the objects that are depended on.
+// [FromAnnotation] reads a dependency from Knative's annotation.
 package dependency
 
 import (
@@ -29,7 +29,7 @@ type Reference struct {
 
 func (r Reference) String() string { return fmt.Sprintf("%.63s %.253q", r.Kind, r.Name) }
 
-// GroupKind is what identifies the kind, in whichever version.
+// GroupKind returns the API group and kind, without the version.
 func (r Reference) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind()
 }
@@ -37,7 +37,8 @@ func (r Reference) GroupKind() schema.GroupKind {
 func (r Reference) validate() error {
 	version, err := schema.ParseGroupVersion(r.APIVersion)
 	switch {
-	case err != nil, len(validation.IsDNS1035Label(version.Version)) > 0, version.Group != "" && len(validation.IsDNS1123Subdomain(version.Group)) > 0:
+	case err != nil, len(validation.IsDNS1035Label(version.Version)) > 0,
+		version.Group != "" && len(validation.IsDNS1123Subdomain(version.Group)) > 0:
 		return errors.New("apiVersion must be as in a manifest, such as batch/v1")
 	case len(validation.IsDNS1035Label(strings.ToLower(r.Kind))) > 0:
 		return errors.New("kind must be as in a manifest, such as Job")
@@ -61,7 +62,8 @@ func FromAnnotation(object metav1.Object) ([]Reference, error) {
 		Namespace string `json:"namespace"`
 	}
 	if json.Unmarshal([]byte(text), &named) != nil {
-		return nil, fmt.Errorf(`the annotation %s must be JSON such as {"apiVersion": "batch/v1", "kind": "Job", "name": "migrate"}`, Annotation)
+		return nil, fmt.Errorf("the annotation %s must be JSON such as %s",
+			Annotation, `{"apiVersion": "batch/v1", "kind": "Job", "name": "migrate"}`)
 	}
 	if named.Namespace != "" && named.Namespace != object.GetNamespace() {
 		return nil, fmt.Errorf("the annotation %s may name only an object in this namespace", Annotation)

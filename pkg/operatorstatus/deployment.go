@@ -16,46 +16,58 @@ import (
 
 const deploymentProgressing, deploymentDegraded = "Deployment" + Progressing, "Deployment" + Degraded
 
-// ObserveRollout reads the rollout of the Deployment that runs a pod, which should be the caller's
-// own. It returns the inputs DeploymentProgressing and DeploymentDegraded, and the version once no
-// pod of another template is left. A process that is no Deployment's pod is never mid-rollout.
+// ObserveRollout reads the rollout state of the Deployment that runs a pod, which should be the caller's own
+// pod. It returns the inputs DeploymentProgressing and DeploymentDegraded. It returns the version only when no
+// pod of another template is left. If the process does not run in a Deployment's pod, no rollout is reported.
 //
-// The reader should not be a cache. It needs get on the three kinds, and list on pods.
+// The reader should not be a cache. It needs permission to get pods, ReplicaSets and Deployments, and to list
+// pods.
 func ObserveRollout(ctx context.Context, reader client.Reader, pod client.ObjectKey, version string) Observation {
 	own, deployment, err := findDeployment(ctx, reader, pod)
 	var pods corev1.PodList
 	if deployment != nil {
-		err = reader.List(ctx, &pods, client.InNamespace(pod.Namespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels))
+		selector := client.MatchingLabels(deployment.Spec.Selector.MatchLabels)
+		err = reader.List(ctx, &pods, client.InNamespace(pod.Namespace), selector)
 	}
 	if err != nil {
 		const message = "The controller's own Deployment cannot be read."
 		return Observation{Inputs: []metav1.Condition{
-			conditions.Unknown(deploymentProgressing, conditions.ReasonNoData, message), conditions.Unknown(deploymentDegraded, "Unreadable", message),
+			conditions.Unknown(deploymentProgressing, conditions.ReasonNoData, message),
+			conditions.Unknown(deploymentDegraded, "Unreadable", message),
 		}}
 	}
 	progressing := conditions.False(deploymentProgressing, conditions.ReasonAsExpected, "")
 	degraded := conditions.False(deploymentDegraded, conditions.ReasonAsExpected, "")
 	if deployment != nil && midRollout(own, deployment, pods.Items) {
 		version = ""
-		progressing = conditions.True(deploymentProgressing, "RollingOut", fmt.Sprintf("Deployment %s is replacing its pods.", deployment.Name))
-		if slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }) {
-			degraded = conditions.True(deploymentDegraded, "ProgressDeadlineExceeded", fmt.Sprintf("Deployment %s is stuck. See why its new pods are not ready.", deployment.Name))
+		progressing = conditions.True(deploymentProgressing, "RollingOut",
+			fmt.Sprintf("Deployment %s is replacing its pods.", deployment.Name))
+		stuck := func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }
+		if slices.ContainsFunc(deployment.Status.Conditions, stuck) {
+			degraded = conditions.True(deploymentDegraded, "ProgressDeadlineExceeded",
+				fmt.Sprintf("Deployment %s is stuck. See why its new pods are not ready.", deployment.Name))
 		}
 	}
 	return Observation{Inputs: []metav1.Condition{progressing, degraded}, Version: version}
 }
 
-// midRollout is false for scaling and for pods that restart: those change no version.
+// midRollout reports whether pods of more than one template exist. Scaling and pod restarts do not count,
+// because they do not change the version.
 func midRollout(own *corev1.Pod, deployment *appsv1.Deployment, pods []corev1.Pod) bool {
 	const label = appsv1.DefaultDeploymentUniqueLabelKey
-	return deployment.Status.UpdatedReplicas < deployment.Status.Replicas || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		over := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-		return !over && pod.Labels[label] != "" && pod.Labels[label] != own.Labels[label]
+	if deployment.Status.UpdatedReplicas < deployment.Status.Replicas {
+		return true
+	}
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		terminated := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+		return !terminated && pod.Labels[label] != "" && pod.Labels[label] != own.Labels[label]
 	})
 }
 
 // findDeployment returns no Deployment, and no error, for a pod that has none or does not exist.
-func findDeployment(ctx context.Context, reader client.Reader, key client.ObjectKey) (*corev1.Pod, *appsv1.Deployment, error) {
+func findDeployment(
+	ctx context.Context, reader client.Reader, key client.ObjectKey,
+) (*corev1.Pod, *appsv1.Deployment, error) {
 	pod, replicaSet, deployment := &corev1.Pod{}, &appsv1.ReplicaSet{}, &appsv1.Deployment{}
 	for _, link := range []struct {
 		object    client.Object

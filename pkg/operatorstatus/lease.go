@@ -11,7 +11,7 @@ import (
 
 const (
 	renewInterval = 9 * time.Second
-	// A reader takes the controller for dead once the Lease is this old.
+	// Readers consider the controller stopped if the Lease was not renewed for this long.
 	leaseSeconds = 40
 )
 
@@ -27,10 +27,12 @@ func newHeartbeat(r *Reporter) (*heartbeat, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &heartbeat{leases: client.Leases(r.Object.Namespace), namespace: r.Object.Namespace, name: r.Object.Name, identity: r.Identity}, nil
+	return &heartbeat{
+		leases: client.Leases(r.Object.Namespace), namespace: r.Object.Namespace, name: r.Object.Name, identity: r.Identity,
+	}, nil
 }
 
-func (h *heartbeat) beat(ctx context.Context) error {
+func (h *heartbeat) renew(ctx context.Context) error {
 	now := time.Now()
 	if now.Sub(h.renewed) < renewInterval {
 		return nil

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-const lookInterval = 5 * time.Second
+const observeInterval = 5 * time.Second
 
 // Object names where a status is stored. Its kind must have the status subresource.
 type Object struct {
@@ -34,9 +34,9 @@ type Object struct {
 // While nothing changes it writes only the Lease.
 type Reporter struct {
 	Config *rest.Config
-	// Object holds the status, and is created if need be. The Lease has its namespace and name.
+	// Object holds the status, and is created if it does not exist. The Lease has the same namespace and name.
 	Object Object
-	// ClusterOperator, if set, names an OpenShift ClusterOperator that mirrors it.
+	// ClusterOperator, if set, names an OpenShift ClusterOperator that gets a copy of the status.
 	ClusterOperator string
 	// Identity is the Lease's holder.
 	Identity string
@@ -46,13 +46,13 @@ type Reporter struct {
 
 var errKindMissing = errors.New("the kind is not installed")
 
-// Start reports until the context ends. A failure is logged once, and tried again.
+// Start reports the status until the context ends. A failed write is retried, and is logged only the first time.
 func (r *Reporter) Start(ctx context.Context) error {
 	client, err := dynamic.NewForConfig(r.Config)
 	if err != nil {
 		return err
 	}
-	heart, err := newHeartbeat(r)
+	lease, err := newHeartbeat(r)
 	if err != nil {
 		return err
 	}
@@ -63,28 +63,30 @@ func (r *Reporter) Start(ctx context.Context) error {
 	failing := failureLog{}
 	var last Status
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		look, cancel := context.WithTimeout(ctx, 4*lookInterval)
+		timeoutCtx, cancel := context.WithTimeout(ctx, 4*observeInterval)
 		defer cancel()
-		seen := r.Observe(look)
-		// Where the object cannot be stored, the mirror still follows what is seen.
-		last = last.Next(seen, time.Now())
-		err := update(look, client, r.Object, func(stored Status) Status {
-			last = stored.Next(seen, time.Now())
+		observed := r.Observe(timeoutCtx)
+		// Compute the status in memory first, so that the ClusterOperator is updated even if Object cannot be read.
+		last = last.Next(observed, time.Now())
+		err := update(timeoutCtx, client, r.Object, func(stored Status) Status {
+			last = stored.Next(observed, time.Now())
 			return last
 		})
-		failing.note(ctx, r.Object.Kind, err)
+		failing.record(ctx, r.Object.Kind, err)
 		if mirror.Name != "" {
-			failing.note(ctx, mirror.Kind, update(look, client, mirror, func(stored Status) Status { return stored.mirror(last) }))
+			mirrorErr := update(timeoutCtx, client, mirror, func(stored Status) Status { return stored.mirror(last) })
+			failing.record(ctx, mirror.Kind, mirrorErr)
 		}
-		// A fresh Lease vouches for the status, so it is not renewed over one that may be stale.
+		// Readers trust the status while the Lease is valid, so renew the Lease only if the status was stored.
 		if err == nil {
-			failing.note(ctx, "Lease", heart.beat(look))
+			failing.record(ctx, "Lease", lease.renew(timeoutCtx))
 		}
-	}, lookInterval)
+	}, observeInterval)
 	return nil
 }
 
-// update changes an object's status, from a fresh read each time that somebody else was faster.
+// update changes an object's status, and creates the object if needed. After a conflict it reads the object
+// again and retries.
 func update(ctx context.Context, client dynamic.Interface, at Object, change func(Status) Status) error {
 	objects := client.Resource(at.Resource).Namespace(at.Namespace)
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -110,20 +112,20 @@ func update(ctx context.Context, client dynamic.Interface, at Object, change fun
 	})
 }
 
-// kindMissing tells the two kinds of 404 apart: for a path that it does not serve, the API server
-// answers in plain text.
+// kindMissing distinguishes a missing kind from a missing object. Both give a 404, but for a path that it does
+// not serve, the API server replies in plain text and not with a Status object.
 func kindMissing(err error) bool {
 	return apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
 }
 
-// changeStatus leaves alone the fields of a status that Status does not have.
+// changeStatus applies change to an object's status, and keeps any fields that the type Status does not have.
 func changeStatus(object *unstructured.Unstructured, change func(Status) Status) (changed bool, err error) {
 	fields, _ := object.Object["status"].(map[string]any)
 	var stored Status
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &stored); err != nil {
 		return false, fmt.Errorf("read the stored status: %w", err)
 	}
-	slices.SortFunc(stored.Conditions, byType) // Another writer's order is no reason to write.
+	slices.SortFunc(stored.Conditions, byType) // A different order alone must not cause a write.
 	next := change(stored)
 	if equality.Semantic.DeepEqual(stored, next) {
 		return false, nil
@@ -139,14 +141,14 @@ func changeStatus(object *unstructured.Unstructured, change func(Status) Status)
 	return true, nil
 }
 
-// failureLog holds the kinds whose writes are failing, so that each spell is logged once.
+// failureLog holds the kinds whose last write failed, so that consecutive failures are logged only once.
 type failureLog map[string]bool
 
-func (l failureLog) note(ctx context.Context, kind string, err error) {
+func (l failureLog) record(ctx context.Context, kind string, err error) {
 	switch logger := log.FromContext(ctx); {
 	case err == nil, l[kind], ctx.Err() != nil:
 	case errors.Is(err, errKindMissing):
-		logger.Info("This cluster lacks a kind for the controller's status; carrying on without it", "kind", kind)
+		logger.Info("This cluster lacks a kind for the controller's status; continuing without it", "kind", kind)
 	default:
 		logger.Error(err, "Cannot write the controller's status", "kind", kind)
 	}

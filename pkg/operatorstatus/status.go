@@ -1,10 +1,10 @@
 // Package operatorstatus publishes a controller's own health by OpenShift's conventions, without
 // importing OpenShift's libraries.
 //
-// The controller states what it sees as inputs: conditions such as CachesAvailable or StoreDegraded.
-// [Status.Next] combines them into Available, Progressing, Degraded and Upgradeable. A [Reporter]
-// does that regularly, stores the result in an object of the controller's choice and optionally in a
-// ClusterOperator, and renews a Lease by which a reader knows that the result is still fresh.
+// The controller reports its observations as inputs: conditions such as CachesAvailable or StoreDegraded.
+// [Status.Next] combines the inputs into Available, Progressing, Degraded and Upgradeable. A [Reporter] does
+// that periodically, and stores the result in an object that the controller chooses and optionally in a
+// ClusterOperator. The Reporter also renews a Lease, which tells readers that the result is up to date.
 package operatorstatus
 
 import (
@@ -21,7 +21,7 @@ import (
 
 // The summary conditions. Each is the union of the inputs whose type ends in its name.
 const (
-	// Available is False when an administrator is needed now.
+	// Available is False when an administrator must act immediately.
 	Available = "Available"
 	// Progressing is True while the controller is changing version.
 	Progressing = "Progressing"
@@ -37,17 +37,20 @@ const DegradedAfter = 2 * time.Minute
 const operatorVersion = "operator"
 
 var summaries = map[string]metav1.ConditionStatus{
-	Available: metav1.ConditionTrue, Progressing: metav1.ConditionFalse, Degraded: metav1.ConditionFalse, Upgradeable: metav1.ConditionTrue,
+	Available:   metav1.ConditionTrue,
+	Progressing: metav1.ConditionFalse,
+	Degraded:    metav1.ConditionFalse,
+	Upgradeable: metav1.ConditionTrue,
 }
 
-// Status has the shape of a ClusterOperator's status.
+// Status has the same fields as a ClusterOperator's status.
 type Status struct {
 	Conditions     []metav1.Condition `json:"conditions,omitempty"`
 	Versions       []Version          `json:"versions,omitempty"`
 	RelatedObjects []ObjectReference  `json:"relatedObjects,omitempty"`
 }
 
-// Version is the version of one part. That of the controller is named "operator".
+// Version is the version of one component. The controller's own entry is named "operator".
 type Version struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -61,42 +64,48 @@ type ObjectReference struct {
 	Name      string `json:"name"`
 }
 
-// Observation is what a controller sees of itself.
+// Observation is what a controller observes about its own health.
 type Observation struct {
-	// Inputs are conditions whose type is a prefix and then the name of a summary. Give the same
-	// types every time. One that is Unknown with the reason NoData keeps its stored value, so that a
-	// restart hides nothing and restarts no clock.
+	// Inputs are conditions whose type is a prefix followed by the name of a summary condition. Pass the same types
+	// every time. An input that is Unknown with the reason NoData keeps its stored value, so a restart of the
+	// controller neither hides a problem nor resets its transition time.
 	Inputs []metav1.Condition
-	// Version is the controller's, or empty while pods of another are left.
+	// Version is the controller's version, or empty while pods of another version still exist.
 	Version        string
 	RelatedObjects []ObjectReference
 }
 
-// Next returns the status that follows s. It holds the inputs too, whose transition times tell how
-// long each has lasted. Other writers' conditions and versions are kept, and do not count.
-func (s Status) Next(seen Observation, now time.Time) Status {
-	next := Status{Conditions: slices.Clone(s.Conditions), Versions: slices.Clone(s.Versions), RelatedObjects: seen.RelatedObjects}
+// Next returns the status that results from applying an observation to s. The status also contains the inputs,
+// because their transition times show how long each state has lasted. Conditions and versions from other writers
+// are kept, but do not affect the summary conditions.
+func (s Status) Next(observed Observation, now time.Time) Status {
+	next := Status{
+		Conditions: slices.Clone(s.Conditions), Versions: slices.Clone(s.Versions), RelatedObjects: observed.RelatedObjects,
+	}
 	var inputs []metav1.Condition
-	for _, input := range seen.Inputs {
+	for _, input := range observed.Inputs {
 		if input.Reason != conditions.ReasonNoData || meta.FindStatusCondition(next.Conditions, input.Type) == nil {
 			next.set(input, now)
 		}
 		input = *meta.FindStatusCondition(next.Conditions, input.Type)
+		// The extra second is needed because the stored time is truncated to whole seconds.
 		if strings.HasSuffix(input.Type, Degraded) && now.Sub(input.LastTransitionTime.Time) < DegradedAfter+time.Second {
-			input.Status = metav1.ConditionFalse // The stored time is cut to the second.
+			input.Status = metav1.ConditionFalse
 		}
 		inputs = append(inputs, input)
 	}
 	for summary, good := range summaries {
 		next.set(conditions.Union(summary, good, inputs), now)
 	}
-	next.setVersion(seen.Version)
+	next.setVersion(observed.Version)
 	return next
 }
 
 // mirror returns s with the summaries, version and related objects of another status.
 func (s Status) mirror(of Status) Status {
-	next := Status{Conditions: slices.Clone(s.Conditions), Versions: slices.Clone(s.Versions), RelatedObjects: of.RelatedObjects}
+	next := Status{
+		Conditions: slices.Clone(s.Conditions), Versions: slices.Clone(s.Versions), RelatedObjects: of.RelatedObjects,
+	}
 	for _, c := range of.Conditions {
 		if _, isSummary := summaries[c.Type]; isSummary {
 			next.set(c, c.LastTransitionTime.Time)
@@ -120,7 +129,8 @@ func byType(a, b metav1.Condition) int { return cmp.Compare(a.Type, b.Type) }
 
 func (s *Status) setVersion(version string) {
 	if version != "" {
-		s.Versions = append(slices.DeleteFunc(s.Versions, func(v Version) bool { return v.Name == operatorVersion }), Version{operatorVersion, version})
+		s.Versions = slices.DeleteFunc(s.Versions, func(v Version) bool { return v.Name == operatorVersion })
+		s.Versions = append(s.Versions, Version{operatorVersion, version})
 		slices.SortFunc(s.Versions, func(a, b Version) int { return cmp.Compare(a.Name, b.Name) })
 	}
 }

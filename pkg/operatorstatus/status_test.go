@@ -21,12 +21,12 @@ func TestMain(m *testing.M) { seeded.Main(m, 500) }
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 
 func ExampleStatus_Next() {
-	seen := operatorstatus.Observation{Version: "v1.2.0", Inputs: []metav1.Condition{
+	observed := operatorstatus.Observation{Version: "v1.2.0", Inputs: []metav1.Condition{
 		conditions.True("StoreDegraded", "Unreachable", "The store does not answer."),
 	}}
 	var status operatorstatus.Status
 	for _, elapsed := range []time.Duration{0, time.Minute, 3 * time.Minute} {
-		status = status.Next(seen, noon.Add(elapsed))
+		status = status.Next(observed, noon.Add(elapsed))
 		degraded := meta.FindStatusCondition(status.Conditions, operatorstatus.Degraded)
 		fmt.Println(elapsed, degraded.Status, degraded.Reason)
 	}
@@ -45,7 +45,8 @@ func TestDegradedNeedsTwoUnbrokenMinutesAndOtherWritersSurvive(t *testing.T) {
 	}
 	foreign := metav1.Condition{Type: "TheirsDegraded", Status: "True", Reason: "Theirs"}
 	rapid.Check(t, func(t *rapid.T) {
-		status := operatorstatus.Status{Conditions: []metav1.Condition{foreign}}.Next(operatorstatus.Observation{Inputs: inputs[1:2], Version: "v1"}, noon)
+		healthy := operatorstatus.Observation{Inputs: inputs[1:2], Version: "v1"}
+		status := operatorstatus.Status{Conditions: []metav1.Condition{foreign}}.Next(healthy, noon)
 		now, badSince := noon, time.Time{}
 		for _, pick := range rapid.SliceOf(rapid.SampledFrom([]int{0, 0, 0, 1, 2})).Draw(t, "inputs") {
 			now = now.Add(time.Duration(rapid.IntRange(1, 100_000).Draw(t, "pause")) * time.Millisecond)
@@ -54,8 +55,8 @@ func TestDegradedNeedsTwoUnbrokenMinutesAndOtherWritersSurvive(t *testing.T) {
 			} else if pick == 0 && badSince.IsZero() {
 				badSince = now
 			}
-			seen := operatorstatus.Observation{Inputs: inputs[pick : pick+1]}
-			status = status.Next(seen, now)
+			observed := operatorstatus.Observation{Inputs: inputs[pick : pick+1]}
+			status = status.Next(observed, now)
 			degraded, lasted := meta.IsStatusConditionTrue(status.Conditions, operatorstatus.Degraded), now.Sub(badSince)
 			if badSince.IsZero() {
 				lasted = 0
@@ -63,7 +64,8 @@ func TestDegradedNeedsTwoUnbrokenMinutesAndOtherWritersSurvive(t *testing.T) {
 			if degraded && lasted < 2*time.Minute || !degraded && lasted > 2*time.Minute+time.Second {
 				t.Fatalf("Degraded is %t after %s", degraded, lasted)
 			}
-			if diff := cmp.Diff(status, status.Next(seen, now)); diff != "" || !slices.Contains(status.Conditions, foreign) || status.Versions[0].Version != "v1" {
+			diff := cmp.Diff(status, status.Next(observed, now))
+			if diff != "" || !slices.Contains(status.Conditions, foreign) || status.Versions[0].Version != "v1" {
 				t.Fatalf("not settled, or something is lost: %+v\n%s", status, diff)
 			}
 		}
