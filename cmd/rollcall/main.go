@@ -1,5 +1,5 @@
-// Command rollcall rolls out Temporal workers on Kubernetes, version by version. It is the controller,
-// and under the name kubectl-rollcall a plugin of kubectl.
+// Command rollcall rolls out Temporal workers on Kubernetes, version by version. The same binary is the
+// controller, the command line, and, under the name kubectl-rollcall, a kubectl plugin.
 package main
 
 import (
@@ -15,6 +15,7 @@ import (
 )
 
 func main() {
-	klog.SetLogger(logr.Discard()) // A command says itself what went wrong. The controller sets its own.
-	os.Exit(cli.Execute(signals.SetupSignalHandler(), cli.NewRoot(controllerCommand()), filepath.Base(os.Args[0]), os.Args[1:]))
+	klog.SetLogger(logr.Discard()) // Commands print their own errors. The controller sets its own logger.
+	ctx, root := signals.SetupSignalHandler(), cli.NewRoot(controllerCommand())
+	os.Exit(cli.Execute(ctx, root, filepath.Base(os.Args[0]), os.Args[1:]))
 }

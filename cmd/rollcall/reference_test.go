@@ -20,8 +20,8 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 
 # Commands
 
-Each also works as ` + "`kubectl rollcall`" + `, and takes all of kubectl's connection flags. [The plugin](plugin.md) says what they
-have in common.
+Each command also works as ` + "`kubectl rollcall`" + `, and takes all of kubectl's connection flags.
+[The plugin](plugin.md) describes what the commands have in common.
 `)
 	for _, command := range cli.NewRoot(controllerCommand()).Commands() {
 		help := strings.TrimSpace(command.Long)
@@ -31,7 +31,8 @@ have in common.
 		for _, shared := range []string{"context", "kubeconfig", "namespace"} {
 			_ = command.Flags().MarkHidden(shared) // Not every command has them.
 		}
-		fmt.Fprintf(&page, "\n## %s\n\n```text\n%s\n\n%s\n```\n", command.Name(), help, strings.TrimSpace(command.UsageString()))
+		fmt.Fprintf(&page, "\n## %s\n\n```text\n%s\n\n%s\n```\n",
+			command.Name(), help, strings.TrimSpace(command.UsageString()))
 	}
 	if *update {
 		if err := os.WriteFile(path, []byte(page.String()), 0o644); err != nil {
