@@ -1,8 +1,8 @@
 // Command trigger is a complete controller built on Rollcall's three libraries.
 //
-// A Trigger delivers events from a Broker through a Subscription that it creates. It is Ready when
-// the broker, the subscription and the source named by its annotation knative.dev/dependency all are.
-// The subscription is created even while the source is unready, so no event is missed when it starts.
+// A Trigger delivers events from a Broker through a Subscription that it creates. The Trigger is Ready when the
+// broker, the subscription and the source named by its annotation knative.dev/dependency are all ready. The
+// subscription is created before the source is ready, so that no event is missed when the source starts.
 //
 //	kubectl apply --server-side -f examples/trigger/crds.yaml -f config/crd/rollcall.dev_controllerstatuses.yaml
 //	go run ./examples/trigger
@@ -34,7 +34,10 @@ import (
 
 var (
 	eventing          = schema.GroupVersion{Group: "eventing.example.test", Version: "v1"}
-	triggerConditions = conditions.Set{Parts: []string{"BrokerReady", "SubscriptionReady", "DependencyReady"}, ReadyReason: "Delivering"}
+	triggerConditions = conditions.Set{
+		Parts:       []string{"BrokerReady", "SubscriptionReady", "DependencyReady"},
+		ReadyReason: "Delivering",
+	}
 )
 
 type triggerStatus struct {
@@ -70,7 +73,8 @@ func (r reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	if subscribeErr != nil {
 		subscription = conditions.False("SubscriptionReady", "NotSubscribed", subscribeErr.Error())
 	}
-	err := r.report(ctx, trigger, found[0].Condition("BrokerReady"), subscription, dependency.Condition("DependencyReady", found[2:]...))
+	err := r.report(ctx, trigger,
+		found[0].Condition("BrokerReady"), subscription, dependency.Condition("DependencyReady", found[2:]...))
 	return ctrl.Result{}, cmp.Or(err, subscribeErr)
 }
 
@@ -79,19 +83,25 @@ func (r reconciler) subscribe(ctx context.Context, trigger *unstructured.Unstruc
 	subscription.SetNamespace(trigger.GetNamespace())
 	subscription.SetName(trigger.GetName())
 	_, err := ctrl.CreateOrUpdate(ctx, r.Client, subscription, func() error {
-		return cmp.Or(unstructured.SetNestedField(subscription.Object, broker, "spec", "broker"), ctrl.SetControllerReference(trigger, subscription, r.Scheme()))
+		return cmp.Or(
+			unstructured.SetNestedField(subscription.Object, broker, "spec", "broker"),
+			ctrl.SetControllerReference(trigger, subscription, r.Scheme()),
+		)
 	})
 	return err
 }
 
 // report writes the status, if it has changed.
-func (r reconciler) report(ctx context.Context, trigger *unstructured.Unstructured, observed ...metav1.Condition) error {
+func (r reconciler) report(
+	ctx context.Context, trigger *unstructured.Unstructured, observed ...metav1.Condition,
+) error {
 	var stored triggerStatus
 	fields, _ := trigger.Object["status"].(map[string]any)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &stored); err != nil {
 		return err
 	}
-	status := triggerStatus{trigger.GetGeneration(), triggerConditions.Derive(stored.Conditions, observed, trigger.GetGeneration(), time.Now())}
+	generation := trigger.GetGeneration()
+	status := triggerStatus{generation, triggerConditions.Derive(stored.Conditions, observed, generation, time.Now())}
 	if equality.Semantic.DeepEqual(stored, status) {
 		return nil
 	}
@@ -116,7 +126,9 @@ func run() error {
 		return err
 	}
 	changed := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	controller := ctrl.NewControllerManagedBy(mgr).For(object("Trigger"), builder.WithPredicates(changed)).WatchesRawSource(tracker)
+	controller := ctrl.NewControllerManagedBy(mgr).
+		For(object("Trigger"), builder.WithPredicates(changed)).
+		WatchesRawSource(tracker)
 	if err := cmp.Or(controller.Complete(reconciler{mgr.GetClient(), tracker}), mgr.Add(ownHealth(mgr))); err != nil {
 		return err
 	}

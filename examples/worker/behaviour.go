@@ -14,29 +14,30 @@ import (
 	"go.temporal.io/sdk/workflow"
 )
 
-// flaw is how a release of this worker is broken. An image has it built in, as WORKER_FLAW.
-type flaw string
+// fault is a bug that this worker simulates. The environment variable WORKER_FLAW selects it.
+type fault string
 
 const (
-	flawCrashes        flaw = "crashes"
-	flawSilent         flaw = "silent"
-	flawGateFails      flaw = "gatefails"
-	flawGatePanics     flaw = "gatepanics"
-	flawOrdersFail     flaw = "ordersfail"
-	flawOrdersPanic    flaw = "orderspanic"
-	flawActivitiesFail flaw = "activitiesfail"
-	flawNoWorkflows    flaw = "noworkflows"
-	flawActivitiesOnly flaw = "activitiesonly"
-	flawWorkflowsOnly  flaw = "workflowsonly"
+	faultCrashes        fault = "crashes"
+	faultSilent         fault = "silent"
+	faultGateFails      fault = "gatefails"
+	faultGatePanics     fault = "gatepanics"
+	faultOrdersFail     fault = "ordersfail"
+	faultOrdersPanic    fault = "orderspanic"
+	faultActivitiesFail fault = "activitiesfail"
+	faultNoWorkflows    fault = "noworkflows"
+	faultActivitiesOnly fault = "activitiesonly"
+	faultWorkflowsOnly  fault = "workflowsonly"
 )
 
-// behaviour is what the demo and the tests vary. A real worker needs none of it.
+// behaviour holds the settings that the demo and the tests vary. A real worker needs none of them.
 type behaviour struct {
-	flaw   flaw
+	fault  fault
 	queues []string
-	// identity is what the SDK's default would be in a real pod, whose host name is its own.
+	// identity is the SDK's default identity as it would be in a real pod. Pods of the local cluster share one host
+	// name, so the identity is built from the variable HOSTNAME.
 	identity string
-	// startDelay comes before the first poll, and queueDelay between one queue and the next.
+	// startDelay is the wait before the first poll, and queueDelay is the wait between starting two queues.
 	startDelay, queueDelay time.Duration
 	heartbeatInterval      time.Duration
 	activitySlots          int
@@ -44,11 +45,11 @@ type behaviour struct {
 }
 
 func behaviourFromEnvironment() behaviour {
-	// What is unset or unreadable stays zero, which is the default of each.
+	// A variable that is unset or invalid gives zero, which is the default for every setting.
 	duration := func(name string) time.Duration { d, _ := time.ParseDuration(os.Getenv(name)); return d }
 	slots, _ := strconv.Atoi(os.Getenv("ACTIVITY_SLOTS"))
 	return behaviour{
-		flaw:              flaw(os.Getenv("WORKER_FLAW")),
+		fault:             fault(os.Getenv("WORKER_FLAW")),
 		queues:            strings.FieldsFunc(os.Getenv("TASK_QUEUES"), func(r rune) bool { return r == ',' }),
 		identity:          fmt.Sprintf("%d@%s@", os.Getpid(), os.Getenv("HOSTNAME")),
 		startDelay:        duration("START_DELAY"),
@@ -60,11 +61,11 @@ func behaviourFromEnvironment() behaviour {
 }
 
 func (b behaviour) beforeConnecting() {
-	if b.flaw == flawCrashes {
+	if b.fault == faultCrashes {
 		fmt.Fprintln(os.Stderr, "worker: the price list cannot be read")
 		os.Exit(3)
 	}
-	if b.flaw == flawSilent {
+	if b.fault == faultSilent {
 		<-worker.InterruptCh()
 		os.Exit(0)
 	}
@@ -80,14 +81,14 @@ func (b behaviour) beforeQueue(index int) {
 func (b behaviour) tune(options worker.Options) worker.Options {
 	options.MaxConcurrentActivityExecutionSize = b.activitySlots
 	options.MaxConcurrentActivityTaskPollers, options.MaxConcurrentNexusTaskPollers = 1, 1
-	options.DisableWorkflowWorker = b.flaw == flawActivitiesOnly
-	options.LocalActivityWorkerOnly = b.flaw == flawWorkflowsOnly
+	options.DisableWorkflowWorker = b.fault == faultActivitiesOnly
+	options.LocalActivityWorkerOnly = b.fault == faultWorkflowsOnly
 	return options
 }
 
 func (b behaviour) register(w worker.Worker) error {
 	w.RegisterActivityWithOptions(b.pack, activity.RegisterOptions{Name: "Pack"})
-	if b.flaw != flawActivitiesOnly && b.flaw != flawNoWorkflows {
+	if b.fault != faultActivitiesOnly && b.fault != faultNoWorkflows {
 		w.RegisterWorkflowWithOptions(b.order, workflow.RegisterOptions{Name: "Order"})
 		w.RegisterWorkflowWithOptions(b.smokeTest, workflow.RegisterOptions{Name: "SmokeTest"})
 	}
@@ -95,9 +96,10 @@ func (b behaviour) register(w worker.Worker) error {
 		return nil
 	}
 	service := nexus.NewService("orders")
-	err := service.Register(nexus.NewSyncOperation("pack", func(ctx context.Context, seconds int, _ nexus.StartOperationOptions) (string, error) {
+	pack := func(ctx context.Context, seconds int, _ nexus.StartOperationOptions) (string, error) {
 		return Pack(ctx, seconds)
-	}))
+	}
+	err := service.Register(nexus.NewSyncOperation("pack", pack))
 	w.RegisterNexusService(service)
 	return err
 }

@@ -1,7 +1,7 @@
 // Command worker is a small Temporal worker that Rollcall can roll out.
 //
-// All that a worker needs for that is in run: connect as the environment says, and turn versioning on
-// with the deployment name and build ID that Rollcall puts there.
+// The function run shows everything that a worker needs for that. It connects with the settings from the
+// environment, and enables versioning with the deployment name and build ID that Rollcall injects.
 package main
 
 import (

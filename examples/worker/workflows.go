@@ -14,7 +14,7 @@ import (
 type OrderRequest struct {
 	// AwaitApproval keeps the order open until it gets the signal "approve".
 	AwaitApproval bool `json:"awaitApproval,omitempty"`
-	// PackingSeconds is how long the activity keeps its slot.
+	// PackingSeconds is how long the activity runs and occupies a worker slot.
 	PackingSeconds int `json:"packingSeconds,omitempty"`
 	// PackingQueue is where the activity runs, if not on the workflow's own queue.
 	PackingQueue string `json:"packingQueue,omitempty"`
@@ -22,12 +22,12 @@ type OrderRequest struct {
 	Declined bool `json:"declined,omitempty"`
 }
 
-// order is Order with the bugs that get past the gate.
+// order wraps Order with the simulated bugs that the gate does not detect.
 func (b behaviour) order(ctx workflow.Context, request OrderRequest) (build string, err error) {
 	switch {
-	case b.flaw == flawOrdersPanic:
+	case b.fault == faultOrdersPanic:
 		panic("the tax table is nil")
-	case b.flaw == flawOrdersFail && !request.AwaitApproval:
+	case b.fault == faultOrdersFail && !request.AwaitApproval:
 		return "", temporal.NewNonRetryableApplicationError("the tax table has no such country", "OrderFailed", nil)
 	case request.Declined:
 		return "", temporal.NewNonRetryableApplicationError("the payment service is down", "OrderFailed", nil)
@@ -40,20 +40,22 @@ func Order(ctx workflow.Context, request OrderRequest) (build string, err error)
 	if request.AwaitApproval {
 		workflow.GetSignalChannel(ctx, "approve").Receive(ctx, nil)
 	}
-	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: request.PackingQueue, StartToCloseTimeout: 10 * time.Minute})
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		TaskQueue: request.PackingQueue, StartToCloseTimeout: 10 * time.Minute,
+	})
 	err = workflow.ExecuteActivity(ctx, Pack, request.PackingSeconds).Get(ctx, &build)
 	return build, err
 }
 
-// pack is Pack with a bug.
+// pack wraps Pack with a simulated bug.
 func (b behaviour) pack(ctx context.Context, seconds int) (string, error) {
-	if b.flaw == flawActivitiesFail {
+	if b.fault == faultActivitiesFail {
 		return "", errors.New("the warehouse does not answer")
 	}
 	return Pack(ctx, seconds)
 }
 
-// Pack takes as long as it is told to, and returns the build ID of its worker.
+// Pack waits for the given number of seconds, and returns the build ID of its worker.
 func Pack(ctx context.Context, seconds int) (string, error) {
 	select {
 	case <-time.After(time.Duration(seconds) * time.Second):
@@ -70,12 +72,12 @@ type SmokeTestRequest struct {
 	Fail string `json:"fail,omitempty"`
 }
 
-// smokeTest is a gate: it takes one order through the new version.
+// smokeTest is the gate workflow. It runs one order on the new version.
 func (b behaviour) smokeTest(ctx workflow.Context, request SmokeTestRequest) error {
-	switch b.flaw {
-	case flawGatePanics:
+	switch b.fault {
+	case faultGatePanics:
 		panic("the price list is nil")
-	case flawGateFails:
+	case faultGateFails:
 		request.Fail = "the test order came to the wrong total"
 	}
 	if request.Fail != "" {
