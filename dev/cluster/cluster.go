@@ -26,35 +26,34 @@ type Cluster struct {
 	Programs Programs
 	// Dir holds the logs and all state, and is removed by Stop.
 	Dir string
-	// Config, Client and Kubeconfig are an administrator's.
+	// Config, Client and Kubeconfig have administrator permissions.
 	Config     *rest.Config
 	Client     client.WithWatch
 	Kubeconfig string
-	// AuditLog has a line of JSON for each write that a ServiceAccount asks of the API server,
-	// but for those of Leases.
+	// AuditLog is a file with a line of JSON for each write request from a ServiceAccount, except writes to Leases.
 	AuditLog string
 	// Temporal is the server's address.
 	Temporal string
-	// TemporalProcess is nil if the server is somebody else's.
+	// TemporalProcess is nil if Options.Temporal names an existing server.
 	APIServer, TemporalProcess *process.Process
 
 	mu    sync.Mutex
 	stops []func()
 }
 
-// Options leave parts out.
+// Options select which parts of the cluster to start.
 type Options struct {
 	// Bare leaves the CRDs and roles for the caller to install.
 	Bare bool
 	// Temporal, if set, is the address of a server to use instead of starting one.
 	Temporal string
-	// TemporalSettings, unless nil, take the place of FastTemporal.
+	// TemporalSettings, if not nil, replace FastTemporal.
 	TemporalSettings []string
-	// NoPods leaves out the node and kube-controller-manager, so that a Deployment stays a mere object.
+	// NoPods omits the node and kube-controller-manager, so Deployments get no pods.
 	NoPods bool
 }
 
-// Start returns once everything answers.
+// Start starts the cluster, and returns when the servers are ready.
 func Start(ctx context.Context, programs Programs, options Options) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "rollcall-")
 	if err != nil {
@@ -120,8 +119,8 @@ func (c *Cluster) onStop(stop func()) {
 	c.stops = append(c.stops, stop)
 }
 
-// thrift has a busy server spend memory instead of the processor time that everything else needs.
-const thrift = "GOGC=300"
+// lessGC makes a busy server collect garbage less often. That costs memory, but leaves more CPU for the tests.
+const lessGC = "GOGC=300"
 
 // Run starts a program that ends with the cluster, and logs to NAME.log in its directory.
 func (c *Cluster) Run(name string, env []string, program string, args ...string) (*process.Process, error) {
@@ -132,7 +131,7 @@ func (c *Cluster) Run(name string, env []string, program string, args ...string)
 	return p, err
 }
 
-// await tries until a program answers, and gives up as soon as it has ended.
+// await calls try until it succeeds. It fails as soon as the process exits, or after two minutes.
 func await(ctx context.Context, p *process.Process, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()

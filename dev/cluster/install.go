@@ -19,37 +19,38 @@ import (
 	"github.com/rollcall/rollcall/dev/process"
 )
 
-// Kubectl runs the real kubectl as the administrator, in the checkout's root. Its error holds what
-// kubectl complained of.
+// Kubectl runs the real kubectl as the administrator, in the root of the repository. The error includes
+// kubectl's standard error.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
 	return c.tool(ctx, stdin, c.Programs.Kubectl, args)
 }
 
-// Helm does the same for Helm.
+// Helm runs Helm in the same way as Kubectl.
 func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
 	return c.tool(ctx, "", c.Programs.Helm, args)
 }
 
-// Rollcall does the same for the command that people type.
+// Rollcall runs the rollcall command in the same way as Kubectl.
 func (c *Cluster) Rollcall(ctx context.Context, stdin string, args ...string) (string, error) {
 	return c.tool(ctx, stdin, c.Programs.Rollcall, args)
 }
 
 func (c *Cluster) tool(ctx context.Context, stdin, program string, args []string) (string, error) {
 	command := exec.CommandContext(ctx, program, args...)
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	command.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + c.Dir}
-	command.Dir, command.Stdin, command.Stderr = c.Programs.Root, strings.NewReader(stdin), &complaint
+	command.Dir, command.Stdin, command.Stderr = c.Programs.Root, strings.NewReader(stdin), &stderr
 	output, err := command.Output()
 	if err != nil {
-		return string(output), fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args, " "), err, &complaint)
+		return string(output), fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args, " "), err, &stderr)
 	}
 	return string(output), nil
 }
 
-// install applies what all installations share.
+// install applies the CRDs, roles and admission policies that all installations share.
 func (c *Cluster) install(ctx context.Context) error {
-	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "-f", "config/crd", "-f", "config/rbac", "-f", "config/policy"); err != nil {
+	args := []string{"apply", "--server-side", "-f", "config/crd", "-f", "config/rbac", "-f", "config/policy"}
+	if _, err := c.Kubectl(ctx, "", args...); err != nil {
 		return err
 	}
 	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", "config/crd")
@@ -57,12 +58,16 @@ func (c *Cluster) install(ctx context.Context) error {
 }
 
 // ControllerAccount creates the ServiceAccount and the roles that the chart renders from these
-// values, each given as for --set-json, and returns a way to connect as it.
+// values, each given as for --set-json, and returns a client configuration for that account.
 func (c *Cluster) ControllerAccount(ctx context.Context, namespace string, values ...string) (*rest.Config, error) {
-	if err := client.IgnoreAlreadyExists(c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})); err != nil {
+	object := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
+	if err := client.IgnoreAlreadyExists(c.Client.Create(ctx, object)); err != nil {
 		return nil, err
 	}
-	args := []string{"template", "rollcall", "charts/rollcall", "--namespace=" + namespace, "--show-only=templates/rbac.yaml", "--set=crds.install=false"}
+	args := []string{
+		"template", "rollcall", "charts/rollcall", "--namespace=" + namespace,
+		"--show-only=templates/rbac.yaml", "--set=crds.install=false",
+	}
 	for _, value := range values {
 		args = append(args, "--set-json="+value)
 	}
@@ -76,11 +81,13 @@ func (c *Cluster) ControllerAccount(ctx context.Context, namespace string, value
 	return c.As(ctx, namespace, "rollcall")
 }
 
-// As returns a way to connect as a ServiceAccount.
+// As returns a client configuration that authenticates as a ServiceAccount.
 func (c *Cluster) As(ctx context.Context, namespace, name string) (*rest.Config, error) {
 	const aMonth = 30 * 24 * 3600
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(aMonth))}}
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(aMonth))},
+	}
 	if err := c.Client.SubResource("token").Create(ctx, account, request); err != nil {
 		return nil, err
 	}
@@ -91,10 +98,10 @@ func (c *Cluster) As(ctx context.Context, namespace, name string) (*rest.Config,
 
 // Controller says how to run the controller.
 type Controller struct {
-	// Namespace is its own, and names its log.
+	// Namespace is the controller's own namespace. It is also the name of the log file.
 	Namespace string
 	Config    *rest.Config
-	// Program is the checkout's unless it is set.
+	// Program is the binary to run. The default is the binary built from this repository.
 	Program   string
 	Args, Env []string
 }
@@ -108,6 +115,7 @@ func (c *Cluster) StartController(controller Controller) (*process.Process, erro
 	return c.Run(controller.Namespace,
 		append([]string{"KUBECONFIG=" + kubeconfig, "POD_NAMESPACE=" + controller.Namespace}, controller.Env...),
 		cmp.Or(controller.Program, c.Programs.Rollcall), slices.Concat([]string{
-			"controller", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--poller-freshness=" + FastPollerFreshness.String(),
+			"controller", "--metrics-bind-address=0", "--health-probe-bind-address=0",
+			"--poller-freshness=" + FastPollerFreshness.String(),
 		}, controller.Args)...)
 }

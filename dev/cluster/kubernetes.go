@@ -40,7 +40,8 @@ func (c *Cluster) startKubernetes(ctx context.Context, options Options) error {
 	if err := c.startAPIServer(ctx, etcd); err != nil {
 		return err
 	}
-	// The garbage collector would take 30 seconds to notice CRDs that came after it.
+	// Install the CRDs before kube-controller-manager starts. Its garbage collector takes 30 seconds to discover
+	// CRDs that are added later.
 	if !options.Bare {
 		err = c.install(ctx)
 	}
@@ -48,8 +49,10 @@ func (c *Cluster) startKubernetes(ctx context.Context, options Options) error {
 		return err
 	}
 	_, err = c.Run("kube-controller-manager", nil, c.Programs.ControllerManager,
-		"--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
-		"--controllers=deployment,replicaset,job,ttl-after-finished,garbagecollector,namespace,resourcequota,clusterrole-aggregation,disruption")
+		"--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=500", "--kube-api-burst=1000",
+		"--controllers=deployment,replicaset,job,ttl-after-finished,"+
+			"garbagecollector,namespace,resourcequota,clusterrole-aggregation,disruption")
 	return err
 }
 
@@ -60,7 +63,8 @@ func (c *Cluster) startEtcd() (url string, err error) {
 		return "", err
 	}
 	url, peers := "http://127.0.0.1:"+clientPort, "http://127.0.0.1:"+peerPort
-	_, err = c.Run("etcd", nil, c.Programs.Etcd, "--data-dir="+filepath.Join(c.Dir, "etcd"), "--unsafe-no-fsync", "--log-level=error",
+	_, err = c.Run("etcd", nil, c.Programs.Etcd,
+		"--data-dir="+filepath.Join(c.Dir, "etcd"), "--unsafe-no-fsync", "--log-level=error",
 		"--listen-client-urls="+url, "--advertise-client-urls="+url,
 		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers)
 	return url, err
@@ -76,7 +80,10 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string) error {
 		errs = append(errs, os.WriteFile(path, data, 0o600))
 		return path
 	}
-	c.Config = &rest.Config{Host: "https://127.0.0.1:" + port, BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, QPS: -1}
+	c.Config = &rest.Config{
+		Host: "https://127.0.0.1:" + port, BearerToken: rand.Text(),
+		TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, QPS: -1,
+	}
 	accountKeyFile := file("service-accounts.key", accountKey)
 	args := []string{
 		"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
@@ -92,7 +99,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string) error {
 	if err := errors.Join(append(errs, WriteKubeconfig(c.Kubeconfig, c.Config))...); err != nil {
 		return err
 	}
-	server, err := c.Run("kube-apiserver", []string{thrift}, c.Programs.APIServer, args...)
+	server, err := c.Run("kube-apiserver", []string{lessGC}, c.Programs.APIServer, args...)
 	if err != nil {
 		return err
 	}
@@ -101,11 +108,14 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string) error {
 	if err != nil {
 		return err
 	}
-	if err := await(ctx, server, func(ctx context.Context) error { return probe.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
+	ready := func(ctx context.Context) error { return probe.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }
+	if err := await(ctx, server, ready); err != nil {
 		return err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), rollcallv1alpha1.AddToScheme(scheme)); err != nil {
+	err = errors.Join(
+		clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), rollcallv1alpha1.AddToScheme(scheme))
+	if err != nil {
 		return err
 	}
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
@@ -116,7 +126,9 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcd string) error {
 func WriteKubeconfig(path string, config *rest.Config) error {
 	const name = "rollcall-local"
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			name: {Server: config.Host, CertificateAuthorityData: config.CAData},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,

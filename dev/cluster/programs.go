@@ -16,12 +16,12 @@ import (
 	"time"
 )
 
-// Programs are the paths of what the local cluster runs.
+// Programs are the paths of the binaries that the local cluster runs.
 type Programs struct {
-	// Root is the checkout.
+	// Root is the root directory of the repository.
 	Root                                                  string
 	Etcd, APIServer, ControllerManager, Kubectl, Temporal string
-	// Helm is always the pinned release, since that on PATH may be Helm 3.
+	// Helm is always the pinned release, because the helm on PATH may be Helm 3.
 	Helm string
 	// Rollcall and Worker are built from the checkout.
 	Rollcall, Worker string
@@ -32,7 +32,7 @@ type pinned struct{ name, module, pkg string }
 
 var helm = pinned{"helm", "helm", "helm.sh/helm/v4/cmd/helm"}
 
-// FindHelm builds only Helm, unless it is in the user's cache.
+// FindHelm returns the path of the pinned Helm, and builds it if it is not in the user's cache.
 func FindHelm(ctx context.Context, progress io.Writer) (string, error) {
 	root, err := findRoot()
 	if err != nil {
@@ -41,21 +41,23 @@ func FindHelm(ctx context.Context, progress io.Writer) (string, error) {
 	return (&builder{root: root, progress: progress}).cached(ctx, helm)
 }
 
-// FindPrograms takes each server from KUBEBUILDER_ASSETS or PATH, or else builds it once into the
-// user's cache, telling progress of that.
+// FindPrograms takes each server from KUBEBUILDER_ASSETS or PATH, or else builds it once into the user's cache.
+// It writes progress messages to progress.
 func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
 	root, err := findRoot()
 	if err != nil {
 		return Programs{}, err
 	}
-	p := Programs{Root: root, Rollcall: filepath.Join(root, "bin", "rollcall"), Worker: filepath.Join(root, "bin", "worker")}
+	bin := filepath.Join(root, "bin")
+	p := Programs{Root: root, Rollcall: filepath.Join(bin, "rollcall"), Worker: filepath.Join(bin, "worker")}
 	b := &builder{root: root, progress: progress}
 	for _, want := range []struct {
 		path *string
 		pinned
 	}{
 		{&p.APIServer, pinned{"kube-apiserver", "kubernetes", "k8s.io/kubernetes/cmd/kube-apiserver"}},
-		{&p.ControllerManager, pinned{"kube-controller-manager", "kubernetes", "k8s.io/kubernetes/cmd/kube-controller-manager"}},
+		{&p.ControllerManager,
+			pinned{"kube-controller-manager", "kubernetes", "k8s.io/kubernetes/cmd/kube-controller-manager"}},
 		{&p.Kubectl, pinned{"kubectl", "kubernetes", "k8s.io/kubernetes/cmd/kubectl"}},
 		{&p.Etcd, pinned{"etcd", "kubernetes", "go.etcd.io/etcd/server/v3"}},
 		{&p.Temporal, pinned{"temporal", "temporal", "."}},
@@ -69,11 +71,13 @@ func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
 	}
 	if os.Getenv("ROLLCALL_RACE") != "" {
 		p.Rollcall += "-race"
-		if err := b.build(ctx, "the controller, with the race detector", root, "-race", "-o", p.Rollcall, "./cmd/rollcall"); err != nil {
+		args := []string{"-race", "-o", p.Rollcall, "./cmd/rollcall"}
+		if err := b.build(ctx, "the controller, with the race detector", root, args...); err != nil {
 			return Programs{}, err
 		}
 	}
-	return p, b.build(ctx, "the controller and the sample worker", root, "-o", filepath.Join(root, "bin")+"/", "./cmd/rollcall", "./examples/worker")
+	return p, b.build(ctx, "the controller and the sample worker", root,
+		"-o", bin+"/", "./cmd/rollcall", "./examples/worker")
 }
 
 func findRoot() (string, error) {
@@ -116,7 +120,8 @@ func (b *builder) cached(ctx context.Context, program pinned) (string, error) {
 	}
 	if !b.announced {
 		b.announced = true
-		fmt.Fprintf(b.progress, "Building the local cluster's programs into %s.\nThis happens once, and takes 15 to 30 minutes on two cores.\n", filepath.Dir(dir))
+		fmt.Fprintf(b.progress, "Building the local cluster's programs into %s.\n"+
+			"This happens once, and takes 15 to 30 minutes on two cores.\n", filepath.Dir(dir))
 	}
 	linker, err := linkerFlags(ctx, module, program)
 	if err != nil {
@@ -130,7 +135,8 @@ func (b *builder) cached(ctx context.Context, program pinned) (string, error) {
 	return path, os.Rename(partial, path)
 }
 
-// cacheDir is named for the module's contents, so that a new pin gives a new build.
+// cacheDir returns a directory whose name has a hash of the module's files, so changing a pinned version causes
+// a new build.
 func cacheDir(module string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -154,7 +160,7 @@ func cacheDir(module string) (string, error) {
 	return dir, os.MkdirAll(dir, 0o755)
 }
 
-// linkerFlags tell Kubernetes its own release, which its build scripts would otherwise do.
+// linkerFlags returns the flags that set the version of a Kubernetes binary, as the Kubernetes build scripts do.
 func linkerFlags(ctx context.Context, module string, program pinned) (string, error) {
 	if !strings.HasPrefix(program.pkg, "k8s.io/") {
 		return "-s -w", nil
@@ -164,8 +170,8 @@ func linkerFlags(ctx context.Context, module string, program pinned) (string, er
 		return "", fmt.Errorf("find the pinned release of Kubernetes: %w", err)
 	}
 	release := strings.TrimSpace(string(output))
-	return fmt.Sprintf("-s -w -X k8s.io/component-base/version.gitVersion=%s -X k8s.io/component-base/version.gitMajor=1 -X k8s.io/component-base/version.gitMinor=%s",
-		release, strings.Split(release, ".")[1]), nil
+	const format = "-s -w -X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s"
+	return fmt.Sprintf(format, "k8s.io/component-base/version", release, strings.Split(release, ".")[1]), nil
 }
 
 func (b *builder) build(ctx context.Context, what, dir string, args ...string) error {
@@ -178,26 +184,27 @@ func (b *builder) build(ctx context.Context, what, dir string, args ...string) e
 		return err
 	}
 	var (
-		complaints        bytes.Buffer
+		errorOutput       bytes.Buffer
 		modules, packages int
-		began, told       = time.Now(), time.Now()
+		began, lastReport = time.Now(), time.Now()
 	)
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		switch line := lines.Text(); {
 		case strings.HasPrefix(line, "go: downloading"):
 			modules++
 		case strings.ContainsAny(line, " :"):
-			fmt.Fprintln(&complaints, line)
+			fmt.Fprintln(&errorOutput, line)
 		default:
 			packages++
 		}
-		if time.Since(told) > 15*time.Second {
-			told = time.Now()
-			fmt.Fprintf(b.progress, "  %s: %d modules fetched, %d packages compiled, %s\n", what, modules, packages, time.Since(began).Round(time.Second))
+		if time.Since(lastReport) > 15*time.Second {
+			lastReport = time.Now()
+			fmt.Fprintf(b.progress, "  %s: %d modules fetched, %d packages compiled, %s\n",
+				what, modules, packages, time.Since(began).Round(time.Second))
 		}
 	}
 	if err := command.Wait(); err != nil {
-		return fmt.Errorf("build %s: %w\n%s", what, err, &complaints)
+		return fmt.Errorf("build %s: %w\n%s", what, err, &errorOutput)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/dev/process"
 )
 
-// FastTemporal shortens the server's minutes to seconds.
+// FastTemporal holds dynamic settings that shorten the server's intervals from minutes to seconds.
 var FastTemporal = []string{
 	`matching.wv.VersionDrainageStatusVisibilityGracePeriod="3s"`,
 	`matching.wv.VersionDrainageStatusRefreshInterval="2s"`,
@@ -22,7 +22,7 @@ var FastTemporal = []string{
 	`matching.numTaskqueueWritePartitions=1`,
 	`system.numConsecutiveWorkflowTaskProblemsToTriggerSearchAttribute=1`,
 	`history.workflowIdReuseMinimalInterval="0s"`,
-	// The tests share one namespace, where users would have one each.
+	// All tests share one namespace, so raise the limits that apply to a namespace.
 	`matching.maxDeployments=1000`,
 	`frontend.namespaceRPS.visibility=200`,
 	`frontend.globalNamespaceWorkerDeploymentReadRPS=500`,
@@ -50,7 +50,8 @@ func (c *Cluster) StartTemporal(ctx context.Context, settings []string) (Tempora
 		args = append(args, "--dynamic-config-value="+setting)
 	}
 	server := TemporalServer{Address: "127.0.0.1:" + port}
-	if server.Process, err = c.Run("temporal-"+port, []string{"HOME=" + c.Dir, thrift}, c.Programs.Temporal, args...); err != nil {
+	env := []string{"HOME=" + c.Dir, lessGC}
+	if server.Process, err = c.Run("temporal-"+port, env, c.Programs.Temporal, args...); err != nil {
 		return server, err
 	}
 	return server, await(ctx, server.Process, func(ctx context.Context) error {
@@ -59,7 +60,8 @@ func (c *Cluster) StartTemporal(ctx context.Context, settings []string) (Tempora
 			return err
 		}
 		defer conn.Close()
-		_, err = workflowservice.NewWorkflowServiceClient(conn).ListWorkerDeployments(ctx, &workflowservice.ListWorkerDeploymentsRequest{Namespace: "default"})
+		request := &workflowservice.ListWorkerDeploymentsRequest{Namespace: "default"}
+		_, err = workflowservice.NewWorkflowServiceClient(conn).ListWorkerDeployments(ctx, request)
 		return err
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// command is the process that stands for a pod's first container.
+// command is the process that runs in place of a pod's first container.
 type command struct {
 	program   string
 	args, env []string
@@ -18,8 +18,8 @@ type command struct {
 	probe string
 }
 
-// command gives the controller its real arguments. All pods share one network, so each of its ports
-// is mapped to a free one on loopback.
+// command returns the process for a pod: the sample worker, or the controller with the container's arguments.
+// All pods share one network, so each of the controller's ports is mapped to a free port on loopback.
 func (p *pod) command(ctx context.Context) (command, error) {
 	container := p.Spec.Containers[0]
 	if !strings.HasPrefix(filepath.Base(container.Image), "rollcall:") || len(container.Args) == 0 {
@@ -38,7 +38,8 @@ func (p *pod) command(ctx context.Context) (command, error) {
 				c.args[i] = flag + "=127.0.0.1:" + free
 			}
 		}
-		if probe := container.ReadinessProbe; probe != nil && probe.HTTPGet != nil && slices.Contains([]string{port.Name, number}, probe.HTTPGet.Port.String()) {
+		probe, names := container.ReadinessProbe, []string{port.Name, number}
+		if probe != nil && probe.HTTPGet != nil && slices.Contains(names, probe.HTTPGet.Port.String()) {
 			c.probe = fmt.Sprintf("http://127.0.0.1:%s%s", free, probe.HTTPGet.Path)
 		}
 	}

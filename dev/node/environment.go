@@ -76,8 +76,8 @@ func (p *pod) mount(ctx context.Context) (map[string]string, error) {
 	return mounts, nil
 }
 
-// environment returns the first container's variables. A process has no file system of its own, so
-// a value that is a path under a mount is pointed at where the files really are.
+// environment returns the first container's variables. The process has no mount namespace, so a value that is a
+// path under a volume mount is rewritten to the real location of the files.
 func (p *pod) environment(ctx context.Context, mounts map[string]string) ([]string, error) {
 	container := p.Spec.Containers[0]
 	env := []string{"HOSTNAME=" + p.Name, "HOME=" + p.Dir, "GOMAXPROCS=1"}
@@ -136,7 +136,8 @@ func (p *pod) valueOf(ctx context.Context, variable corev1.EnvVar) (string, erro
 	case from.ConfigMapKeyRef != nil:
 		s, key = source{false, from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional}, from.ConfigMapKeyRef.Key
 	case from.FieldRef != nil:
-		return map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace, "metadata.uid": string(p.UID)}[from.FieldRef.FieldPath], nil
+		fields := map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace, "metadata.uid": string(p.UID)}
+		return fields[from.FieldRef.FieldPath], nil
 	default:
 		return "", nil
 	}

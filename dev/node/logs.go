@@ -27,10 +27,12 @@ func (n *node) serveLogs(ctx context.Context) (stop func(), err error) {
 	server := httptest.NewTLSServer(routes)
 	stop = func() { server.CloseClientConnections(); server.Close() }
 	address := server.Listener.Addr().(*net.TCPAddr)
-	_, err = n.api.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}, Status: corev1.NodeStatus{
+	status := corev1.NodeStatus{
 		Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.IP.String()}},
 		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(address.Port)}},
-	}}, metav1.CreateOptions{})
+	}
+	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}, Status: status}
+	_, err = n.api.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
 	if err != nil {
 		stop()
 	}
@@ -44,13 +46,14 @@ func (n *node) sendLog(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer file.Close()
-	written, _ := io.ReadAll(file) // What could be read is all that there is.
+	written, _ := io.ReadAll(file) // After a read error, send the part that was read.
 	lines := slices.Collect(strings.Lines(string(written)))
 	if tail, err := strconv.Atoi(r.FormValue("tailLines")); err == nil {
 		lines = lines[max(0, len(lines)-tail):]
 	}
 	_, err = io.WriteString(w, strings.Join(lines, ""))
-	for err == nil && r.FormValue("follow") == "true" && http.NewResponseController(w).Flush() == nil && pause(r.Context(), retryPause) {
+	follow := r.FormValue("follow") == "true"
+	for err == nil && follow && http.NewResponseController(w).Flush() == nil && pause(r.Context(), retryPause) {
 		_, err = io.Copy(w, file)
 	}
 }

@@ -4,7 +4,7 @@
 // The part of the first container's image tag after its last "-" chooses what happens:
 //
 //	unpullable   the image cannot be pulled
-//	oom          the container is killed for its memory
+//	oom          the container is OOM-killed
 //	done         the pod succeeds at once, as a Job's would
 //	other        the worker runs, with that text in WORKER_FLAW
 //
@@ -30,7 +30,7 @@ const nodeName = "local"
 
 // Options say where the node finds and puts things.
 type Options struct {
-	// Dir gets each pod's mounts, and its output as NAMESPACE_NAME.log.
+	// Dir holds each pod's mounted files, and its output as NAMESPACE_NAME.log.
 	Dir string
 	// Worker is the path of the sample worker, and Controller that of rollcall.
 	Worker, Controller string
@@ -88,10 +88,10 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stop func
 
 func (n *node) sync(ctx context.Context, object *corev1.Pod) {
 	if n.pods[object.UID] == nil {
-		life, end := context.WithCancelCause(ctx)
+		podCtx, end := context.WithCancelCause(ctx)
 		n.pods[object.UID] = end
 		p := &pod{node: n, Pod: object}
-		n.running.Go(func() { p.live(ctx, life) })
+		n.running.Go(func() { p.manage(ctx, podCtx) })
 	}
 	if object.DeletionTimestamp != nil {
 		n.pods[object.UID](errDeleted)

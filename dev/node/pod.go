@@ -21,7 +21,7 @@ const (
 	retryPause  = 500 * time.Millisecond
 )
 
-// pod is the life of one pod on the node.
+// pod is the state of one pod on the node.
 type pod struct {
 	*node
 	*corev1.Pod
@@ -29,15 +29,15 @@ type pod struct {
 	container corev1.ContainerStatus
 }
 
-// live runs the pod until life ends, and then confirms its deletion, as a kubelet does.
-func (p *pod) live(ctx, life context.Context) {
+// manage runs the pod until podCtx ends, and then confirms the pod's deletion, as a kubelet does.
+func (p *pod) manage(ctx, podCtx context.Context) {
 	if len(p.Spec.NodeSelector) > 0 {
-		p.reportUnschedulable(life)
-	} else if p.bind(life) {
-		p.run(life)
+		p.reportUnschedulable(podCtx)
+	} else if p.bind(podCtx) {
+		p.run(podCtx)
 	}
-	<-life.Done()
-	if errors.Is(context.Cause(life), errDeleted) {
+	<-podCtx.Done()
+	if errors.Is(context.Cause(podCtx), errDeleted) {
 		// It fails only if the pod is gone, or the cluster is stopping.
 		_ = p.api.CoreV1().Pods(p.Namespace).Delete(ctx, p.Name, metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(p.UID)),
@@ -46,7 +46,10 @@ func (p *pod) live(ctx, life context.Context) {
 }
 
 func (p *pod) bind(ctx context.Context) bool {
-	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: p.Name, UID: p.UID}, Target: corev1.ObjectReference{Kind: "Node", Name: nodeName}}
+	binding := &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name, UID: p.UID},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName},
+	}
 	for p.Spec.NodeName == "" && p.api.CoreV1().Pods(p.Namespace).Bind(ctx, binding, metav1.CreateOptions{}) != nil {
 		if !pause(ctx, retryPause) {
 			return false
@@ -57,12 +60,12 @@ func (p *pod) bind(ctx context.Context) bool {
 
 func (p *pod) run(ctx context.Context) {
 	image := p.Spec.Containers[0].Image
-	flaw := image[strings.LastIndexAny(image, ":-")+1:]
-	if flaw == "unpullable" {
+	fault := image[strings.LastIndexAny(image, ":-")+1:]
+	if fault == "unpullable" {
 		p.wait(ctx, "ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q", image))
 		return
 	}
-	if flaw == "done" {
+	if fault == "done" {
 		p.write(ctx, corev1.PodStatus{Phase: corev1.PodSucceeded})
 		return
 	}
@@ -72,14 +75,15 @@ func (p *pod) run(ctx context.Context) {
 			return
 		}
 		exit := &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled"}
-		if flaw != "oom" {
-			if exit = p.execute(ctx, append(env, "WORKER_FLAW="+flaw)); exit == nil {
+		if fault != "oom" {
+			if exit = p.execute(ctx, append(env, "WORKER_FLAW="+fault)); exit == nil {
 				return
 			}
 		}
 		p.container.LastTerminationState = corev1.ContainerState{Terminated: exit}
 		p.container.RestartCount++
-		if p.wait(ctx, "CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container", backOff)); !pause(ctx, backOff) {
+		p.wait(ctx, "CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container", backOff))
+		if !pause(ctx, backOff) {
 			return
 		}
 	}
@@ -101,12 +105,13 @@ func (p *pod) prepare(ctx context.Context) (env []string, ok bool) {
 	}
 }
 
-// execute returns how the process ended by itself, or nil if the pod ended first.
+// execute runs the process and returns its exit state, or nil if the pod was stopped first.
 func (p *pod) execute(ctx context.Context, env []string) *corev1.ContainerStateTerminated {
 	command, err := p.command(ctx)
 	var worker *process.Process
 	if err == nil {
-		worker, err = process.Start(p.logOf(p.Namespace, p.Name), append(env, command.env...), command.program, command.args...)
+		log := p.logOf(p.Namespace, p.Name)
+		worker, err = process.Start(log, append(env, command.env...), command.program, command.args...)
 	}
 	if err != nil {
 		return &corev1.ContainerStateTerminated{ExitCode: 128, Reason: "StartError", Message: err.Error()}

@@ -34,7 +34,8 @@ func (p *pod) report(ctx context.Context) {
 	for i, container := range p.Spec.Containers {
 		state := p.container
 		if i > 0 {
-			state = corev1.ContainerStatus{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}}
+			waiting := &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
+			state = corev1.ContainerStatus{State: corev1.ContainerState{Waiting: waiting}}
 			if p.container.Ready {
 				state = corev1.ContainerStatus{State: p.container.State, Ready: true}
 			}
@@ -47,8 +48,9 @@ func (p *pod) report(ctx context.Context) {
 
 func (p *pod) reportUnschedulable(ctx context.Context) {
 	p.write(ctx, corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.Now(),
-		Message: "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.",
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+		LastTransitionTime: metav1.Now(),
+		Message:            "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.",
 	}}})
 }
 
@@ -58,7 +60,8 @@ func (p *pod) write(ctx context.Context, status corev1.PodStatus) {
 		Status corev1.PodStatus `json:"status"`
 	}{status})
 	for {
-		_, err := p.api.CoreV1().Pods(p.Namespace).Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		pods := p.api.CoreV1().Pods(p.Namespace)
+		_, err := pods.Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 		if err == nil || !pause(ctx, retryPause) {
 			return
 		}

@@ -2,7 +2,7 @@ package process
 
 import "syscall"
 
-// attributes has the kernel end the program even if we are killed.
+// attributes makes the kernel kill the child process when this process dies, even by SIGKILL.
 func attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

@@ -18,8 +18,8 @@ type Process struct {
 	Log string
 }
 
-// Start runs a program with only these variables, appending its output to a file. The program has
-// its own process group, so that Ctrl-C reaches only us, and we stop things in order.
+// Start runs a program with only these environment variables, and appends its output to a file. The program gets
+// its own process group, so Ctrl-C reaches only the parent, which can then stop its children in order.
 func Start(log string, env []string, program string, args ...string) (*Process, error) {
 	output, err := os.OpenFile(log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
@@ -46,7 +46,8 @@ func (p *Process) PID() int { return p.command.Process.Pid }
 // Done is closed when the program has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// ExitCode is valid once the program has ended. Death by a signal is 128 plus its number.
+// ExitCode is valid once the program has ended. For a program killed by a signal, it is 128 plus the signal
+// number.
 func (p *Process) ExitCode() int {
 	if status, ok := p.command.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return 128 + int(status.Signal())

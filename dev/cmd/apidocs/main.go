@@ -20,7 +20,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: apidocs DIRECTORY")
 		os.Exit(2)
 	}
-	fmt.Print("# API reference\n\n<!-- Generated from api/ by \"make generate\". -->\n\n`kubectl explain` gives the same. Fields in bold are required.\n")
+	fmt.Print("# API reference\n\n<!-- Generated from api/ by \"make generate\". -->\n\n" +
+		"`kubectl explain` shows the same descriptions. Fields in bold are required.\n")
 	files, _ := filepath.Glob(filepath.Join(os.Args[1], "*.yaml")) // The pattern is well formed.
 	for _, file := range slices.Backward(files) {
 		var crd apiextensionsv1.CustomResourceDefinition
@@ -34,7 +35,8 @@ func main() {
 		}
 		version := crd.Spec.Versions[0]
 		root := *version.Schema.OpenAPIV3Schema
-		fmt.Printf("\n## %s\n\n`%s/%s`. %s\n\n| Field | Type | Meaning |\n|---|---|---|\n", crd.Spec.Names.Kind, crd.Spec.Group, version.Name, oneLine(root.Description))
+		fmt.Printf("\n## %s\n\n`%s/%s`. %s\n\n| Field | Type | Meaning |\n|---|---|---|\n",
+			crd.Spec.Names.Kind, crd.Spec.Group, version.Name, oneLine(root.Description))
 		maps.DeleteFunc(root.Properties, func(name string, _ schema) bool { return name != "spec" && name != "status" })
 		printFields("", root)
 	}
@@ -62,7 +64,8 @@ func printFields(prefix string, parent schema) {
 	}
 }
 
-// typeOf calls opaque what Kubernetes' own reference explains.
+// typeOf returns the type name to show for a field. opaque is true for a Kubernetes type, whose fields are not
+// listed because the Kubernetes API reference describes them.
 func typeOf(s schema) (name string, opaque bool) {
 	has := func(field string) bool { _, ok := s.Properties[field]; return ok }
 	switch {

@@ -1,7 +1,7 @@
-// Command crdtrim finishes the CRDs that controller-gen wrote into a directory.
+// Command crdtrim post-processes the CRDs that controller-gen wrote into a directory.
 //
-// It drops what would take a CRD past the 256 KiB that client-side "kubectl apply" can store, and makes
-// the changes that no marker can express.
+// It removes descriptions and schemas so that each CRD stays under the 256 KiB that client-side "kubectl apply"
+// can store. It also makes the changes that no kubebuilder marker can express.
 package main
 
 import (
@@ -60,14 +60,15 @@ func trimPodTemplate(s *schema) {
 		return
 	}
 	dropInnerDescriptions(s)
-	// The API server refuses these in a Deployment, so their schema would only take room.
+	// The API server rejects ephemeral containers in a Deployment, so their schema would only waste space.
 	ephemeral := s.Properties["spec"].Properties["ephemeralContainers"].Items.Schema
 	ephemeral.Properties, ephemeral.XPreserveUnknownFields = map[string]schema{"name": {Type: "string"}}, new(true)
 	// Manifests that kubectl or a Go program wrote say "creationTimestamp: null" here.
 	s.Properties["metadata"].Properties["creationTimestamp"] = schema{Type: "string", Format: "date-time", Nullable: true}
 }
 
-// trimObjectReference drops the descriptions of Kubernetes' own fields in it. The status has six of these.
+// trimObjectReference removes the field descriptions of a corev1.ObjectReference. The status has six such
+// references.
 func trimObjectReference(s *schema) {
 	if _, isReference := s.Properties["fieldPath"]; isReference && s.Properties["uid"].Type != "" {
 		dropInnerDescriptions(s)
@@ -80,8 +81,9 @@ func dropInnerDescriptions(s *schema) {
 	s.Description = own
 }
 
-// narrowPause makes a step's duration a plain string. A duration admits a number only so that its rule
-// can refuse that with an example, and older API servers price such a rule too high for a list.
+// narrowPause makes a step's pauseDuration a plain string. Other durations are int-or-string, only so that their
+// CEL rule can reject a number with a helpful message. Inside a list, older API servers estimate the cost of
+// such a rule as too high.
 func narrowPause(s *schema) {
 	if pause, ok := s.Properties["pauseDuration"]; ok {
 		pause.Type, pause.XIntOrString = "string", false

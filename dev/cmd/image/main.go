@@ -55,7 +55,7 @@ func run() error {
 	return nil
 }
 
-// pack sets no time anywhere, so the same program gives the same digest.
+// pack builds the image. It sets no timestamps, so the same program always gives the same digest.
 func pack(path, arch, tag string) (v1.Image, error) {
 	program, err := os.ReadFile(path)
 	if err != nil {
@@ -68,16 +68,19 @@ func pack(path, arch, tag string) (v1.Image, error) {
 	if err := errors.Join(err, copyErr, writer.Close()); err != nil {
 		return nil, err
 	}
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files.Bytes())), nil },
-		tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files.Bytes())), nil }
+	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 	if err != nil {
 		return nil, err
 	}
 	blank := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	image, err := mutate.ConfigFile(blank, &v1.ConfigFile{OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{
+	config := v1.Config{
 		User: "65532:65532", Entrypoint: []string{"/rollcall"}, Cmd: []string{"controller"},
 		Labels: map[string]string{"org.opencontainers.image.version": tag, "org.opencontainers.image.licenses": "Apache-2.0"},
-	}})
+	}
+	image, err := mutate.ConfigFile(blank, &v1.ConfigFile{
+		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: config,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +97,8 @@ func save(image v1.Image, tag, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := index.AppendImage(image, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})); err != nil {
+	annotations := map[string]string{"org.opencontainers.image.ref.name": tag}
+	if err := index.AppendImage(image, layout.WithAnnotations(annotations)); err != nil {
 		return err
 	}
 	file, err := os.Create(path)

@@ -13,15 +13,16 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
-// story is the demo. All that it says of the cluster it reads from the real status and events.
-type story struct {
-	stage
-	narrator *narrator
-	orders   *orders
-	object   v1alpha1.WorkerDeployment
+// demoRun is one run of the demo. Everything that it prints about the cluster comes from the real status and
+// events.
+type demoRun struct {
+	environment
+	printer *printer
+	orders  *orders
+	object  v1alpha1.WorkerDeployment
 }
 
-func demo(ctx context.Context, c stage) error {
+func demo(ctx context.Context, c environment) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	orders, err := newOrders(c.Temporal)
@@ -29,9 +30,9 @@ func demo(ctx context.Context, c stage) error {
 		return err
 	}
 	defer orders.close()
-	s := &story{stage: c, narrator: newNarrator(c.Client), orders: orders}
-	for _, chapter := range []func(context.Context) error{s.firstVersion, s.upgrade, s.brokenGate, s.badRelease} {
-		if err := chapter(ctx); err != nil {
+	s := &demoRun{environment: c, printer: newPrinter(c.Client), orders: orders}
+	for _, step := range []func(context.Context) error{s.firstVersion, s.upgrade, s.brokenGate, s.badRelease} {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
@@ -39,28 +40,29 @@ func demo(ctx context.Context, c stage) error {
 	return nil
 }
 
-func (s *story) firstVersion(ctx context.Context) error {
-	s.narrator.chapter("1. Apply examples/manifests/orders.yaml, with the image orders:v1.")
+func (s *demoRun) firstVersion(ctx context.Context) error {
+	s.printer.step("1. Apply examples/manifests/orders.yaml, with the image orders:v1.")
 	if _, err := s.Kubectl(ctx, "", "apply", "-f", "examples/manifests/orders.yaml"); err != nil {
 		return err
 	}
 	if err := s.until(ctx, s.ready); err != nil {
 		return err
 	}
-	s.orders.keepFlowing(ctx)
+	s.orders.placeContinuously(ctx)
 	return s.show(ctx, "get")
 }
 
-func (s *story) upgrade(ctx context.Context) error {
+func (s *demoRun) upgrade(ctx context.Context) error {
 	v1 := s.object.Status.CurrentVersion.BuildID
-	s.narrator.chapter("2. One order waits for approval, pinned to " + v1 + ". Change the image to orders:v2.")
+	s.printer.step("2. One order waits for approval, pinned to " + v1 + ". Change the image to orders:v2.")
 	if err := s.orders.openPinned(ctx); err != nil {
 		return err
 	}
-	if err := s.release(ctx, "v2", func() bool { return s.object.Status.TargetVersion.RampPercentage != nil }); err != nil {
+	ramping := func() bool { return s.object.Status.TargetVersion.RampPercentage != nil }
+	if err := s.release(ctx, "v2", ramping); err != nil {
 		return err
 	}
-	s.orders.tally()
+	s.orders.summarize()
 	if err := s.until(ctx, func() bool {
 		counts := s.object.Status.TargetVersion.Analysis
 		return counts == nil || counts.Target.Started >= 10
@@ -73,18 +75,18 @@ func (s *story) upgrade(ctx context.Context) error {
 	if err := s.until(ctx, s.ready); err != nil {
 		return err
 	}
-	s.narrator.say("Orders", "During the step: "+s.orders.tally())
+	s.printer.line("Orders", "During the step: "+s.orders.summarize())
 	if err := s.until(ctx, func() bool { return s.object.Status.DeprecatedVersions[0].KeptBy != "" }); err != nil {
 		return err
 	}
-	s.narrator.say("Status", v1+" is kept by "+s.object.Status.DeprecatedVersions[0].KeptBy+".")
+	s.printer.line("Status", v1+" is kept by "+s.object.Status.DeprecatedVersions[0].KeptBy+".")
 
-	s.narrator.chapter("3. Approve the waiting order.")
+	s.printer.step("3. Approve the waiting order.")
 	build, err := s.orders.approvePinned(ctx)
 	if err != nil {
 		return err
 	}
-	s.narrator.say("Orders", "It finished on "+build+".")
+	s.printer.line("Orders", "It finished on "+build+".")
 	if err := s.until(ctx, func() bool {
 		return len(s.object.Status.DeprecatedVersions) == 0 || s.object.Status.DeprecatedVersions[0].Deployment == nil
 	}); err != nil {
@@ -93,18 +95,18 @@ func (s *story) upgrade(ctx context.Context) error {
 	return s.show(ctx, "history")
 }
 
-func (s *story) brokenGate(ctx context.Context) error {
-	s.narrator.chapter("4. Release orders:v3-gatefails, which has a bug.")
-	s.orders.tally()
+func (s *demoRun) brokenGate(ctx context.Context) error {
+	s.printer.step("4. Release orders:v3-gatefails, which has a bug.")
+	s.orders.summarize()
 	if err := s.release(ctx, "v3-gatefails", s.stalled); err != nil {
 		return err
 	}
-	s.narrator.say("Orders", "Since that release: "+s.orders.tally())
+	s.printer.line("Orders", "Since that release: "+s.orders.summarize())
 	return errors.Join(s.show(ctx, "why"), s.orders.failure())
 }
 
-func (s *story) badRelease(ctx context.Context) error {
-	s.narrator.chapter("5. Release orders:v4-ordersfail, whose bug gets past the gate.")
+func (s *demoRun) badRelease(ctx context.Context) error {
+	s.printer.step("5. Release orders:v4-ordersfail, whose bug gets past the gate.")
 	if err := s.release(ctx, "v4-ordersfail", s.stalled); err != nil {
 		return err
 	}
@@ -112,16 +114,16 @@ func (s *story) badRelease(ctx context.Context) error {
 		return fmt.Errorf("the release was not withdrawn: %+v", s.object.Status.Conditions)
 	}
 	err := s.show(ctx, "get")
-	s.narrator.say("Orders", "Since that release: "+s.orders.tally())
+	s.printer.line("Orders", "Since that release: "+s.orders.summarize())
 	return err
 }
 
-func (s *story) stalled() bool {
+func (s *demoRun) stalled() bool {
 	return meta.IsStatusConditionTrue(s.object.Status.Conditions, string(v1alpha1.ConditionStalled))
 }
 
-// release changes the image, and narrates until the status is as wanted.
-func (s *story) release(ctx context.Context, tag string, wanted func() bool) error {
+// release changes the image, and prints events until wanted returns true.
+func (s *demoRun) release(ctx context.Context, tag string, wanted func() bool) error {
 	_, err := s.Kubectl(ctx, "", "patch", "workerdeployment", "orders", "--type=json", "--patch",
 		`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "example.test/orders:`+tag+`"}]`)
 	if err != nil {
@@ -130,18 +132,19 @@ func (s *story) release(ctx context.Context, tag string, wanted func() bool) err
 	return s.until(ctx, wanted)
 }
 
-func (s *story) ready() bool {
+func (s *demoRun) ready() bool {
 	return meta.IsStatusConditionTrue(s.object.Status.Conditions, string(v1alpha1.ConditionReady))
 }
 
-// until narrates until the status of the present generation is as wanted.
-func (s *story) until(ctx context.Context, wanted func() bool) error {
-	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+// until prints events until the status describes the latest generation and wanted returns true.
+func (s *demoRun) until(ctx context.Context, wanted func() bool) error {
+	const interval, timeout = 200 * time.Millisecond, 2 * time.Minute
+	err := wait.PollUntilContextTimeout(ctx, interval, timeout, true, func(ctx context.Context) (bool, error) {
 		s.object = v1alpha1.WorkerDeployment{}
 		if err := s.Client.Get(ctx, client.ObjectKey{Namespace: "default", Name: "orders"}, &s.object); err != nil {
 			return false, err
 		}
-		return s.object.Status.ObservedGeneration == s.object.Generation && wanted(), s.narrator.catchUp(ctx)
+		return s.object.Status.ObservedGeneration == s.object.Generation && wanted(), s.printer.printNewEvents(ctx)
 	})
 	if err != nil {
 		return fmt.Errorf("the demo is stuck: %w; the conditions are %+v", err, s.object.Status.Conditions)
@@ -150,11 +153,11 @@ func (s *story) until(ctx context.Context, wanted func() bool) error {
 }
 
 // show runs a command of the plugin.
-func (s *story) show(ctx context.Context, verb string) error {
+func (s *demoRun) show(ctx context.Context, verb string) error {
 	screen, err := s.Rollcall(ctx, "", verb, "orders")
 	if err == nil {
-		err = s.narrator.catchUp(ctx)
+		err = s.printer.printNewEvents(ctx)
 	}
-	s.narrator.quote("kubectl rollcall "+verb+" orders", screen)
+	s.printer.commandOutput("kubectl rollcall "+verb+" orders", screen)
 	return err
 }

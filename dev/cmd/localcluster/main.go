@@ -40,8 +40,8 @@ func main() {
 	}
 }
 
-// stage is the cluster, with a controller that serves its metrics at an address.
-type stage struct {
+// environment is the running cluster, and the address at which its controller serves metrics.
+type environment struct {
 	*cluster.Cluster
 	metrics string
 	// midRamp is called during the demo's first ramp.
@@ -59,12 +59,14 @@ func run(ctx context.Context, command string) error {
 		fmt.Println(path)
 		return err
 	}
-	scene, known := map[string]func(context.Context, stage) error{"demo": demo, "up": stayUp, "picture": picture, "monitor": monitoring, "build": nil}[command]
+	action, known := map[string]func(context.Context, environment) error{
+		"demo": demo, "up": stayUp, "picture": picture, "monitor": monitoring, "build": nil,
+	}[command]
 	if !known {
 		return errors.New("usage: localcluster demo|up|picture|monitor|build|helm")
 	}
 	programs, err := cluster.FindPrograms(ctx, os.Stderr)
-	if err != nil || scene == nil {
+	if err != nil || action == nil {
 		return err
 	}
 	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager, Temporal and Rollcall...")
@@ -81,13 +83,16 @@ func run(ctx context.Context, command string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.StartController(cluster.Controller{Namespace: controllerNamespace, Config: config, Args: []string{"--metrics-bind-address=" + metrics}}); err != nil {
+	controller := cluster.Controller{
+		Namespace: controllerNamespace, Config: config, Args: []string{"--metrics-bind-address=" + metrics},
+	}
+	if _, err := c.StartController(controller); err != nil {
 		return err
 	}
 	if err := applyConnection(ctx, c); err != nil {
 		return err
 	}
-	return scene(ctx, stage{c, metrics, func(context.Context) error { return nil }})
+	return action(ctx, environment{c, metrics, func(context.Context) error { return nil }})
 }
 
 // applyConnection applies the example, pointed at this cluster's Temporal.
@@ -96,11 +101,12 @@ func applyConnection(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.Kubectl(ctx, strings.ReplaceAll(string(example), "temporal-frontend.temporal:7233", c.Temporal), "apply", "-f", "-")
+	manifest := strings.ReplaceAll(string(example), "temporal-frontend.temporal:7233", c.Temporal)
+	_, err = c.Kubectl(ctx, manifest, "apply", "-f", "-")
 	return err
 }
 
-func stayUp(ctx context.Context, c stage) error {
+func stayUp(ctx context.Context, c environment) error {
 	fmt.Printf(`
 The cluster is up, with the Connection "temporal" in the namespace "default".
 
@@ -117,7 +123,8 @@ In another terminal:
   rollcall get orders --watch
 
 Ctrl-C stops everything.
-`, c.Programs.Kubectl, c.Temporal, c.Dir, c.Kubeconfig, filepath.Dir(c.Programs.Kubectl), c.metrics, filepath.Dir(c.Programs.Rollcall))
+`, c.Programs.Kubectl, c.Temporal, c.Dir, c.Kubeconfig,
+		filepath.Dir(c.Programs.Kubectl), c.metrics, filepath.Dir(c.Programs.Rollcall))
 	<-ctx.Done()
 	return nil
 }

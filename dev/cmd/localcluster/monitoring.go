@@ -14,8 +14,9 @@ import (
 	"time"
 )
 
-// monitoring has a real Prometheus scrape the demo, and then asks it each query of the dashboard.
-func monitoring(ctx context.Context, s stage) error {
+// monitoring runs the demo while a real Prometheus scrapes the controller, and then checks that every query of
+// the dashboard returns data.
+func monitoring(ctx context.Context, s environment) error {
 	program, err := exec.LookPath("prometheus")
 	if err != nil {
 		return fmt.Errorf("install Prometheus first: %w", err)
@@ -25,12 +26,13 @@ func monitoring(ctx context.Context, s stage) error {
 		return err
 	}
 	config := filepath.Join(s.Dir, "prometheus.yaml")
-	if err := os.WriteFile(config, fmt.Appendf(nil,
-		"scrape_configs: [{job_name: rollcall, scrape_interval: 2s, static_configs: [{targets: [%q]}]}]", s.metrics), 0o600); err != nil {
+	const format = "scrape_configs: [{job_name: rollcall, scrape_interval: 2s, static_configs: [{targets: [%q]}]}]"
+	if err := os.WriteFile(config, fmt.Appendf(nil, format, s.metrics), 0o600); err != nil {
 		return err
 	}
-	if _, err := s.Run("prometheus", nil, program,
-		"--config.file="+config, "--storage.tsdb.path="+filepath.Join(s.Dir, "prometheus"), "--web.listen-address="+address); err != nil {
+	_, err = s.Run("prometheus", nil, program,
+		"--config.file="+config, "--storage.tsdb.path="+filepath.Join(s.Dir, "prometheus"), "--web.listen-address="+address)
+	if err != nil {
 		return err
 	}
 	var dashboard struct {

@@ -31,20 +31,22 @@ type orders struct {
 }
 
 func newOrders(address string) (*orders, error) {
-	temporal, err := client.Dial(client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	logger := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	temporal, err := client.Dial(client.Options{HostPort: address, Logger: logger})
 	return &orders{temporal: temporal, packed: map[string]int{}}, err
 }
 
 func (o *orders) close() { o.temporal.Close() }
 
-// keepFlowing places five orders a second until the context ends.
-func (o *orders) keepFlowing(ctx context.Context) {
+// placeContinuously places five orders a second until the context ends.
+func (o *orders) placeContinuously(ctx context.Context) {
 	go wait.UntilWithContext(ctx, func(ctx context.Context) { go o.place(ctx) }, 200*time.Millisecond)
 }
 
 func (o *orders) place(ctx context.Context) {
 	var build string
-	run, err := o.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: orderQueue, WorkflowExecutionTimeout: 30 * time.Second}, "Order")
+	options := client.StartWorkflowOptions{TaskQueue: orderQueue, WorkflowExecutionTimeout: 30 * time.Second}
+	run, err := o.temporal.ExecuteWorkflow(ctx, options, "Order")
 	if err == nil {
 		err = run.Get(ctx, &build)
 	}
@@ -58,8 +60,8 @@ func (o *orders) place(ctx context.Context) {
 	}
 }
 
-// tally says where the orders since the last tally ran.
-func (o *orders) tally() string {
+// summarize says on which versions the orders ran since the last call, and resets the counts.
+func (o *orders) summarize() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var counts []string
@@ -80,7 +82,8 @@ func (o *orders) failure() error {
 }
 
 func (o *orders) openPinned(ctx context.Context) error {
-	_, err := o.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: pinnedOrder, TaskQueue: orderQueue}, "Order", map[string]bool{"awaitApproval": true})
+	options := client.StartWorkflowOptions{ID: pinnedOrder, TaskQueue: orderQueue}
+	_, err := o.temporal.ExecuteWorkflow(ctx, options, "Order", map[string]bool{"awaitApproval": true})
 	return err
 }
 
