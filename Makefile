@@ -25,7 +25,7 @@ dev: bin/localcluster ## Run the local cluster and the controller until Ctrl-C.
 picture: bin/localcluster ## Run the demo, and draw docs/rollout.svg from it.
 	@bin/localcluster picture
 
-build: ## Build bin/rollcall, and its names as a plugin of kubectl.
+build: ## Build bin/rollcall, and the symbolic links that make it a kubectl plugin.
 	go build -o bin/ ./cmd/rollcall
 	ln -sf rollcall bin/kubectl-rollcall
 	ln -sf rollcall bin/kubectl_complete-rollcall
@@ -42,19 +42,19 @@ test-fast: ## Run the tests that need no server.
 	go test ./...
 	go -C test test ./simulation ./surface
 
-# One test packs an image, and must not keep the others waiting while that tool compiles.
-test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern picks some.
+# One test builds an image. Compile the image tool first, so that the other tests do not wait for the compiler.
+test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern selects tests.
 	@bin/localcluster build
 	@go -C dev build -o /dev/null ./cmd/image
 	go -C test test -count=1 -timeout=60m -run='$(RUN)' ./e2e
 
-test-race: bin/localcluster ## Run all tests, and the controller in them, under the race detector. It needs a C compiler.
+test-race: bin/localcluster ## Run all tests and the controller with the race detector. Needs a C compiler.
 	@bin/localcluster build
 	CGO_ENABLED=1 go test -race ./...
 	CGO_ENABLED=1 go -C test test -race ./simulation -seeds=100
 	CGO_ENABLED=1 ROLLCALL_RACE=1 go -C test test -race -count=1 -timeout=90m -run='$(RUN)' ./e2e -crowd=6
 
-simulate: ## Run the simulation from SEEDS seeds, 100,000 unless set.
+simulate: ## Run the simulation with SEEDS seeds (default 100,000).
 	go -C test test -count=1 -timeout=0 -v -run=TestSimulation ./simulation -seeds=$(or $(SEEDS),100000)
 
 fuzz: ## Run each fuzz target for 5 minutes, or LENGTH.
@@ -65,7 +65,7 @@ fuzz: ## Run each fuzz target for 5 minutes, or LENGTH.
 soak: bin/localcluster ## Run rollouts, kills and outages on the real servers, for 20 minutes or LENGTH.
 	go -C test run ./cmd/bench -length=$(or $(LENGTH),20m) soak
 
-bench: bin/localcluster ## Measure reaction, cost and scale. ONLY=name picks some.
+bench: bin/localcluster ## Measure reaction time, cost and scale. ONLY=name selects benchmarks.
 	go -C test run ./cmd/bench $(ONLY)
 
 check-monitoring: bin/localcluster ## Test the alerts and the dashboard. It needs promtool and prometheus.

@@ -1,4 +1,4 @@
-// Package config carries the manifests that the commands check against. It is no public API.
+// Package config embeds the CRDs and roles that the commands validate against. It is not a public API.
 package config
 
 import "embed"

@@ -1,13 +1,13 @@
 image:
   # No image is published. Build one with "make push", and name it here.
   repository: rollcall
-  # The default is the chart's appVersion. A digest, such as sha256:..., takes its place.
+  # The default tag is the chart's appVersion. If digest is set, such as sha256:..., the tag is not used.
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# One leads. The others wait with their caches full.
+# One replica is the leader. The others are on standby, with their caches already synced.
 replicas: 2
 resources:
   requests: {cpu: 50m, memory: 128Mi}
@@ -18,14 +18,14 @@ tolerations: []
 affinity: {}
 podAnnotations: {}
 podLabels: {}
-# Added to what the restricted Pod Security profile asks for.
+# These settings are added to those that the restricted Pod Security profile requires.
 podSecurityContext: {}
 priorityClassName: ""
-# Further flags and variables of "rollcall controller".
+# Additional flags and environment variables for "rollcall controller".
 extraArgs: []
 extraEnv: []
 
-# Who we are to Temporal. The default is RELEASE/NAMESPACE/UID-OF-THE-NAMESPACE.
+# The controller's manager identity in Temporal. The default is RELEASE/NAMESPACE/UID-OF-THE-NAMESPACE.
 managerIdentity: ""
 # The name of an OpenShift ClusterOperator that mirrors the controller's own status.
 clusterOperator: ""
@@ -38,27 +38,28 @@ serviceAccount:
 
 rbac:
   create: true
-  # Serve only these namespaces, with rights only in them. ClusterConnections are then not served.
+  # Serve only these namespaces, and grant permissions only in them. ClusterConnections are then not supported.
   restrictWatchNamespaces: []
 
 workerResourceTemplate:
-  # What a template may copy. In each entry, give one resource for each kind, in the same order.
+  # The kinds that a WorkerResourceTemplate may create. In each entry, list one resource for each kind, in the
+  # same order.
   allowedResources:
   - kinds: [HorizontalPodAutoscaler]
     apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
   hpaMatchLabelsStripTemporalPrefix: false
 
-# A cluster has one copy of these, so a second installation turns both off.
+# These objects are cluster-wide. For a second installation, set crds.install and shared.install to false.
 crds:
-  # They are upgraded with the chart, and stay when it is removed.
+  # The CRDs are upgraded with the chart, and are kept when the chart is uninstalled.
   install: true
 shared:
-  # The admission policies, the view and edit roles, and the role that gathers the dependencies' kinds.
+  # The admission policies, the view and edit roles, and the aggregated role for reading dependencies.
   install: true
 
 monitoring:
-  # The first two need the Prometheus Operator's CRDs.
+  # serviceMonitor and alerts need the Prometheus Operator's CRDs.
   serviceMonitor: {enabled: false, labels: {}}
   alerts: {enabled: false, labels: {}}
   # A ConfigMap for Grafana's sidecar.

@@ -21,7 +21,7 @@ data:
     return {status = "Progressing", message = ready.message}
   resource.customizations.health.temporal.io_Connection: &by-ready |
     local status = obj.status or {}
-    -- Either may only be waiting for the next object of the same sync.
+    -- These reasons may be temporary: the missing object may come later in the same sync.
     local waiting = {WorkerDeploymentNotFound = true, AuthSecretInvalid = true}
     for _, condition in ipairs(status.conditions or {}) do
       if condition.type == "Ready" and status.observedGeneration == obj.metadata.generation then
@@ -36,7 +36,7 @@ data:
     return {status = "Progressing", message = "Waiting for the controller."}
   resource.customizations.health.temporal.io_WorkerResourceTemplate: *by-ready
   resource.customizations.health.temporal.io_ClusterConnection: |
-    return {status = "Healthy", message = "Each WorkerDeployment that uses it reports for itself."}
+    return {status = "Healthy", message = "See the status of each WorkerDeployment that uses it."}
   resource.customizations.health.rollcall.dev_ControllerStatus: |
     local conditions = {}
     for _, condition in ipairs((obj.status or {}).conditions or {}) do

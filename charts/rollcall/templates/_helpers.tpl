@@ -2,7 +2,7 @@
 {{- contains "rollcall" .Release.Name | ternary .Release.Name (printf "%s-rollcall" .Release.Name) -}}
 {{- end }}
 
-{{/* An account that is made elsewhere has the name that temporal-worker-controller expects. */}}
+{{/* With serviceAccount.create=false, the default name is the one that temporal-worker-controller uses. */}}
 {{- define "rollcall.account" -}}
 {{- .Values.serviceAccount.name | default (ternary (include "rollcall.name" .) (printf "%s-service-account" .Release.Name) .Values.serviceAccount.create) -}}
 {{- end }}
@@ -19,7 +19,7 @@ labels:
   {{- include "rollcall.selector" . | nindent 2 }}
 {{- end }}
 
-{{/* A map whose values are text, even if they were written as numbers or booleans. */}}
+{{/* Renders a map with all values as strings, even if they were written as numbers or booleans. */}}
 {{- define "rollcall.text" -}}
 {{- range $key, $value := . }}
 {{ $key | quote }}: {{ $value | toString | quote }}
@@ -35,7 +35,7 @@ labels:
 {{- end }}
 {{- end }}
 
-{{/* The allow-list of templates, as JSON from kind to resource. */}}
+{{/* The kinds that a WorkerResourceTemplate may create, as a JSON map from kind to resource. */}}
 {{- define "rollcall.allowed" -}}
 {{- $allowed := dict }}
 {{- range $i, $entry := .Values.workerResourceTemplate.allowedResources }}
@@ -49,7 +49,7 @@ labels:
 {{- toJson $allowed }}
 {{- end }}
 
-{{/* A role and its binding: cluster-wide, or in one namespace. Without rules, only a binding to .shared. */}}
+{{/* Renders a role and its binding, cluster-wide or in .namespace. With .shared, only binds that ClusterRole. */}}
 {{- define "rollcall.grant" -}}
 {{- $kind := .namespace | empty | ternary "ClusterRole" "Role" }}
 {{- $name := printf "%s:%s:%s" .root.Release.Namespace .root.Release.Name .name }}

@@ -47,7 +47,7 @@ spec:
         - name: CONTROLLER_IDENTITY
           value: {{ printf "%s/%s" .Release.Name .Release.Namespace | quote }}
         - name: ALLOWED_KINDS
-          # A lone comma allows none, where an empty value would be the default.
+          # A single comma allows no kinds. An empty value would select the default list.
           value: {{ include "rollcall.allowed" . | fromJson | keys | sortAlpha | join "," | default "," | quote }}
         - name: POD_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -117,7 +117,7 @@ spec:
 {{- end }}
 {{- with .Values.clusterOperator }}
 ---
-# It is here so that it leaves with the chart. The controller writes its status.
+# The chart creates this object so that uninstalling removes it. The controller writes its status.
 apiVersion: config.openshift.io/v1
 kind: ClusterOperator
 metadata:

@@ -17,14 +17,14 @@ metadata:
   {{- include "rollcall.metadata" $ | nindent 2 }}
     {{- include "rollcall.text" .serviceMonitor.labels | indent 4 }}
 spec:
-  # The alerts know the controller as the job "rollcall".
+  # The alerts select the controller by job="rollcall".
   jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
       {{- include "rollcall.selector" $ | nindent 6 }}
   endpoints:
   - port: metrics
-    # A metric's namespace is that of its WorkerDeployment, not of the controller.
+    # Keep the namespace label of each metric: it names the WorkerDeployment's namespace, not the controller's.
     honorLabels: true
 {{- end }}
 {{- if .alerts.enabled }}

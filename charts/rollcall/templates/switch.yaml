@@ -1,12 +1,13 @@
-{{- /* Helm deletes what the last chart of a release had and this one lacks. Two values of temporal-worker-controller's give it more than a controller. */}}
+{{- /* On an upgrade, Helm deletes every object that the previous chart had and this chart lacks. The chart of
+temporal-worker-controller can also install a Namespace and cert-manager. This file keeps them from being deleted. */}}
 {{- $create := dig "namespace" "create" false .Values.AsMap }}
-{{- /* An installer that may not create roles may not get a Namespace either. */}}
+{{- /* Skip the lookup if rbac.create is false: such an installer may also lack permission to read Namespaces. */}}
 {{- if and .Release.IsUpgrade .Values.rbac.create }}
 {{- $owner := dig "metadata" "annotations" dict (lookup "v1" "Namespace" "" .Release.Name) }}
 {{- $create = and (eq (get $owner "meta.helm.sh/release-name") .Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") .Release.Namespace) }}
 {{- end }}
 {{- if $create }}
-{{- /* Its chart names the Namespace after the release, wherever that is installed. */}}
+{{- /* That chart names the Namespace after the release, regardless of the release's own namespace. */}}
 apiVersion: v1
 kind: Namespace
 metadata:
