@@ -26,7 +26,7 @@ func analysed(analysis v1alpha1.Analysis) change {
 }
 
 // traffic starts five workflows a second until it is stopped, or the test ends.
-func (f *fleet) traffic(request order) (stop func()) {
+func (f *fixture) traffic(request order) (stop func()) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	var starting sync.WaitGroup
 	starting.Go(func() {
@@ -34,8 +34,9 @@ func (f *fleet) traffic(request order) (stop func()) {
 		defer ticker.Stop()
 		for ; ctx.Err() == nil; <-ticker.C {
 			starting.Go(func() {
-				// One that cannot be started is only less traffic.
-				_, _ = f.direct.ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{TaskQueue: f.queue(f.id.Name), WorkflowExecutionTimeout: 2 * time.Minute}, "Order", request)
+				// The error is ignored, because a failed start only means less traffic.
+				options := sdk.StartWorkflowOptions{TaskQueue: f.queue(f.id.Name), WorkflowExecutionTimeout: 2 * time.Minute}
+				_, _ = f.direct.ExecuteWorkflow(ctx, options, "Order", request)
 			})
 		}
 	})
@@ -44,7 +45,7 @@ func (f *fleet) traffic(request order) (stop func()) {
 	return stop
 }
 
-func (f *fleet) awaitWithdrawal() status {
+func (f *fixture) awaitWithdrawal() status {
 	f.Helper()
 	s := f.await(withdrawn)
 	equal(f, "the ramping version", f.rampingBuild(), "")
@@ -52,7 +53,7 @@ func (f *fleet) awaitWithdrawal() status {
 }
 
 func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
-	w := newWorld(t, brisk.option, on(productionTemporal), productionTimings)
+	w := newWorld(t, timingSensitive.option, on(productionTemporal), productionTimings)
 	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
 	v2 := f.edit(image("v2-ordersfail"))
 	stop := f.traffic(order{})
@@ -62,21 +63,25 @@ func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
 	if counts.Target.Bad < 5 || counts.Current.Bad != 0 || counts.Current.Started == 0 || len(counts.BadWorkflows) != 3 {
 		t.Fatalf("the counts are %+v", counts)
 	}
-	w.contains(s.message(), fmt.Sprintf("%d of its %d workflows", counts.Target.Bad, counts.Target.Started), "on "+v1, counts.BadWorkflows[0])
-	equal(t, "a workflow to open", f.workflowStatus(counts.BadWorkflows[0]), enumspb.WORKFLOW_EXECUTION_STATUS_FAILED)
+	w.contains(s.message(), fmt.Sprintf("%d of its %d workflows", counts.Target.Bad, counts.Target.Started),
+		"on "+v1, counts.BadWorkflows[0])
+	equal(t, "the status of a listed bad workflow", f.workflowStatus(counts.BadWorkflows[0]),
+		enumspb.WORKFLOW_EXECUTION_STATUS_FAILED)
 	equal(t, "history", s.History[0].Outcome, v1alpha1.RolloutWithdrawn)
-	f.because("temporal workflow show", v2+" was withdrawn", "workflows failed")
+	f.expectWhy("temporal workflow show", v2+" was withdrawn", "workflows failed")
 
 	pinned := f.pin(v2)
-	f.announced(v1alpha1.ReasonAnalysisFailed, 1)
+	f.expectEvents(v1alpha1.ReasonAnalysisFailed, 1)
 	w.restartController()
-	f.await(state{"one pinned workflow", func(s status) bool { return ptr.Equal(s.TargetVersion.PinnedWorkflows, new(int64(1))) }})
+	f.await(state{"one pinned workflow", func(s status) bool {
+		return ptr.Equal(s.TargetVersion.PinnedWorkflows, new(int64(1)))
+	}})
 	f.stays(withdrawn, available, podsOf(v2, 1))
-	f.announced(v1alpha1.ReasonAnalysisFailed, 1)
-	w.prints(0, "get orders", "temporal workflow update-options", "temporal workflow reset", f.temporalName()+":"+v2)
+	f.expectEvents(v1alpha1.ReasonAnalysisFailed, 1)
+	w.expectCLI(0, "get orders", "temporal workflow update-options", "temporal workflow reset", f.temporalName()+":"+v2)
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v2)
 
-	w.prints(0, "retry orders", "starts again")
+	w.expectCLI(0, "retry orders", "starts again")
 	f.await(ramping(25))
 	f.stays(ramping(25)) // The failures of the first ramp do not count again.
 	f.write(image("v3"), strategy(v1alpha1.StrategyAllAtOnce), func(s *spec) { s.Rollout.Analysis = nil })
@@ -84,23 +89,29 @@ func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
 }
 
 func TestAnalysisWithdrawsAVersionThatPanicsOnItsFirstTask(t *testing.T) {
-	w := newWorld(t, brisk.option, on(productionTemporal), productionTimings)
+	w := newWorld(t, timingSensitive.option, on(productionTemporal), productionTimings)
 	f, v1 := w.running(steps("1h", 25), analysed(v1alpha1.Analysis{}))
 	f.write(image("v2-orderspanic"))
 	f.await(ramping(25))
-	for range 20 { // These have no version either, and must not crowd the stuck ones out of the sample.
-		must(f.direct.ExecuteWorkflow(w.ctx, sdk.StartWorkflowOptions{TaskQueue: w.queue("orders"), StartDelay: time.Hour}, "Order", order{}))(t)
+	// Delayed workflows have no version yet, like the stuck ones. They must not displace the stuck workflows from
+	// the sample.
+	for range 20 {
+		options := sdk.StartWorkflowOptions{TaskQueue: w.queue("orders"), StartDelay: time.Hour}
+		must(f.direct.ExecuteWorkflow(w.ctx, options, "Order", order{}))(t)
 	}
 	stop := f.traffic(order{})
 	s := f.awaitWithdrawal()
 	stop()
-	equal(t, "a stuck workflow then finishes on", f.result(w.direct.GetWorkflow(w.ctx, s.TargetVersion.Analysis.BadWorkflows[0], "")), v1)
+	stuck := w.direct.GetWorkflow(w.ctx, s.TargetVersion.Analysis.BadWorkflows[0], "")
+	equal(t, "a stuck workflow then finishes on", f.result(stuck), v1)
 }
 
 func TestAnalysisFindsPanicsOnTheWayFromUnversionedWorkers(t *testing.T) {
 	w := newWorld(t, on(secondTemporal))
-	must(local.Run(w.namespace+"-unversioned", []string{"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders")}, local.Programs.Worker))(t)
-	f := &fleet{w, w.key("orders")}
+	must(local.Run(w.namespace+"-unversioned", []string{
+		"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders"),
+	}, local.Programs.Worker))(t)
+	f := &fixture{w, w.key("orders")}
 	f.result(f.start("orders", order{}))
 	w.apply("orders", image("v1-orderspanic"), steps("1h", 50), analysed(v1alpha1.Analysis{}))
 	f.await(ramping(50))
@@ -119,25 +130,27 @@ func TestAnalysisJudgesAnEarlierStepWhoseWorkflowsEndLate(t *testing.T) {
 	f.write(image("v2"))
 	f.await(ramping(80))
 	for range 30 {
-		must(f.direct.ExecuteWorkflow(w.ctx, sdk.StartWorkflowOptions{TaskQueue: w.queue("orders"), WorkflowExecutionTimeout: 40 * time.Second}, "Order", order{AwaitApproval: true}))(t)
+		options := sdk.StartWorkflowOptions{TaskQueue: w.queue("orders"), WorkflowExecutionTimeout: 40 * time.Second}
+		must(f.direct.ExecuteWorkflow(w.ctx, options, "Order", order{AwaitApproval: true}))(t)
 	}
-	w.prints(0, "promote orders")
+	w.expectCLI(0, "promote orders")
 	f.await(ramping(90))
-	f.await(withdrawn, saying("At 80%"), saying("above the ceiling"))
+	f.await(withdrawn, messageHas("At 80%"), messageHas("above the ceiling"))
 }
 
 func TestAnalysisPromotesAGoodVersionAlsoWhileBothFail(t *testing.T) {
-	w := newWorld(t, brisk.option, on(secondTemporal))
+	w := newWorld(t, timingSensitive.option, on(secondTemporal))
 	f, _ := w.running(steps("30s", 25), analysed(v1alpha1.Analysis{}))
 	for i, request := range []order{{}, {Declined: true}} {
-		since := f.mark()
+		since := f.statusCount()
 		f.write(image(fmt.Sprint("v", i+2)))
 		stop := f.traffic(request)
 		f.await(ramping(25))
 		began := f.describe().GetRoutingConfig().GetRampingVersionChangedTime().AsTime()
 		f.await(ready)
 		stop()
-		if length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began); length < 30*time.Second {
+		length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
+		if length < 30*time.Second {
 			t.Errorf("a step of 30 s lasted %s", length)
 		}
 		if !slices.ContainsFunc(f.promises.statusesOf(f.id)[since:], func(s status) bool {
@@ -152,17 +165,19 @@ func TestAnalysisPromotesAGoodVersionAlsoWhileBothFail(t *testing.T) {
 func TestAnalysisHoldsAStepWithoutDataOrWhileItCannotCount(t *testing.T) {
 	w := newWorld(t)
 	const hostile = `It's'); DROP --`
-	f, _ := w.running(steps("30s", 50), analysed(v1alpha1.Analysis{OnNoData: v1alpha1.NoDataHold, MinSample: new(int32(3)), IgnoreWorkflowTypes: []string{"Order", hostile}}))
+	f, _ := w.running(steps("30s", 50), analysed(v1alpha1.Analysis{
+		OnNoData: v1alpha1.NoDataHold, MinSample: new(int32(3)), IgnoreWorkflowTypes: []string{"Order", hostile},
+	}))
 	f.write(image("v2-ordersfail"))
 	f.await(ramping(50))
 	for range 30 {
 		f.start("orders", order{})
 	}
-	f.await(ramping(50), saying("until 3 workflows have started"), unharmed)
+	f.await(ramping(50), messageHas("until 3 workflows have started"), notDegraded)
 
 	_, heal := w.failing(grpcstatus.Error(codes.Internal, "the visibility store is down"), "CountWorkflowExecutions")
 	f.write(analysed(v1alpha1.Analysis{IgnoreWorkflowTypes: []string{"Order"}}))
-	f.await(ramping(50), saying("the visibility store is down"))
+	f.await(ramping(50), messageHas("the visibility store is down"))
 	heal()
 	f.await(ready)
 }
@@ -172,12 +187,13 @@ func TestAnalysisHoldsAStepForAStuckFirstTaskUpToTheDeadline(t *testing.T) {
 	f, _ := w.running(steps("30s", 90), analysed(v1alpha1.Analysis{}))
 	f.write(image("v2-orderspanic"))
 	f.await(ramping(90))
-	f.passes(1)
-	for range 6 { // Too few for a verdict.
+	f.awaitReconciles(1)
+	for range 6 { // Six workflows are too few for a verdict.
 		f.start("orders", order{})
 	}
 	f.write(deadline(2))
-	f.await(ramping(90), stalled(v1alpha1.ReasonProgressDeadlineExceeded), saying("stuck on their first workflow task"))
+	f.await(ramping(90), stalled(v1alpha1.ReasonProgressDeadlineExceeded),
+		messageHas("stuck on their first workflow task"))
 }
 
 func TestAnalysisWithdrawsAVersionThatLosesItsWorkers(t *testing.T) {
@@ -185,19 +201,19 @@ func TestAnalysisWithdrawsAVersionThatLosesItsWorkers(t *testing.T) {
 	f, _ := w.running(steps("1h", 10), analysed(v1alpha1.Analysis{}))
 	v2 := f.edit(image("v2"))
 	f.await(ramping(10))
-	heal := cutOff(w.temporal)
-	f.await(noPollers, saying("v1-"), saying(v2))
-	f.stays(ramping(10)) // Both are cut off, so it is not the release.
+	heal := disconnectWorkers(w.temporal)
+	f.await(noPollers, messageHas("v1-"), messageHas(v2))
+	f.stays(ramping(10)) // Both versions lost their pollers, so the analysis must not blame the new one.
 	heal()
 	f.await(available, ramping(10))
 
 	w.kubectl("", "set", "image", "deployment/"+f.deployment(v2).Name, "*=example.test/orders:v2-silent")
-	f.await(withdrawn, saying("lost all its pollers"))
+	f.await(withdrawn, messageHas("lost all its pollers"))
 
 	v3 := f.edit(image("v3"))
 	f.await(ramping(10))
 	w.kubectl("", "set", "image", "deployment/"+f.deployment(v3).Name, "*=example.test/orders:v3-crashes")
-	f.await(withdrawn, saying("keep crashing"), saying("exits with code 3"))
+	f.await(withdrawn, messageHas("keep crashing"), messageHas("exits with code 3"))
 
 	object := w.manifest("instant", analysed(v1alpha1.Analysis{}))
 	w.contains(fmt.Sprint(local.Client.Create(w.ctx, object)), "spec.rollout.analysis", "Progressive")
@@ -211,17 +227,21 @@ func TestAnalysisWithdrawsACrashingVersionAlthoughOneCurrentPodCrashesToo(t *tes
 	v2 := f.edit(image("v2"))
 	f.await(ramping(10))
 	w.setStatus("pod/"+f.pods(v1)[0].Name, `{"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": [
-{"name": "worker", "image": "orders", "imageID": "", "ready": false, "restartCount": 9, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}`)
+{"name": "worker", "image": "orders", "imageID": "", "ready": false, "restartCount": 9, `+
+		`"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}`)
 	f.await(state{"three ready pods", func(s status) bool { return s.version(v1).Pods.Ready == 3 }})
-	w.kubectl("", "patch", "deployment/"+f.deployment(v2).Name, "--type=merge", "--patch", `{"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}`)
+	w.kubectl("", "patch", "deployment/"+f.deployment(v2).Name, "--type=merge",
+		"--patch", `{"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}`)
 	w.kubectl("", "set", "image", "deployment/"+f.deployment(v2).Name, "*=example.test/orders:v2-crashes")
-	f.await(withdrawn, saying("keep crashing"))
+	f.await(withdrawn, messageHas("keep crashing"))
 }
 
-// before130 takes from the server's answers what came with 1.30.
+// before130 makes the server behave like one older than 1.30, by removing the features that 1.30 added.
 func before130(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
-	if search, ok := call.Request.(interface{ GetQuery() string }); ok && strings.Contains(search.GetQuery(), "TemporalReportedProblems") {
-		return nil, grpcstatus.Error(codes.InvalidArgument, "invalid query: column name 'TemporalReportedProblems' is not a valid search attribute")
+	search, ok := call.Request.(interface{ GetQuery() string })
+	if ok && strings.Contains(search.GetQuery(), "TemporalReportedProblems") {
+		return nil, grpcstatus.Error(codes.InvalidArgument,
+			"invalid query: column name 'TemporalReportedProblems' is not a valid search attribute")
 	}
 	reply, err := forward()
 	described, _ := reply.(*workflowservice.DescribeWorkerDeploymentResponse)

@@ -27,7 +27,8 @@ var healthScripts = sync.OnceValues(func() (map[string]string, error) {
 	return patch.Data, err
 })
 
-// argoHealth runs an object's script in Argo CD's interpreter, with no library but the basic one.
+// argoHealth runs the health script for an object in the Lua interpreter that Argo CD uses. Only Lua's base
+// library is loaded.
 func argoHealth(stored []byte) (health, kind string, err error) {
 	var object unstructured.Unstructured
 	scripts, err := healthScripts()
@@ -41,7 +42,8 @@ func argoHealth(stored []byte) (health, kind string, err error) {
 	defer interpreter.Close()
 	lua.OpenBase(interpreter)
 	interpreter.SetGlobal("obj", toLua(interpreter, object.Object))
-	err = interpreter.DoString(scripts["resource.customizations.health."+object.GroupVersionKind().Group+"_"+object.GetKind()])
+	key := "resource.customizations.health." + object.GroupVersionKind().Group + "_" + object.GetKind()
+	err = interpreter.DoString(scripts[key])
 	return interpreter.GetField(interpreter.Get(-1), "status").String(), object.GetKind(), err
 }
 
@@ -64,7 +66,8 @@ func toLua(interpreter *lua.LState, value any) lua.LValue {
 	return table
 }
 
-// checkArgoHealth runs on every status that any test's controller writes.
+// checkArgoHealth checks the result of the health script. It runs on every status that a controller writes in
+// any test.
 func checkArgoHealth(stored []byte) error {
 	got, kind, err := argoHealth(stored)
 	var shown struct {
@@ -85,7 +88,8 @@ func checkArgoHealth(stored []byte) error {
 		want = "Healthy"
 	case s.shows(notReady(v1alpha1.ReasonPaused)):
 		want = "Suspended"
-	case kind != "WorkerDeployment" && is("Ready") == "False" && !s.shows(notReady(v1alpha1.ReasonWorkerDeploymentNotFound)) && !s.shows(notReady(v1alpha1.ReasonAuthSecretInvalid)):
+	case kind != "WorkerDeployment" && is("Ready") == "False" &&
+		!s.shows(notReady(v1alpha1.ReasonWorkerDeploymentNotFound)) && !s.shows(notReady(v1alpha1.ReasonAuthSecretInvalid)):
 		want = "Degraded"
 	}
 	if got != want {
@@ -94,7 +98,7 @@ func checkArgoHealth(stored []byte) error {
 	return nil
 }
 
-func TestArgoCDCallsNoObjectHealthyBeforeTheControllerHasSeenIt(t *testing.T) {
+func TestArgoCDReportsProgressingUntilTheControllerHasSeenTheObject(t *testing.T) {
 	w := newWorld(t, alone)
 	f, _ := w.running()
 	health := func(object string) string {
@@ -107,8 +111,12 @@ func TestArgoCDCallsNoObjectHealthyBeforeTheControllerHasSeenIt(t *testing.T) {
 	w.killController()
 	f.write(image("v2"))
 	w.apply("unseen")
-	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("unseen"), Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
-	w.create(&v1alpha1.ClusterConnection{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}, Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
+	w.create(&v1alpha1.Connection{
+		ObjectMeta: w.meta("unseen"), Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address},
+	})
+	w.create(&v1alpha1.ClusterConnection{
+		ObjectMeta: metav1.ObjectMeta{Name: w.namespace}, Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address},
+	})
 	for _, object := range []string{"wd/orders", "wd/unseen", "connection/unseen"} {
 		equal(t, object, health(object), "Progressing InProgress")
 	}

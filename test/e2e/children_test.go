@@ -19,39 +19,49 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// Others write to a version's Deployments too, and take away what its pods need.
+// In these tests, another client changes a version's Deployments, or deletes something that its pods need.
 
 const rollingOnly = `---
 {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicy, metadata: {name: NAMESPACE}, spec: {
 reinvocationPolicy: Never, matchConstraints: {
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NAMESPACE}},
   resourceRules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}]},
-mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/strategy', value: Object.spec.strategy{type: 'RollingUpdate'}}]"}}]}}
+mutations: [{patchType: JSONPatch, jsonPatch: {
+  expression: "[JSONPatch{op: 'add', path: '/spec/strategy', value: Object.spec.strategy{type: 'RollingUpdate'}}]"}}]}}
 ---
-{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicyBinding, metadata: {name: NAMESPACE}, spec: {policyName: NAMESPACE}}`
+{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicyBinding, metadata: {name: NAMESPACE},
+spec: {policyName: NAMESPACE}}`
 
 func TestPolicyRewritesTheStrategy(t *testing.T) {
 	w := newWorld(t, alone)
 	w.kubectl(strings.ReplaceAll(rollingOnly, "NAMESPACE", w.namespace), "apply", "-f", "-")
 	w.eventually("the policy to take effect", func() bool {
-		const probe = `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "probe"}, "spec": {"strategy": {"type": "Recreate"},
-"selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "a", "image": "a"}]}}}}`
-		return w.kubectl(probe, "create", "--dry-run=server", "-f", "-", "-o", "jsonpath={.spec.strategy.type}") == "RollingUpdate"
+		const probe = `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "probe"},
+"spec": {"strategy": {"type": "Recreate"},
+"selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}},
+"spec": {"containers": [{"name": "a", "image": "a"}]}}}}`
+		return w.kubectl(probe, "create", "--dry-run=server", "-f", "-",
+			"-o", "jsonpath={.spec.strategy.type}") == "RollingUpdate"
 	})
-	w.promises.undone = true
-	patches := w.countingRequests(func(r intercept.Request) bool { return r.Method == http.MethodPatch && r.Resource == "deployments" })
+	w.promises.allowNoopPatch = true
+	patches := w.countingRequests(func(r intercept.Request) bool {
+		return r.Method == http.MethodPatch && r.Resource == "deployments"
+	})
 	f, _ := w.running(func(s *spec) {
-		s.Deployment = &v1alpha1.DeploymentSpec{Replicas: s.Replicas, Template: *s.Template, Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}}
+		s.Deployment = &v1alpha1.DeploymentSpec{
+			Replicas: s.Replicas, Template: *s.Template,
+			Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
+		}
 		s.Template, s.Replicas = nil, nil
 	})
-	f.passes(2)
+	f.awaitReconciles(2)
 	before := patches.Load()
 	w.restartController()
-	f.stays(ready, unharmed)
+	f.stays(ready, notDegraded)
 	equal(t, "patches that the policy undoes again", patches.Load()-before, 0)
 }
 
-func TestAutoscalerWritesJustBeforeWeDo(t *testing.T) {
+func TestAutoscalerWritesJustBeforeTheController(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running(autoscaled, steps("1h", 50))
 	f.scale(v1, 3)
@@ -60,7 +70,8 @@ func TestAutoscalerWritesJustBeforeWeDo(t *testing.T) {
 	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		if r.Method == http.MethodPatch && r.Resource == "deployments" && bytes.Contains(r.Body, []byte(`"replicas":2`)) {
 			first.Do(func() {
-				if err := local.Client.Patch(w.ctx, &appsv1.Deployment{ObjectMeta: w.meta(r.Name)}, mergePatch([]byte(`{"spec":{"replicas":3}}`))); err != nil {
+				patch := mergePatch([]byte(`{"spec":{"replicas":3}}`))
+				if err := local.Client.Patch(w.ctx, &appsv1.Deployment{ObjectMeta: w.meta(r.Name)}, patch); err != nil {
 					t.Error(err)
 				}
 			})
@@ -79,14 +90,16 @@ func TestConfigurationOfAStoppedVersionIsPruned(t *testing.T) {
 		w.create(&corev1.ConfigMap{ObjectMeta: w.meta(name), Data: map[string]string{"colour": "red"}})
 		return func(s *spec) {
 			c := &s.Template.Spec.Containers[0]
-			c.Env = append(c.Env[:1], corev1.EnvVar{Name: "COLOUR", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
-				LocalObjectReference: corev1.LocalObjectReference{Name: name}, Key: "colour",
-			}}})
+			c.Env = append(c.Env[:1], corev1.EnvVar{Name: "COLOUR", ValueFrom: &corev1.EnvVarSource{
+				ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
+					LocalObjectReference: corev1.LocalObjectReference{Name: name}, Key: "colour",
+				},
+			}})
 		}
 	}
 	f, v1 := w.running(from("settings-1"), sunset("0s", "1h"))
 	v2 := f.release(from("settings-2"))
-	f.await(podsOf(v1, 0), unharmed)
+	f.await(podsOf(v1, 0), notDegraded)
 	missing := func(build, what string) state {
 		return state{what + " to be missing", func(s status) bool {
 			return slices.ContainsFunc(s.Problems, func(p v1alpha1.Problem) bool {
@@ -99,7 +112,7 @@ func TestConfigurationOfAStoppedVersionIsPruned(t *testing.T) {
 	f.await(ready, missing(v1, `ConfigMap "settings-1"`), missing(v2, `key "colour"`))
 	from("settings-1")
 	w.kubectl("", "patch", "configmap/settings-2", "--patch", `{"data": {"colour": "red"}}`)
-	f.await(unharmed)
+	f.await(notDegraded)
 }
 
 func TestPodsThatAreOnlyStartingRaiseNoAlarm(t *testing.T) {
@@ -110,14 +123,14 @@ func TestPodsThatAreOnlyStartingRaiseNoAlarm(t *testing.T) {
 	f.scale(v2, 0)
 	f.await(is(v1alpha1.ConditionAvailable, "True", v1alpha1.ReasonScaledToZero))
 	w.eventually("its pod to stop", func() bool { return len(f.pods(v2)) == 0 })
-	f.passes(1)
-	since := f.mark()
+	f.awaitReconciles(1)
+	since := f.statusCount()
 
 	f.scale(v2, 1)
 	f.replacePod(v1)
 	f.await(available, podsOf(v2, 1))
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
-	f.always(since, ready, unharmed)
+	f.always(since, ready, notDegraded)
 	equal(t, "warnings", strings.Join(f.warnings(), " "), "")
 }
 
@@ -125,15 +138,22 @@ func TestPausedWorkflowKeepsItsVersion(t *testing.T) {
 	w := newWorld(t, on(secondTemporal))
 	f, v1 := w.running(sunset("0s", "1h"))
 	run := f.pin(v1)
-	must(w.direct.WorkflowService().PauseWorkflowExecution(w.ctx, &workflowservice.PauseWorkflowExecutionRequest{Namespace: "default", WorkflowId: run.GetID(), RequestId: "pause"}))(t)
+	must(w.direct.WorkflowService().PauseWorkflowExecution(w.ctx, &workflowservice.PauseWorkflowExecutionRequest{
+		Namespace: "default", WorkflowId: run.GetID(), RequestId: "pause",
+	}))(t)
 	w.eventually("visibility to show the pause", func() bool {
 		query := fmt.Sprintf("ExecutionStatus = 'Paused' AND WorkflowId = '%s'", run.GetID())
-		return must(w.direct.CountWorkflow(w.ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: query}))(t).GetCount() == 1
+		request := &workflowservice.CountWorkflowExecutionsRequest{Query: query}
+		return must(w.direct.CountWorkflow(w.ctx, request))(t).GetCount() == 1
 	})
 	f.release(image("v2"))
-	w.throughout(2*cluster.FastPollerFreshness, "the workers of "+v1, func() bool { return f.status().shows(podsOf(v1, 1)) })
+	w.throughout(2*cluster.FastPollerFreshness, "the workers of "+v1, func() bool {
+		return f.status().shows(podsOf(v1, 1))
+	})
 	w.contains(f.status().version(v1).KeptBy, run.GetID())
-	must(w.direct.WorkflowService().UnpauseWorkflowExecution(w.ctx, &workflowservice.UnpauseWorkflowExecutionRequest{Namespace: "default", WorkflowId: run.GetID(), RequestId: "unpause"}))(t)
+	must(w.direct.WorkflowService().UnpauseWorkflowExecution(w.ctx, &workflowservice.UnpauseWorkflowExecutionRequest{
+		Namespace: "default", WorkflowId: run.GetID(), RequestId: "unpause",
+	}))(t)
 	equal(t, "it finishes on", f.approve(run), v1)
 }
 
@@ -149,7 +169,10 @@ func TestEachWriteHasALineInTheLog(t *testing.T) {
 			lines[strings.TrimSpace(line.Level+" "+line.Message+" "+line.Action)]++
 		}
 	}
-	for _, action := range []string{"create Deployment " + f.deployment(v2).Name, "make " + v2 + " current", "scale Deployment " + f.deployment(v1).Name + " to 0"} {
+	for _, action := range []string{
+		"create Deployment " + f.deployment(v2).Name, "make " + v2 + " current",
+		"scale Deployment " + f.deployment(v1).Name + " to 0",
+	} {
 		equal(t, "lines for "+action, lines["info Write succeeded "+action], 1)
 	}
 	if lines["debug Decided"] == 0 {

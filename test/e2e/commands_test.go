@@ -25,15 +25,16 @@ func (w *world) rollcall(stdin string, args ...string) (output string, code int)
 	w.Helper()
 	output, err := w.cluster.Rollcall(w.ctx, stdin, append(args, "--namespace="+w.namespace)...)
 	if ended, ok := errors.AsType[*exec.ExitError](err); ok {
-		_, complaint, _ := strings.Cut(err.Error(), ended.Error()+": ")
-		return output + complaint, ended.ExitCode()
+		_, stderr, _ := strings.Cut(err.Error(), ended.Error()+": ")
+		return output + stderr, ended.ExitCode()
 	}
 	w.check(err)
 	return output, 0
 }
 
-// prints runs a command, and checks its exit code and that it says these things, however they are wrapped.
-func (w *world) prints(code int, command string, parts ...string) string {
+// expectCLI runs a rollcall command. It checks the exit code, and that the output contains all parts. Line
+// wrapping in the output is ignored.
+func (w *world) expectCLI(code int, command string, parts ...string) string {
 	w.Helper()
 	output, got := w.rollcall("", strings.Fields(command)...)
 	if got != code {
@@ -43,13 +44,14 @@ func (w *world) prints(code int, command string, parts ...string) string {
 	return output
 }
 
-// because checks that "why" names these things in its first three lines, and fits 80 columns.
-func (f *fleet) because(next string, parts ...string) {
+// expectWhy runs "rollcall why". It checks that the output suggests the command next, that the first three
+// lines contain all parts, and that the output fits in 80 columns.
+func (f *fixture) expectWhy(next string, parts ...string) {
 	f.Helper()
-	lines := strings.Split(f.prints(0, "why "+f.id.Name, next), "\n")
+	lines := strings.Split(f.expectCLI(0, "why "+f.id.Name, next), "\n")
 	f.contains(strings.Join(strings.Fields(strings.Join(lines[:3], " ")), " "), parts...)
 	for _, line := range lines {
-		// An argument of a command cannot be broken.
+		// A command's argument cannot be wrapped, so such a line may be wider.
 		if utf8.RuneCountInString(line) > 80 && !strings.HasPrefix(line, "    --") {
 			f.Errorf("a line is too wide: %s", line)
 		}
@@ -58,53 +60,55 @@ func (f *fleet) because(next string, parts ...string) {
 
 func TestWhyNamesTheRootCause(t *testing.T) {
 	w := newWorld(t, alone)
-	unconnected, unpulled := w.apply("unconnected", connection("nowhere")), w.apply("unpulled", image("v1-unpullable"), deadline(1))
+	unconnected := w.apply("unconnected", connection("nowhere"))
+	unpulled := w.apply("unpulled", image("v1-unpullable"), deadline(1))
 	silent, gated := w.apply("silent", image("v1-silent")), w.apply("gated", image("v1-gatefails"), gate(""))
 	waiting := w.apply("waiting", replicas(0), dependsOn("batch/v1", "Job", "migrate"))
 	chained := w.apply("chained", replicas(0), dependsOn("temporal.io/v1alpha1", "WorkerDeployment", "unpulled"))
 
 	unconnected.await(notReady(v1alpha1.ReasonConnectionNotFound))
-	unconnected.because("kubectl get connections", `Connection "nowhere" does not exist`)
-	unpulled.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), saying("cannot pull"))
-	unpulled.because("kubectl describe pod", "cannot pull example.test/orders:v1-unpullable")
-	chained.await(saying("unpulled"))
-	chained.because("kubectl describe pod", `"unpulled"`, "cannot pull")
-	silent.await(saying("no poll"))
-	silent.because("rollcall logs silent", "has ready pods, but Temporal has seen no poll")
+	unconnected.expectWhy("kubectl get connections", `Connection "nowhere" does not exist`)
+	unpulled.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), messageHas("cannot pull"))
+	unpulled.expectWhy("kubectl describe pod", "cannot pull example.test/orders:v1-unpullable")
+	chained.await(messageHas("unpulled"))
+	chained.expectWhy("kubectl describe pod", `"unpulled"`, "cannot pull")
+	silent.await(messageHas("no poll"))
+	silent.expectWhy("rollcall logs silent", "has ready pods, but Temporal has seen no poll")
 	gated.await(stalled(v1alpha1.ReasonGateWorkflowFailed))
-	gated.because("temporal workflow show", "The gate", "the test order came to the wrong total")
-	waiting.await(saying("migrate"))
-	waiting.because("kubectl describe job.batch migrate", `Job "migrate" does not exist`)
+	gated.expectWhy("temporal workflow show", "The gate", "the test order came to the wrong total")
+	waiting.await(messageHas("migrate"))
+	waiting.expectWhy("kubectl describe job.batch migrate", `Job "migrate" does not exist`)
 
 	f, v1 := w.running()
 	pinned := f.pin(v1)
 	v2 := f.release(image("v2"))
 	f.await(state{"what keeps v1", func(s status) bool { return strings.Contains(s.version(v1).KeptBy, pinned.GetID()) }})
-	w.prints(0, "why orders", "orders: Ready", v1+" is kept by open pinned workflows")
-	lines := strings.Split(w.prints(0, "list", "GateWorkflowFailed"), "\n")
+	w.expectCLI(0, "why orders", "orders: Ready", v1+" is kept by open pinned workflows")
+	lines := strings.Split(w.expectCLI(0, "list", "GateWorkflowFailed"), "\n")
 	w.contains(lines[1]+lines[2], "gated", "unpulled")
 	w.contains(lines[7], "orders", "Ready", v2)
 
 	f.setManager("a-person")
 	f.write(image("v3"))
 	f.await(stalled(v1alpha1.ReasonManagedElsewhere))
-	f.because("manager-identity unset", `managed by "a-person"`)
+	f.expectWhy("manager-identity unset", `managed by "a-person"`)
 	f.setManager("")
 	f.await(ready)
 	w.kubectl("", "delete", "wd/orders", "--wait=false")
-	f.await(notReady(v1alpha1.ReasonDeleting), saying(pinned.GetID()))
-	f.because(`"deletionPolicy":"Force"`, "Deleting", v1+" is kept by open pinned workflows")
+	f.await(notReady(v1alpha1.ReasonDeleting), messageHas(pinned.GetID()))
+	f.expectWhy(`"deletionPolicy":"Force"`, "Deleting", v1+" is kept by open pinned workflows")
 
 	w.killController()
-	w.eventually("the Lease to run out", func() bool {
+	w.eventually("the Lease to expire", func() bool {
 		output, _ := w.rollcall("", "why", "gated")
 		return strings.Contains(output, "NoController")
 	})
-	gated.because("rollcall doctor", "No controller is running")
+	gated.expectWhy("rollcall doctor", "No controller is running")
 	w.startController()
 }
 
-// user returns the kubeconfig of somebody who may do only this to WorkerDeployments.
+// user creates a ServiceAccount that has only these verbs on WorkerDeployments, and returns its --kubeconfig
+// flag.
 func (w *world) user(verbs string) string {
 	w.Helper()
 	name := strings.ReplaceAll(verbs, ",", "-")
@@ -120,19 +124,20 @@ func (w *world) kubeconfig(config *rest.Config) (flag string) {
 	return " --kubeconfig=" + path
 }
 
-func TestStatusIsForPipelines(t *testing.T) {
+func TestStatusCommandExitCodes(t *testing.T) {
 	w := newWorld(t, alone)
 	f, _ := w.running(gate(""))
-	w.prints(0, "status wd/orders", "Ready")
-	w.prints(2, "status ordres", `did you mean "orders"?`)
-	w.prints(2, "status orders --until=done", "--until")
-	w.prints(2, "status orders"+w.user("list"), "forbidden")
+	w.expectCLI(0, "status wd/orders", "Ready")
+	w.expectCLI(2, "status ordres", `did you mean "orders"?`)
+	w.expectCLI(2, "status orders --until=done", "--until")
+	w.expectCLI(2, "status orders"+w.user("list"), "forbidden")
 
-	// The last release's success is all that there is to read.
+	// With the controller stopped, the status still shows the success of the previous release.
 	w.killController()
 	f.write(image("v2"))
-	if output := w.prints(3, "status orders --timeout=2s", "yet to see generation 2"); strings.Contains(output, "Ready") {
-		t.Errorf("it tells of the last release:\n%s", output)
+	stale := w.expectCLI(3, "status orders --timeout=2s", "yet to see generation 2")
+	if strings.Contains(stale, "Ready") {
+		t.Errorf("the output reports the previous release as Ready:\n%s", stale)
 	}
 
 	proxy := must(intercept.NewKubernetes(local.Config))(t)
@@ -142,8 +147,8 @@ func TestStatusIsForPipelines(t *testing.T) {
 	var waiting sync.WaitGroup
 	var output string
 	var code int
-	through := strings.TrimSpace(w.kubeconfig(proxy.Config))
-	waiting.Go(func() { output, code = w.rollcall("", "status", "orders", "--timeout=3m", through) })
+	viaProxy := strings.TrimSpace(w.kubeconfig(proxy.Config))
+	waiting.Go(func() { output, code = w.rollcall("", "status", "orders", "--timeout=3m", viaProxy) })
 	for drops := range int32(2) {
 		w.eventually("a watch", func() bool { return watches.Load() > drops })
 		proxy.Drop()
@@ -154,12 +159,12 @@ func TestStatusIsForPipelines(t *testing.T) {
 	w.contains(output, "Pending", "WaitingForPollers", "Ready: Version v2-")
 
 	f.write(image("v3-gatefails"))
-	w.prints(1, "status orders --timeout=90s", "GateWorkflowFailed", "rollcall why orders")
+	w.expectCLI(1, "status orders --timeout=90s", "GateWorkflowFailed", "rollcall why orders")
 	f.write(image("v4"), steps("1h", 10))
-	w.prints(0, "status orders --until=ramping --timeout=90s"+w.user("get"), "10%")
+	w.expectCLI(0, "status orders --until=ramping --timeout=90s"+w.user("get"), "10%")
 }
 
-func TestCommandsStayWithTheirRelease(t *testing.T) {
+func TestCommandsDoNotActOnALaterRelease(t *testing.T) {
 	w := newWorld(t, alone)
 	f, v1 := w.running(steps("1h", 10))
 	v2 := f.edit(image("v2"))
@@ -167,13 +172,13 @@ func TestCommandsStayWithTheirRelease(t *testing.T) {
 
 	proxy := must(intercept.NewKubernetes(local.Config))(t)
 	defer proxy.Close()
-	through := w.kubeconfig(proxy.Config)
+	viaProxy := w.kubeconfig(proxy.Config)
 	proxy.OnWatch.Store(new(func(string, string) { f.write(image("v1")) }))
-	w.prints(1, "status orders --timeout=3m"+through, "superseded")
+	w.expectCLI(1, "status orders --timeout=3m"+viaProxy, "superseded")
 	proxy.OnWatch.Store(nil)
 	f.await(ready)
-	w.prints(1, "status orders --build "+v2, v1, "not "+v2)
-	w.prints(0, "status orders --build "+v1)
+	w.expectCLI(1, "status orders --build "+v2, v1, "not "+v2)
+	w.expectCLI(0, "status orders --build "+v1)
 
 	// Somebody applies another release between the command's read and its write.
 	f.write(image("v2"))
@@ -185,8 +190,8 @@ func TestCommandsStayWithTheirRelease(t *testing.T) {
 		}
 		return forward()
 	})
-	w.prints(1, "promote orders --full"+through)
-	w.prints(1, "promote orders --full --build "+v2, "not "+v2)
+	w.expectCLI(1, "promote orders --full"+viaProxy)
+	w.expectCLI(1, "promote orders --full --build "+v2, "not "+v2)
 	f.await(ramping(10))
 	f.stays(ramping(10), notReady(v1alpha1.ReasonRamping))
 }
@@ -198,25 +203,29 @@ func TestGetHistoryLogsAndRestart(t *testing.T) {
 	v2 := f.release(image("v2"))
 	v3 := f.edit(image("v3"), steps("1h", 10, 50), gate(""), analysed(v1alpha1.Analysis{}))
 	f.await(ramping(10))
-	w.prints(0, "get orders", "Ramping", "Gate SmokeTest", "10% for 1h: 59m", "90% "+v2, "0 bad of 0 workflows on "+v3, "pod "+f.pods(v1)[0].Name)
-	w.prints(0, "get workerdeployment orders"+w.user("get"), "10% "+v3, "You may not list pods")
+	w.expectCLI(0, "get orders", "Ramping", "Gate SmokeTest", "10% for 1h: 59m",
+		"90% "+v2, "0 bad of 0 workflows on "+v3, "pod "+f.pods(v1)[0].Name)
+	w.expectCLI(0, "get workerdeployment orders"+w.user("get"), "10% "+v3, "You may not list pods")
 	var object v1alpha1.WorkerDeployment
-	w.check(yaml.UnmarshalStrict([]byte(w.prints(0, "get orders -o yaml")), &object))
+	w.check(yaml.UnmarshalStrict([]byte(w.expectCLI(0, "get orders -o yaml")), &object))
 	equal(t, "the printed object", object.Kind+" "+object.Status.TargetVersion.BuildID, "WorkerDeployment "+v3)
-	w.prints(0, "history orders", v3+" InProgress", v2+" Completed")
-	equal(t, "a list of none", w.prints(0, "list -l no=such"), "")
+	w.expectCLI(0, "history orders", v3+" InProgress", v2+" Completed")
+	equal(t, "the output for an empty list", w.expectCLI(0, "list -l no=such"), "")
 	w.contains(must(local.Rollcall(w.ctx, "", "__complete", "get", "-n", w.namespace, "wd/or"))(t), "wd/orders\n")
 
-	w.prints(0, "logs orders", "BuildID="+v3)
-	w.prints(0, "logs orders --version "+v1+" --tail 100", "BuildID="+v1)
-	w.prints(2, "logs orders --version v0", "has no version", v1)
+	w.expectCLI(0, "logs orders", "BuildID="+v3)
+	w.expectCLI(0, "logs orders --version "+v1+" --tail 100", "BuildID="+v1)
+	w.expectCLI(2, "logs orders --version v0", "has no version", v1)
 
 	before := map[string]types.UID{v1: f.pods(v1)[0].UID, v2: f.pods(v2)[0].UID, v3: f.pods(v3)[0].UID}
-	equal(t, "Deployments restarted", strings.Count(w.prints(0, "restart orders"), "restarted"), 3)
+	equal(t, "Deployments restarted", strings.Count(w.expectCLI(0, "restart orders"), "restarted"), 3)
 	for build, old := range before {
-		w.eventually("a new pod of "+build, func() bool { pods := f.pods(build); return len(pods) == 1 && pods[0].UID != old })
+		w.eventually("a new pod of "+build, func() bool {
+			pods := f.pods(build)
+			return len(pods) == 1 && pods[0].UID != old
+		})
 	}
-	f.await(ramping(10), available, unharmed)
+	f.await(ramping(10), available, notDegraded)
 	f.stays(ramping(10))
 	equal(t, "versions", f.status().VersionCount, 3)
 }
@@ -238,7 +247,8 @@ func TestPlanSaysWhatApplyingWouldDo(t *testing.T) {
 	plan(nil, "does nothing")
 	plan([]change{replicas(2)}, "replaces no pod", "from 1 to 2")
 	next := []change{image("v2"), env("PASSWORD", "hunter2"), steps("1h", 10), gate("")}
-	planned = plan(next, "starts a rollout from "+v1, "image: example.test/orders:v1 → example.test/orders:v2", "env[1]: added", "Run the gate", "10% of new workflows for 1h")
+	planned = plan(next, "starts a rollout from "+v1, "image: example.test/orders:v1 → example.test/orders:v2",
+		"env[1]: added", "Run the gate", "10% of new workflows for 1h")
 	equal(t, "the second build", f.edit(next...), planned)
 	plan(next, "does nothing")
 	plan(append(next, strategy(v1alpha1.StrategyAllAtOnce)), "may move traffic at once")
@@ -246,5 +256,6 @@ func TestPlanSaysWhatApplyingWouldDo(t *testing.T) {
 	f.release(customBuild("fixed"), strategy(v1alpha1.StrategyAllAtOnce))
 	plan([]change{customBuild("fixed"), image("v3")}, "changes pods in place", "orders-fixed are replaced")
 	f.release(w.groups("flows", "v1", "gpu", "v1-activitiesonly"), customBuild("grouped"))
-	plan([]change{w.groups("flows", "v1"), customBuild("grouped")}, "changes pods in place", "orders-gpu-grouped-", "is deleted")
+	plan([]change{w.groups("flows", "v1"), customBuild("grouped")},
+		"changes pods in place", "orders-gpu-grouped-", "is deleted")
 }

@@ -27,10 +27,12 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// putSecret creates or replaces a Secret, from keys and values in turn.
+// putSecret creates or replaces a Secret. pairs holds alternating keys and values.
 func (w *world) putSecret(key client.ObjectKey, pairs ...string) {
 	w.Helper()
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Data: map[string][]byte{}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Data: map[string][]byte{},
+	}
 	for pair := range slices.Chunk(pairs, 2) {
 		secret.Data[pair[0]] = []byte(pair[1])
 	}
@@ -51,13 +53,16 @@ func (w *world) setConnection(name string, spec v1alpha1.ConnectionSpec) {
 	w.check(local.Client.Patch(w.ctx, existing, client.MergeFrom(before)))
 }
 
-func (w *world) awaitConnection(name string, want metav1.ConditionStatus, says string) v1alpha1.ConnectionStatus {
+func (w *world) awaitConnection(
+	name string, want metav1.ConditionStatus, wantMessage string,
+) v1alpha1.ConnectionStatus {
 	w.Helper()
 	var connection v1alpha1.Connection
-	w.eventually("Connection "+name+" to be Ready="+string(want)+": "+says, func() bool {
+	w.eventually("Connection "+name+" to be Ready="+string(want)+": "+wantMessage, func() bool {
 		w.check(local.Client.Get(w.ctx, w.key(name), &connection))
 		c := meta.FindStatusCondition(connection.Status.Conditions, "Ready")
-		return c != nil && c.ObservedGeneration == connection.Generation && c.Status == want && strings.Contains(c.Message, says)
+		return c != nil && c.ObservedGeneration == connection.Generation &&
+			c.Status == want && strings.Contains(c.Message, wantMessage)
 	})
 	return connection.Status
 }
@@ -76,26 +81,28 @@ func TestServerThatDemandsAClientCertificate(t *testing.T) {
 		}
 		return forward()
 	})
-	// As made by hand on Windows: a chain, CRLF, and a blank line at the end.
+	// The Secret looks like one that was edited by hand on Windows: it has a certificate chain, CRLF line endings,
+	// and a blank line at the end.
 	put := func(certificate, key *identity) {
 		windows := strings.NewReplacer("\n", "\r\n")
 		w.putSecret(w.key("identity"), "tls.crt", windows.Replace(certificate.certificate+intermediate.certificate+"\n"),
 			"tls.key", windows.Replace(key.key), "ca.crt", root.certificate)
 	}
 	w.setConnection("temporal", v1alpha1.ConnectionSpec{
-		HostPort: server.Address, MutualTLSSecretRef: &v1alpha1.SecretReference{Name: "identity"}, TLS: &v1alpha1.ConnectionTLS{ServerName: "temporal.example.test"},
+		HostPort: server.Address, MutualTLSSecretRef: &v1alpha1.SecretReference{Name: "identity"},
+		TLS: &v1alpha1.ConnectionTLS{ServerName: "temporal.example.test"},
 	})
 	f := w.apply("orders", env("TEMPORAL_TLS_SERVER_CA_CERT_PATH", "/etc/temporal/tls/ca.crt"))
-	refused := func(says string) {
+	refused := func(wantMessage string) {
 		t.Helper()
-		f.poke()
-		f.await(notReady(v1alpha1.ReasonAuthSecretInvalid), saying(says))
+		f.triggerReconcile()
+		f.await(notReady(v1alpha1.ReasonAuthSecretInvalid), messageHas(wantMessage))
 	}
 	refused(`Secret "identity" does not exist`)
 
 	first := w.clientIdentity(intermediate, "first", time.Time{})
 	put(first, first)
-	v1 := f.await(ready, unharmed).TargetVersion.BuildID
+	v1 := f.await(ready, notDegraded).TargetVersion.BuildID
 	equal(t, "a workflow runs on", f.result(f.start("orders", order{})), v1)
 	status := w.awaitConnection("temporal", "True", server.Address)
 	equal(t, "expiry", status.CertificateExpiresAt.Unix(), first.parsed.NotAfter.Unix())
@@ -106,7 +113,7 @@ func TestServerThatDemandsAClientCertificate(t *testing.T) {
 
 	second := w.clientIdentity(intermediate, "second", time.Now().Add(72*time.Hour))
 	put(second, second)
-	f.passes(1)
+	f.awaitReconciles(1)
 	equal(t, "the caller after rotation", caller.Load(), "second")
 	w.eventually("the old client to be closed", func() bool { return server.Connections.Load() == open })
 	f.await(ready, degraded(v1alpha1.ReasonCertificateExpiring))
@@ -119,23 +126,23 @@ func TestServerThatDemandsAClientCertificate(t *testing.T) {
 	w.putSecret(w.key("identity"), "tls.crt", first.certificate)
 	refused(`key "tls.key" is missing`)
 
-	stranger := w.clientIdentity(w.authority(nil, "another root"), "stranger", time.Time{})
-	put(stranger, stranger)
+	untrusted := w.clientIdentity(w.authority(nil, "another root"), "stranger", time.Time{})
+	put(untrusted, untrusted)
 	f.await(notReady(v1alpha1.ReasonTemporalStateFetchFailed))
 	put(first, first)
-	f.await(ready, unharmed)
+	f.await(ready, notDegraded)
 	equal(t, "the worker's pod", f.pods(v1)[0].UID, pod)
 }
 
-// keyedServer is as Temporal Cloud is: it wants a key on each call, and the namespace in a header.
-type keyedServer struct {
+// apiKeyServer behaves like Temporal Cloud: it requires an API key on each call, and the namespace in a header.
+type apiKeyServer struct {
 	*intercept.Temporal
 	root     *identity
 	accepted sync.Map
 }
 
-func (w *world) newKeyedServer() *keyedServer {
-	s := &keyedServer{root: w.authority(nil, "root")}
+func (w *world) newAPIKeyServer() *apiKeyServer {
+	s := &apiKeyServer{root: w.authority(nil, "root")}
 	s.Temporal = w.proxy(local.Temporal, w.serverTLS(s.root, ""))
 	s.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 		presented := strings.Join(call.Header.Get("authorization"), "")
@@ -150,25 +157,27 @@ func (w *world) newKeyedServer() *keyedServer {
 	return s
 }
 
-func (w *world) newKey(s *keyedServer) string {
+func (w *world) newKey(s *apiKeyServer) string {
 	key := rand.Text()
-	if w.promises.keepSecret(key); s != nil {
+	if w.promises.forbidInOutput(key); s != nil {
 		s.accepted.Store("Bearer "+key, true)
 	}
 	return key
 }
 
-func (s *keyedServer) connection() v1alpha1.ConnectionSpec {
+func (s *apiKeyServer) connection() v1alpha1.ConnectionSpec {
 	return v1alpha1.ConnectionSpec{
-		HostPort:        s.Address,
-		APIKeySecretRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "api-key"}, Key: "key"},
-		TLS:             &v1alpha1.ConnectionTLS{CACertSecretRef: &v1alpha1.SecretReference{Name: "ca"}},
+		HostPort: s.Address,
+		APIKeySecretRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: "api-key"}, Key: "key",
+		},
+		TLS: &v1alpha1.ConnectionTLS{CACertSecretRef: &v1alpha1.SecretReference{Name: "ca"}},
 	}
 }
 
 func TestServerThatDemandsAKey(t *testing.T) {
 	w := newWorld(t)
-	server, elsewhere := w.newKeyedServer(), w.newNamespace()
+	server, elsewhere := w.newAPIKeyServer(), w.newNamespace()
 	defer w.stopPods(elsewhere)
 	w.args = append(w.args, "--watch-namespaces="+w.namespace+", "+elsewhere)
 	w.restartController()
@@ -181,21 +190,23 @@ func TestServerThatDemandsAKey(t *testing.T) {
 	w.awaitConnection("temporal", "True", "")
 	pod := f.pods(v1)[0].UID
 
-	// The same address and the same names, in another namespace, with a wrong key.
+	// Another namespace has objects with the same names and the same address, but a wrong key.
 	w.putSecret(client.ObjectKey{Namespace: elsewhere, Name: "api-key"}, "key", w.newKey(nil))
 	w.putSecret(client.ObjectKey{Namespace: elsewhere, Name: "ca"}, "ca.crt", server.root.certificate)
-	w.create(&v1alpha1.Connection{ObjectMeta: metav1.ObjectMeta{Namespace: elsewhere, Name: "temporal"}, Spec: server.connection()})
+	w.create(&v1alpha1.Connection{
+		ObjectMeta: metav1.ObjectMeta{Namespace: elsewhere, Name: "temporal"}, Spec: server.connection(),
+	})
 	twin := w.manifest("orders", replicas(0))
 	twin.Namespace = elsewhere
 	w.create(twin)
-	wrong, since := &fleet{w, client.ObjectKeyFromObject(twin)}, f.mark()
+	wrong, since := &fixture{w, client.ObjectKeyFromObject(twin)}, f.statusCount()
 	refused := notReady(v1alpha1.ReasonTemporalStateFetchFailed)
-	wrong.await(refused, saying("refuses the credentials"))
+	wrong.await(refused, messageHas("refuses the credentials"))
 	why := strings.Split(must(local.Rollcall(w.ctx, "", "why", "orders", "--namespace="+elsewhere))(t), "\n")
 	w.contains(strings.Join(strings.Fields(strings.Join(why[:3], " ")), " "), "refuses the credentials")
 	w.contains(strings.Join(why, ""), "kubectl describe secret api-key")
-	f.passes(1)
-	wrong.passes(1)
+	f.awaitReconciles(1)
+	wrong.awaitReconciles(1)
 	wrong.always(0, refused)
 
 	var lastKey atomic.Value
@@ -207,29 +218,30 @@ func TestServerThatDemandsAKey(t *testing.T) {
 	})
 	second := w.newKey(server)
 	w.putSecret(w.key("api-key"), "key", second)
-	f.passes(1)
+	f.awaitReconciles(1)
 	equal(t, "the controller uses the rotated key", lastKey.Load() == "Bearer "+second, true)
 	equal(t, "the worker's pod", f.pods(v1)[0].UID, pod)
 	f.always(since, ready)
 }
 
-func TestKeyWithATrailingNewlineWorksForUsAndIsNamedForTheWorkers(t *testing.T) {
+func TestAPIKeyWithATrailingNewlineWorksForTheControllerAndIsReportedForWorkers(t *testing.T) {
 	w := newWorld(t)
-	server := w.newKeyedServer()
+	server := w.newAPIKeyServer()
 	w.putSecret(w.key("api-key"), "key", w.newKey(server)+"\n")
 	w.putSecret(w.key("ca"), "ca.crt", server.root.certificate)
 	w.setConnection("temporal", server.connection())
-	named := saying(`key "key" of Secret "api-key" has a newline`)
+	named := messageHas(`key "key" of Secret "api-key" has a newline`)
 	healthy := is(v1alpha1.ConditionConnectionHealthy, "True", v1alpha1.ReasonConnectionHealthy)
-	// One worker gives up and exits, and one hangs on without polling.
-	w.apply("exits").await(healthy, named, saying("exits with code 1"))
-	w.apply("hangs", image("v1-silent")).await(healthy, named, saying("has ready pods"))
+	// One worker exits with an error. The other keeps running without polling.
+	w.apply("exits").await(healthy, named, messageHas("exits with code 1"))
+	w.apply("hangs", image("v1-silent")).await(healthy, named, messageHas("has ready pods"))
 }
 
 func TestConnectionArrivesLateOrNever(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", connection("late"), deadline(4))
-	f.await(notReady(v1alpha1.ReasonConnectionNotFound), is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonWaitingForDependencies))
+	f.await(notReady(v1alpha1.ReasonConnectionNotFound),
+		is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonWaitingForDependencies))
 	w.contains(f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded)).message(), `Connection "late" does not exist`)
 	w.setConnection("late", v1alpha1.ConnectionSpec{HostPort: "dns:///" + w.temporal.Address})
 	f.await(ready)
@@ -240,55 +252,60 @@ func TestServerAcceptsConnectionsAndNeverAnswers(t *testing.T) {
 	server := must(newSilentServer())(t)
 	defer server.Close()
 	w.setConnection("hanging", v1alpha1.ConnectionSpec{HostPort: server.Addr().String()})
-	var stuck *fleet
+	var stuck *fixture
 	for i := range 20 {
 		stuck = w.apply("stuck-"+string(rune('a'+i)), connection("hanging"), replicas(0))
 	}
 	f := w.apply("orders")
-	w.eventually("a status for the object on the healthy server", func() bool { return f.mark() > 0 })
-	equal(t, "passes that had ended on the hanging server by then", stuck.mark(), 0)
+	w.eventually("a status for the object on the healthy server", func() bool { return f.statusCount() > 0 })
+	equal(t, "statuses written by then for an object on the hanging server", stuck.statusCount(), 0)
 	f.await(ready)
-	stuck.await(notReady(v1alpha1.ReasonTemporalStateFetchFailed), saying("does not answer in time"))
-	w.eventually("the client to be replaced", func() bool { return server.closed.Load() >= 1 && server.accepted.Load() >= 2 })
+	stuck.await(notReady(v1alpha1.ReasonTemporalStateFetchFailed), messageHas("does not answer in time"))
+	w.eventually("the client to be replaced", func() bool {
+		return server.closed.Load() >= 1 && server.accepted.Load() >= 2
+	})
 	w.awaitConnection("hanging", "False", "does not answer in time")
 }
 
 func TestOutageIsReportedOnceAndOnlyIfItLasts(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running()
-	since := f.mark()
+	since := f.statusCount()
 	calls, heal := w.failing(errUnavailable)
-	f.poke()
+	f.triggerReconcile()
 	w.eventually("a failed call", func() bool { return calls.Load() > 1 })
 	heal()
-	f.passes(1)
+	f.awaitReconciles(1)
 	f.always(since, ready)
 
 	_, heal = w.failing(errUnavailable)
-	f.poke()
-	s := f.await(notReady(v1alpha1.ReasonTemporalStateFetchFailed), is(v1alpha1.ConditionAvailable, "Unknown", v1alpha1.ReasonPollerStatusUnknown))
+	f.triggerReconcile()
+	s := f.await(notReady(v1alpha1.ReasonTemporalStateFetchFailed),
+		is(v1alpha1.ConditionAvailable, "Unknown", v1alpha1.ReasonPollerStatusUnknown))
 	equal(t, "the last known current version", s.CurrentVersion.BuildID, v1)
 	w.awaitConnection("temporal", "False", "the network is down")
 	heal()
 	f.await(ready)
 	w.awaitConnection("temporal", "True", "")
-	f.announced(v1alpha1.ReasonConnectionHealthy, 1)
-	equal(t, "events", f.story(), "VersionCreated RolloutComplete TemporalStateFetchFailed ConnectionHealthy")
+	f.expectEvents(v1alpha1.ReasonConnectionHealthy, 1)
+	equal(t, "events", f.eventReasons(), "VersionCreated RolloutComplete TemporalStateFetchFailed ConnectionHealthy")
 }
 
 func TestTemporalThrottlesUs(t *testing.T) {
 	w := newWorld(t)
-	var fleets []*fleet
+	var fixtures []*fixture
 	for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
-		fleets = append(fleets, w.apply(name, replicas(0)))
+		fixtures = append(fixtures, w.apply(name, replicas(0)))
 	}
 	f, _ := w.running()
-	throttled := &serviceerror.ResourceExhausted{Cause: enumspb.RESOURCE_EXHAUSTED_CAUSE_RPS_LIMIT, Message: "namespace rate limit exceeded"}
+	throttled := &serviceerror.ResourceExhausted{
+		Cause: enumspb.RESOURCE_EXHAUSTED_CAUSE_RPS_LIMIT, Message: "namespace rate limit exceeded",
+	}
 	calls, heal := w.failing(throttled.Status().Err())
 	f.write(image("v2"))
 	w.throughout(8*time.Second, "few calls for all objects together", func() bool {
-		for _, other := range fleets {
-			other.poke()
+		for _, other := range fixtures {
+			other.triggerReconcile()
 		}
 		return calls.Load() < 20
 	})
@@ -305,11 +322,12 @@ func TestServerTooOldForWorkerDeployments(t *testing.T) {
 		}
 		return forward()
 	})
-	w.apply("orders", replicas(0)).await(notReady(v1alpha1.ReasonTemporalStateFetchFailed), saying("too old for Worker Deployments"))
+	w.apply("orders", replicas(0)).await(notReady(v1alpha1.ReasonTemporalStateFetchFailed),
+		messageHas("too old for Worker Deployments"))
 	equal(t, "version", w.awaitConnection("temporal", "False", "release 1.24.2, which is too old").ServerVersion, "1.24.2")
 }
 
-func addressOf(f *fleet, build string) string {
+func addressOf(f *fixture, build string) string {
 	env := f.deployment(build).Spec.Template.Spec.Containers[0].Env
 	return env[slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == "TEMPORAL_ADDRESS" })].Value
 }
@@ -327,7 +345,7 @@ func TestConnectionRefMovesAndThenTheOldConnectionChanges(t *testing.T) {
 	equal(t, "the target's address", addressOf(f, v2), moved.Address)
 	equal(t, "the draining version's pod", f.pods(v1)[0].UID, pod)
 
-	server := w.newKeyedServer()
+	server := w.newAPIKeyServer()
 	w.putSecret(w.key("api-key"), "key", w.newKey(server))
 	w.putSecret(w.key("ca"), "ca.crt", server.root.certificate)
 	w.setConnection("temporal", server.connection())
@@ -365,9 +383,12 @@ func TestOnlyOurOwnPodsAreWatchedAndNoSecret(t *testing.T) {
 	slices.Sort(lists)
 	for _, list := range slices.Compact(lists) {
 		resource, selector, _ := strings.Cut(list, " ")
-		if !strings.HasPrefix(resource, "worker") && !strings.HasSuffix(resource, "connections") && !strings.Contains(selector, "temporal.io/deployment-name") {
+		ourKind := strings.HasPrefix(resource, "worker") || strings.HasSuffix(resource, "connections")
+		if !ourKind && !strings.Contains(selector, "temporal.io/deployment-name") {
 			t.Errorf("the controller watches all %s", resource)
 		}
 	}
-	equal(t, "pods are watched", slices.ContainsFunc(lists, func(list string) bool { return strings.HasPrefix(list, "pods ") }), true)
+	equal(t, "pods are watched", slices.ContainsFunc(lists, func(list string) bool {
+		return strings.HasPrefix(list, "pods ")
+	}), true)
 }

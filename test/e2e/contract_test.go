@@ -18,23 +18,25 @@ import (
 	"github.com/rollcall/rollcall/test/model"
 )
 
-// party is a Temporal server, and what only workers and applications do to it.
-type party struct {
+// contractBackend is the real Temporal server or the model, with the operations that only workers and
+// applications perform.
+type contractBackend struct {
 	dial        func(temporal.Endpoint) (temporal.Conn, error)
 	startWorker func(build string) (kill func())
-	// open starts a workflow that is pinned to a build, and stays open until it is finished.
+	// open starts a workflow that is pinned to a build. The workflow stays open until finish is called.
 	open func(build string) (finish func())
 }
 
-// TestModelOfTemporalKeepsTheServersContract holds both to one script, through the controller's own client.
+// TestModelOfTemporalKeepsTheServersContract runs one script against the real server and against the model,
+// through the controller's own client. The results must be equal.
 func TestModelOfTemporalKeepsTheServersContract(t *testing.T) {
-	ordinary.await(t)
+	regular.parallel(t)
 	w := &world{T: t, ctx: t.Context(), cluster: local, namespace: "contract"}
 	address := must(secondTemporal())(t)
 	w.direct = w.dial(address)
 	defer w.direct.Close()
-	f := &fleet{w, w.key("orders")}
-	served := f.playContract(address, party{
+	f := &fixture{w, w.key("orders")}
+	served := f.runContract(address, contractBackend{
 		dial: temporal.Dial,
 		startWorker: func(build string) func() {
 			worker := must(local.Run("contract-"+build, []string{
@@ -46,11 +48,13 @@ func TestModelOfTemporalKeepsTheServersContract(t *testing.T) {
 		open: func(build string) func() { run := f.pin(build); return func() { f.approve(run) } },
 	})
 
-	server := &model.Temporal{Timings: model.Timings{LongPoll: time.Second, PollerTTL: 5 * time.Second, DrainageCheck: time.Second}}
+	server := &model.Temporal{
+		Timings: model.Timings{LongPoll: time.Second, PollerTTL: 5 * time.Second, DrainageCheck: time.Second},
+	}
 	version := func(build string) model.Version {
 		return model.Version{Namespace: "default", Deployment: f.temporalName(), Build: build}
 	}
-	modelled := f.playContract(address, party{
+	modelled := f.runContract(address, contractBackend{
 		dial: func(temporal.Endpoint) (temporal.Conn, error) { return server, nil },
 		startWorker: func(build string) func() {
 			return server.StartWorker(version(build), w.queue("orders"), "worker", true).Kill
@@ -65,19 +69,29 @@ func TestModelOfTemporalKeepsTheServersContract(t *testing.T) {
 	}
 }
 
-// contractQueries are asked while OURS matches one open workflow.
+// contractQueries are visibility queries. OURS is replaced by a condition that matches exactly one open
+// workflow.
 var contractQueries = []string{
-	"OURS", "OURS AND ExecutionStatus = 'Completed'", "OURS AND ExecutionStatus NOT IN ('Completed', 'Failed')", "OURS GROUP BY ExecutionStatus",
+	"OURS", "OURS AND ExecutionStatus = 'Completed'", "OURS AND ExecutionStatus NOT IN ('Completed', 'Failed')",
+	"OURS GROUP BY ExecutionStatus",
 	`OURS AND WorkflowType NOT IN ('it\'s', 'a"b')`, "OURS AND (TaskQueue IS NULL OR StartTime >= '2020-01-01T00:00:00Z')",
-	"OURS AND Colour = 'red'", "OURS AND ExecutionStatus = 'Finished'", "OURS AND StartTime > 'yesterday'", "OURS GROUP BY WorkflowType",
-	"OURS AND", "OURS AND TaskQueue IN ()", "OURS AND TaskQueue = 'it's'", "OURS AND TaskQueue = orders", "OURS AND WorkflowType = 'a\x00b'",
+	"OURS AND Colour = 'red'", "OURS AND ExecutionStatus = 'Finished'",
+	"OURS AND StartTime > 'yesterday'", "OURS GROUP BY WorkflowType",
+	"OURS AND", "OURS AND TaskQueue IN ()", "OURS AND TaskQueue = 'it's'",
+	"OURS AND TaskQueue = orders", "OURS AND WorkflowType = 'a\x00b'",
 }
 
-// playContract returns what the client made of each answer. What takes a while is waited for, on both.
-func (f *fleet) playContract(address string, p party) (script []string) {
-	pool, ctx, queue := temporal.NewPool(p.dial, 100, prometheus.NewRegistry()), f.ctx, rollout.Queue{Name: f.queue("orders"), Type: rollout.Workflow}
+// runContract runs the script, and returns how the client interpreted each reply. On both backends, it waits
+// for the changes that take effect asynchronously.
+func (f *fixture) runContract(address string, p contractBackend) (script []string) {
+	pool := temporal.NewPool(p.dial, 100, prometheus.NewRegistry())
+	ctx := f.ctx
+	queue := rollout.Queue{Name: f.queue("orders"), Type: rollout.Workflow}
 	defer pool.Release("test")
-	us := temporal.Deployment{Client: must(pool.Client("test", temporal.Endpoint{HostPort: address}))(f), Namespace: "default", Name: f.temporalName(), Identity: "us", Priority: temporal.Urgent}
+	us := temporal.Deployment{
+		Client: must(pool.Client("test", temporal.Endpoint{HostPort: address}))(f), Namespace: "default",
+		Name: f.temporalName(), Identity: "us", Priority: temporal.Urgent,
+	}
 	them := us
 	them.Identity = "them"
 	note := func(what string, seen ...any) { script = append(script, what+": "+fmt.Sprintln(seen...)) }
@@ -87,17 +101,21 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 		}
 		return fault.Kind
 	}
-	look := func(what string) (token []byte) {
+	describe := func(what string) (token []byte) {
 		routing, versions := us.Describe(ctx)
 		r := routing.Value
-		note(what, routing.Presence, r.Current, r.Ramping, r.Share, r.Manager, len(versions), versions["v1"].EverRouted, versions["v2"].EverRouted)
+		note(what, routing.Presence, r.Current, r.Ramping, r.Share, r.Manager, len(versions),
+			versions["v1"].EverRouted, versions["v2"].EverRouted)
 		return r.Token
 	}
 	becomes := func(build rollout.BuildID, want string) {
-		f.eventually(string(build)+" to be "+want, func() bool { _, versions := us.Describe(ctx); return string(versions[build].Status) == want })
+		f.eventually(string(build)+" to be "+want, func() bool {
+			_, versions := us.Describe(ctx)
+			return string(versions[build].Status) == want
+		})
 	}
 
-	look("before any worker")
+	describe("before any worker")
 	killV1, killV2 := p.startWorker("v1"), p.startWorker("v2")
 	defer killV2()
 	for _, build := range []rollout.BuildID{"v1", "v2"} {
@@ -105,22 +123,26 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 		becomes(build, "Inactive")
 	}
 	f.eventually("both to poll", func() bool { return len(us.DescribeQueue(ctx, queue, false).Value.LastPoll) == 2 })
-	note("Nexus pollers", len(us.DescribeQueue(ctx, rollout.Queue{Name: queue.Name, Type: rollout.Nexus}, false).Value.LastPoll))
-	stale := look("registered")
+	note("Nexus pollers",
+		len(us.DescribeQueue(ctx, rollout.Queue{Name: queue.Name, Type: rollout.Nexus}, false).Value.LastPoll))
+	stale := describe("registered")
 	note("claim", result(us.ClaimManager(ctx, stale)))
 	note("a stale token", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, stale)))
 	note("not the manager", result(them.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, nil)))
 	note("an unknown build", result(us.Route(ctx, rollout.Route{Build: "v9", Share: rollout.All}, nil)))
-	note("promote", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, look("claimed"))))
+	note("promote", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, describe("claimed"))))
 	note("ramp the current", result(us.Route(ctx, rollout.Route{Build: "v1", Share: 10}, nil)))
 	note("stamp", result(nil, us.SetMetadata(ctx, "v1", "test")), us.DescribeVersion(ctx, "v1").Value.HasMetadata)
 
-	gate := rollout.StartGate{Subject: rollout.Subject{Build: "v2"}, Queue: queue.Name, WorkflowType: "SmokeTest", Retry: 1,
-		Input: rollout.GateInput{Data: []byte(`{"awaitApproval": true}`), Encoding: "json/plain", Definition: "first"}}
+	gate := rollout.StartGate{
+		Subject: rollout.Subject{Build: "v2"}, Queue: queue.Name, WorkflowType: "SmokeTest", Retry: 1,
+		Input: rollout.GateInput{Data: []byte(`{"awaitApproval": true}`), Encoding: "json/plain", Definition: "first"},
+	}
 	note("no gate yet", us.DescribeGate(ctx, "test-contract", queue.Name).Presence)
 	runID, fault := us.StartGate(ctx, "test-contract", gate)
 	_, again := us.StartGate(ctx, "test-contract", gate)
-	note("gate", result(nil, fault), result(nil, again), result(nil, us.EndGate(ctx, rollout.Execution{WorkflowID: "test-contract", RunID: runID})))
+	note("gate", result(nil, fault), result(nil, again),
+		result(nil, us.EndGate(ctx, rollout.Execution{WorkflowID: "test-contract", RunID: runID})))
 	run := us.DescribeGate(ctx, "test-contract", queue.Name).Value
 	note("ended gate", run.Status, run.EndedByUs, run.Definition, run.Retry, run.RunID == runID)
 
@@ -128,31 +150,39 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 	window.Since.Time = time.Now()
 	finish := p.open("v1")
 	note("ramp", result(us.Route(ctx, rollout.Route{Build: "v2", Share: 10}, nil)))
-	note("tally", us.Tally(ctx, temporal.TallyQuery{Window: window, Target: "v2", Current: "v1", Queues: []string{queue.Name}, Policy: analysis.Policy{MinSample: 1, Ceiling: 1}}).Value.Counts)
+	tallyQuery := temporal.TallyQuery{
+		Window: window, Target: "v2", Current: "v1", Queues: []string{queue.Name},
+		Policy: analysis.Policy{MinSample: 1, Ceiling: 1},
+	}
+	note("tally", us.Tally(ctx, tallyQuery).Value.Counts)
 	conn := must(p.dial(temporal.Endpoint{HostPort: address}))(f)
 	defer conn.Close()
 	for _, query := range contractQueries {
 		query = strings.ReplaceAll(query, "OURS", "TemporalWorkerDeploymentVersion = '"+f.temporalName()+":v1'")
 		var reply workflowservice.CountWorkflowExecutionsResponse
-		err := conn.Invoke(ctx, workflowservice.WorkflowService_CountWorkflowExecutions_FullMethodName, &workflowservice.CountWorkflowExecutionsRequest{Namespace: "default", Query: query}, &reply)
+		err := conn.Invoke(ctx, workflowservice.WorkflowService_CountWorkflowExecutions_FullMethodName,
+			&workflowservice.CountWorkflowExecutionsRequest{Namespace: "default", Query: query}, &reply)
 		note(fmt.Sprintf("%q", query), serviceerror.ToStatus(err).Code(), reply.GetCount())
 	}
-	note("promote the ramping", result(us.Route(ctx, rollout.Route{Build: "v2", Share: rollout.All}, look("ramping"))))
+	note("promote the ramping", result(us.Route(ctx, rollout.Route{Build: "v2", Share: rollout.All}, describe("ramping"))))
 	becomes("v1", "Draining")
-	pinned := us.Pinned(ctx, temporal.PinnedQuery{Builds: []rollout.BuildID{"v1", "v2"}, GateID: func(rollout.BuildID, string) string { return "test-contract" }})
+	pinned := us.Pinned(ctx, temporal.PinnedQuery{
+		Builds: []rollout.BuildID{"v1", "v2"}, GateID: func(rollout.BuildID, string) string { return "test-contract" },
+	})
 	note("pinned", pinned["v1"].Value.Any, pinned["v2"].Value.Any, us.CountPinned(ctx, "v1").Value)
 	note("delete the draining", result(nil, us.DeleteVersion(ctx, "v1")))
 
-	// As many versions as one shared query names.
+	// Use the largest number of versions that one shared query can name.
 	retired := []rollout.BuildID{"v1"}
 	for i := range 499 {
 		retired = append(retired, rollout.BuildID(fmt.Sprint("long-gone-", i)))
 	}
-	glance, _ := us.Join(retired, 300*time.Millisecond)
-	note("shared pinned", glance.Pinned(ctx, "v1").Presence, glance.Pinned(ctx, "long-gone-7").Presence)
+	shared, _ := us.Join(retired, 300*time.Millisecond)
+	note("shared pinned", shared.Pinned(ctx, "v1").Presence, shared.Pinned(ctx, "long-gone-7").Presence)
 	f.eventually("the shared lists", func() bool {
-		listing, _ := glance.Listing(ctx)
-		return listing.Routing.Current == "v2" && listing.Newest != "" && !glance.Polls(ctx)[temporal.Poller{Build: "v2", Queue: queue}].IsZero()
+		listing, _ := shared.Listing(ctx)
+		return listing.Routing.Current == "v2" && listing.Newest != "" &&
+			!shared.Polls(ctx)[temporal.Poller{Build: "v2", Queue: queue}].IsZero()
 	})
 
 	finish()
@@ -161,6 +191,6 @@ func (f *fleet) playContract(address string, p party) (script []string) {
 	killV1()
 	f.eventually("the record to be deletable", func() bool { return us.DeleteVersion(ctx, "v1") == nil })
 	note("delete again", result(nil, us.DeleteVersion(ctx, "v1")))
-	look("at the end")
+	describe("at the end")
 	return script
 }

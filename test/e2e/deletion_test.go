@@ -21,7 +21,7 @@ func policy(name v1alpha1.DeletionPolicy) change {
 	return func(s *spec) { s.Sunset.DeletionPolicy = name }
 }
 
-func (f *fleet) remove(cascade metav1.DeletionPropagation) {
+func (f *fixture) remove(cascade metav1.DeletionPropagation) {
 	f.Helper()
 	f.check(local.Client.Delete(f.ctx, f.get(), client.PropagationPolicy(cascade)))
 }
@@ -31,7 +31,7 @@ func (w *world) awaitAbsent(key client.ObjectKey, object client.Object) {
 	w.eventually(key.Name+" to go", func() bool { return apierrors.IsNotFound(local.Client.Get(w.ctx, key, object)) })
 }
 
-func (f *fleet) awaitDeleted() {
+func (f *fixture) awaitDeleted() {
 	f.Helper()
 	f.awaitAbsent(f.id, &v1alpha1.WorkerDeployment{})
 }
@@ -50,18 +50,21 @@ func TestDeletedUnderAnOpenPinnedWorkflow(t *testing.T) {
 	}
 
 	w.kubectl("", "delete", "wd/orders", "connection/temporal", "--wait=false")
-	w.contains(f.await(deleting, saying(pinned.GetID())).message(), `"deletionPolicy":"Force"`)
+	w.contains(f.await(deleting, messageHas(pinned.GetID())).message(), `"deletionPolicy":"Force"`)
 	equal(t, "routing", f.current()+f.rampingBuild(), "")
 	f.write(image("v3"))
-	f.await(deleting, saying("its spec will not take effect"), gone(v2))
+	f.await(deleting, messageHas("its spec will not take effect"), gone(v2))
 	equal(t, "versions", f.status().VersionCount, 1)
 
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 	f.awaitDeleted()
 	w.awaitAbsent(w.key("temporal"), &v1alpha1.Connection{})
-	w.awaitCopies(hpaKind)
-	equal(t, "left in Kubernetes", w.kubectl("", "get", "deployments,controllerrevisions,pods", "-l", "temporal.io/deployment-name=orders", "-o", "name"), "")
-	_, err := w.direct.WorkflowService().DescribeWorkerDeployment(w.ctx, &workflowservice.DescribeWorkerDeploymentRequest{Namespace: "default", DeploymentName: f.temporalName()})
+	w.awaitRendered(hpaKind)
+	equal(t, "left in Kubernetes", w.kubectl("", "get", "deployments,controllerrevisions,pods",
+		"-l", "temporal.io/deployment-name=orders", "-o", "name"), "")
+	_, err := w.direct.WorkflowService().DescribeWorkerDeployment(w.ctx, &workflowservice.DescribeWorkerDeploymentRequest{
+		Namespace: "default", DeploymentName: f.temporalName(),
+	})
 	w.contains(fmt.Sprint(err), "no Worker Deployment found")
 }
 
@@ -70,8 +73,9 @@ func TestDeletedInTheForeground(t *testing.T) {
 	f, v1 := w.running()
 	pinned, before := f.pin(v1), f.deployment(v1).UID
 	f.remove(metav1.DeletePropagationForeground)
-	after := f.await(deleting, podsOf(v1, 1), state{"a new Deployment", func(s status) bool { return s.version(v1).Deployment.UID != before }}).version(v1).Deployment.UID
-	f.passes(2)
+	recreated := state{"a new Deployment", func(s status) bool { return s.version(v1).Deployment.UID != before }}
+	after := f.await(deleting, podsOf(v1, 1), recreated).version(v1).Deployment.UID
+	f.awaitReconciles(2)
 	equal(t, "the Deployment that came back", f.deployment(v1).UID, after)
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 	f.awaitDeleted()
@@ -79,9 +83,12 @@ func TestDeletedInTheForeground(t *testing.T) {
 
 func TestDeletedLeavingOrphans(t *testing.T) {
 	t.Parallel()
-	for name, remove := range map[string]func(*fleet){
-		"by policy": func(f *fleet) { f.edit(policy(v1alpha1.DeletionOrphan)); f.remove(metav1.DeletePropagationBackground) },
-		"by cascade while the controller is away": func(f *fleet) {
+	for name, remove := range map[string]func(*fixture){
+		"by policy": func(f *fixture) {
+			f.edit(policy(v1alpha1.DeletionOrphan))
+			f.remove(metav1.DeletePropagationBackground)
+		},
+		"by cascade while the controller is away": func(f *fixture) {
 			f.killController()
 			f.remove(metav1.DeletePropagationOrphan)
 			f.eventually("the garbage collector", func() bool { return len(f.get().Finalizers) == 1 })
@@ -140,33 +147,39 @@ func TestDeletedWhenTemporalIsGoneOrWasNeverReached(t *testing.T) {
 	f, v1 := w.running()
 	w.failing(errUnavailable)
 	f.remove(metav1.DeletePropagationBackground)
-	_, command, _ := strings.Cut(f.await(deleting, saying("the network is down"), podsOf(v1, 1)).message(), "To stop waiting: kubectl ")
+	message := f.await(deleting, messageHas("the network is down"), podsOf(v1, 1)).message()
+	_, command, _ := strings.Cut(message, "To stop waiting: kubectl ")
 	w.kubectl("", strings.Fields(strings.ReplaceAll(command, "'", ""))...)
 	f.awaitDeleted()
 }
 
 func TestWholeNamespaceIsDeleted(t *testing.T) {
 	w := newWorld(t)
-	doomed := w.newNamespace()
-	w.args = append(w.args, "--watch-namespaces="+w.namespace+","+doomed)
+	deletedNamespace := w.newNamespace()
+	w.args = append(w.args, "--watch-namespaces="+w.namespace+","+deletedNamespace)
 	w.restartController()
 	object := w.manifest("orders")
-	object.Namespace = doomed
-	w.create(&v1alpha1.Connection{ObjectMeta: metav1.ObjectMeta{Namespace: doomed, Name: "temporal"}, Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
+	object.Namespace = deletedNamespace
+	w.create(&v1alpha1.Connection{
+		ObjectMeta: metav1.ObjectMeta{Namespace: deletedNamespace, Name: "temporal"},
+		Spec:       v1alpha1.ConnectionSpec{HostPort: w.temporal.Address},
+	})
 	w.create(object)
-	f := &fleet{w, client.ObjectKeyFromObject(object)}
+	f := &fixture{w, client.ObjectKeyFromObject(object)}
 	v1 := f.await(ready).TargetVersion.BuildID
 	f.pin(v1)
 
-	w.kubectl("", "delete", "namespace", doomed, "--wait=false")
-	w.awaitAbsent(client.ObjectKey{Name: doomed}, &corev1.Namespace{})
+	w.kubectl("", "delete", "namespace", deletedNamespace, "--wait=false")
+	w.awaitAbsent(client.ObjectKey{Name: deletedNamespace}, &corev1.Namespace{})
 	equal(t, "current", f.current(), v1)
 	var events corev1.EventList
-	w.check(local.Client.List(w.ctx, &events, client.InNamespace("default"), client.MatchingFields{"involvedObject.name": doomed}))
+	w.check(local.Client.List(w.ctx, &events, client.InNamespace("default"),
+		client.MatchingFields{"involvedObject.name": deletedNamespace}))
 	if len(events.Items) != 1 {
 		t.Fatalf("the Namespace has the events %v", events.Items)
 	}
-	w.contains(events.Items[0].Type+" "+events.Items[0].Message, "Warning WorkerDeployment orders", "describe --name "+f.temporalName())
+	w.contains(events.Items[0].Type+" "+events.Items[0].Message, "Warning WorkerDeployment orders",
+		"describe --name "+f.temporalName())
 }
 
 func TestLastUserOfAConnectionMovesAway(t *testing.T) {
@@ -176,7 +189,7 @@ func TestLastUserOfAConnectionMovesAway(t *testing.T) {
 	w.setConnection("other", v1alpha1.ConnectionSpec{HostPort: w.temporal.Address})
 	f.release(connection("other"), image("v2"))
 	w.kubectl("", "delete", "connection/temporal", "--wait=false")
-	f.passes(2)
+	f.awaitReconciles(2)
 	w.check(local.Client.Get(w.ctx, w.key("temporal"), &v1alpha1.Connection{}))
 	f.approve(pinned)
 	w.awaitAbsent(w.key("temporal"), &v1alpha1.Connection{})

@@ -22,7 +22,7 @@ func dependsOn(apiVersion, kind, name string) change {
 	}
 }
 
-func independent(s *spec) { s.DependsOn = nil }
+func noDependencies(s *spec) { s.DependsOn = nil }
 
 func dependencies(value string, reason v1alpha1.Reason) state {
 	return is(v1alpha1.ConditionDependenciesReady, metav1.ConditionStatus(value), reason)
@@ -30,11 +30,14 @@ func dependencies(value string, reason v1alpha1.Reason) state {
 
 var awaitingDependencies = is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonWaitingForDependencies)
 
-// crdOf is a kind with any spec and status.
+// crdOf returns a CRD that accepts any spec and status.
 func crdOf(group, kind, scope string) string {
-	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[3]ss.%[1]s},
-spec: {group: %[1]s, scope: %[4]s, names: {kind: %[2]s, plural: %[3]ss}, versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
-schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, group, kind, strings.ToLower(kind), scope)
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+metadata: {name: %[3]ss.%[1]s},
+spec: {group: %[1]s, scope: %[4]s, names: {kind: %[2]s, plural: %[3]ss},
+versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
+schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
+		group, kind, strings.ToLower(kind), scope)
 }
 
 func (w *world) install(crd string) {
@@ -49,7 +52,8 @@ func (w *world) setStatus(object, status string) {
 }
 
 func readyCondition(generation int, value, reason string) string {
-	return fmt.Sprintf(`{"observedGeneration": %d, "conditions": [{"type": "Ready", "status": %q, "reason": %q}]}`, generation, value, reason)
+	return fmt.Sprintf(`{"observedGeneration": %d, "conditions": [{"type": "Ready", "status": %q, "reason": %q}]}`,
+		generation, value, reason)
 }
 
 func TestDependencyOfAKindThatComesLateAndIsGrantedLater(t *testing.T) {
@@ -69,7 +73,8 @@ func TestDependencyOfAKindThatComesLateAndIsGrantedLater(t *testing.T) {
 		`{apiGroups: ["`+group+`"], resources: [sources], verbs: [get, list, watch]}`, "rollcall.dev/dependency")
 	bystander.stays(ready)
 
-	w.kubectl("---\n"+`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: `+group+`, labels: {duck.knative.dev/source: "true"}},
+	w.kubectl("---\n"+`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole,
+metadata: {name: `+group+`, labels: {duck.knative.dev/source: "true"}},
 rules: [{apiGroups: [`+group+`], resources: [sources], verbs: [get, list, watch]}]}`, "apply", "-f", "-")
 	f.await(dependencies("Unknown", v1alpha1.ReasonDependencyDoesNotExist))
 	manifest := "---\n{apiVersion: " + group + "/v1, kind: Source, metadata: {name: ping}, spec: {schedule: hourly}}"
@@ -84,7 +89,7 @@ rules: [{apiGroups: [`+group+`], resources: [sources], verbs: [get, list, watch]
 	f.await(dependencies("Unknown", v1alpha1.ReasonGenerationNotEqual))
 	w.setStatus(source, readyCondition(1, "Unknown", ""))
 	f.await(dependencies("Unknown", v1alpha1.ReasonDependencyNotReady))
-	f.announced(v1alpha1.ReasonGateWorkflowStarted, 1)
+	f.expectEvents(v1alpha1.ReasonGateWorkflowStarted, 1)
 	equal(t, "routing writes so far", routed.Load(), 0)
 
 	w.setStatus(source, readyCondition(1, "True", ""))
@@ -103,7 +108,8 @@ rules: [{apiGroups: [`+group+`], resources: [sources], verbs: [get, list, watch]
 	equal(t, "routing", f.current()+f.rampingBuild(), v1)
 }
 
-// A settled object is here looked at twice after its rollout, and then not for an hour.
+// With this poller freshness, a settled object is reconciled twice after its rollout, and then not for an hour.
+// Only a watch can trigger the reconciles that the test waits for.
 func TestDependenciesAndPodsAreWatchedAndNotPolled(t *testing.T) {
 	w := newWorld(t, flags("--poller-freshness=1h"))
 	w.create(&corev1.ConfigMap{ObjectMeta: w.meta("settings")})
@@ -118,12 +124,16 @@ func TestDependenciesAndPodsAreWatchedAndNotPolled(t *testing.T) {
 	}
 }
 
-func TestRolloutWaitsForAJobWhichStaysCountedAfterItsTTL(t *testing.T) {
+func TestRolloutWaitsForAJobWhichStaysCompleteAfterItsTTL(t *testing.T) {
 	w := newWorld(t)
 	migrate := func() {
 		w.create(&batchv1.Job{ObjectMeta: w.meta("migrate"), Spec: batchv1.JobSpec{
 			Suspend: new(true), TTLSecondsAfterFinished: new(int32(0)),
-			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{RestartPolicy: "Never", Containers: []corev1.Container{{Name: "job", Image: "example.test/migrate:done"}}}},
+			Template: corev1.PodTemplateSpec{
+				Spec: corev1.PodSpec{
+					RestartPolicy: "Never", Containers: []corev1.Container{{Name: "job", Image: "example.test/migrate:done"}},
+				},
+			},
 		}})
 	}
 	f := w.apply("orders", dependsOn("batch/v1", "Job", "migrate"), dependsOn("v1", "ConfigMap", "settings"))
@@ -131,7 +141,7 @@ func TestRolloutWaitsForAJobWhichStaysCountedAfterItsTTL(t *testing.T) {
 	w.contains(s.message(), `Job "migrate" does not exist.`, `ConfigMap "settings" does not exist.`)
 	w.create(&corev1.ConfigMap{ObjectMeta: w.meta("settings")})
 	migrate()
-	f.await(saying(`Job "migrate" is not complete yet`), podsOf(s.TargetVersion.BuildID, 1))
+	f.await(messageHas(`Job "migrate" is not complete yet`), podsOf(s.TargetVersion.BuildID, 1))
 
 	w.kubectl("", "patch", "job", "migrate", "--patch", `{"spec": {"suspend": false}}`)
 	f.await(ready)
@@ -140,7 +150,7 @@ func TestRolloutWaitsForAJobWhichStaysCountedAfterItsTTL(t *testing.T) {
 	f.stays(ready)
 
 	f.write(image("v2"), deadline(3))
-	f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), saying(`Job "migrate" does not exist`), available)
+	f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), messageHas(`Job "migrate" does not exist`), available)
 }
 
 func TestDependencyThatFailsLaterNeverStopsARollback(t *testing.T) {
@@ -161,21 +171,24 @@ func TestRolloutWaitsForAnotherWorkerDeploymentAndACycleIsNamed(t *testing.T) {
 	const apiVersion, kind = "temporal.io/v1alpha1", "WorkerDeployment"
 	billing := w.apply("billing", image("v1-silent"))
 	object := w.manifest("orders")
-	object.Annotations = map[string]string{dependency.Annotation: `{"apiVersion": "` + apiVersion + `", "kind": "` + kind + `", "name": "billing", "namespace": "` + w.namespace + `"}`}
+	object.Annotations = map[string]string{
+		dependency.Annotation: `{"apiVersion": "` + apiVersion + `", "kind": "` + kind + `", ` +
+			`"name": "billing", "namespace": "` + w.namespace + `"}`,
+	}
 	w.create(object)
-	orders := &fleet{w, w.key("orders")}
-	orders.await(awaitingDependencies, saying(`WorkerDeployment "billing" is not ready`))
+	orders := &fixture{w, w.key("orders")}
+	orders.await(awaitingDependencies, messageHas(`WorkerDeployment "billing" is not ready`))
 	billing.release(image("v2"))
 	orders.await(ready)
 
 	billing.write(dependsOn(apiVersion, kind, "orders"))
-	billing.await(notReady(v1alpha1.ReasonDependencyCycle), saying("billing -> orders -> billing"))
-	orders.await(notReady(v1alpha1.ReasonDependencyCycle), saying("orders -> billing -> orders"), available)
-	billing.release(independent)
+	billing.await(notReady(v1alpha1.ReasonDependencyCycle), messageHas("billing -> orders -> billing"))
+	orders.await(notReady(v1alpha1.ReasonDependencyCycle), messageHas("orders -> billing -> orders"), available)
+	billing.release(noDependencies)
 	orders.await(ready)
 }
 
-func TestDependencyThatCannotBeReadOrIsNoReference(t *testing.T) {
+func TestDependencyThatCannotBeReadOrIsAnInvalidReference(t *testing.T) {
 	w := newWorld(t)
 	w.create(&corev1.ConfigMap{ObjectMeta: w.meta("settings")})
 	heal := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
@@ -190,25 +203,28 @@ func TestDependencyThatCannotBeReadOrIsNoReference(t *testing.T) {
 	f.await(ready)
 	w.eventually("the watch", func() bool { return w.api.Watching("configmaps") == 1 })
 
-	// No rule on apply can know that this kind is cluster-scoped.
-	f.write(independent, dependsOn("v1", "Namespace", "default"))
-	f.await(dependencies("False", v1alpha1.ReasonReferenceError), saying("lives in a namespace"))
+	// Validation at admission cannot know that this kind is cluster-scoped.
+	f.write(noDependencies, dependsOn("v1", "Namespace", "default"))
+	f.await(dependencies("False", v1alpha1.ReasonReferenceError), messageHas("lives in a namespace"))
 	w.eventually("the watch to end", func() bool { return w.api.Watching("configmaps") == 0 })
 
-	// The policy goes by patterns, and this member is one that only Go's decoder takes for the namespace.
-	f.release(independent)
-	w.kubectl("", "annotate", "wd", "orders", dependency.Annotation+`={"apiVersion": "v1", "kind": "ConfigMap", "name": "x", "Namespace": "kube-system"}`)
-	f.await(dependencies("False", v1alpha1.ReasonReferenceError), saying("in this namespace"))
+	// The admission policy matches patterns, so it misses the capitalized key "Namespace". Go's JSON decoder
+	// ignores case, and reads that key as the namespace.
+	f.release(noDependencies)
+	w.kubectl("", "annotate", "wd", "orders",
+		dependency.Annotation+`={"apiVersion": "v1", "kind": "ConfigMap", "name": "x", "Namespace": "kube-system"}`)
+	f.await(dependencies("False", v1alpha1.ReasonReferenceError), messageHas("in this namespace"))
 }
 
 func TestMalformedDependencyIsRefusedOnApply(t *testing.T) {
-	ordinary.await(t)
+	regular.parallel(t)
 	field := func(refs string) string { return plainManifest + "  dependsOn: [" + refs + "]\n" }
 	annotated := func(text string) string {
-		return strings.Replace(plainManifest, "namespace: default}", "namespace: default, annotations: {knative.dev/dependency: '"+text+"'}}", 1)
+		return strings.Replace(plainManifest, "namespace: default}",
+			"namespace: default, annotations: {knative.dev/dependency: '"+text+"'}}", 1)
 	}
 	const job = "{apiVersion: batch/v1, kind: Job, name: migrate},"
-	for manifest, refusal := range map[string]string{
+	for manifest, wantError := range map[string]string{
 		field(strings.Repeat(job, 32)):                              "",
 		field(strings.Repeat(job, 33)):                              "at most 32",
 		field("{apiVersion: batch/v1, kind: job, name: a}"):         "such as Job",
@@ -225,8 +241,8 @@ func TestMalformedDependencyIsRefusedOnApply(t *testing.T) {
 		annotated(`{"apiVersion": "v1", "kind": "Pod"}`):                                       "must be JSON such as",
 		annotated(`{apiVersion: v1, kind: Pod, name: a}`):                                      "must be JSON such as",
 	} {
-		if said := admit(t, manifest); (said == "") != (refusal == "") || !strings.Contains(said, refusal) {
-			t.Errorf("%s\nthe server said %q, want %q", manifest, said, refusal)
+		if gotError := admit(t, manifest); (gotError == "") != (wantError == "") || !strings.Contains(gotError, wantError) {
+			t.Errorf("%s\nthe server said %q, want %q", manifest, gotError, wantError)
 		}
 	}
 }

@@ -13,31 +13,34 @@ import (
 
 var gateFailed = stalled(v1alpha1.ReasonGateWorkflowFailed)
 
-// gateFromSecret creates the Secret "input", and has the gate take its argument from there.
+// gateFromSecret creates the Secret "input", and returns a change that makes the gate read its input from
+// there.
 func (w *world) gateFromSecret(input string) change {
 	w.create(&corev1.Secret{ObjectMeta: w.meta("input"), StringData: map[string]string{"order": input}})
 	return func(s *spec) {
-		s.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest", InputFrom: &v1alpha1.GateInputSource{SecretKeyRef: &corev1.SecretKeySelector{
-			LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
-		}}}
+		s.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest", InputFrom: &v1alpha1.GateInputSource{
+			SecretKeyRef: &corev1.SecretKeySelector{
+				LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
+			},
+		}}
 	}
 }
 
 func TestGateWhoseActivityKeepsFailing(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", image("v1-activitiesfail"), gate(""), func(s *spec) { s.Rollout.Gate.Timeout = "20s" })
-	f.await(saying(`its activity "Pack" keeps failing: the warehouse does not answer`))
-	f.await(gateFailed, saying("the warehouse does not answer")) // Only the timeout ends its retries.
+	f.await(messageHas(`its activity "Pack" keeps failing: the warehouse does not answer`))
+	f.await(gateFailed, messageHas("the warehouse does not answer")) // Only the timeout ends its retries.
 }
 
-func TestGateMeetsAGoWorkerThatHasOnlyActivities(t *testing.T) {
+func TestGateOnAGoWorkerThatHasOnlyActivities(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", w.groups("flows", "v1", "gpu", "v1-noworkflows"), gate(""))
-	f.await(saying("DisableWorkflowWorker"), saying(w.queue("gpu")))
+	f.await(messageHas("DisableWorkflowWorker"), messageHas(w.queue("gpu")))
 	f.release(func(s *spec) { s.Rollout.Gate.TaskQueues = &[]string{w.queue("orders")} })
 }
 
-func TestGateInputMayNotBeRead(t *testing.T) {
+func TestReadingTheGateInputIsForbidden(t *testing.T) {
 	w := newWorld(t)
 	f, _ := w.running()
 	allow := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
@@ -47,16 +50,16 @@ func TestGateInputMayNotBeRead(t *testing.T) {
 		return forward()
 	})
 	f.write(image("v2"), w.gateFromSecret("{}"), deadline(20))
-	f.await(notReady(v1alpha1.ReasonPlanGenerationFailed), saying("the gate's input"), saying("not for you"))
-	f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), saying("not for you"))
-	f.announced(v1alpha1.ReasonPlanGenerationFailed, 1)
+	f.await(notReady(v1alpha1.ReasonPlanGenerationFailed), messageHas("the gate's input"), messageHas("not for you"))
+	f.await(stalled(v1alpha1.ReasonProgressDeadlineExceeded), messageHas("not for you"))
+	f.expectEvents(v1alpha1.ReasonPlanGenerationFailed, 1)
 
-	// Nor does a stall outlast the retry that ends it.
-	w.prints(0, "abort orders")
+	// A retry clears Stalled, even though the input still cannot be read.
+	w.expectCLI(0, "abort orders")
 	f.edit(deadline(600))
 	f.await(aborted)
-	w.prints(0, "retry orders")
-	f.await(notReady(v1alpha1.ReasonPlanGenerationFailed), saying("not for you"))
+	w.expectCLI(0, "retry orders")
+	f.await(notReady(v1alpha1.ReasonPlanGenerationFailed), messageHas("not for you"))
 	allow()
 	f.await(ready)
 }
@@ -64,10 +67,10 @@ func TestGateInputMayNotBeRead(t *testing.T) {
 func TestRunningGateQuotesNothingOnceItsInputHasChanged(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", image("v1-activitiesfail"), w.gateFromSecret(`{"note": "warehouse"}`))
-	f.await(saying("the [redacted] does not answer"))
-	w.promises.keepSecret("warehouse")
+	f.await(messageHas("the [redacted] does not answer"))
+	w.promises.forbidInOutput("warehouse")
 	f.edit(gate(""))
-	f.stays(saying("is running"))
+	f.stays(messageHas("is running"))
 }
 
 func TestFailedGateRunsAgainOnlyForAnotherValueInItsSecret(t *testing.T) {

@@ -16,15 +16,17 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// groups replaces the pods by one group for each of these names and image tags in turn. The group
-// "flows" polls the queue "orders", and any other a queue of its own name.
+// groups replaces the pod template with worker groups. The arguments are alternating group names and image
+// tags. The group "flows" polls the queue "orders". Every other group polls a queue with the group's name.
 func (w *world) groups(namesAndTags ...string) change {
 	return func(s *spec) {
 		s.Template, s.Replicas, s.WorkerGroups = nil, nil, nil
 		for i := 0; i < len(namesAndTags); i += 2 {
 			name := namesAndTags[i]
 			pod := w.manifest(strings.Replace(name, "flows", "orders", 1), image(namesAndTags[i+1])).Spec.Template
-			s.WorkerGroups = append(s.WorkerGroups, v1alpha1.WorkerGroup{Name: name, Deployment: v1alpha1.DeploymentSpec{Replicas: new(int32(1)), Template: *pod}})
+			s.WorkerGroups = append(s.WorkerGroups, v1alpha1.WorkerGroup{
+				Name: name, Deployment: v1alpha1.DeploymentSpec{Replicas: new(int32(1)), Template: *pod},
+			})
 		}
 	}
 }
@@ -39,11 +41,13 @@ func TestTwoGroupsRollOutAsOneVersion(t *testing.T) {
 	f.awaitPinned(v1, pinned)
 
 	stuck := f.edit(w.groups("gpu", "v2-unpullable", "flows", "v2"))
-	f.await(saying(`Group "gpu" of version `+stuck+` has no ready pods: container "worker" cannot pull`), state{"the other group", func(s status) bool {
+	otherGroupPolls := state{"the other group", func(s status) bool {
 		return s.TargetVersion.Pods.Ready == 1 && len(s.TargetVersion.TaskQueues) == 1
-	}})
+	}}
+	f.await(messageHas(`Group "gpu" of version `+stuck+` has no ready pods: container "worker" cannot pull`),
+		otherGroupPolls)
 	f.stays(versionIs(v1, v1alpha1.VersionCurrent))
-	f.announced(v1alpha1.ReasonGateWorkflowStarted, 1)
+	f.expectEvents(v1alpha1.ReasonGateWorkflowStarted, 1)
 
 	v2 := f.release(w.groups("gpu", "v2-activitiesonly", "flows", "v2"))
 	equal(t, "a new workflow's activity runs on", f.result(f.start("orders", order{PackingQueue: w.queue("gpu")})), v2)
@@ -57,7 +61,7 @@ func TestTwoGroupsRollOutAsOneVersion(t *testing.T) {
 		}
 		return forward()
 	})
-	f.await(noPollers, saying(`Group "gpu" of version `+v2+" has ready pods"))
+	f.await(noPollers, messageHas(`Group "gpu" of version `+v2+" has ready pods"))
 	heal()
 	f.await(ready)
 }
@@ -69,10 +73,10 @@ func TestGroupsChangeInPlaceUnderACustomBuildID(t *testing.T) {
 	f.await(state{"the new group's queue", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
 	equal(t, "Deployments", len(f.deployments(build)), 2)
 
-	since := f.mark()
+	since := f.statusCount()
 	f.write(w.groups("flows", "v1", "renamed", "v1-unpullable"))
-	f.await(saying(`Group "renamed"`), saying("cannot pull"))
-	f.passes(2)
+	f.await(messageHas(`Group "renamed"`), messageHas("cannot pull"))
+	f.awaitReconciles(2)
 	equal(t, "Deployments, while a new group cannot start", len(f.deployments(build)), 3)
 	f.release(w.groups("flows", "v1"))
 	f.await(state{"one group and its queue", func(s status) bool {
@@ -82,7 +86,7 @@ func TestGroupsChangeInPlaceUnderACustomBuildID(t *testing.T) {
 	f.always(since, available)
 
 	f.write(func(s *spec) { s.Template, s.WorkerGroups = &s.WorkerGroups[0].Deployment.Template, nil })
-	f.await(stalled(v1alpha1.ReasonInvalidSpec), saying("cannot switch between workerGroups"), available)
+	f.await(stalled(v1alpha1.ReasonInvalidSpec), messageHas("cannot switch between workerGroups"), available)
 }
 
 func TestTemplateMovesIntoSpecDeployment(t *testing.T) {
@@ -90,7 +94,9 @@ func TestTemplateMovesIntoSpecDeployment(t *testing.T) {
 	f, v1 := w.running()
 	pod := f.pods(v1)[0].UID
 	equal(t, "the build", f.release(func(s *spec) {
-		s.Deployment = &v1alpha1.DeploymentSpec{Template: *s.Template, Replicas: s.Replicas, Strategy: appsv1.DeploymentStrategy{Type: "Recreate"}}
+		s.Deployment = &v1alpha1.DeploymentSpec{
+			Template: *s.Template, Replicas: s.Replicas, Strategy: appsv1.DeploymentStrategy{Type: "Recreate"},
+		}
 		s.Template, s.Replicas, s.DeploymentLabels = nil, nil, map[string]string{"team": "shop"}
 	}), v1)
 	equal(t, "the pod", f.pods(v1)[0].UID, pod)
@@ -100,7 +106,8 @@ func TestTemplateMovesIntoSpecDeployment(t *testing.T) {
 		s.DeploymentLabels, s.Deployment.Replicas, s.Deployment.Strategy = nil, new(int32(2)), appsv1.DeploymentStrategy{}
 		s.DrainingDeployment = &v1alpha1.DrainingDeployment{Replicas: new(int32(0))}
 	})
-	equal(t, "in place again", string(f.deployment(v1).Spec.Strategy.Type)+" "+f.deployment(v1).Labels["team"], "RollingUpdate ")
+	equal(t, "in place again", string(f.deployment(v1).Spec.Strategy.Type)+" "+f.deployment(v1).Labels["team"],
+		"RollingUpdate ")
 	f.pin(v1)
 	v2 := f.release(func(s *spec) { s.Deployment.Template.Spec.Containers[0].Image = "example.test/orders:v2" })
 	f.await(podsOf(v2, 2), podsOf(v1, 1))
@@ -108,7 +115,7 @@ func TestTemplateMovesIntoSpecDeployment(t *testing.T) {
 
 func TestClusterConnectionAndABinaryGateInput(t *testing.T) {
 	w := newWorld(t)
-	server := w.newKeyedServer()
+	server := w.newAPIKeyServer()
 	w.putSecret(w.key("api-key"), "key", w.newKey(server))
 	w.putSecret(w.key("ca"), "ca.crt", server.root.certificate)
 	w.create(&v1alpha1.ClusterConnection{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}, Spec: server.connection()})
@@ -117,15 +124,22 @@ func TestClusterConnectionAndABinaryGateInput(t *testing.T) {
 	server.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 		if start, ok := call.Request.(*workflowservice.StartWorkflowExecutionRequest); ok {
 			payload := start.GetInput().GetPayloads()[0]
-			sent.Store(fmt.Sprintf("%s %s %x", payload.GetMetadata()["encoding"], payload.GetMetadata()["messageType"], payload.GetData()))
-			start.Input = nil // The sample worker has no such message.
+			sent.Store(fmt.Sprintf("%s %s %x", payload.GetMetadata()["encoding"],
+				payload.GetMetadata()["messageType"], payload.GetData()))
+			start.Input = nil // The sample worker cannot decode this message type.
 		}
 		return forward()
 	})
 	f, _ := w.running(gate(""), func(s *spec) {
-		s.WorkerOptions.ConnectionRef = v1alpha1.ConnectionReference{ObjectRef: &v1alpha1.ConnectionObjectReference{Kind: "ClusterConnection", Name: w.namespace}}
+		s.WorkerOptions.ConnectionRef = v1alpha1.ConnectionReference{
+			ObjectRef: &v1alpha1.ConnectionObjectReference{Kind: "ClusterConnection", Name: w.namespace},
+		}
 		s.Rollout.Gate.Encoding, s.Rollout.Gate.MessageType = v1alpha1.EncodingProtobufBinary, "orders.v1.Order"
-		s.Rollout.Gate.InputFrom = &v1alpha1.GateInputSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order"}}
+		s.Rollout.Gate.InputFrom = &v1alpha1.GateInputSource{
+			ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
+				LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
+			},
+		}
 	})
 	equal(t, "the payload", sent.Load(), "binary/protobuf orders.v1.Order 08ff")
 	equal(t, "observed", f.status().ObservedConnectionRef.ObjectRef.Name, w.namespace)

@@ -24,11 +24,11 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// No controller watches the vectors' namespaces, since their Connections name a server that is not
-// ours. So this takes each manifest as the API server stores it, asks Decide for its children, and
-// has the API server default those.
+// No controller watches the namespaces of the test vectors, because their Connections name a server that is not
+// ours. So this test reads each manifest back from the API server, asks Decide for the child objects, and
+// applies the API server's defaults to those with a dry run.
 func TestVectorsMatchExactly(t *testing.T) {
-	ordinary.await(t)
+	regular.parallel(t)
 	ctx := context.Background()
 	inputs := must(filepath.Glob(filepath.Join(local.Programs.Root, "internal/workload/testdata/vectors/*.in.yaml")))(t)
 	equal(t, "vectors", len(inputs), 15)
@@ -42,7 +42,8 @@ func TestVectorsMatchExactly(t *testing.T) {
 			var connection v1alpha1.Connection
 			var templates []*v1alpha1.WorkerResourceTemplate
 			for _, document := range documents(t, input) {
-				stored := map[string]client.Object{"WorkerDeployment": &object, "Connection": &connection}[document.GetKind()]
+				kinds := map[string]client.Object{"WorkerDeployment": &object, "Connection": &connection}
+				stored := kinds[document.GetKind()]
 				if stored == nil {
 					templates = append(templates, &v1alpha1.WorkerResourceTemplate{})
 					stored = templates[len(templates)-1]
@@ -53,10 +54,13 @@ func TestVectorsMatchExactly(t *testing.T) {
 			}
 
 			s := &rollout.Snapshot{Spec: rollout.ParseSpec(&object), Settings: rollout.Settings{VersionLimit: 75}}
-			s.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{s.Spec.Connection: rollout.Found(connection.Spec, time.Now())}
+			s.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{
+				s.Spec.Connection: rollout.Found(connection.Spec, time.Now()),
+			}
 			s.AddChildren(nil, nil, nil, nil)
 			planned := must(local.Rollcall(ctx, "", "plan", "--namespace="+name, "--filename="+input, "--output=json"))(t)
-			equal(t, "plan gives the build ID "+string(s.Target), strings.Contains(planned, `"buildID": "`+string(s.Target)+`"`), true)
+			equal(t, "plan gives the build ID "+string(s.Target),
+				strings.Contains(planned, `"buildID": "`+string(s.Target)+`"`), true)
 			// The first action adds the finalizer.
 			got := rollout.Decide(s).Actions[1].(rollout.CreateDeployment).Deployment
 			must(0, local.Client.Create(ctx, got, client.DryRunAll))(t)
@@ -66,10 +70,12 @@ func TestVectorsMatchExactly(t *testing.T) {
 			must(0, yaml.UnmarshalStrict(must(expected[0].MarshalJSON())(t), &want))(t)
 			equal(t, "children", 1+len(templates), len(expected))
 			for i, template := range templates {
-				copied := must(workload.RenderResource(template, workload.Place{Worker: s.Spec.Worker, Build: s.Target, Deployment: got.Name}, false))(t)
-				must(0, local.Client.Create(ctx, copied.Unstructured, client.DryRunAll))(t)
-				equal(t, "a copy's name", copied.GetName(), expected[i+1].GetName())
-				equal(t, "a copy's spec", string(must(yaml.Marshal(copied.Object["spec"]))(t)), string(must(yaml.Marshal(expected[i+1].Object["spec"]))(t)))
+				place := workload.Place{Worker: s.Spec.Worker, Build: s.Target, Deployment: got.Name}
+				rendered := must(workload.RenderResource(template, place, false))(t)
+				must(0, local.Client.Create(ctx, rendered.Unstructured, client.DryRunAll))(t)
+				equal(t, "a rendered resource's name", rendered.GetName(), expected[i+1].GetName())
+				equal(t, "a rendered resource's spec", string(must(yaml.Marshal(rendered.Object["spec"]))(t)),
+					string(must(yaml.Marshal(expected[i+1].Object["spec"]))(t)))
 			}
 			equal(t, "name", got.Name, want.Name)
 			if diff := cmp.Diff([]string{want.Spec.Selector.String(), string(must(yaml.Marshal(want.Spec.Template))(t))},
@@ -110,22 +116,27 @@ metadata: {name: temporal, namespace: default}
 spec: {hostPort: "temporal.example.test:7233"}
 `
 
-// admit returns what the API server says to a manifest; empty if it accepts it.
+// admit creates a manifest with a dry run. It returns the API server's error, or "" if the manifest is
+// accepted.
 func admit(t *testing.T, manifest string) string {
 	object := &unstructured.Unstructured{}
 	must(0, yaml.Unmarshal([]byte(manifest), &object.Object))(t)
-	if err := local.Client.Create(context.Background(), object, client.DryRunAll, client.FieldValidation("Strict")); err != nil {
+	err := local.Client.Create(context.Background(), object, client.DryRunAll, client.FieldValidation("Strict"))
+	if err != nil {
 		return err.Error()
 	}
 	return ""
 }
 
 func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
-	ordinary.await(t)
+	regular.parallel(t)
 	const address, progressive = `"temporal.example.test:7233"`, "strategy: Progressive, steps: "
 	const pod = `template: {spec: {containers: [{name: worker, image: "example.test/orders:v1"}]}}`
-	grouped := strings.NewReplacer("  replicas: 1\n", "", pod, "workerGroups: [{name: gpu, deployment: {"+pod+"}}]").Replace(plainManifest)
-	for _, c := range []struct{ base, from, to, refusal string }{
+	grouped := strings.NewReplacer(
+		"  replicas: 1\n", "",
+		pod, "workerGroups: [{name: gpu, deployment: {"+pod+"}}]",
+	).Replace(plainManifest)
+	for _, c := range []struct{ base, from, to, wantError string }{
 		{plainManifest, "", "", ""},
 		{plainManifest, "  sunset: {deleteDelay: 1h}\n", "", ""},
 		{plainManifest, "template: {", "template: {metadata: {creationTimestamp: null, labels: {a: b}}, ", ""},
@@ -137,22 +148,33 @@ func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
 		{plainManifest, "Namespace: default", `Namespace: default, unsafeCustomBuildID: "it's"`, "such as 2.4.0"},
 		{plainManifest, "AllAtOnce", "Progressive", "needs at least one step"},
 		{plainManifest, "AllAtOnce", "allAtOnce", `"AllAtOnce"`},
-		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 30s}, {rampPercentage: 50, pauseDuration: 1d}]", ""},
-		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 50, pauseDuration: 1m}, {rampPercentage: 5, pauseDuration: 1m}]", "must rise"},
-		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 1m}, {rampPercentage: 5, pauseDuration: 1m}]", "must rise"},
-		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 100, pauseDuration: 1m}]", "less than or equal to 99"},
+		{plainManifest, "strategy: AllAtOnce",
+			progressive + "[{rampPercentage: 5, pauseDuration: 30s}, {rampPercentage: 50, pauseDuration: 1d}]", ""},
+		{plainManifest, "strategy: AllAtOnce",
+			progressive + "[{rampPercentage: 50, pauseDuration: 1m}, {rampPercentage: 5, pauseDuration: 1m}]", "must rise"},
+		{plainManifest, "strategy: AllAtOnce",
+			progressive + "[{rampPercentage: 5, pauseDuration: 1m}, {rampPercentage: 5, pauseDuration: 1m}]", "must rise"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 100, pauseDuration: 1m}]",
+			"less than or equal to 99"},
 		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 29s}]", "at least 30s"},
 		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 0d}]", "at least 30s"},
-		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 60}]", "pauseDuration in body must be of type string"},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 60}]",
+			"pauseDuration in body must be of type string"},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: [1, {a: b}]}", ""},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, inputFrom: {secretKeyRef: {name: s, key: k}}}", ""},
-		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: {a: b}, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
-		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, input: 1, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
+		{plainManifest, "AllAtOnce",
+			"AllAtOnce, gate: {workflowType: T, input: {a: b}, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
+		{plainManifest, "AllAtOnce",
+			"AllAtOnce, gate: {workflowType: T, input: 1, inputFrom: {secretKeyRef: {name: s, key: k}}}", "not both"},
 		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, inputFrom: {}}", "exactly one"},
-		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, encoding: binary/plain, input: a}", "needs inputFrom"},
-		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, encoding: binary/protobuf, inputFrom: {secretKeyRef: {name: s, key: k}}}", "needs messageType"},
+		{plainManifest, "AllAtOnce", "AllAtOnce, gate: {workflowType: T, encoding: binary/plain, input: a}",
+			"needs inputFrom"},
+		{plainManifest, "AllAtOnce",
+			"AllAtOnce, gate: {workflowType: T, encoding: binary/protobuf, inputFrom: {secretKeyRef: {name: s, key: k}}}",
+			"needs messageType"},
 		{plainManifest, "{name: temporal}", "{objectRef: {apiGroup: temporal.io, kind: ClusterConnection, name: a}}", ""},
-		{plainManifest, "{name: temporal}", "{name: a, objectRef: {kind: Connection, name: a}}", "exactly one of name and objectRef"},
+		{plainManifest, "{name: temporal}", "{name: a, objectRef: {kind: Connection, name: a}}",
+			"exactly one of name and objectRef"},
 		{plainManifest, "replicas: 1", "deployment: {" + pod + "}", "exactly one of template, deployment and workerGroups"},
 		{grouped, "", "", ""},
 		{grouped, "name: gpu", "name: default", "not default"},
@@ -169,35 +191,43 @@ func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
 		{plainConnection, address, `"temporal.example.test:72330"`, "must be HOST:PORT"},
 		{plainConnection, address, `"2001:db8::1:7233"`, "[2001:db8::1]:7233"},
 		{plainConnection, address, `"xds:///temporal"`, "xds:// targets are not supported"},
-		{plainConnection, address, address + ", mutualTLSSecretRef: {name: a}, apiKeySecretRef: {name: b, key: k}", "not both"},
-		{plainConnection, address, address + ", mutualTLSSecretRef: {name: a}, tls: {caCertSecretRef: {name: b}}", "put ca.crt"},
+		{plainConnection, address, address + ", mutualTLSSecretRef: {name: a}, apiKeySecretRef: {name: b, key: k}",
+			"not both"},
+		{plainConnection, address, address + ", mutualTLSSecretRef: {name: a}, tls: {caCertSecretRef: {name: b}}",
+			"put ca.crt"},
 	} {
-		if said := admit(t, strings.Replace(c.base, c.from, c.to, 1)); (said == "") != (c.refusal == "") || !strings.Contains(said, c.refusal) {
-			t.Errorf("with %s: the server said %q, want %q", c.to, said, c.refusal)
+		gotError := admit(t, strings.Replace(c.base, c.from, c.to, 1))
+		if (gotError == "") != (c.wantError == "") || !strings.Contains(gotError, c.wantError) {
+			t.Errorf("with %s: the server said %q, want %q", c.to, gotError, c.wantError)
 		}
 	}
 }
 
 func TestDurationsWorkOrAreRefusedWithAnExample(t *testing.T) {
-	ordinary.await(t)
+	regular.parallel(t)
 	for spelling, want := range map[string]time.Duration{
-		"7d": 168 * time.Hour, "1d12h": 36 * time.Hour, "1h30m": 90 * time.Minute, "1.5h": 90 * time.Minute, "24h0m0s": 24 * time.Hour,
+		"7d": 168 * time.Hour, "1d12h": 36 * time.Hour, "1h30m": 90 * time.Minute,
+		"1.5h": 90 * time.Minute, "24h0m0s": 24 * time.Hour,
 		`"0"`: 0, "0s": 0, "0d": 0, "500ms": time.Second / 2,
-		"7 days": -1, "7D": -1, "1w": -1, "1.5d": -1, "3600": -1, `"3600"`: -1, "-1h": -1, "1h 30m": -1, "PT1H": -1, `""`: -1, "9999999999h": -1,
+		"7 days": -1, "7D": -1, "1w": -1, "1.5d": -1, "3600": -1, `"3600"`: -1, "-1h": -1,
+		"1h 30m": -1, "PT1H": -1, `""`: -1, "9999999999h": -1,
 	} {
-		said := admit(t, strings.Replace(plainManifest, "deleteDelay: 1h", "deleteDelay: "+spelling, 1))
+		gotError := admit(t, strings.Replace(plainManifest, "deleteDelay: 1h", "deleteDelay: "+spelling, 1))
 		if want < 0 {
-			if !strings.Contains(said, "spec.sunset.deleteDelay") || !strings.Contains(said, "such as 90s") {
-				t.Errorf("%s: the server said %q, want the field and an example", spelling, said)
+			if !strings.Contains(gotError, "spec.sunset.deleteDelay") || !strings.Contains(gotError, "such as 90s") {
+				t.Errorf("%s: the server said %q, want the field and an example", spelling, gotError)
 			}
-		} else if got, err := v1alpha1.Duration(strings.Trim(spelling, `"`)).Parse(); said != "" || err != nil || got != want {
-			t.Errorf("%s: the server said %q, and it means %s (%v), want %s", spelling, said, got, err, want)
+			continue
+		}
+		got, err := v1alpha1.Duration(strings.Trim(spelling, `"`)).Parse()
+		if gotError != "" || err != nil || got != want {
+			t.Errorf("%s: the server said %q, and it means %s (%v), want %s", spelling, gotError, got, err, want)
 		}
 	}
 }
 
 func TestCRDsExplainEveryFieldOfOurs(t *testing.T) {
-	ordinary.await(t)
+	regular.parallel(t)
 	var check func(path string, schema apiextensionsv1.JSONSchemaProps)
 	check = func(path string, schema apiextensionsv1.JSONSchemaProps) {
 		if schema.Items != nil {
@@ -228,20 +258,24 @@ func TestTemporalNamespaceCannotChangeAndMustExist(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", replicas(0), func(s *spec) { s.WorkerOptions.TemporalNamespace = "misspelt" })
 	w.contains(f.await(notReady(v1alpha1.ReasonTemporalNamespaceNotFound)).message(), `"misspelt"`, "temporalNamespace")
-	err := local.Client.Patch(w.ctx, f.get(), mergePatch([]byte(`{"spec":{"workerOptions":{"temporalNamespace":"default"}}}`)))
+	err := local.Client.Patch(w.ctx, f.get(),
+		mergePatch([]byte(`{"spec":{"workerOptions":{"temporalNamespace":"default"}}}`)))
 	w.contains(fmt.Sprint(err), "spec.workerOptions.temporalNamespace", "cannot be changed")
 }
 
 func TestStoredValueThatWeCannotParseStallsOnlyItsObject(t *testing.T) {
 	w := newWorld(t)
-	// The schema's pattern for a quantity admits this, and Go's parser does not.
-	w.kubectl(strings.NewReplacer("name: orders, namespace: default", "name: unreadable", "name: worker,", `name: worker, resources: {limits: {cpu: "1e1.5"}},`).Replace(plainManifest),
-		"apply", "-f", "-")
+	// The schema's pattern for a quantity accepts this value, but Go's parser rejects it.
+	unreadable := strings.NewReplacer(
+		"name: orders, namespace: default", "name: unreadable",
+		"name: worker,", `name: worker, resources: {limits: {cpu: "1e1.5"}},`,
+	).Replace(plainManifest)
+	w.kubectl(unreadable, "apply", "-f", "-")
 	w.restartController()
 	f, _ := w.running()
 	f.release(image("v2"))
-	w.contains(w.kubectl("", "wait", "--for=condition=Stalled", "wd/unreadable")+w.kubectl("", "get", "wd", "unreadable", "-o", "wide"),
-		"InvalidSpec", "cannot be read")
+	waited := w.kubectl("", "wait", "--for=condition=Stalled", "wd/unreadable")
+	w.contains(waited+w.kubectl("", "get", "wd", "unreadable", "-o", "wide"), "InvalidSpec", "cannot be read")
 	w.kubectl("", "delete", "wd", "unreadable")
 }
 
@@ -249,49 +283,53 @@ func TestAPIServerRefusesThePodTemplate(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running()
 	f.write(func(s *spec) { s.Template.Spec.Containers[0].Name = "Not_A_Name" })
-	w.contains(f.await(stalled(v1alpha1.ReasonInvalidSpec), available, podsOf(v1, 1)).message(), `containers[0].name: Invalid value: "Not_A_Name"`)
+	w.contains(f.await(stalled(v1alpha1.ReasonInvalidSpec), available, podsOf(v1, 1)).message(),
+		`containers[0].name: Invalid value: "Not_A_Name"`)
 	f.stays(stalled(v1alpha1.ReasonInvalidSpec))
-	f.announced(v1alpha1.ReasonInvalidSpec, 1)
+	f.expectEvents(v1alpha1.ReasonInvalidSpec, 1)
 	f.release(func(s *spec) { s.Template.Spec.Containers[0].Name = "worker" })
 }
 
 func TestGateInputIsMissingOrBadAndThenCorrected(t *testing.T) {
 	w := newWorld(t)
-	w.promises.keepSecret("hunter2")
+	w.promises.forbidInOutput("hunter2")
 	f := w.apply("orders", gate(""), func(s *spec) {
 		s.Rollout.Gate.InputFrom = &v1alpha1.GateInputSource{SecretKeyRef: &corev1.SecretKeySelector{
 			LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
 		}}
 	})
-	f.await(saying(`key "order" of Secret "input" does not exist`), is(v1alpha1.ConditionReconciling, "True", v1alpha1.ReasonPlanGenerationFailed))
+	f.await(messageHas(`key "order" of Secret "input" does not exist`),
+		is(v1alpha1.ConditionReconciling, "True", v1alpha1.ReasonPlanGenerationFailed))
 
 	secret := &corev1.Secret{ObjectMeta: w.meta("input")}
 	w.create(secret)
 	set := func(value string) {
 		secret.Data = map[string][]byte{"order": []byte(value)}
 		w.check(local.Client.Update(w.ctx, secret))
-		f.poke()
+		f.triggerReconcile()
 	}
 	set("password=hunter2")
-	f.await(stalled(v1alpha1.ReasonInvalidSpec), saying("is not JSON"))
+	f.await(stalled(v1alpha1.ReasonInvalidSpec), messageHas("is not JSON"))
 	set(`"hunter2` + strings.Repeat("x", 256<<10) + `"`)
-	f.await(stalled(v1alpha1.ReasonInvalidSpec), saying("over 256 KiB"))
+	f.await(stalled(v1alpha1.ReasonInvalidSpec), messageHas("over 256 KiB"))
 	set(`{"fail": "hunter2"}`)
-	f.await(stalled(v1alpha1.ReasonGateWorkflowFailed), saying("[redacted]"))
+	f.await(stalled(v1alpha1.ReasonGateWorkflowFailed), messageHas("[redacted]"))
 	set("\uFEFF{\r\n}\r\n")
 	f.await(ready)
 }
 
 func TestGateInputComesFromAConfigMap(t *testing.T) {
 	w := newWorld(t)
-	input := &corev1.ConfigMap{ObjectMeta: w.meta("input"), Data: map[string]string{"order": `{"fail": "as the ConfigMap says"}`}}
+	input := &corev1.ConfigMap{
+		ObjectMeta: w.meta("input"), Data: map[string]string{"order": `{"fail": "as the ConfigMap says"}`},
+	}
 	w.create(input)
 	f := w.apply("orders", gate(""), func(s *spec) {
 		s.Rollout.Gate.InputFrom = &v1alpha1.GateInputSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
 			LocalObjectReference: corev1.LocalObjectReference{Name: "input"}, Key: "order",
 		}}
 	})
-	f.await(stalled(v1alpha1.ReasonGateWorkflowFailed), saying("as the ConfigMap says"))
+	f.await(stalled(v1alpha1.ReasonGateWorkflowFailed), messageHas("as the ConfigMap says"))
 	input.Data["order"] = "{}"
 	w.check(local.Client.Update(w.ctx, input))
 	f.await(ready)
@@ -307,16 +345,20 @@ func TestBuildIDAndQueueNameWithQuotesAndEscapesStayText(t *testing.T) {
 		"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders"),
 		"TEMPORAL_DEPLOYMENT_NAME=" + f.temporalName(), "TEMPORAL_WORKER_BUILD_ID=" + build,
 	}, local.Programs.Worker))(t)
-	w.eventually("the stranger to register", func() bool {
-		_, err := w.direct.WorkflowService().DescribeWorkerDeploymentVersion(w.ctx, &workflowservice.DescribeWorkerDeploymentVersionRequest{
-			Namespace: "default", DeploymentVersion: &deploymentpb.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildId: build},
-		})
+	w.eventually("the unmanaged worker to register", func() bool {
+		request := &workflowservice.DescribeWorkerDeploymentVersionRequest{
+			Namespace:         "default",
+			DeploymentVersion: &deploymentpb.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildId: build},
+		}
+		_, err := w.direct.WorkflowService().DescribeWorkerDeploymentVersion(w.ctx, request)
 		return err == nil
 	})
 	f.write(image("v2"), env("QUEUE_DELAY", "3s"))
-	f.await(saying(`it's \x1b[31m\"red\""`))
+	f.await(messageHas(`it's \x1b[31m\"red\""`))
 	f.await(ready)
 	pinned := f.startPinned(build)
 
-	f.await(podsOf(v1, 0), unharmed, state{"the stranger's workflow", func(s status) bool { return strings.Contains(s.version(build).KeptBy, pinned.GetID()) }})
+	f.await(podsOf(v1, 0), notDegraded, state{"the unmanaged worker's workflow", func(s status) bool {
+		return strings.Contains(s.version(build).KeptBy, pinned.GetID())
+	}})
 }

@@ -27,9 +27,9 @@ import (
 	"github.com/rollcall/rollcall/dev/cluster"
 )
 
-// emptyCluster is a world on a cluster of its own, on which nothing is installed and no controller runs.
+// emptyCluster returns a world on a separate cluster, where nothing is installed and no controller runs.
 func emptyCluster(t *testing.T) *world {
-	ordinary.await(t)
+	regular.parallel(t)
 	w := &world{T: t, ctx: context.Background()}
 	address := must(secondTemporal())(t)
 	w.cluster = must(cluster.Start(w.ctx, local.Programs, cluster.Options{Bare: true, Temporal: address}))(t)
@@ -44,8 +44,8 @@ func emptyCluster(t *testing.T) *world {
 	return w
 }
 
-// installCRDs installs today's, with the roles and policies that go with them. It applies them client-side,
-// which limits their size.
+// installCRDs installs the CRDs of this checkout, with their roles and admission policies. It uses client-side
+// apply, which limits the size of a CRD.
 func (w *world) installCRDs() {
 	w.Helper()
 	w.kubectl("", "apply", "-f", "config/crd")
@@ -53,7 +53,7 @@ func (w *world) installCRDs() {
 	must(w.cluster.Kubectl(w.ctx, "", "apply", "-f", "config/rbac", "-f", "config/policy"))(w)
 }
 
-// awaitEstablished tries again, because kubectl wait fails on a CRD that has no conditions yet.
+// awaitEstablished retries, because kubectl wait fails on a CRD that has no conditions yet.
 func (w *world) awaitEstablished(stdin, path string) {
 	w.Helper()
 	w.eventually("the CRDs to be established", func() bool {
@@ -62,14 +62,15 @@ func (w *world) awaitEstablished(stdin, path string) {
 	})
 }
 
-// startOwnController starts one for all namespaces of an empty cluster, with the chart's roles.
+// startOwnController starts a controller for all namespaces of an empty cluster, with the chart's roles.
 func (w *world) startOwnController() {
 	w.Helper()
 	account := must(w.cluster.ControllerAccount(w.ctx, w.namespace))(w)
 	w.controller.Store(must(w.cluster.StartController(cluster.Controller{Namespace: w.namespace, Config: account}))(w))
 }
 
-// podLogs are those of all the chart's pods, of which none may lack a permission.
+// podLogs returns the logs of all the chart's pods. It fails the test if a log shows a missing permission or a
+// data race.
 func (w *world) podLogs() (all string) {
 	for _, log := range must(filepath.Glob(filepath.Join(w.cluster.Dir, "pods", "*rollcall*.log")))(w) {
 		for line := range strings.Lines(string(must(os.ReadFile(log))(w))) {
@@ -88,12 +89,13 @@ func (w *world) helm(command string) string {
 	return must(w.cluster.Helm(w.ctx, strings.Fields(command)...))(w)
 }
 
-// leader is the pod that holds the Lease.
+// leader returns the pod that holds the leader election Lease.
 func (w *world) leader(namespace string) (pod corev1.Pod) {
 	w.Helper()
 	w.eventually("a leader", func() bool {
 		var lease coordinationv1.Lease
-		w.check(client.IgnoreNotFound(w.cluster.Client.Get(w.ctx, client.ObjectKey{Namespace: namespace, Name: "98e39f52.temporal.io"}, &lease)))
+		key := client.ObjectKey{Namespace: namespace, Name: "98e39f52.temporal.io"}
+		w.check(client.IgnoreNotFound(w.cluster.Client.Get(w.ctx, key, &lease)))
 		name, _, _ := strings.Cut(strings.TrimPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), "rollcall/"), "_")
 		return w.cluster.Client.Get(w.ctx, client.ObjectKey{Namespace: namespace, Name: name}, &pod) == nil
 	})
@@ -103,36 +105,39 @@ func (w *world) leader(namespace string) (pod corev1.Pod) {
 func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
 	w := emptyCluster(t)
 	const rollcall = " rollcall charts/rollcall --namespace=rollcall-system --wait --timeout=3m"
-	w.prints(1, "doctor", "workerdeployments.temporal.io is not installed")
+	w.expectCLI(1, "doctor", "workerdeployments.temporal.io is not installed")
 	w.kubectl("", "create", "namespace", "rollcall-system")
 	w.kubectl("", "label", "namespace", "rollcall-system", "pod-security.kubernetes.io/enforce=restricted")
 	w.helm("install" + rollcall)
 
-	orders := fmt.Sprintf("upgrade --install orders test/e2e/testdata/orders --namespace=%s --wait --timeout=3m --set=temporal=%s --set=tag=", w.namespace, w.cluster.Temporal)
-	f := &fleet{w, w.key("orders")}
+	orders := fmt.Sprintf("upgrade --install orders test/e2e/testdata/orders --namespace=%s --wait --timeout=3m "+
+		"--set=temporal=%s --set=tag=", w.namespace, w.cluster.Temporal)
+	f := &fixture{w, w.key("orders")}
 	w.helm(orders + "v1")
 	equal(t, "Ready once Helm returns", f.status().shows(ready), true)
-	w.eventually("a clean bill of health", func() bool { _, code := w.rollcall("", "doctor"); return code == 0 })
-	w.prints(0, "doctor", "serves all namespaces", "rollcall-system/rollcall has all that it needs", "1 of 1 are ready")
+	w.eventually("rollcall doctor to succeed", func() bool { _, code := w.rollcall("", "doctor"); return code == 0 })
+	w.expectCLI(0, "doctor", "serves all namespaces", "rollcall-system/rollcall has all that it needs", "1 of 1 are ready")
 
 	upgraded := make(chan error, 1)
 	go func() { _, err := w.cluster.Helm(w.ctx, strings.Fields(orders+"v2")...); upgraded <- err }()
 	v2 := f.await(ramping(25)).TargetVersion.BuildID
 	began, leader := f.describe().GetRoutingConfig().GetRampingVersionChangedTime().AsTime(), w.leader("rollcall-system")
-	w.check(syscall.Kill(must(strconv.Atoi(strings.TrimPrefix(leader.Status.ContainerStatuses[0].ContainerID, "process://")))(t), syscall.SIGKILL))
+	pid := must(strconv.Atoi(strings.TrimPrefix(leader.Status.ContainerStatuses[0].ContainerID, "process://")))(t)
+	w.check(syscall.Kill(pid, syscall.SIGKILL))
 	w.check(<-upgraded)
 	equal(t, "current once Helm returns", f.current(), v2)
 	length := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime().Sub(began)
 	if t.Logf("with the leader killed, the step lasted %s", length); (length - 30*time.Second).Abs() > 3*time.Second {
-		t.Error("want 30 s")
+		t.Error("want the step to last 30 s")
 	}
-	f.announced(v1alpha1.ReasonRampChanged, 1)
+	f.expectEvents(v1alpha1.ReasonRampChanged, 1)
 	equal(t, "warnings", len(f.warnings()), 0)
 
 	w.contains(w.podLogs(), "RampChanged")
 	pods := f.pods(v2)
 	w.kubectl("", "annotate", "crd", "workerdeployments.temporal.io", "--overwrite", "rollcall.dev/schema-revision=0")
-	w.helm("upgrade" + rollcall + " --force-conflicts --set=image.tag=v2 --set=rbac.restrictWatchNamespaces={" + w.namespace + "}")
+	w.helm("upgrade" + rollcall + " --force-conflicts --set=image.tag=v2 " +
+		"--set=rbac.restrictWatchNamespaces={" + w.namespace + "}")
 	began = time.Now()
 	_, err := w.cluster.Helm(w.ctx, strings.Fields(orders+"v3-gatefails")...)
 	if t.Logf("after %s: %v", time.Since(began), err); !strings.Contains(fmt.Sprint(err), "Failed") {
@@ -144,16 +149,19 @@ func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
 	equal(t, "the worker's pod, after an upgrade and a removal", f.pods(v2)[0].UID, pods[0].UID)
 	equal(t, "the object's deletion", f.get().DeletionTimestamp, nil)
 
-	// The plain manifests take over where the chart left.
-	w.eventually("the controller to stop", func() bool { return w.kubectl("", "get", "pods", "--namespace=rollcall-system", "-o", "name") == "" })
+	// install.yaml must work on a cluster from which the chart was uninstalled.
+	w.eventually("the controller to stop", func() bool {
+		return w.kubectl("", "get", "pods", "--namespace=rollcall-system", "-o", "name") == ""
+	})
 	must(w.cluster.Kubectl(w.ctx, "", "apply", "--server-side", "--force-conflicts", "-f", "install.yaml"))(t)
 	f.release(image("v4"), strategy(v1alpha1.StrategyAllAtOnce))
 }
 
 func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
-	ordinary.await(t)
+	regular.parallel(t)
 	render := func(args string) string {
-		output, err := local.Helm(t.Context(), strings.Fields("template rollcall charts/rollcall --set=crds.install=false "+args)...)
+		output, err := local.Helm(t.Context(),
+			strings.Fields("template rollcall charts/rollcall --set=crds.install=false "+args)...)
 		return fmt.Sprint(output, err)
 	}
 	for args, parts := range map[string][]string{
@@ -175,7 +183,8 @@ func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
 			}
 		}
 	}
-	if plain := render(""); strings.Contains(plain, "monitoring.coreos.com") || strings.Contains(plain, "kind: ConfigMap") {
+	plain := render("")
+	if strings.Contains(plain, "monitoring.coreos.com") || strings.Contains(plain, "kind: ConfigMap") {
 		t.Error("monitoring is on by default")
 	}
 }
@@ -208,7 +217,8 @@ func TestProgramInTheImageRunsARollout(t *testing.T) {
 
 	w.killController()
 	w.program = filepath.Join(dir, "rollcall")
-	// A process that another test starts meanwhile would inherit the open file, and make it busy.
+	// If another test started a process now, that process would inherit the open file. Running the file would then
+	// fail with "text file busy".
 	syscall.ForkLock.Lock()
 	err := os.WriteFile(w.program, root[strings.TrimPrefix(packed.Config.Entrypoint[0], "/")], 0o700)
 	syscall.ForkLock.Unlock()

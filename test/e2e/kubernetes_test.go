@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// countingRequests counts those of the controller's requests to the API server that match.
+// countingRequests counts the controller's requests to the API server that match.
 func (w *world) countingRequests(matches func(intercept.Request) bool) *atomic.Int32 {
 	count := &atomic.Int32{}
 	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
@@ -21,8 +21,8 @@ func (w *world) countingRequests(matches func(intercept.Request) bool) *atomic.I
 	return count
 }
 
-// countingRefusals counts the controller's writes that the API server refuses.
-func (w *world) countingRefusals() *atomic.Int32 {
+// countingRejectedWrites counts the controller's writes that the API server rejects.
+func (w *world) countingRejectedWrites() *atomic.Int32 {
 	count := &atomic.Int32{}
 	w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		response := forward()
@@ -35,7 +35,8 @@ func (w *world) countingRefusals() *atomic.Int32 {
 	return count
 }
 
-// forbid refuses the controller's lists of a cluster-scoped resource, as a namespaced role would.
+// forbid answers the controller's lists of a resource across the cluster with Forbidden, as if the controller
+// had only a namespaced Role.
 func (w *world) forbid(resource string) (allow func()) {
 	return w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		if strings.HasSuffix(r.URL.Path, "/"+resource) {

@@ -1,7 +1,8 @@
 // Package e2e tests the real controller against real servers and real SDK workers.
 //
-// All tests share one cluster. Each gets a world: a namespace, its own controller, and proxies
-// between that controller and both servers, in which the promises are checked on every call.
+// All tests share one cluster. Each test gets its own environment, called a world: a namespace, a controller,
+// and proxies between that controller and both servers. The proxies check the promises of docs/architecture.md
+// on every call.
 package e2e
 
 import (
@@ -23,18 +24,20 @@ import (
 	"github.com/rollcall/rollcall/dev/cluster"
 )
 
-var release = flag.String("release", "", "run the program of this commit from test/releases, to see that a test fails without its fix")
+var release = flag.String("release", "",
+	"run the controller of this commit from test/releases, to see that a test fails without its fix")
 
 var (
 	local *cluster.Cluster
 	// blackHole accepts connections, and never answers.
 	blackHole *silentServer
 
-	// productionTemporal has the default timings, limits and four partitions.
+	// productionTemporal has the server's default timings and limits, and four partitions.
 	productionTemporal = lazyTemporal(nil)
-	// secondTemporal is fast, and unlike the first leaves a version Drained or Inactive when a
-	// workflow is pinned to it by override, as servers up to 1.31 do. It lets workflows be paused.
-	secondTemporal = lazyTemporal(slices.Concat(cluster.FastTemporal, []string{"history.enableVersionReactivationSignals=false", "frontend.WorkflowPauseEnabled=true"}))
+	// secondTemporal has fast timings. Unlike the main server, it leaves a version Drained or Inactive when a
+	// workflow is pinned to that version by override, as servers up to 1.31 do. It also allows pausing workflows.
+	secondTemporal = lazyTemporal(slices.Concat(cluster.FastTemporal,
+		[]string{"history.enableVersionReactivationSignals=false", "frontend.WorkflowPauseEnabled=true"}))
 )
 
 func TestMain(m *testing.M) {
@@ -49,7 +52,8 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (int, error) {
-	// A test that awaits its turn must not keep another from having its own.
+	// The tests limit their own concurrency (see testClass). A test that waits there occupies one of Go's parallel
+	// slots, so Go's limit must be high enough never to block another test.
 	if err := flag.Set("test.parallel", "1000"); err != nil {
 		return 1, err
 	}
@@ -94,7 +98,7 @@ func newSilentServer() (*silentServer, error) {
 		for conn, err := s.Accept(); err == nil; conn, err = s.Accept() {
 			s.accepted.Add(1)
 			go func() {
-				_, _ = io.Copy(io.Discard, conn) // It ends when the client gives up.
+				_, _ = io.Copy(io.Discard, conn) // Copy returns when the client closes the connection.
 				_ = conn.Close()
 				s.closed.Add(1)
 			}()

@@ -30,44 +30,46 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// neighbour is an object that is broken in every world.
+// neighbour is the name of a broken WorkerDeployment that runs beside the objects of a test.
 const neighbour = "broken-neighbour"
 
-// promises checks the nine promises of docs/architecture.md on each call that the controller makes.
-// It sits in the proxies, so it judges a write before the write takes effect, and by its own reads.
+// promises checks the nine promises of docs/architecture.md on each call that the controller makes. The checks
+// run in the proxies, so they see a write before it takes effect. They read the state of the servers
+// themselves, and do not trust the controller.
 type promises struct {
 	*world
 
 	mu sync.Mutex
-	// looks counts the reads of each worker deployment, and sights holds what the last one gave.
-	looks  map[string]int
-	sights map[string]*sight
-	// pollers are the processes that have polled, for each deployment and build.
+	// reads counts the reads of each Temporal worker deployment. lastReads holds the result of the latest read.
+	reads     map[string]int
+	lastReads map[string]*routingRead
+	// pollers holds the IDs of the processes that have polled, by deployment and build.
 	pollers  map[[2]string]map[int]bool
 	statuses map[client.ObjectKey][]status
-	// written holds each revision of an object that a status write made, and each event about one.
+	// written holds each resourceVersion that a status write produced, and each event about such a version.
 	written map[string]bool
-	// said is all that the controller has stored or announced, and secrets what must not be in it.
-	said    bytes.Buffer
-	secrets []string
+	// published is the text of all statuses and events that the controller wrote. It must contain none of secrets.
+	published bytes.Buffer
+	secrets   []string
 	// expectErrors allows error lines in the log, for a test that breaks the API server.
 	expectErrors bool
-	// undone allows a patch that changes nothing, for a test in which a policy undoes it.
-	undone bool
+	// allowNoopPatch allows a patch that changes nothing, for a test in which an admission policy undoes the
+	// patch.
+	allowNoopPatch bool
 }
 
-// sight is the controller's last read of a worker deployment.
-type sight struct {
+// routingRead is the controller's latest read of a Temporal worker deployment.
+type routingRead struct {
 	failed bool
 	// routing is nil if the read failed or found nothing.
 	routing *deploymentpb.RoutingConfig
-	// routed is whether it has tried to change the routing since.
+	// routed is true if the controller has tried to change the routing since this read.
 	routed bool
 }
 
 func watchPromises(w *world) *promises {
 	p := &promises{
-		world: w, looks: map[string]int{}, sights: map[string]*sight{}, pollers: map[[2]string]map[int]bool{},
+		world: w, reads: map[string]int{}, lastReads: map[string]*routingRead{}, pollers: map[[2]string]map[int]bool{},
 		statuses: map[client.ObjectKey][]status{}, written: map[string]bool{},
 	}
 	w.api.Use(p.onKubernetesRequest)
@@ -84,13 +86,13 @@ func (p *promises) locked(do func()) {
 	do()
 }
 
-func (p *promises) looksAt(deployment string) (count int) {
-	p.locked(func() { count = p.looks[deployment] })
+func (p *promises) readCount(deployment string) (count int) {
+	p.locked(func() { count = p.reads[deployment] })
 	return count
 }
 
-func (p *promises) sightOf(deployment string) (last sight) {
-	p.locked(func() { last = ptr.Deref(p.sights[deployment], sight{}) })
+func (p *promises) lastRead(deployment string) (last routingRead) {
+	p.locked(func() { last = ptr.Deref(p.lastReads[deployment], routingRead{}) })
 	return last
 }
 
@@ -99,14 +101,17 @@ func (p *promises) statusesOf(key client.ObjectKey) (all []status) {
 	return all
 }
 
-// keepSecret has the sweep at the end look for these texts.
-func (p *promises) keepSecret(texts ...string) {
+// forbidInOutput makes the test fail at its end if a status, an event or the log contains one of these texts.
+func (p *promises) forbidInOutput(texts ...string) {
 	p.locked(func() { p.secrets = append(p.secrets, texts...) })
 }
 
-// addBrokenNeighbour puts promise 8 under every test: each runs beside an object whose server hangs.
+// addBrokenNeighbour creates an object whose Temporal server hangs. So every test that runs beside this object
+// also checks promise 8.
 func (p *promises) addBrokenNeighbour() {
-	p.create(&v1alpha1.Connection{ObjectMeta: p.meta(neighbour), Spec: v1alpha1.ConnectionSpec{HostPort: blackHole.Addr().String()}})
+	p.create(&v1alpha1.Connection{
+		ObjectMeta: p.meta(neighbour), Spec: v1alpha1.ConnectionSpec{HostPort: blackHole.Addr().String()},
+	})
 	p.apply(neighbour, connection(neighbour), replicas(0))
 }
 
@@ -123,12 +128,13 @@ type routingWrite interface {
 func (p *promises) onTemporalCall(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 	switch request := call.Request.(type) {
 	case *workflowservice.DescribeWorkerDeploymentRequest:
-		p.locked(func() { p.looks[request.GetDeploymentName()]++ })
+		p.locked(func() { p.reads[request.GetDeploymentName()]++ })
 		reply, err := forward()
 		described, _ := reply.(*workflowservice.DescribeWorkerDeploymentResponse)
 		p.locked(func() {
-			p.sights[request.GetDeploymentName()] = &sight{
-				failed: err != nil && !strings.Contains(err.Error(), "no Worker Deployment found"), routing: described.GetWorkerDeploymentInfo().GetRoutingConfig(),
+			p.lastReads[request.GetDeploymentName()] = &routingRead{
+				failed:  err != nil && !strings.Contains(err.Error(), "no Worker Deployment found"),
+				routing: described.GetWorkerDeploymentInfo().GetRoutingConfig(),
 			}
 		})
 		return reply, err
@@ -142,7 +148,7 @@ func (p *promises) onTemporalCall(call intercept.Call, forward intercept.Forward
 		p.notePoll(request)
 	}
 	if write, ok := call.Request.(routingWrite); ok {
-		p.locked(func() { p.sights[write.GetDeploymentName()].routed = true })
+		p.locked(func() { p.lastReads[write.GetDeploymentName()].routed = true })
 	}
 	return forward()
 }
@@ -150,7 +156,7 @@ func (p *promises) onTemporalCall(call intercept.Call, forward intercept.Forward
 func (p *promises) notePoll(request poll) {
 	version := [2]string{request.GetDeploymentOptions().GetDeploymentName(), request.GetDeploymentOptions().GetBuildId()}
 	text, _, _ := strings.Cut(request.GetIdentity(), "@")
-	pid, _ := strconv.Atoi(text) // The SDK's identity begins with it.
+	pid, _ := strconv.Atoi(text) // The SDK's default identity begins with the process ID.
 	p.locked(func() {
 		if p.pollers[version] == nil {
 			p.pollers[version] = map[int]bool{}
@@ -159,24 +165,25 @@ func (p *promises) notePoll(request poll) {
 	})
 }
 
-// checkGrowth is promises 1 and 3.
+// checkGrowth checks promises 1 and 3 before traffic grows toward a build.
 func (p *promises) checkGrowth(deployment, build string) {
 	if build == "" {
 		return
 	}
-	if p.sightOf(deployment).routing == nil {
+	if p.lastRead(deployment).routing == nil {
 		p.broken(3, "traffic grew toward %s although the routing could not be read", build)
 	}
 	namespace, name, _ := strings.Cut(deployment, "/")
 	var pods corev1.PodList
-	err := local.Client.List(p.ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{workload.LabelName: name, workload.LabelBuildID: build})
+	err := local.Client.List(p.ctx, &pods, client.InNamespace(namespace),
+		client.MatchingLabels{workload.LabelName: name, workload.LabelBuildID: build})
 	if err != nil || !slices.ContainsFunc(pods.Items, isReady) {
 		p.broken(1, "traffic grew toward %s, which has no ready pod (%v)", build, err)
 	}
 	alive := false
 	p.locked(func() {
 		for pid := range p.pollers[[2]string{deployment, build}] {
-			alive = alive || syscall.Kill(pid, 0) == nil // Signal 0 only asks whether it exists.
+			alive = alive || syscall.Kill(pid, 0) == nil // Signal 0 only checks that the process exists.
 		}
 	})
 	if !alive {
@@ -190,9 +197,9 @@ func isReady(pod corev1.Pod) bool {
 	})
 }
 
-// checkRemoval is promises 2 and 3.
+// checkRemoval checks promises 2 and 3 before a build is stopped or deleted.
 func (p *promises) checkRemoval(deployment, build string) {
-	if p.sightOf(deployment).failed {
+	if p.lastRead(deployment).failed {
 		p.broken(3, "%s was stopped or deleted although the routing could not be read", build)
 	}
 	if open, err := p.pinnedTo(deployment, build); err != nil || len(open) > 0 {
@@ -200,7 +207,9 @@ func (p *promises) checkRemoval(deployment, build string) {
 	}
 }
 
-func (p *promises) onKubernetesRequest(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+func (p *promises) onKubernetesRequest(
+	r intercept.Request, forward func() *httptest.ResponseRecorder,
+) *httptest.ResponseRecorder {
 	if !r.IsWrite() {
 		return forward()
 	}
@@ -227,35 +236,44 @@ func (p *promises) onKubernetesRequest(r intercept.Request, forward func() *http
 	return forward()
 }
 
-// checkMetadataOnly is the first half of promise 9.
+// checkMetadataOnly checks the first half of promise 9: the controller never writes a user's spec.
 func (p *promises) checkMetadataOnly(r intercept.Request) {
 	var patch map[string]json.RawMessage
-	if err := json.Unmarshal(r.Body, &patch); err != nil || r.Method != http.MethodPatch || len(patch) != 1 || patch["metadata"] == nil {
+	err := json.Unmarshal(r.Body, &patch)
+	if err != nil || r.Method != http.MethodPatch || len(patch) != 1 || patch["metadata"] == nil {
 		p.broken(9, "%s %s is more than a patch of metadata: %s", r.Method, r.URL.Path, r.Body)
 	}
 }
 
-// checkDeploymentWrite is promises 2, 3 and 5, and the second half of 9.
-func (p *promises) checkDeploymentWrite(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+// checkDeploymentWrite checks promises 2, 3 and 5, and the second half of promise 9: no needless restart of
+// pods.
+func (p *promises) checkDeploymentWrite(
+	r intercept.Request, forward func() *httptest.ResponseRecorder,
+) *httptest.ResponseRecorder {
 	var before, patch, after appsv1.Deployment
-	if r.Method == http.MethodPost || local.Client.Get(p.ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, &before) != nil {
+	if r.Method == http.MethodPost ||
+		local.Client.Get(p.ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, &before) != nil {
 		return forward()
 	}
 	name, build := before.Labels[workload.LabelName], before.Labels[workload.LabelBuildID]
-	_ = json.Unmarshal(r.Body, &patch) // A deletion's body is no patch.
-	if stops := r.Method == http.MethodDelete || ptr.Equal(patch.Spec.Replicas, new(int32(0))); stops && !p.userAskedForNoPods(r.Namespace, name) {
+	_ = json.Unmarshal(r.Body, &patch) // The body of a DELETE is not a patch, so an error is harmless.
+	stops := r.Method == http.MethodDelete || ptr.Equal(patch.Spec.Replicas, new(int32(0)))
+	if stops && !p.userAskedForNoPods(r.Namespace, name) {
 		p.checkRemoval(r.Namespace+"/"+name, build)
 	}
 	response := forward()
-	if _, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(response.Body.Bytes(), nil, &after); err != nil || after.Name == "" || r.Method != http.MethodPatch {
+	_, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(response.Body.Bytes(), nil, &after)
+	if err != nil || after.Name == "" || r.Method != http.MethodPatch {
 		return response
 	}
-	if after.ResourceVersion == before.ResourceVersion && !p.undone {
+	if after.ResourceVersion == before.ResourceVersion && !p.allowNoopPatch {
 		p.broken(5, "a patch of Deployment %s changed nothing: %s", r.Name, r.Body)
 	}
 	was, is := before.Spec.Template, after.Spec.Template
-	if was.String() != is.String() && fmt.Sprint(was.Annotations) == fmt.Sprint(is.Annotations) && !bytes.Contains(r.Body, []byte("TEMPORAL_API_KEY")) {
-		p.broken(9, "the pods of %s were restarted, although neither the template nor the Connection changed: %s", r.Name, r.Body)
+	if was.String() != is.String() && fmt.Sprint(was.Annotations) == fmt.Sprint(is.Annotations) &&
+		!bytes.Contains(r.Body, []byte("TEMPORAL_API_KEY")) {
+		p.broken(9, "the pods of %s were restarted, although neither the template nor the Connection changed: %s",
+			r.Name, r.Body)
 	}
 	return response
 }
@@ -266,27 +284,29 @@ func (p *promises) userAskedForNoPods(namespace, name string) bool {
 	return err == nil && ptr.Equal(object.Spec.Replicas, new(int32(0)))
 }
 
-// checkEvent is promise 5: an event needs a change of status to stand for, unless the status is the incumbent's.
+// checkEvent checks promise 5: each event must follow a change of the status. The event IncumbentRunning is an
+// exception, because temporal-worker-controller still owns the status then.
 func (p *promises) checkEvent(r intercept.Request) {
 	var event corev1.Event
 	if _, _, err := clientgoscheme.Codecs.UniversalDeserializer().Decode(r.Body, nil, &event); err != nil {
 		p.Errorf("cannot read an event: %v", err)
 	}
-	if kind := event.InvolvedObject.Kind; kind == "Lease" || kind == "Namespace" || event.Reason == string(v1alpha1.ReasonIncumbentRunning) {
+	kind := event.InvolvedObject.Kind
+	if kind == "Lease" || kind == "Namespace" || event.Reason == string(v1alpha1.ReasonIncumbentRunning) {
 		return
 	}
 	p.locked(func() {
-		p.said.WriteString(event.Message)
+		p.published.WriteString(event.Message)
 		about := event.InvolvedObject
 		id := string(about.UID) + about.ResourceVersion
 		if !p.written[id] || p.written[id+event.Message] {
-			p.broken(5, "the event %s %q follows no write of a status, or repeats", event.Reason, event.Message)
+			p.broken(5, "the event %s %q does not follow a status write, or is a duplicate", event.Reason, event.Message)
 		}
 		p.written[id+event.Message] = true
 	})
 }
 
-// checkStatusWrite is promises 4, 5 and 6.
+// checkStatusWrite checks promises 4, 5 and 6.
 func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
 	var sent struct{ Metadata metav1.ObjectMeta }
 	var object struct {
@@ -306,7 +326,7 @@ func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
 	p.locked(func() {
 		p.written[string(object.Metadata.UID)+object.Metadata.ResourceVersion] = true
 		_, status, _ := bytes.Cut(stored, []byte(`"status":{`))
-		p.said.Write(status)
+		p.published.Write(status)
 	})
 	if err := checkArgoHealth(stored); err != nil {
 		p.broken(6, "%s of %s: %v", r.Resource, r.Name, err)
@@ -323,24 +343,26 @@ func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
 	if err := checkStatus(stored); err != nil {
 		p.broken(6, "%s: %v\n%+v", r.Name, err, s.Conditions)
 	}
-	last := p.sightOf(key.String())
+	last := p.lastRead(key.String())
 	ramp := last.routing.GetRampingDeploymentVersion().GetBuildId()
-	if ramp != "" && !last.routed && s.TargetVersion != nil && (ramp != s.TargetVersion.BuildID || s.shows(withdrawn) || s.shows(aborted)) && s.version(ramp).Status == v1alpha1.VersionRamping &&
+	if ramp != "" && !last.routed && s.TargetVersion != nil &&
+		(ramp != s.TargetVersion.BuildID || s.shows(withdrawn) || s.shows(aborted)) &&
+		s.version(ramp).Status == v1alpha1.VersionRamping &&
 		object.Spec.Rollout.Strategy != v1alpha1.StrategyManual && !s.shows(stalled(v1alpha1.ReasonManagedElsewhere)) {
-		p.broken(4, "a pass saw traffic ramping to %s, which is not wanted, and left it there", ramp)
+		p.broken(4, "a reconcile saw a ramp to the unwanted version %s, and did not remove the ramp", ramp)
 	}
 }
 
-// checkAtEnd is promises 7 and 8, the log's part of 5, and the sweep for secrets.
+// checkAtEnd checks promises 7 and 8, the part of promise 5 that is about the log, and that no secret leaked.
 func (p *promises) checkAtEnd() {
-	p.checkSuccessor()
+	p.checkRestart()
 	if !p.alone {
-		(&fleet{p.world, p.key(neighbour)}).await(notReady(v1alpha1.ReasonTemporalStateFetchFailed))
+		(&fixture{p.world, p.key(neighbour)}).await(notReady(v1alpha1.ReasonTemporalStateFetchFailed))
 	}
 	p.killController()
 	for _, line := range p.logLines() {
 		if line.Level != "info" && !p.expectErrors {
-			p.broken(5, "the log has more than transitions: %+v", line)
+			p.broken(5, "the log has a line whose level is not info: %+v", line)
 		}
 	}
 	log := p.controllerLog()
@@ -349,19 +371,20 @@ func (p *promises) checkAtEnd() {
 	}
 	p.locked(func() {
 		for _, secret := range p.secrets {
-			if strings.Contains(log, secret) || strings.Contains(p.said.String(), secret) {
+			if strings.Contains(log, secret) || strings.Contains(p.published.String(), secret) {
 				p.Errorf("a status, an event or the log holds the secret %q", secret)
 			}
 		}
 	})
 }
 
-// checkSuccessor kills the controller where the test left it. The next one must make no change to
-// an object that had come to rest, and announce nothing again.
-func (p *promises) checkSuccessor() {
-	f := &fleet{p.world, p.key("orders")}
+// checkRestart restarts the controller in the state in which the test ended. The new process must not change a
+// settled object, and must not repeat an event.
+func (p *promises) checkRestart() {
+	f := &fixture{p.world, p.key("orders")}
 	var object v1alpha1.WorkerDeployment
-	if local.Client.Get(p.ctx, f.id, &object) != nil || object.DeletionTimestamp != nil || object.Status.ObservedGeneration != object.Generation {
+	if local.Client.Get(p.ctx, f.id, &object) != nil || object.DeletionTimestamp != nil ||
+		object.Status.ObservedGeneration != object.Generation {
 		return
 	}
 	before := status{object.Status}
@@ -369,17 +392,18 @@ func (p *promises) checkSuccessor() {
 		!before.shows(ready) && before.condition(v1alpha1.ConditionStalled).Status == "" {
 		return
 	}
-	f.passes(1)
+	f.awaitReconciles(1)
 	events, began := len(f.events()), time.Now()
 	p.restartController()
-	f.passes(1)
+	f.awaitReconciles(1)
 	if was, is := before.condition(v1alpha1.ConditionReady), f.status().condition(v1alpha1.ConditionReady); was != is {
 		p.broken(7, "after a restart, Ready went from %+v to %+v", was, is)
 	}
 	all := f.events()
 	for _, event := range all[events:] {
-		if slices.ContainsFunc(all[:events], func(old corev1.Event) bool { return old.Message == event.Message }) && event.Reason != "VersionDrained" && event.Reason != "VersionScaledDown" {
-			p.broken(7, "%s after a restart, %q was announced again", time.Since(began), event.Message)
+		repeated := slices.ContainsFunc(all[:events], func(old corev1.Event) bool { return old.Message == event.Message })
+		if repeated && event.Reason != "VersionDrained" && event.Reason != "VersionScaledDown" {
+			p.broken(7, "%s after a restart, the event %q was repeated", time.Since(began), event.Message)
 		}
 	}
 }

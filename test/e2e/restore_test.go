@@ -18,10 +18,10 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// Objects and their children are lost, damaged and created again.
+// In these tests, a WorkerDeployment or its child objects are lost, damaged or created again.
 
 // recreate exports the object without its status, deletes it with --cascade=orphan, and creates it again.
-func (f *fleet) recreate(changes ...change) {
+func (f *fixture) recreate(changes ...change) {
 	f.Helper()
 	old := f.get()
 	export := &v1alpha1.WorkerDeployment{ObjectMeta: f.meta(f.id.Name), Spec: old.Spec}
@@ -38,16 +38,16 @@ func TestRestoreReplaysNoRequest(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running()
 	v2 := f.release(image("v2"))
-	w.prints(0, "rollback orders")
+	w.expectCLI(0, "rollback orders")
 	f.await(versionIs(v1, v1alpha1.VersionCurrent))
-	w.prints(0, "retry orders")
+	w.expectCLI(0, "retry orders")
 	f.await(ready)
 	w.kubectl("", "annotate", "wd/orders", v1alpha1.VerbRetry.Annotation()+"-")
 
 	f.recreate()
 	f.await(ready)
 	f.stays(ready, versionIs(v2, v1alpha1.VersionCurrent))
-	f.announced(v1alpha1.ReasonRollbackRequested, 1)
+	f.expectEvents(v1alpha1.ReasonRollbackRequested, 1)
 }
 
 func TestRestoreLosesNoVerdictOrPause(t *testing.T) {
@@ -58,13 +58,13 @@ func TestRestoreLosesNoVerdictOrPause(t *testing.T) {
 	f.await(withdrawn)
 	stop()
 	f.recreate()
-	f.await(withdrawn, saying("workflows failed"))
+	f.await(withdrawn, messageHas("workflows failed"))
 	f.stays(withdrawn)
 	equal(t, "the ramping version", f.rampingBuild(), "")
 
 	f.write(image("v3"))
 	f.await(ramping(50))
-	w.prints(0, "pause orders")
+	w.expectCLI(0, "pause orders")
 	f.recreate()
 	f.await(notReady(v1alpha1.ReasonPaused), ramping(50))
 }
@@ -72,22 +72,25 @@ func TestRestoreLosesNoVerdictOrPause(t *testing.T) {
 func TestObjectIsCreatedAgainForAnotherTemporalNamespace(t *testing.T) {
 	w := newWorld(t)
 	other := rand.Text()
-	must(w.direct.WorkflowService().RegisterNamespace(w.ctx, &workflowservice.RegisterNamespaceRequest{Namespace: other, WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour)}))(t)
+	must(w.direct.WorkflowService().RegisterNamespace(w.ctx, &workflowservice.RegisterNamespaceRequest{
+		Namespace: other, WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour),
+	}))(t)
 	f, v1 := w.running(sunset("0s", "0s"))
 	pinned, pod := f.pin(v1), f.pods(v1)[0].UID
 	f.recreate(image("v2"), func(s *spec) { s.WorkerOptions.TemporalNamespace = other })
 	s := f.await(ready, degraded(v1alpha1.ReasonUnmanagedWorkers))
 	w.contains(s.problem(v1alpha1.ReasonUnmanagedWorkers), f.deployment(v1).Name, `"default"`)
-	f.passes(2)
+	f.awaitReconciles(2)
 	equal(t, "the old pod", f.pods(v1)[0].UID, pod)
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 	w.check(local.Client.Delete(w.ctx, f.deployment(v1)))
-	f.await(unharmed)
+	f.await(notDegraded)
 }
 
-func (f *fleet) annotateRevision(build, change string) {
+func (f *fixture) annotateRevision(build, change string) {
 	f.Helper()
-	f.kubectl("", "annotate", "--overwrite", "controllerrevision/"+f.revisions(build)[0].Name, workload.AnnotationRecord+change)
+	f.kubectl("", "annotate", "--overwrite", "controllerrevision/"+f.revisions(build)[0].Name,
+		workload.AnnotationRecord+change)
 }
 
 func TestRecordCannotBeParsed(t *testing.T) {
@@ -95,17 +98,17 @@ func TestRecordCannotBeParsed(t *testing.T) {
 	f, _ := w.running(steps("1h", 25))
 	v2 := f.edit(image("v2"))
 	f.await(ramping(25))
-	w.prints(0, "abort orders")
+	w.expectCLI(0, "abort orders")
 	f.await(aborted)
-	f.passes(1)
+	f.awaitReconciles(1)
 	f.annotateRevision(v2, `={"steering": {"abor`)
 	unreadable := stalled(v1alpha1.ReasonRecordUnreadable)
-	f.await(unreadable, saying(workload.AnnotationRecord))
+	f.await(unreadable, messageHas(workload.AnnotationRecord))
 	w.restartController()
 	f.stays(unreadable)
 	equal(t, "the ramping version", f.rampingBuild(), "")
-	w.prints(0, "retry orders")
-	f.await(ramping(25), unharmed)
+	w.expectCLI(0, "retry orders")
+	f.await(ramping(25), notDegraded)
 }
 
 func TestRecordIsRemoved(t *testing.T) {
@@ -113,16 +116,16 @@ func TestRecordIsRemoved(t *testing.T) {
 	f, _ := w.running(steps("1h", 25, 50))
 	v2 := f.edit(image("v2"))
 	f.await(ramping(25))
-	w.prints(0, "pause orders")
-	f.passes(1)
+	w.expectCLI(0, "pause orders")
+	f.awaitReconciles(1)
 	f.annotateRevision(v2, "-")
 	w.eventually("the record to come back", func() bool {
 		return slices.ContainsFunc(f.revisions(v2), func(r appsv1.ControllerRevision) bool {
 			return strings.Contains(r.Annotations[workload.AnnotationRecord], `"paused":true`)
 		})
 	})
-	w.prints(0, "promote orders --full")
-	f.await(ready, unharmed)
+	w.expectCLI(0, "promote orders --full")
+	f.await(ready, notDegraded)
 }
 
 func TestPausedDeploymentIsDeletedAndComesBackRunning(t *testing.T) {
@@ -131,10 +134,12 @@ func TestPausedDeploymentIsDeletedAndComesBackRunning(t *testing.T) {
 	pinned := f.pin(v1)
 	f.release(image("v2"))
 	w.kubectl("", "rollout", "pause", "deployment/"+f.deployment(v1).Name)
-	f.passes(2)
+	f.awaitReconciles(2)
 	deleted := f.deployment(v1)
 	w.check(local.Client.Delete(w.ctx, deleted))
-	f.await(podsOf(v1, 1), state{"a new Deployment", func(s status) bool { return s.version(v1).Deployment.UID != deleted.UID }})
+	f.await(podsOf(v1, 1), state{"a new Deployment", func(s status) bool {
+		return s.version(v1).Deployment.UID != deleted.UID
+	}})
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 }
 
@@ -142,16 +147,19 @@ func TestRelabelledDeploymentLeavesNoDuplicate(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running()
 	original := f.deployment(v1)
-	for _, change := range []string{workload.LabelBuildID + "=another", workload.LabelBuildID + "-", workload.LabelName + "-"} {
+	for _, change := range []string{
+		workload.LabelBuildID + "=another", workload.LabelBuildID + "-", workload.LabelName + "-",
+	} {
 		w.kubectl("", "label", "--overwrite", "deployment/"+original.Name, change)
 		w.eventually("a Deployment with the labels", func() bool { return len(f.deployments(v1)) == 1 })
 		if f.deployment(v1).UID != original.UID {
 			t.Fatalf("after %s, there is a second Deployment", change)
 		}
 	}
-	f.await(ready, unharmed)
+	f.await(ready, notDegraded)
 	var all appsv1.DeploymentList
-	w.check(local.Client.List(w.ctx, &all, client.InNamespace(w.namespace), client.MatchingLabels{workload.LabelName: "orders"}))
+	w.check(local.Client.List(w.ctx, &all, client.InNamespace(w.namespace),
+		client.MatchingLabels{workload.LabelName: "orders"}))
 	equal(t, "Deployments", len(all.Items), 1)
 }
 

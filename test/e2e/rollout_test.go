@@ -22,7 +22,7 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-func (f *fleet) story() string {
+func (f *fixture) eventReasons() string {
 	var reasons []string
 	for _, event := range f.events() {
 		reasons = append(reasons, event.Reason)
@@ -31,11 +31,11 @@ func (f *fleet) story() string {
 }
 
 func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t *testing.T) {
-	w := newWorld(t, brisk.option, scoped)
+	w := newWorld(t, timingSensitive.option, scoped)
 	f, v1 := w.running(gate(`{"packingSeconds": 1}`), steps("30s", 25), sunset("1s", "1s"))
 	pinned := f.start("orders", order{AwaitApproval: true})
 	f.awaitPinned(v1, pinned)
-	since := f.mark()
+	since := f.statusCount()
 
 	v2 := f.edit(image("v2"))
 	f.await(ramping(25), notReady(v1alpha1.ReasonRamping))
@@ -47,7 +47,8 @@ func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t 
 	w.startController()
 
 	f.await(ready, versionIs(v1, v1alpha1.VersionDraining))
-	if ended := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime(); ended.Sub(began) < 30*time.Second || ended.Sub(restarted) >= 30*time.Second {
+	ended := f.describe().GetRoutingConfig().GetCurrentVersionChangedTime().AsTime()
+	if ended.Sub(began) < 30*time.Second || ended.Sub(restarted) >= 30*time.Second {
 		t.Errorf("the step lasted %s, want 30 s from its beginning and not from the restart", ended.Sub(began))
 	}
 	equal(t, "a new workflow runs on", f.result(f.start("orders", order{})), v2)
@@ -59,20 +60,26 @@ func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t 
 	w.eventually("the revision of v1 to go", func() bool { return len(f.revisions(v1)) == 0 })
 	equal(t, "Deployments of v1", len(f.deployments(v1)), 0)
 	equal(t, "Temporal knows v1", f.registered(v1), false)
-	f.always(since, available, unharmed)
-	equal(t, "events", f.story(), "VersionCreated GateWorkflowStarted GateWorkflowPassed RolloutComplete "+
-		"VersionCreated GateWorkflowStarted GateWorkflowPassed RampChanged RolloutComplete VersionDrained VersionScaledDown VersionDeleted")
+	f.always(since, available, notDegraded)
+	equal(t, "events", f.eventReasons(), "VersionCreated GateWorkflowStarted GateWorkflowPassed RolloutComplete "+
+		"VersionCreated GateWorkflowStarted GateWorkflowPassed RampChanged RolloutComplete "+
+		"VersionDrained VersionScaledDown VersionDeleted")
 
 	equal(t, "history", len(s.History), 2)
 	equal(t, "newest rollout", s.History[0].BuildID+" "+string(s.History[0].Outcome), v2+" Completed")
 	equal(t, "gate", s.TargetVersion.TestWorkflows[0].WorkflowID, f.gateID(v2))
-	equal(t, "queue", s.CurrentVersion.TaskQueues[0], v1alpha1.TaskQueue{Name: w.queue("orders"), Workflow: "Polling", Activity: "Polling"})
+	equal(t, "queue", s.CurrentVersion.TaskQueues[0], v1alpha1.TaskQueue{
+		Name: w.queue("orders"), Workflow: "Polling", Activity: "Polling",
+	})
 	var own corev1.Namespace
 	w.check(local.Client.Get(w.ctx, client.ObjectKey{Name: w.namespace}, &own))
 	equal(t, "manager", s.ManagerIdentity, "rollcall/"+string(own.UID))
-	described := must(w.direct.WorkflowService().DescribeWorkerDeploymentVersion(w.ctx, &workflowservice.DescribeWorkerDeploymentVersionRequest{
-		Namespace: "default", DeploymentVersion: &deploymentpb.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildId: v2},
-	}))(t).GetWorkerDeploymentVersionInfo().GetMetadata().GetEntries()
+	request := &workflowservice.DescribeWorkerDeploymentVersionRequest{
+		Namespace:         "default",
+		DeploymentVersion: &deploymentpb.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildId: v2},
+	}
+	reply := must(w.direct.WorkflowService().DescribeWorkerDeploymentVersion(w.ctx, request))(t)
+	described := reply.GetWorkerDeploymentVersionInfo().GetMetadata().GetEntries()
 	equal(t, "metadata", string(described["temporal.io/controller"].GetData()), `"`+s.ManagerIdentity+`"`)
 }
 
@@ -87,16 +94,19 @@ func TestControllerDiesAfterEveryWrite(t *testing.T) {
 			dying.Store(false)
 		}
 	}
-	spareKubernetes := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
+	killAfterWrite := func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		response := forward()
-		if r.IsWrite() && response.Code < 300 && r.Resource != "leases" && !strings.HasPrefix(r.Resource, "controllerstatuses") {
+		if r.IsWrite() && response.Code < 300 && r.Resource != "leases" &&
+			!strings.HasPrefix(r.Resource, "controllerstatuses") {
 			die()
 		}
 		return response
-	})
-	spareTemporal := w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+	}
+	removeAPIKill := w.api.Use(killAfterWrite)
+	removeTemporalKill := w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 		reply, err := forward()
-		reads := strings.HasPrefix(call.Method, "Describe") || strings.HasPrefix(call.Method, "List") || strings.HasPrefix(call.Method, "Get")
+		reads := strings.HasPrefix(call.Method, "Describe") || strings.HasPrefix(call.Method, "List") ||
+			strings.HasPrefix(call.Method, "Get")
 		if call.FromController && !reads && err == nil {
 			die()
 		}
@@ -108,27 +118,29 @@ func TestControllerDiesAfterEveryWrite(t *testing.T) {
 	v2 := f.edit(image("v2"))
 	f.await(ramping(50))
 	f.await(ready)
-	f.await(gone(v1), unharmed)
+	f.await(gone(v1), notDegraded)
 	w.eventually("the revision of v1 to go", func() bool { return len(f.revisions(v1)) == 0 })
-	spareKubernetes()
-	spareTemporal()
+	removeAPIKill()
+	removeTemporalKill()
 	w.eventually("the last restart", func() bool { return !dying.Load() })
 
 	equal(t, "current", f.current(), v2)
 	equal(t, "Deployments of v2", len(f.deployments(v2)), 1)
 	equal(t, "gates started", gates.Load(), 2)
 	if t.Logf("the controller died %d times", deaths.Load()); deaths.Load() < 15 {
-		t.Error("want at least 15")
+		t.Error("want the controller to be killed at least 15 times")
 	}
 }
 
 func TestManualRolloutWaitsForAPerson(t *testing.T) {
 	w := newWorld(t)
 	f := w.apply("orders", strategy(v1alpha1.StrategyManual), gate(""), deadline(20))
-	s := f.await(notReady(v1alpha1.ReasonWaitingForPromotion), saying("rollcall promote"))
+	s := f.await(notReady(v1alpha1.ReasonWaitingForPromotion), messageHas("rollcall promote"))
 	v1 := s.TargetVersion.BuildID
 	w.contains(s.message(), "rollcall promote orders -n "+w.namespace)
-	w.throughout(22*time.Second, "no deadline", func() bool { return f.status().shows(notReady(v1alpha1.ReasonWaitingForPromotion)) })
+	w.throughout(22*time.Second, "no deadline", func() bool {
+		return f.status().shows(notReady(v1alpha1.ReasonWaitingForPromotion))
+	})
 	equal(t, "current", f.current(), "")
 	f.promoteByHand(v1)
 	equal(t, "manager", f.await(ready).ManagerIdentity, "")
@@ -136,8 +148,10 @@ func TestManualRolloutWaitsForAPerson(t *testing.T) {
 
 func TestProgressiveRampsUpFromUnversionedWorkers(t *testing.T) {
 	w := newWorld(t)
-	must(local.Run(w.namespace+"-unversioned", []string{"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders")}, local.Programs.Worker))(t)
-	f := &fleet{w, w.key("orders")}
+	must(local.Run(w.namespace+"-unversioned", []string{
+		"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders"),
+	}, local.Programs.Worker))(t)
+	f := &fixture{w, w.key("orders")}
 	equal(t, "a workflow runs on the build", f.result(f.start("orders", order{})), "")
 
 	w.apply("orders", steps("1h", 10))
@@ -149,9 +163,11 @@ func TestKstatusFollowsGoodAndBadRollouts(t *testing.T) {
 	w := newWorld(t)
 	object := &unstructured.UnstructuredList{}
 	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"))
-	watch := must(local.Client.Watch(w.ctx, object, client.InNamespace(w.namespace), client.MatchingFields{"metadata.name": "orders"}))(t)
+	watch := must(local.Client.Watch(w.ctx, object,
+		client.InNamespace(w.namespace), client.MatchingFields{"metadata.name": "orders"}))(t)
 	defer watch.Stop()
-	// follows checks what kstatus makes of every revision of the object until one is not in progress.
+	// follows computes kstatus for each update of the object from a generation on. The result must be InProgress
+	// at least once, and then want.
 	follows := func(generation int64, want kstatus.Status) {
 		t.Helper()
 		inProgress := false
@@ -170,7 +186,7 @@ func TestKstatusFollowsGoodAndBadRollouts(t *testing.T) {
 		}
 		t.Fatal("the watch ended")
 	}
-	defer time.AfterFunc(3*(*patience), watch.Stop).Stop()
+	defer time.AfterFunc(3*(*waitTimeout), watch.Stop).Stop()
 
 	f := w.apply("orders", gate(""))
 	follows(1, kstatus.CurrentStatus)
@@ -199,7 +215,8 @@ func TestKstatusFollowsGoodAndBadRollouts(t *testing.T) {
 func TestExampleManifestRollsOut(t *testing.T) {
 	w := newWorld(t)
 	example := must(os.ReadFile(filepath.Join(local.Programs.Root, "examples", "manifests", "orders.yaml")))(t)
-	w.kubectl(strings.Replace(string(example), "value: orders", "value: "+w.queue("orders"), 1), "apply", "--server-side", "-f", "-")
+	w.kubectl(strings.Replace(string(example), "value: orders", "value: "+w.queue("orders"), 1),
+		"apply", "--server-side", "-f", "-")
 	w.kubectl("", "wait", "--for=condition=Ready", "--timeout=90s", "wd/orders")
 	w.contains(w.kubectl("", "get", "wd", "orders"), "READY", "True", "RolloutComplete")
 	w.contains(w.kubectl("", "describe", "wd", "orders"), "GateWorkflowPassed", "poll all their task queues")

@@ -39,7 +39,7 @@ func TestThirdVersionArrivesInMidRamp(t *testing.T) {
 	f.await(ramping(25))
 
 	v3 := f.edit(image("v3"), gate(`{"awaitApproval": true}`))
-	f.await(saying("is running"))
+	f.await(messageHas("is running"))
 	equal(t, "ramping while the gate runs", f.rampingBuild(), "")
 	w.check(w.direct.SignalWorkflow(w.ctx, f.gateID(v3), "", "approve", nil))
 	f.await(ramping(25))
@@ -55,12 +55,12 @@ func TestRollbackSkipsGateAndStepsButNotOnTheWayForwardAgain(t *testing.T) {
 	s := f.await(ready)
 	equal(t, "current", f.current(), v1)
 	equal(t, "recorded as a rollback", s.History[0].Rollback, true)
-	f.announced(v1alpha1.ReasonGateWorkflowStarted, 0)
-	f.announced(v1alpha1.ReasonRolloutComplete, 3)
+	f.expectEvents(v1alpha1.ReasonGateWorkflowStarted, 0)
+	f.expectEvents(v1alpha1.ReasonRolloutComplete, 3)
 
 	f.write(image("v2"))
 	f.await(ramping(10))
-	f.announced(v1alpha1.ReasonGateWorkflowPassed, 1)
+	f.expectEvents(v1alpha1.ReasonGateWorkflowPassed, 1)
 }
 
 func TestRollbackFromAVersionThatAddedAQueueThatIsNowBusy(t *testing.T) {
@@ -74,10 +74,11 @@ func TestRollbackFromAVersionThatAddedAQueueThatIsNowBusy(t *testing.T) {
 	w.contains(f.await(ready).message(), w.queue("refunds"))
 	equal(t, "current", f.current(), v1)
 	f.start("refunds", order{})
-	w.contains(f.await(degraded(v1alpha1.ReasonTaskQueueStranded)).problem(v1alpha1.ReasonTaskQueueStranded), w.queue("refunds"))
+	w.contains(f.await(degraded(v1alpha1.ReasonTaskQueueStranded)).problem(v1alpha1.ReasonTaskQueueStranded),
+		w.queue("refunds"))
 }
 
-// The check of promise 1 fails this test if traffic moves on the word of a dead poller.
+// The check of promise 1 fails this test if traffic moves because Temporal still lists a poller that has died.
 func TestRollbackToAVersionThatWasJustScaledToZero(t *testing.T) {
 	w := newWorld(t, productionTimings)
 	f, v1 := w.running(env("START_DELAY", "4s"), sunset("0s", "1h"))
@@ -85,7 +86,7 @@ func TestRollbackToAVersionThatWasJustScaledToZero(t *testing.T) {
 	w.eventually("the pods of v1 to stop", func() bool { return len(f.pods(v1)) == 0 })
 
 	f.write(image("v1"))
-	f.await(saying("has ready pods, but no worker of it polls"))
+	f.await(messageHas("has ready pods, but no worker of it polls"))
 	f.await(ready)
 	equal(t, "current", f.current(), v1)
 }
@@ -95,10 +96,10 @@ func TestWorkerRegistersItsQueuesSecondsApart(t *testing.T) {
 	f, _ := w.running(w.queues("orders", "refunds", "returns"))
 	all := state{"three queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 3 }}
 	f.await(all)
-	since := f.mark()
+	since := f.statusCount()
 
 	f.write(image("v2"), env("QUEUE_DELAY", "3s"))
-	f.await(saying(w.queue("returns")), notReady(v1alpha1.ReasonWaitingForPollers))
+	f.await(messageHas(w.queue("returns")), notReady(v1alpha1.ReasonWaitingForPollers))
 	f.await(ready)
 	f.always(since, all)
 }
@@ -109,29 +110,32 @@ func TestReleaseDropsAQueueThatSomebodyStillUses(t *testing.T) {
 	f.await(state{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
 	f.write(image("v2"), w.queues("orders"))
 	w.contains(f.await(ready).message(), w.queue("refunds"))
-	f.stays(unharmed)
+	f.stays(notDegraded)
 
 	f.start("refunds", order{})
-	w.contains(f.await(degraded(v1alpha1.ReasonTaskQueueStranded), ready).problem(v1alpha1.ReasonTaskQueueStranded), w.queue("refunds"))
+	w.contains(f.await(degraded(v1alpha1.ReasonTaskQueueStranded), ready).problem(v1alpha1.ReasonTaskQueueStranded),
+		w.queue("refunds"))
 	f.release(image("v3"), w.queues("orders", "refunds"))
-	f.await(unharmed)
-	f.announced(v1alpha1.ReasonTaskQueueStranded, 1)
+	f.await(notDegraded)
+	f.expectEvents(v1alpha1.ReasonTaskQueueStranded, 1)
 }
 
 func TestReleaseClaimsAnotherDeploymentsQueue(t *testing.T) {
 	w := newWorld(t)
 	orders, _ := w.running()
 	copied := w.apply("copied", w.queues("orders"))
-	s := copied.await(notReady(v1alpha1.ReasonTaskQueueConflict), is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonTaskQueueConflict))
+	s := copied.await(notReady(v1alpha1.ReasonTaskQueueConflict),
+		is(v1alpha1.ConditionProgressing, "True", v1alpha1.ReasonTaskQueueConflict))
 	w.contains(s.message(), w.queue("orders"), orders.temporalName())
 	copied.stays(notReady(v1alpha1.ReasonTaskQueueConflict))
 
 	copied.promoteByHand(s.TargetVersion.BuildID)
 	copied.await(ready)
-	w.contains(orders.await(degraded(v1alpha1.ReasonTaskQueueLost)).problem(v1alpha1.ReasonTaskQueueLost), copied.temporalName())
+	w.contains(orders.await(degraded(v1alpha1.ReasonTaskQueueLost)).problem(v1alpha1.ReasonTaskQueueLost),
+		copied.temporalName())
 }
 
-func TestAutoscaledTargetIsSizedOnceAndNeverFought(t *testing.T) {
+func TestAutoscaledTargetIsSizedOnceAndThenLeftToTheAutoscaler(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running(autoscaled, steps("1h", 50), sunset("0s", "1h"))
 	f.scale(v1, 4)
@@ -167,14 +171,16 @@ func TestBuildReturnsAfterWeEndedItsGate(t *testing.T) {
 	w := newWorld(t)
 	f, _ := w.running()
 	v2 := f.edit(image("v2"), gate(`{"awaitApproval": true}`))
-	first := f.await(saying("is running")).TargetVersion.TestWorkflows[0].RunID
+	first := f.await(messageHas("is running")).TargetVersion.TestWorkflows[0].RunID
 
 	f.write(image("v1"))
-	w.eventually("the gate to be ended", func() bool { return f.workflowStatus(f.gateID(v2)) == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED })
+	w.eventually("the gate to be ended", func() bool {
+		return f.workflowStatus(f.gateID(v2)) == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED
+	})
 	f.await(podsOf(v2, 0))
 
 	f.write(image("v2"))
-	if again := f.await(saying("is running")).TargetVersion.TestWorkflows[0].RunID; again == first {
+	if again := f.await(messageHas("is running")).TargetVersion.TestWorkflows[0].RunID; again == first {
 		t.Error("the gate did not run again")
 	}
 	w.check(w.direct.SignalWorkflow(w.ctx, f.gateID(v2), "", "approve", nil))
@@ -186,7 +192,7 @@ func TestUnreachableAPIServerMayHideThatTheRolloutWasCalledOff(t *testing.T) {
 	w := newWorld(t, alone)
 	f, v1 := w.running()
 	v2 := f.edit(image("v2"), gate(`{"awaitApproval": true}`))
-	f.await(saying("is running"))
+	f.await(messageHas("is running"))
 
 	w.promises.expectErrors = true
 	w.api.WatchDelay.Store(int64(time.Hour))
@@ -197,7 +203,9 @@ func TestUnreachableAPIServerMayHideThatTheRolloutWasCalledOff(t *testing.T) {
 	})
 	f.write(image("v1"))
 	w.check(w.direct.SignalWorkflow(w.ctx, f.gateID(v2), "", "approve", nil))
-	w.eventually("the gate to pass", func() bool { return f.workflowStatus(f.gateID(v2)) == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED })
+	w.eventually("the gate to pass", func() bool {
+		return f.workflowStatus(f.gateID(v2)) == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
+	})
 	w.eventually("the controller to try the API server", func() bool { return tries.Load() > 3 })
 	equal(t, "current", f.current(), v1)
 
@@ -211,9 +219,9 @@ func TestGatePassedAndItsWorkflowLeftRetention(t *testing.T) {
 	w := newWorld(t)
 	starts := w.counting("StartWorkflowExecution")
 	f := w.apply("orders", gate(""), strategy(v1alpha1.StrategyManual))
-	v1 := f.await(saying("rollcall promote")).TargetVersion.BuildID
+	v1 := f.await(messageHas("rollcall promote")).TargetVersion.BuildID
 	must(w.direct.WorkflowService().DeleteWorkflowExecution(w.ctx, deleteWorkflow(f.gateID(v1))))(t)
-	// The server deletes in its own time, so hide the workflow at once too.
+	// The server deletes the workflow asynchronously, so the proxy also hides it immediately.
 	w.failing(errWorkflowNotFound, "DescribeWorkflowExecution")
 
 	w.restartController()
@@ -226,13 +234,16 @@ func TestRepliesFromTemporalAreLostAndTheTokenGoesStale(t *testing.T) {
 	f, _ := w.running(steps("1h", 10, 50), gate(""))
 	var tried sync.Map
 	w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
-		if !call.FromController || (call.Method != "SetWorkerDeploymentRampingVersion" && call.Method != "StartWorkflowExecution") {
+		if !call.FromController ||
+			(call.Method != "SetWorkerDeploymentRampingVersion" && call.Method != "StartWorkflowExecution") {
 			return forward()
 		}
 		if request, ok := call.Request.(*workflowservice.SetWorkerDeploymentRampingVersionRequest); ok {
 			if _, before := tried.LoadOrStore("stale", true); !before {
 				// Somebody else's write changes the token.
-				_, err := f.handle().SetManagerIdentity(w.ctx, sdk.WorkerDeploymentSetManagerIdentityOptions{ManagerIdentity: request.GetIdentity()})
+				_, err := f.handle().SetManagerIdentity(w.ctx, sdk.WorkerDeploymentSetManagerIdentityOptions{
+					ManagerIdentity: request.GetIdentity(),
+				})
 				if _, refused := forward(); err != nil || refused == nil {
 					t.Errorf("the token did not go stale: %v", err)
 				} else {
@@ -250,9 +261,9 @@ func TestRepliesFromTemporalAreLostAndTheTokenGoesStale(t *testing.T) {
 	f.await(ramping(10))
 	f.stays(ramping(10))
 	equal(t, "ramping", f.rampingBuild(), v2)
-	f.announced(v1alpha1.ReasonRampChanged, 1)
-	f.announced(v1alpha1.ReasonGateWorkflowStarted, 2)
-	f.announced(v1alpha1.ReasonGateWorkflowPassed, 2)
+	f.expectEvents(v1alpha1.ReasonRampChanged, 1)
+	f.expectEvents(v1alpha1.ReasonGateWorkflowStarted, 2)
+	f.expectEvents(v1alpha1.ReasonGateWorkflowPassed, 2)
 	equal(t, "warnings", strings.Join(f.warnings(), " "), "")
 }
 
@@ -264,11 +275,12 @@ func TestPersonTakesTheManagerIdentity(t *testing.T) {
 
 	v2 := f.edit(image("v2"))
 	s := f.await(stalled(v1alpha1.ReasonManagedElsewhere), podsOf(v2, 1))
-	w.contains(s.message(), `"a-person"`, `"pinned/identity"`, "make "+v2+" current", "manager-identity unset --deployment-name "+f.temporalName())
+	w.contains(s.message(), `"a-person"`, `"pinned/identity"`, "make "+v2+" current",
+		"manager-identity unset --deployment-name "+f.temporalName())
 	f.stays(podsOf(v1, 1), versionIs(v1, v1alpha1.VersionCurrent))
 
 	f.setManager("")
-	equal(t, "manager", f.await(ready, unharmed).ManagerIdentity, "pinned/identity")
+	equal(t, "manager", f.await(ready, notDegraded).ManagerIdentity, "pinned/identity")
 }
 
 func TestWriteThatKeepsFailingShowsInTheStatus(t *testing.T) {
@@ -276,11 +288,12 @@ func TestWriteThatKeepsFailingShowsInTheStatus(t *testing.T) {
 	f, _ := w.running()
 	_, heal := w.failing(errUnavailable, "SetWorkerDeploymentCurrentVersion", "UpdateWorkerDeploymentVersionMetadata")
 	f.write(image("v2"))
-	w.contains(f.await(notReady(v1alpha1.ReasonPlanExecutionFailed), degraded(v1alpha1.ReasonVersionPromotionFailed)).message(), "the network is down")
+	s := f.await(notReady(v1alpha1.ReasonPlanExecutionFailed), degraded(v1alpha1.ReasonVersionPromotionFailed))
+	w.contains(s.message(), "the network is down")
 	w.contains(w.kubectl("", "describe", "wd", "orders"), "VersionPromotionFailed")
 
 	w.failing(errUnavailable, "UpdateWorkerDeploymentVersionMetadata")
 	heal()
 	f.await(ready, degraded(v1alpha1.ReasonMetadataUpdateFailed))
-	f.announced(v1alpha1.ReasonVersionPromotionFailed, 1)
+	f.expectEvents(v1alpha1.ReasonVersionPromotionFailed, 1)
 }

@@ -14,9 +14,11 @@ import (
 	"github.com/rollcall/rollcall/internal/report"
 )
 
-// allowedReasons is the manual's table of conditions, written out again on purpose.
+// allowedReasons repeats the table of conditions in docs/status.md, so that the check does not depend on the
+// controller's own table.
 var allowedReasons = map[string][]string{
-	"Progressing=True":       {"WaitingForPollers", "WaitingForDependencies", "TaskQueueConflict", "TaskQueueMismatch", "WaitingForPromotion", "Ramping"},
+	"Progressing=True": {"WaitingForPollers", "WaitingForDependencies", "TaskQueueConflict",
+		"TaskQueueMismatch", "WaitingForPromotion", "Ramping"},
 	"Available=True":         {"ActivePollers", "ScaledToZero", "PodsStarting"},
 	"Available=False":        {"NoActivePollers", "WaitingForPollers"},
 	"Available=Unknown":      {"PollerStatusUnknown", "PodsStarting"},
@@ -26,15 +28,18 @@ var allowedReasons = map[string][]string{
 	"RolloutComplete=True":   {"RolloutComplete"},
 	"ConnectionHealthy=True": {"ConnectionHealthy"},
 	"ConnectionHealthy=False": {
-		"ConnectionNotFound", "AuthSecretInvalid", "TemporalClientCreationFailed", "TemporalStateFetchFailed", "TemporalNamespaceNotFound",
+		"ConnectionNotFound", "AuthSecretInvalid", "TemporalClientCreationFailed",
+		"TemporalStateFetchFailed", "TemporalNamespaceNotFound",
 		"ClusterConnectionUnsupported",
 	},
 	"Stalled=True": {
-		"InvalidSpec", "GateWorkflowFailed", "AnalysisFailed", "Aborted", "ProgressDeadlineExceeded", "ManagedElsewhere", "VersionLimitReached", "RecordUnreadable",
+		"InvalidSpec", "GateWorkflowFailed", "AnalysisFailed", "Aborted", "ProgressDeadlineExceeded",
+		"ManagedElsewhere", "VersionLimitReached", "RecordUnreadable",
 	},
 }
 
-// checkStatus holds a WorkerDeployment, as the API server returned it, to all rules of a status.
+// checkStatus checks all rules for a status on a WorkerDeployment, given as the JSON that the API server
+// returned.
 func checkStatus(stored []byte) error {
 	var object struct {
 		Metadata metav1.ObjectMeta
@@ -51,13 +56,15 @@ func checkStatus(stored []byte) error {
 	require(s.ObservedGeneration == object.Metadata.Generation, "observedGeneration must be the generation")
 	for _, c := range s.Conditions {
 		allowed, limited := allowedReasons[c.Type+"="+string(c.Status)]
-		require(!limited || slices.Contains(allowed, c.Reason), fmt.Sprintf("%s=%s may not have the reason %s", c.Type, c.Status, c.Reason))
+		require(!limited || slices.Contains(allowed, c.Reason),
+			fmt.Sprintf("%s=%s may not have the reason %s", c.Type, c.Status, c.Reason))
 	}
 	require(slices.IsSortedFunc(s.DeprecatedVersions, func(a, b v1alpha1.DeprecatedVersion) int {
 		return slices.Compare([]byte(a.BuildID), []byte(b.BuildID))
 	}), "deprecatedVersions must be sorted")
-	require(s.shows(unharmed) == (len(s.Problems) == 0), "Degraded must be True exactly while there are problems")
-	require(!s.shows(ready) || s.CurrentVersion != nil && s.CurrentVersion.BuildID == s.TargetVersion.BuildID, "Ready needs the target to be current")
+	require(s.shows(notDegraded) == (len(s.Problems) == 0), "Degraded must be True exactly while there are problems")
+	require(!s.shows(ready) || s.CurrentVersion != nil && s.CurrentVersion.BuildID == s.TargetVersion.BuildID,
+		"Ready needs the target to be current")
 
 	want := kstatus.InProgressStatus
 	if s.shows(ready) {

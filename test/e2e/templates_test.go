@@ -19,7 +19,8 @@ import (
 
 const (
 	hpaTemplate = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {scaleTargetRef: {}, maxReplicas: 9}}`
-	pdbTemplate = `{apiVersion: policy/v1, kind: PodDisruptionBudget, spec: {minAvailable: 1, selector: {matchLabels: {}}}}`
+	pdbTemplate = `{apiVersion: policy/v1, kind: PodDisruptionBudget, ` +
+		`spec: {minAvailable: 1, selector: {matchLabels: {}}}}`
 )
 
 var (
@@ -29,7 +30,8 @@ var (
 )
 
 func templateManifest(name, template, more string) string {
-	return fmt.Sprintf("apiVersion: temporal.io/v1alpha1\nkind: WorkerResourceTemplate\nmetadata: {name: %s}\nspec: {workerDeploymentRef: {name: orders}, template: %s, %s}", name, template, more)
+	return fmt.Sprintf("apiVersion: temporal.io/v1alpha1\nkind: WorkerResourceTemplate\nmetadata: {name: %s}\n"+
+		"spec: {workerDeploymentRef: {name: orders}, template: %s, %s}", name, template, more)
 }
 
 func (w *world) template(name, template, more string) {
@@ -37,18 +39,20 @@ func (w *world) template(name, template, more string) {
 	w.kubectl(templateManifest(name, template, more), "apply", "--server-side", "-f", "-")
 }
 
-func (w *world) awaitTemplate(name, want, says string) {
+func (w *world) awaitTemplate(name, want, wantMessage string) {
 	w.Helper()
-	w.eventually("template "+name+" to be "+want+": "+says, func() bool {
+	w.eventually("template "+name+" to be "+want+": "+wantMessage, func() bool {
 		var template v1alpha1.WorkerResourceTemplate
 		w.check(local.Client.Get(w.ctx, w.key(name), &template))
 		all := template.Status.Conditions
-		return template.Status.ObservedGeneration == template.Generation && summary(all, "Ready") == want && strings.Contains(meta.FindStatusCondition(all, "Ready").Message, says)
+		return template.Status.ObservedGeneration == template.Generation && summary(all, "Ready") == want &&
+			strings.Contains(meta.FindStatusCondition(all, "Ready").Message, wantMessage)
 	})
 }
 
-// awaitCopies waits until exactly these builds have a copy of a kind, and returns the copies.
-func (w *world) awaitCopies(kind schema.GroupVersionKind, builds ...string) []unstructured.Unstructured {
+// awaitRendered waits until exactly these builds have a rendered resource of a kind, and returns those
+// resources.
+func (w *world) awaitRendered(kind schema.GroupVersionKind, builds ...string) []unstructured.Unstructured {
 	w.Helper()
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind)
@@ -63,7 +67,7 @@ func (w *world) awaitCopies(kind schema.GroupVersionKind, builds ...string) []un
 	return list.Items
 }
 
-func TestCopiesFollowTheVersionsAndWeNeverFightTheAutoscaler(t *testing.T) {
+func TestRenderedResourcesFollowTheVersionsAndTheAutoscalerKeepsItsReplicas(t *testing.T) {
 	w := newWorld(t, allKinds)
 	w.template("scaler", hpaTemplate, "")
 	w.template("budget", pdbTemplate, "")
@@ -71,76 +75,86 @@ func TestCopiesFollowTheVersionsAndWeNeverFightTheAutoscaler(t *testing.T) {
 	applies := w.countingRequests(func(r intercept.Request) bool {
 		return r.Method == http.MethodPatch && r.Resource == "horizontalpodautoscalers"
 	})
-	scales := w.countingRequests(func(r intercept.Request) bool { return r.Method == http.MethodPatch && r.Resource == "deployments" })
+	scales := w.countingRequests(func(r intercept.Request) bool {
+		return r.Method == http.MethodPatch && r.Resource == "deployments"
+	})
 	f, v1 := w.running(autoscaled, sunset("0s", "1h"))
 	w.awaitTemplate("scaler", "True AllVersionsApplied", "")
-	first := w.awaitCopies(hpaKind, v1)[0]
+	first := w.awaitRendered(hpaKind, v1)[0]
 	w.contains(fmt.Sprint(first.Object["spec"]), "name:"+f.deployment(v1).Name)
 
 	f.scale(v1, 2)
 	f.await(podsOf(v1, 2))
 	w.restartController()
 	f.stays(podsOf(v1, 2))
-	equal(t, "applies of a settled copy", applies.Load(), 1)
+	equal(t, "applies of an unchanged rendered resource", applies.Load(), 1)
 	w.check(local.Client.Delete(w.ctx, &first))
-	w.eventually("the copy to come back", func() bool { return w.awaitCopies(hpaKind, v1)[0].GetUID() != first.GetUID() })
+	w.eventually("the rendered resource to come back", func() bool {
+		return w.awaitRendered(hpaKind, v1)[0].GetUID() != first.GetUID()
+	})
 
 	pinned := f.pin(v1)
 	v2 := f.release(image("v2"))
-	w.awaitCopies(hpaKind, v1, v2)
+	w.awaitRendered(hpaKind, v1, v2)
 	f.scale(v1, 1)
 	f.scale(v2, 3)
 	f.await(podsOf(v1, 1), podsOf(v2, 3))
 	f.stays(podsOf(v1, 1), podsOf(v2, 3))
-	equal(t, "our writes of replicas: one, to size v2", scales.Load(), 1)
+	equal(t, "the controller's writes of replicas, after it sized v2", scales.Load(), 1)
 
 	f.approve(pinned)
-	w.awaitCopies(hpaKind, v2)
-	w.awaitCopies(pdbKind, v1, v2)
+	w.awaitRendered(hpaKind, v2)
+	w.awaitRendered(pdbKind, v1, v2)
 	f.release(image("v1"))
-	w.awaitCopies(hpaKind, v1)
+	w.awaitRendered(hpaKind, v1)
 	f.scale(v1, 1)
 	f.await(podsOf(v1, 1), podsOf(v2, 0))
 	f.stays(podsOf(v1, 1))
-	equal(t, "and to retire v1, wake it and retire v2", scales.Load(), 4)
+	equal(t, "the writes of replicas, after it also stopped v1, started v1 and stopped v2", scales.Load(), 4)
 
 	f.write(sunset("0s", "0s"))
-	w.awaitCopies(pdbKind, v1)
+	w.awaitRendered(pdbKind, v1)
 	w.template("budget", hpaTemplate, "workerGroups: [none]")
-	w.awaitCopies(pdbKind)
+	w.awaitRendered(pdbKind)
 }
 
 func TestVersionMovesBetweenTemplatesAndKEDAMayHoldItAtZero(t *testing.T) {
 	w := newWorld(t, allKinds)
-	const scaledObject = `{apiVersion: keda.sh/v1, kind: ScaledObject, metadata: {finalizers: [dropped.test/by-us], annotations: {build: "{{temporal_worker_build_id}}"}},
-spec: {scaleTargetRef: {}, triggers: [{type: temporal, metadata: {workerDeploymentName: "", workerDeploymentBuildId: "", namespace: ""}}]}}`
+	const scaledObject = `{apiVersion: keda.sh/v1, kind: ScaledObject,
+metadata: {finalizers: [dropped.test/by-us], annotations: {build: "{{temporal_worker_build_id}}"}},
+spec: {scaleTargetRef: {},
+triggers: [{type: temporal, metadata: {workerDeploymentName: "", workerDeploymentBuildId: "", namespace: ""}}]}}`
 	f, v1 := w.running(autoscaled)
 	w.template("serving", hpaTemplate, "versionStatuses: [Current, Ramping]")
 	w.template("draining", scaledObject, "versionStatuses: [Draining]")
-	w.template("sizer", `{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, spec: {targetRef: {}}}`, "versionStatuses: [Current]")
+	w.template("sizer", `{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, spec: {targetRef: {}}}`,
+		"versionStatuses: [Current]")
 	w.awaitTemplate("draining", "False ApplyFailed", "ScaledObject")
 	w.install(crdOf("keda.sh", "ScaledObject", "Namespaced"))
-	w.install(strings.Replace(crdOf("autoscaling.k8s.io", "VerticalPodAutoscaler", "Namespaced"), "metadata: {", "metadata: {annotations: {api-approved.kubernetes.io: unapproved}, ", 1))
+	w.install(strings.Replace(crdOf("autoscaling.k8s.io", "VerticalPodAutoscaler", "Namespaced"),
+		"metadata: {", "metadata: {annotations: {api-approved.kubernetes.io: unapproved}, ", 1))
 	w.awaitTemplate("draining", "True AllVersionsApplied", "")
-	w.contains(fmt.Sprint(w.awaitCopies(schema.FromAPIVersionAndKind("autoscaling.k8s.io/v1", "VerticalPodAutoscalerList"), v1)[0].Object["spec"]), "name:"+f.deployment(v1).Name)
+	vpaKind := schema.FromAPIVersionAndKind("autoscaling.k8s.io/v1", "VerticalPodAutoscalerList")
+	w.contains(fmt.Sprint(w.awaitRendered(vpaKind, v1)[0].Object["spec"]), "name:"+f.deployment(v1).Name)
 
-	slow, keda := w.awaitCopies(hpaKind, v1)[0], schema.FromAPIVersionAndKind("keda.sh/v1", "ScaledObjectList")
+	slow, keda := w.awaitRendered(hpaKind, v1)[0], schema.FromAPIVersionAndKind("keda.sh/v1", "ScaledObjectList")
 	w.check(local.Client.Patch(w.ctx, &slow, mergePatch([]byte(`{"metadata":{"finalizers":["example.test/slow"]}}`))))
 	f.pin(v1)
 	v2 := f.release(image("v2"))
-	w.awaitCopies(hpaKind, v1, v2)
-	f.passes(2)
-	w.awaitCopies(keda)
+	w.awaitRendered(hpaKind, v1, v2)
+	f.awaitReconciles(2)
+	w.awaitRendered(keda)
 	w.check(local.Client.Patch(w.ctx, &slow, mergePatch([]byte(`{"metadata":{"finalizers":null}}`))))
-	copied := w.awaitCopies(keda, v1)[0]
-	w.contains(fmt.Sprint(copied.Object), "workerDeploymentBuildId:"+v1, "workerDeploymentName:"+f.temporalName(), "namespace:default", "build:"+v1)
+	rendered := w.awaitRendered(keda, v1)[0]
+	w.contains(fmt.Sprint(rendered.Object), "workerDeploymentBuildId:"+v1,
+		"workerDeploymentName:"+f.temporalName(), "namespace:default", "build:"+v1)
 	w.eventually("the template to list it", func() bool {
 		return w.kubectl("", "get", "wrt", "draining", "-o", "jsonpath={.status.versions[*].buildID}") == v1
 	})
 
 	f.scale(v1, 0)
 	f.await(podsOf(v1, 0))
-	f.stays(podsOf(v1, 0), unharmed)
+	f.stays(podsOf(v1, 0), notDegraded)
 	w.kubectl("", "delete", "wrt", "draining")
 	f.await(podsOf(v1, 1))
 }
@@ -154,13 +168,14 @@ func TestTemplateThatPresetsAFieldOrIsOfAKindNotAllowed(t *testing.T) {
 	w.awaitTemplate("budget", "False InvalidSpec", "PodDisruptionBudget is not allowed")
 	w.template("preset", strings.Replace(hpaTemplate, "maxReplicas: 9", "maxReplicas: -1", 1), "")
 	w.awaitTemplate("preset", "False ApplyFailed", "spec.maxReplicas")
-	w.awaitCopies(hpaKind)
-	w.awaitCopies(pdbKind)
+	w.awaitRendered(hpaKind)
+	w.awaitRendered(pdbKind)
 	w.template("preset", hpaTemplate, "")
-	w.awaitCopies(hpaKind, v1)
+	w.awaitRendered(hpaKind, v1)
 	f.stays(ready)
 
-	_, err := local.Kubectl(w.ctx, strings.Replace(templateManifest("preset", hpaTemplate, ""), "name: orders", "name: other", 1), "apply", "--server-side", "-n", w.namespace, "-f", "-")
+	moved := strings.Replace(templateManifest("preset", hpaTemplate, ""), "name: orders", "name: other", 1)
+	_, err := local.Kubectl(w.ctx, moved, "apply", "--server-side", "-n", w.namespace, "-f", "-")
 	w.contains(fmt.Sprint(err), "cannot be changed")
 }
 
@@ -182,5 +197,6 @@ func TestAuthorWhoMayNotCreateAKindCannotGetOneThroughATemplate(t *testing.T) {
 
 	w.template("theirs", pdbTemplate, "")
 	equal(t, "a label on an administrator's template", asAuthor("", "label", "wrt", "theirs", "team=shop"), "<nil>")
-	w.contains(asAuthor("", "patch", "wrt", "theirs", "--type=merge", "--patch", `{"spec":{"template":{"spec":{"minAvailable":9}}}}`), "you may not create")
+	w.contains(asAuthor("", "patch", "wrt", "theirs", "--type=merge",
+		"--patch", `{"spec":{"template":{"spec":{"minAvailable":9}}}}`), "you may not create")
 }

@@ -20,9 +20,9 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// What a test does in Temporal, as the application or as a person with the CLI.
+// These helpers act on Temporal as an application would, or as a person with the Temporal CLI would.
 
-func (f *fleet) describe() *deploymentpb.WorkerDeploymentInfo {
+func (f *fixture) describe() *deploymentpb.WorkerDeploymentInfo {
 	f.Helper()
 	var reply *workflowservice.DescribeWorkerDeploymentResponse
 	f.eventually("Temporal to describe the deployment", func() bool {
@@ -33,35 +33,36 @@ func (f *fleet) describe() *deploymentpb.WorkerDeploymentInfo {
 	return reply.GetWorkerDeploymentInfo()
 }
 
-func (f *fleet) current() string {
+func (f *fixture) current() string {
 	return f.describe().GetRoutingConfig().GetCurrentDeploymentVersion().GetBuildId()
 }
 
-func (f *fleet) rampingBuild() string {
+func (f *fixture) rampingBuild() string {
 	return f.describe().GetRoutingConfig().GetRampingDeploymentVersion().GetBuildId()
 }
 
-func (f *fleet) registered(build string) bool {
-	return slices.ContainsFunc(f.describe().GetVersionSummaries(), func(v *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary) bool {
+func (f *fixture) registered(build string) bool {
+	type versionSummary = deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary
+	return slices.ContainsFunc(f.describe().GetVersionSummaries(), func(v *versionSummary) bool {
 		return v.GetDeploymentVersion().GetBuildId() == build
 	})
 }
 
-func (f *fleet) handle() sdk.WorkerDeploymentHandle {
+func (f *fixture) handle() sdk.WorkerDeploymentHandle {
 	return f.direct.WorkerDeploymentClient().GetHandle(f.temporalName())
 }
 
-func (f *fleet) promoteByHand(build string) {
+func (f *fixture) promoteByHand(build string) {
 	f.Helper()
 	must(f.handle().SetCurrentVersion(f.ctx, sdk.WorkerDeploymentSetCurrentVersionOptions{BuildID: build}))(f)
 }
 
-func (f *fleet) setManager(identity string) {
+func (f *fixture) setManager(identity string) {
 	f.Helper()
 	must(f.handle().SetManagerIdentity(f.ctx, sdk.WorkerDeploymentSetManagerIdentityOptions{ManagerIdentity: identity}))(f)
 }
 
-// order is the argument of the sample worker's Order.
+// order is the argument of the sample worker's Order workflow.
 type order struct {
 	AwaitApproval  bool   `json:"awaitApproval,omitempty"`
 	PackingSeconds int    `json:"packingSeconds,omitempty"`
@@ -69,29 +70,31 @@ type order struct {
 	Declined       bool   `json:"declined,omitempty"`
 }
 
-func (f *fleet) start(queue string, request order) sdk.WorkflowRun {
+func (f *fixture) start(queue string, request order) sdk.WorkflowRun {
 	f.Helper()
 	return must(f.direct.ExecuteWorkflow(f.ctx, sdk.StartWorkflowOptions{TaskQueue: f.queue(queue)}, "Order", request))(f)
 }
 
-// pin opens a workflow that waits for approval on a version, by override, and returns once a
-// visibility query shows it.
-func (f *fleet) pin(build string) sdk.WorkflowRun {
+// pin starts a workflow that is pinned to a version by override, and that waits for approval. pin returns once
+// a visibility query shows the workflow.
+func (f *fixture) pin(build string) sdk.WorkflowRun {
 	f.Helper()
 	run := f.startPinned(build)
 	f.awaitPinned(build, run)
 	return run
 }
 
-func (f *fleet) startPinned(build string) sdk.WorkflowRun {
+func (f *fixture) startPinned(build string) sdk.WorkflowRun {
 	f.Helper()
 	return must(f.direct.ExecuteWorkflow(f.ctx, sdk.StartWorkflowOptions{
 		ID: "order-" + rand.Text(), TaskQueue: f.queue(f.id.Name),
-		VersioningOverride: &sdk.PinnedVersioningOverride{Version: worker.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildID: build}},
+		VersioningOverride: &sdk.PinnedVersioningOverride{
+			Version: worker.WorkerDeploymentVersion{DeploymentName: f.temporalName(), BuildID: build},
+		},
 	}, "Order", order{AwaitApproval: true}))(f)
 }
 
-func (f *fleet) awaitPinned(build string, run sdk.WorkflowRun) {
+func (f *fixture) awaitPinned(build string, run sdk.WorkflowRun) {
 	f.Helper()
 	f.eventually("the workflow to be pinned to "+build, func() bool {
 		return slices.Contains(must(f.pinnedTo(f.temporalName(), build))(f), run.GetID())
@@ -100,7 +103,8 @@ func (f *fleet) awaitPinned(build string, run sdk.WorkflowRun) {
 
 func (w *world) pinnedTo(deployment, build string) (ids []string, err error) {
 	reply, err := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		Query: "ExecutionStatus IN ('Running','Paused') AND TemporalWorkflowVersioningBehavior='Pinned' AND TemporalWorkerDeploymentVersion='" + deployment + ":" + build + "'",
+		Query: "ExecutionStatus IN ('Running','Paused') AND TemporalWorkflowVersioningBehavior='Pinned' AND " +
+			"TemporalWorkerDeploymentVersion='" + deployment + ":" + build + "'",
 	})
 	for _, workflow := range reply.GetExecutions() {
 		if id := workflow.GetExecution().GetWorkflowId(); !strings.HasPrefix(id, "test-") {
@@ -110,34 +114,38 @@ func (w *world) pinnedTo(deployment, build string) (ids []string, err error) {
 	return ids, err
 }
 
-// approve lets a waiting order finish, and returns the build that packed it.
-func (f *fleet) approve(run sdk.WorkflowRun) string {
+// approve lets a waiting Order workflow finish, and returns the build ID that ran its activity Pack.
+func (f *fixture) approve(run sdk.WorkflowRun) string {
 	f.Helper()
 	f.check(f.direct.SignalWorkflow(f.ctx, run.GetID(), "", "approve", nil))
 	return f.result(run)
 }
 
-func (f *fleet) result(run sdk.WorkflowRun) (build string) {
+func (f *fixture) result(run sdk.WorkflowRun) (build string) {
 	f.Helper()
-	ctx, cancel := context.WithTimeout(f.ctx, *patience)
+	ctx, cancel := context.WithTimeout(f.ctx, *waitTimeout)
 	defer cancel()
 	f.check(run.Get(ctx, &build))
 	return build
 }
 
-func (f *fleet) gateID(build string) string {
+func (f *fixture) gateID(build string) string {
 	return "test-" + f.temporalName() + ":" + build + "-" + f.queue(f.id.Name)
 }
 
-func (f *fleet) workflowStatus(id string) enumspb.WorkflowExecutionStatus {
-	reply, _ := f.direct.WorkflowService().DescribeWorkflowExecution(f.ctx, // One that is not found has none.
-		&workflowservice.DescribeWorkflowExecutionRequest{Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: id}})
+func (f *fixture) workflowStatus(id string) enumspb.WorkflowExecutionStatus {
+	// The error is ignored: a workflow that is not found has the status Unspecified.
+	reply, _ := f.direct.WorkflowService().DescribeWorkflowExecution(f.ctx,
+		&workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: id},
+		})
 	return reply.GetWorkflowExecutionInfo().GetStatus()
 }
 
-// Faults that the real server cannot be made to produce.
+// The helpers below inject faults that the real server cannot be made to produce.
 
-// failing makes the controller's calls of these methods, or of all, fail without reaching Temporal.
+// failing makes the controller's calls of these methods fail without reaching Temporal. Without methods, all of
+// the controller's calls fail.
 func (w *world) failing(err error, methods ...string) (calls *atomic.Int32, heal func()) {
 	calls = &atomic.Int32{}
 	return calls, w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
@@ -149,7 +157,7 @@ func (w *world) failing(err error, methods ...string) (calls *atomic.Int32, heal
 	})
 }
 
-// counting counts the controller's calls of these methods, or of all.
+// counting counts the controller's calls of these methods. Without methods, it counts all of them.
 func (w *world) counting(methods ...string) *atomic.Int32 {
 	calls := &atomic.Int32{}
 	w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
@@ -163,9 +171,9 @@ func (w *world) counting(methods ...string) *atomic.Int32 {
 
 var errUnavailable = grpcstatus.Error(codes.Unavailable, "the network is down")
 
-// cutOff makes all calls of the workers fail. Polls that are under way run out by themselves, which
-// is the slowest way for Temporal to notice.
-func cutOff(proxy *intercept.Temporal) (heal func()) {
+// disconnectWorkers makes all new calls of the workers fail. Long polls that are in progress continue until
+// they time out, which is the slowest way for Temporal to notice.
+func disconnectWorkers(proxy *intercept.Temporal) (heal func()) {
 	return proxy.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 		if !call.FromController {
 			return nil, errUnavailable
@@ -177,5 +185,7 @@ func cutOff(proxy *intercept.Temporal) (heal func()) {
 var errWorkflowNotFound = grpcstatus.Error(codes.NotFound, "workflow not found")
 
 func deleteWorkflow(id string) *workflowservice.DeleteWorkflowExecutionRequest {
-	return &workflowservice.DeleteWorkflowExecutionRequest{Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id}}
+	return &workflowservice.DeleteWorkflowExecutionRequest{
+		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id},
+	}
 }

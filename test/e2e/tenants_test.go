@@ -18,55 +18,67 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// What one tenant writes must not harm another, or borrow the controller's rights.
+// In these tests, what one tenant writes must not harm another tenant, or gain the controller's permissions.
 
 func TestQuantityThatWouldNeverBeDecodedStallsOnlyItsObject(t *testing.T) {
 	w := newWorld(t)
 	const endless = `"1e-2000000000"`
-	// No client of the other tests may be left with these, should this one fail.
+	// Remove the quantities even if this test fails, because they would hang the clients of other tests.
 	t.Cleanup(func() {
-		_, _ = w.cluster.Kubectl(w.ctx, "", "patch", "wd", "requests", "volume", "-n", w.namespace, "--type=merge", "--patch", `{"spec":{"template":{"spec":{"volumes":null,"containers":[{"name":"a"}]}}}}`)
+		_, _ = w.cluster.Kubectl(w.ctx, "", "patch", "wd", "requests", "volume", "-n", w.namespace, "--type=merge",
+			"--patch", `{"spec":{"template":{"spec":{"volumes":null,"containers":[{"name":"a"}]}}}}`)
 	})
 	for name, pod := range map[string]*strings.Replacer{
 		"requests": strings.NewReplacer("name: worker,", "name: worker, resources: {requests: {cpu: "+endless+"}},"),
-		"volume":   strings.NewReplacer("containers:", "volumes: [{name: a, emptyDir: {sizeLimit: "+endless+"}}], containers:"),
+		"volume": strings.NewReplacer("containers:",
+			"volumes: [{name: a, emptyDir: {sizeLimit: "+endless+"}}], containers:"),
 	} {
-		w.kubectl(strings.Replace(pod.Replace(plainManifest), "name: orders, namespace: default", "name: "+name, 1), "apply", "-f", "-")
+		w.kubectl(strings.Replace(pod.Replace(plainManifest), "name: orders, namespace: default", "name: "+name, 1),
+			"apply", "-f", "-")
 	}
-	w.template("scaler", strings.Replace(hpaTemplate, "maxReplicas: 9", "maxReplicas: 9, behavior: {scaleUp: {tolerance: "+endless+"}}", 1), "")
+	scaler := strings.Replace(hpaTemplate,
+		"maxReplicas: 9", "maxReplicas: 9, behavior: {scaleUp: {tolerance: "+endless+"}}", 1)
+	w.template("scaler", scaler, "")
 	f, _ := w.running()
 	f.release(image("v2"))
 
 	w.kubectl("", "wait", "--for=condition=Stalled", "wd/requests", "wd/volume")
 	w.awaitTemplate("scaler", "False InvalidSpec", "tolerance")
-	w.prints(0, "list", "requests", "volume", "InvalidSpec")
-	w.prints(0, "why requests", "spec.template.spec.containers[0].resources.requests.cpu")
-	w.prints(0, "get volume", "sizeLimit")
-	w.prints(1, "status volume", "InvalidSpec")
+	w.expectCLI(0, "list", "requests", "volume", "InvalidSpec")
+	w.expectCLI(0, "why requests", "spec.template.spec.containers[0].resources.requests.cpu")
+	w.expectCLI(0, "get volume", "sizeLimit")
+	w.expectCLI(1, "status volume", "InvalidSpec")
 	w.kubectl("", "delete", "wd", "requests", "volume")
 }
 
-// allowStatusWrites gives a ServiceAccount of another namespace the incumbent's right to write a status here.
+// allowStatusWrites lets a ServiceAccount of another namespace write the status of WorkerDeployments in this
+// namespace, as temporal-worker-controller can.
 func (w *world) allowStatusWrites(account client.ObjectKey) {
 	w.Helper()
 	w.kubectl("", "create", "role", "incumbent", "--verb=update", "--resource=workerdeployments.temporal.io/status")
-	w.kubectl("", "create", "rolebinding", "incumbent", "--role=incumbent", "--serviceaccount="+account.Namespace+":"+account.Name)
+	w.kubectl("", "create", "rolebinding", "incumbent", "--role=incumbent",
+		"--serviceaccount="+account.Namespace+":"+account.Name)
 	w.eventually("the role to take effect", func() bool {
-		_, err := w.cluster.Kubectl(w.ctx, "", "auth", "can-i", "update", "workerdeployments.temporal.io", "--subresource=status",
+		_, err := w.cluster.Kubectl(w.ctx, "", "auth", "can-i", "update",
+			"workerdeployments.temporal.io", "--subresource=status",
 			"-n", w.namespace, "--as=system:serviceaccount:"+account.Namespace+":"+account.Name)
 		return err == nil
 	})
 }
 
-// A Lease that counted would stop every test's controller, so this one has a cluster of its own.
-func TestTenantsLeaseStopsNobodyElse(t *testing.T) {
+// A Lease that the controller accepts as temporal-worker-controller's would stop the controllers of all tests,
+// so this test has its own cluster.
+func TestLeaseOfATenantDoesNotStopTheController(t *testing.T) {
 	w := emptyCluster(t)
 	w.installCRDs()
 	for _, name := range []string{"manager", "workers-manager-5d9c7b6f4-x2x7q", "no/name"} {
 		for _, exists := range []bool{false, true} {
-			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.newNamespace(), Name: name}, Spec: corev1.PodSpec{
-				Containers: []corev1.Container{{Name: "manager", Image: "example.test/temporal-worker-controller:v1-silent"}},
-			}}
+			pod := &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: w.newNamespace(), Name: name},
+				Spec: corev1.PodSpec{
+					Containers: []corev1.Container{{Name: "manager", Image: "example.test/temporal-worker-controller:v1-silent"}},
+				},
+			}
 			if exists && name != "no/name" {
 				w.create(pod)
 			}
@@ -74,19 +86,23 @@ func TestTenantsLeaseStopsNobodyElse(t *testing.T) {
 		}
 	}
 	w.startOwnController()
-	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal}})
+	w.create(&v1alpha1.Connection{
+		ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal},
+	})
 	f, _ := w.running()
 
-	// The real one has the rights, in all namespaces.
+	// The real temporal-worker-controller may write statuses in all namespaces, so its Lease is accepted.
 	home := w.newNamespace()
 	w.kubectl("", "create", "clusterrole", "incumbent", "--verb=update", "--resource=workerdeployments.temporal.io/status")
-	w.kubectl("", "create", "clusterrolebinding", "incumbent", "--clusterrole=incumbent", "--serviceaccount="+home+":workers-service-account")
+	w.kubectl("", "create", "clusterrolebinding", "incumbent", "--clusterrole=incumbent",
+		"--serviceaccount="+home+":workers-service-account")
 	w.createLease(client.ObjectKey{Namespace: home, Name: "workers-manager-5d9c7b6f4-x2x7q"}, 3600)
-	w.kubectl("", "wait", "controllerstatus/rollcall", "--for=condition=Available=False", "--timeout="+patience.String())
+	w.kubectl("", "wait", "controllerstatus/rollcall", "--for=condition=Available=False",
+		"--timeout="+waitTimeout.String())
 	f.write(image("v2"))
-	f.announced(v1alpha1.ReasonIncumbentRunning, 1)
+	f.expectEvents(v1alpha1.ReasonIncumbentRunning, 1)
 	w.contains(f.events(v1alpha1.ReasonIncumbentRunning)[0].Message, home+"/workers-manager")
-	equal(t, "the generation that the status is of", f.status().ObservedGeneration, 1)
+	equal(t, "observedGeneration", f.status().ObservedGeneration, 1)
 }
 
 func TestForgedRevisionRunsNoPod(t *testing.T) {
@@ -94,21 +110,27 @@ func TestForgedRevisionRunsNoPod(t *testing.T) {
 	f, v1 := w.running()
 	pinned := f.pin(v1)
 	f.release(image("v2"))
-	f.passes(1)
+	f.awaitReconciles(1)
 
 	genuine, deleted := f.revisions(v1)[0], f.deployment(v1)
 	var data rollout.RevisionData
 	w.check(json.Unmarshal(genuine.Data.Raw, &data))
 	data.Deployments[0].Spec.Template.Spec.ServiceAccountName = "administrator"
-	forged := &appsv1.ControllerRevision{ObjectMeta: w.meta("forged"), Revision: 99, Data: runtime.RawExtension{Raw: must(json.Marshal(data))(t)}}
-	forged.APIVersion, forged.Kind, forged.Labels, forged.Annotations = "apps/v1", "ControllerRevision", genuine.Labels, genuine.Annotations
+	forged := &appsv1.ControllerRevision{
+		ObjectMeta: w.meta("forged"), Revision: 99, Data: runtime.RawExtension{Raw: must(json.Marshal(data))(t)},
+	}
+	forged.APIVersion = "apps/v1"
+	forged.Kind = "ControllerRevision"
+	forged.Labels = genuine.Labels
+	forged.Annotations = genuine.Annotations
 
 	w.killController()
 	w.create(forged.DeepCopy())
-	// Of a key that is there twice, a hash may see one value and a decoder both.
+	// If a JSON key appears twice, the hash may cover only one value while the decoder merges both.
 	twice := forged.DeepCopy()
 	twice.Name, twice.Revision, twice.Annotations = "twice", 100, nil
-	twice.Data.Raw = bytes.Replace(genuine.Data.Raw, []byte(`"spec":{`), []byte(`"spec":{"template":{"spec":{"hostNetwork":true}}},"spec":{`), 1)
+	twice.Data.Raw = bytes.Replace(genuine.Data.Raw, []byte(`"spec":{`),
+		[]byte(`"spec":{"template":{"spec":{"hostNetwork":true}}},"spec":{`), 1)
 	w.create(twice)
 	w.check(local.Client.Delete(w.ctx, deleted))
 	w.startController()
@@ -119,23 +141,27 @@ func TestForgedRevisionRunsNoPod(t *testing.T) {
 	}
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 
-	// The admission policy also keeps the record from somebody who may not run pods.
+	// The admission policy also stops a user who may not create Deployments from changing the record.
 	w.kubectl("", "create", "role", "author", "--verb=*", "--resource=controllerrevisions")
 	w.kubectl("", "create", "rolebinding", "author", "--role=author", "--user=author")
 	asAuthor := func(manifest []byte, args ...string) string {
-		_, err := local.Kubectl(w.ctx, string(manifest), append([]string{"--as=author", "--namespace", w.namespace}, args...)...)
+		_, err := local.Kubectl(w.ctx, string(manifest),
+			append([]string{"--as=author", "--namespace", w.namespace}, args...)...)
 		return fmt.Sprint(err)
 	}
 	stored := "controllerrevision/" + f.revisions(f.current())[0].Name
-	w.eventually("the role to take effect", func() bool { return asAuthor(nil, "annotate", stored, "example.test/note=harmless") == "<nil>" })
+	w.eventually("the role to take effect", func() bool {
+		return asAuthor(nil, "annotate", stored, "example.test/note=harmless") == "<nil>"
+	})
 	forged.Name = "another"
-	const refusal = "you may not create Deployments"
-	w.contains(asAuthor(must(json.Marshal(forged))(t), "create", "-f", "-"), refusal)
-	w.contains(asAuthor(nil, "annotate", "--overwrite", stored, workload.AnnotationRecord+"={}"), refusal)
-	w.contains(asAuthor(nil, "annotate", stored, workload.AnnotationRecord+"-"), refusal)
-	w.contains(asAuthor(nil, "label", "--overwrite", stored, workload.LabelBuildID+"="+v1), refusal)
+	const wantError = "you may not create Deployments"
+	w.contains(asAuthor(must(json.Marshal(forged))(t), "create", "-f", "-"), wantError)
+	w.contains(asAuthor(nil, "annotate", "--overwrite", stored, workload.AnnotationRecord+"={}"), wantError)
+	w.contains(asAuthor(nil, "annotate", stored, workload.AnnotationRecord+"-"), wantError)
+	w.contains(asAuthor(nil, "label", "--overwrite", stored, workload.LabelBuildID+"="+v1), wantError)
 	forged.Annotations = nil
-	equal(t, "a revision with no record, as a StatefulSet's", asAuthor(must(json.Marshal(forged))(t), "create", "-f", "-"), "<nil>")
+	equal(t, "a revision with no record, as a StatefulSet's",
+		asAuthor(must(json.Marshal(forged))(t), "create", "-f", "-"), "<nil>")
 }
 
 func TestDeploymentWithOurLabelsIsNotOurs(t *testing.T) {

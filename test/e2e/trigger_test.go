@@ -11,15 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// buildOutside builds the example as a module of its own, outside the checkout, as a user of the
-// libraries would.
+// buildOutside builds the example as a separate module outside the checkout, as a user of the libraries would.
 func buildOutside(t *testing.T) string {
 	const module = "github.com/rollcall/rollcall"
 	dir, root := t.TempDir(), local.Programs.Root
-	for name, from := range map[string]string{"main.go": "examples/trigger/main.go", "go.mod": "go.mod", "go.sum": "go.sum"} {
+	sources := map[string]string{"main.go": "examples/trigger/main.go", "go.mod": "go.mod", "go.sum": "go.sum"}
+	for name, from := range sources {
 		content := string(must(os.ReadFile(filepath.Join(root, from)))(t))
 		if name == "go.mod" {
-			content = strings.Replace(content, module, "example.test/outsider", 1) + "\nrequire " + module + " v0.0.0\nreplace " + module + " => " + root + "\n"
+			content = strings.Replace(content, module, "example.test/outsider", 1) +
+				"\nrequire " + module + " v0.0.0\nreplace " + module + " => " + root + "\n"
 		}
 		must(0, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))(t)
 	}
@@ -32,16 +33,19 @@ func buildOutside(t *testing.T) string {
 }
 
 func TestExampleTriggerController(t *testing.T) {
-	program := buildOutside(t) // Before the others start, so that it slows none of them.
+	program := buildOutside(t) // Build before the parallel tests start, so that compiling does not slow them down.
 	w := newWorld(t, alone)
 	w.install(string(must(os.ReadFile(filepath.Join(local.Programs.Root, "examples/trigger/crds.yaml")))(t)))
-	controller := must(local.Run("trigger", []string{"KUBECONFIG=" + local.Kubeconfig, "POD_NAMESPACE=" + w.namespace}, program))(t)
+	controller := must(local.Run("trigger", []string{
+		"KUBECONFIG=" + local.Kubeconfig, "POD_NAMESPACE=" + w.namespace,
+	}, program))(t)
 	defer controller.Stop(0)
 	await := func(conditionType, want string) {
 		t.Helper()
 		w.eventually(conditionType+" to be "+want, func() bool {
 			var all []metav1.Condition
-			_ = json.Unmarshal([]byte(w.kubectl("", "get", "trigger", "orders", "-o", "jsonpath={.status.conditions}")), &all) // There may be none yet.
+			conditions := w.kubectl("", "get", "trigger", "orders", "-o", "jsonpath={.status.conditions}")
+			_ = json.Unmarshal([]byte(conditions), &all) // There may be no conditions yet.
 			return summary(all, conditionType) == want
 		})
 	}
@@ -50,9 +54,11 @@ func TestExampleTriggerController(t *testing.T) {
 {apiVersion: eventing.example.test/v1, kind: Broker, metadata: {name: main}}
 ---
 {apiVersion: eventing.example.test/v1, kind: Trigger, spec: {broker: main}, metadata: {name: orders,
-  annotations: {knative.dev/dependency: '{"apiVersion": "v1", "kind": "ConfigMap", "name": "source"}'}}}`, "apply", "-f", "-")
+  annotations: {knative.dev/dependency: '{"apiVersion": "v1", "kind": "ConfigMap", "name": "source"}'}}}`,
+		"apply", "-f", "-")
 	await("DependencyReady", "Unknown DependencyDoesNotExist")
-	equal(t, "the subscription, while the source is unready", w.kubectl("", "get", "subscription", "orders", "-o", "jsonpath={.spec.broker}"), "main")
+	equal(t, "the subscription, while the source is unready",
+		w.kubectl("", "get", "subscription", "orders", "-o", "jsonpath={.spec.broker}"), "main")
 
 	w.setStatus("broker/main", readyCondition(1, "False", "No disk"))
 	await("Ready", "False NoDisk")
@@ -62,6 +68,6 @@ func TestExampleTriggerController(t *testing.T) {
 	w.kubectl("", "create", "configmap", "source")
 	await("Ready", "True Delivering")
 	w.eventually("its own status", func() bool {
-		return summary(w.ownStatus("trigger").Status.Conditions, "Available") == "True AsExpected"
+		return summary(w.controllerStatus("trigger").Status.Conditions, "Available") == "True AsExpected"
 	})
 }

@@ -6,40 +6,41 @@ import (
 	"testing"
 )
 
-// turn says when a test runs.
-type turn int
+// testClass decides when a test starts, and whether it counts against the limit of parallel tests.
+type testClass int
 
 const (
-	// ordinary tests only wait for things, and share the machine.
-	ordinary turn = iota
-	// brisk tests need much to happen within one step of a ramp, so they go first, before the crowd.
-	brisk
-	// lengthy tests start as soon as those have ended, lest all wait for them at the end.
-	lengthy
+	// regular tests only wait for conditions, so many of them can share the machine.
+	regular testClass = iota
+	// timingSensitive tests need a lot to happen within one step of a ramp, so they run before all other tests.
+	timingSensitive
+	// longRunning tests start as soon as the timingSensitive tests have ended, so that they do not delay the end
+	// of the whole run.
+	longRunning
 )
 
 var (
 	// The tests mostly wait, so more of them run at once than there are cores.
-	crowd = flag.Int("crowd", 9, "how many ordinary tests run at once")
+	maxParallel = flag.Int("crowd", 9, "how many regular tests run at once")
 
-	brisks sync.WaitGroup
-	seats  = sync.OnceValue(func() chan struct{} { return make(chan struct{}, *crowd) })
+	timingSensitiveTests sync.WaitGroup
+	slots                = sync.OnceValue(func() chan struct{} { return make(chan struct{}, *maxParallel) })
 )
 
-func (u turn) option(s *setup) { s.turn = u }
+func (c testClass) option(s *setup) { s.class = c }
 
-// await takes the place of t.Parallel, which returns only when every test has called it. The parent of
-// a subtest that awaits its turn must call t.Parallel itself.
-func (u turn) await(t *testing.T) {
-	if u == brisk {
-		brisks.Add(1)
-		t.Cleanup(brisks.Done)
+// parallel replaces t.Parallel, which returns only after every test has called it, and then waits until a test
+// of this class may start. If a subtest calls parallel, its parent must call t.Parallel.
+func (c testClass) parallel(t *testing.T) {
+	if c == timingSensitive {
+		timingSensitiveTests.Add(1)
+		t.Cleanup(timingSensitiveTests.Done)
 	}
-	if t.Parallel(); u != brisk {
-		brisks.Wait()
+	if t.Parallel(); c != timingSensitive {
+		timingSensitiveTests.Wait()
 	}
-	if u == ordinary {
-		seats() <- struct{}{}
-		t.Cleanup(func() { <-seats() })
+	if c == regular {
+		slots() <- struct{}{}
+		t.Cleanup(func() { <-slots() })
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/test/releases"
 )
 
-// buildRelease returns the source of an earlier release, and its program.
+// buildRelease unpacks and builds an earlier release. It returns the paths of the source tree and the binary.
 func buildRelease(commit, parent string) (tree, program string, err error) {
 	if tree, err = os.MkdirTemp(parent, commit); err == nil {
 		err = releases.Unpack(commit, tree)
@@ -24,24 +24,27 @@ func buildRelease(commit, parent string) (tree, program string, err error) {
 	return tree, program, err
 }
 
-// inventory is what an upgrade must not change: which pods run from which templates, what was announced,
-// and what each status says.
+// inventory is what an upgrade must not change: which pods run from which templates, the number of events, and
+// the content of each status.
 type inventory struct {
-	Workloads, Copies string
-	Events            map[string]int
-	Verdicts          map[string]string
+	Workloads, Rendered string
+	Events              map[string]int
+	Verdicts            map[string]string
 }
 
-func (w *world) takeInventory(fleets ...*fleet) inventory {
+func (w *world) takeInventory(fixtures ...*fixture) inventory {
 	all := inventory{
-		Workloads: w.kubectl("", "get", "deployments,pods", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.spec.replicas} {.spec.template} {.status.containerStatuses[*].containerID}{"\n"}{end}`),
-		Copies:    w.kubectl("", "get", "horizontalpodautoscalers", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.spec}{"\n"}{end}`),
-		Events:    map[string]int{}, Verdicts: map[string]string{},
+		Workloads: w.kubectl("", "get", "deployments,pods", "-o", `jsonpath={range .items[*]}{.metadata.uid} `+
+			`{.spec.replicas} {.spec.template} {.status.containerStatuses[*].containerID}{"\n"}{end}`),
+		Rendered: w.kubectl("", "get", "horizontalpodautoscalers",
+			"-o", `jsonpath={range .items[*]}{.metadata.uid} {.spec}{"\n"}{end}`),
+		Events: map[string]int{}, Verdicts: map[string]string{},
 	}
-	for _, f := range fleets {
+	for _, f := range fixtures {
 		s, routing := f.status(), f.describe().GetRoutingConfig()
 		all.Events[f.id.Name] = len(f.events())
-		all.Verdicts[f.id.Name] = fmt.Sprint(s.condition(v1alpha1.ConditionReady).Reason, s.TargetVersion.BuildID, s.TargetVersion.TestWorkflows,
+		all.Verdicts[f.id.Name] = fmt.Sprint(s.condition(v1alpha1.ConditionReady).Reason,
+			s.TargetVersion.BuildID, s.TargetVersion.TestWorkflows,
 			s.TargetVersion.Analysis, s.Answers, s.History, s.Problems, routing)
 	}
 	return all
@@ -53,44 +56,50 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	w.check(err)
 	w.kubectl("", "apply", "-f", filepath.Join(tree, "config/crd"))
 	w.awaitEstablished("", filepath.Join(tree, "config/crd"))
-	w.controller.Store(must(w.cluster.StartController(cluster.Controller{Program: oldProgram, Namespace: w.namespace, Config: w.cluster.Config}))(t))
-	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal}})
+	w.controller.Store(must(w.cluster.StartController(cluster.Controller{
+		Program: oldProgram, Namespace: w.namespace, Config: w.cluster.Config,
+	}))(t))
+	w.create(&v1alpha1.Connection{
+		ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal},
+	})
 	w.template("scaler", hpaTemplate, "")
 
 	progressive := steps("1h", 50, 75)
 	orders := w.apply("orders", w.groups("flows", "v1", "gpu", "v1-activitiesonly"))
-	ramp, paused, stopped := w.apply("ramp", progressive, gate("")), w.apply("paused", progressive), w.apply("aborted", progressive)
+	ramp := w.apply("ramp", progressive, gate(""))
+	paused := w.apply("paused", progressive)
+	stopped := w.apply("aborted", progressive)
 	judged := w.apply("judged", progressive, analysed(v1alpha1.Analysis{}))
-	fleets := []*fleet{orders, ramp, paused, stopped, judged}
+	fixtures := []*fixture{orders, ramp, paused, stopped, judged}
 	v1 := orders.await(ready).TargetVersion.BuildID
 	pinned := orders.pin(v1)
 	v2 := orders.release(w.groups("flows", "v2", "gpu", "v2-activitiesonly"))
-	for f, tag := range map[*fleet]string{ramp: "v2", paused: "v2", stopped: "v2", judged: "v2-ordersfail"} {
+	for f, tag := range map[*fixture]string{ramp: "v2", paused: "v2", stopped: "v2", judged: "v2-ordersfail"} {
 		f.await(ready)
 		f.write(image(tag))
 	}
-	for _, f := range fleets[1:] {
+	for _, f := range fixtures[1:] {
 		f.await(ramping(50))
 	}
-	w.prints(0, "pause paused")
-	w.prints(0, "abort aborted")
+	w.expectCLI(0, "pause paused")
+	w.expectCLI(0, "abort aborted")
 	stopTraffic := judged.traffic(order{})
 	judged.await(withdrawn)
 	stopTraffic()
-	orders.await(ready, versionIs(v1, v1alpha1.VersionDraining), podsOf(v1, 2), unharmed)
-	w.awaitCopies(hpaKind, v1, v1, v2, v2)
-	judged.announced(v1alpha1.ReasonAnalysisFailed, 1)
+	orders.await(ready, versionIs(v1, v1alpha1.VersionDraining), podsOf(v1, 2), notDegraded)
+	w.awaitRendered(hpaKind, v1, v1, v2, v2)
+	judged.expectEvents(v1alpha1.ReasonAnalysisFailed, 1)
 
 	w.killController()
-	before, revision := w.takeInventory(fleets...), orders.revisions(v1)[0].UID
+	before, revision := w.takeInventory(fixtures...), orders.revisions(v1)[0].UID
 	w.installCRDs()
 	w.startOwnController()
-	for _, f := range fleets {
-		// A new generation shows when today's controller has been through the object.
+	for _, f := range fixtures {
+		// Changing the spec raises the generation, which shows when the new controller has reconciled the object.
 		f.edit(sunset("2h", "24h"))
 	}
 	w.throughout(cluster.FastPollerFreshness, "all as before the upgrade", func() bool {
-		difference := cmp.Diff(before, w.takeInventory(fleets...))
+		difference := cmp.Diff(before, w.takeInventory(fixtures...))
 		if difference != "" {
 			t.Error(difference)
 		}
@@ -107,12 +116,14 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	equal(t, "the restored template", orders.deployments(v1)[0].Spec.Template.String(), deleted.Spec.Template.String())
 	equal(t, "the pinned workflow finishes on", orders.approve(pinned), v1)
 
-	// Each stored state can be left in the usual way.
-	for command, f := range map[string]*fleet{"resume paused": paused, "retry aborted": stopped, "retry judged": judged} {
-		w.prints(0, command)
+	// The usual commands still work on each state that the old controller stored.
+	for command, f := range map[string]*fixture{
+		"resume paused": paused, "retry aborted": stopped, "retry judged": judged,
+	} {
+		w.expectCLI(0, command)
 		f.await(ramping(50), notReady(v1alpha1.ReasonRamping))
 	}
-	w.prints(0, "promote ramp")
+	w.expectCLI(0, "promote ramp")
 	ramp.await(ramping(75))
-	ramp.announced(v1alpha1.ReasonGateWorkflowStarted, 2)
+	ramp.expectEvents(v1alpha1.ReasonGateWorkflowStarted, 2)
 }

@@ -33,7 +33,7 @@ func TestTemporalAnswersNotFoundForADeploymentThatWeHaveSeen(t *testing.T) {
 
 	_, heal := w.failing(grpcstatus.Error(codes.NotFound, "no Worker Deployment found"), "DescribeWorkerDeployment")
 	w.restartController()
-	f.await(notReady(v1alpha1.ReasonTemporalStateFetchFailed), saying("which it had before"))
+	f.await(notReady(v1alpha1.ReasonTemporalStateFetchFailed), messageHas("which it had before"))
 	f.stays(podsOf(v1, 1), podsOf(v2, 1), versionIs(v2, v1alpha1.VersionCurrent))
 	heal()
 	f.await(ready)
@@ -54,16 +54,20 @@ func TestWipedServerGetsTheTargetAsAFirstVersion(t *testing.T) {
 
 func TestWorkflowIsPinnedByOverrideToARetiredVersion(t *testing.T) {
 	t.Parallel()
-	for name, options := range map[string][]option{"which the server reactivates": nil, "which stays Drained": {on(secondTemporal)}} {
+	for name, options := range map[string][]option{
+		"which the server reactivates": nil, "which stays Drained": {on(secondTemporal)},
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, options...)
 			f, drained := w.running(sunset("0s", "1h"))
 			inactive := f.edit(image("v2"), strategy(v1alpha1.StrategyManual))
-			f.await(saying("rollcall promote"))
+			f.await(messageHas("rollcall promote"))
 			first := f.pin(inactive)
 			f.release(image("v3"), strategy(v1alpha1.StrategyAllAtOnce))
 			f.await(podsOf(drained, 0))
-			w.throughout(17*time.Second, "the inactive version's workers", func() bool { return f.status().shows(podsOf(inactive, 1)) })
+			w.throughout(17*time.Second, "the inactive version's workers", func() bool {
+				return f.status().shows(podsOf(inactive, 1))
+			})
 			equal(t, "the workflow on the inactive version finishes on", f.approve(first), inactive)
 
 			equal(t, "the workflow on the drained version finishes on", f.approve(f.pin(drained)), drained)
@@ -87,7 +91,9 @@ func TestDrainingVersionsDeploymentIsDeletedOrScaledToZero(t *testing.T) {
 	w.killController()
 	w.check(local.Client.Delete(w.ctx, deleted))
 	w.startController()
-	f.await(fixed, podsOf(v1, 2), state{"a new Deployment", func(s status) bool { return s.version(v1).Deployment.UID != deleted.UID }})
+	f.await(fixed, podsOf(v1, 2), state{"a new Deployment", func(s status) bool {
+		return s.version(v1).Deployment.UID != deleted.UID
+	}})
 	equal(t, "name", f.deployment(v1).Name, deleted.Name)
 	equal(t, "revisions", len(f.revisions(v1)), 1)
 	if owners := f.revisions(v1)[0].OwnerReferences; len(owners) > 0 {
@@ -102,34 +108,36 @@ func TestDrainingVersionsDeploymentIsDeletedOrScaledToZero(t *testing.T) {
 func TestAdmissionAddsASidecar(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running(customBuild("1.0"))
-	// This is what a mutating webhook leaves behind.
+	// The patch has the same result as a mutating webhook.
 	w.kubectl("", "patch", "deployment", f.deployment(v1).Name, "--type=json", "--patch",
-		`[{"op": "add", "path": "/spec/template/spec/containers/-", "value": {"name": "mesh", "image": "example.test/mesh:1"}}]`)
+		`[{"op": "add", "path": "/spec/template/spec/containers/-", `+
+			`"value": {"name": "mesh", "image": "example.test/mesh:1"}}]`)
 	generation := f.deployment(v1).Generation
-	f.passes(3)
+	f.awaitReconciles(3)
 	f.await(ready)
 	equal(t, "generation", f.deployment(v1).Generation, generation)
 }
 
 func TestBuildsThatNeverBecomeCurrentAreCleanedUp(t *testing.T) {
-	w := newWorld(t, lengthy.option)
+	w := newWorld(t, longRunning.option)
 	f, v1 := w.running(sunset("1h", "5s"))
 	var builds []string
 	for i := range 50 {
 		if i%25 == 0 {
 			builds = append(builds, f.edit(image(fmt.Sprintf("ci%d", i)), gate(`{"awaitApproval": true}`)))
-			f.await(saying("is running"))
+			f.await(messageHas("is running"))
 		} else {
 			builds = append(builds, f.edit(image(fmt.Sprintf("ci%d-unpullable", i))))
 		}
 	}
 	f.release(image("v1"))
-	f.await(state{"one version", func(s status) bool { return s.VersionCount == 1 }}, unharmed)
+	f.await(state{"one version", func(s status) bool { return s.VersionCount == 1 }}, notDegraded)
 	for _, build := range builds {
 		equal(t, "Deployments of "+build, len(f.deployments(build)), 0)
 		w.eventually("the revision of "+build+" to go", func() bool { return len(f.revisions(build)) == 0 })
 	}
-	equal(t, "the gate of "+builds[25], f.workflowStatus(f.gateID(builds[25])), enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED)
+	equal(t, "the gate of "+builds[25], f.workflowStatus(f.gateID(builds[25])),
+		enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED)
 	equal(t, "versions in Temporal", len(f.describe().GetVersionSummaries()), 1)
 	equal(t, "current", f.current(), v1)
 }
@@ -145,24 +153,26 @@ func TestRecordThatCannotBeDeletedBlocksNothingElse(t *testing.T) {
 	})
 	v2 := f.release(image("v2"))
 	f.release(image("v3"))
-	w.contains(f.await(gone(v2), ready, degraded(v1alpha1.ReasonVersionDeleteFailed)).problem(v1alpha1.ReasonVersionDeleteFailed), v1, "the record is damaged")
+	s := f.await(gone(v2), ready, degraded(v1alpha1.ReasonVersionDeleteFailed))
+	w.contains(s.problem(v1alpha1.ReasonVersionDeleteFailed), v1, "the record is damaged")
 	equal(t, "Temporal knows v2", f.registered(v2), false)
 }
 
 func TestBuildIsDeployedAgainWhileItsDeploymentIsBeingDeleted(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running(sunset("0s", "0s"))
-	w.check(local.Client.Patch(w.ctx, f.deployment(v1), mergePatch([]byte(`{"metadata":{"finalizers":["example.test/slow"]}}`))))
+	w.check(local.Client.Patch(w.ctx, f.deployment(v1),
+		mergePatch([]byte(`{"metadata":{"finalizers":["example.test/slow"]}}`))))
 	f.release(image("v2"))
 	w.eventually("the deletion to begin", func() bool { return f.deployment(v1).DeletionTimestamp != nil })
 
 	f.write(image("v1"))
-	f.await(saying("is being deleted"))
+	f.await(messageHas("is being deleted"))
 	w.check(local.Client.Patch(w.ctx, f.deployment(v1), mergePatch([]byte(`{"metadata":{"finalizers":null}}`))))
 	f.await(ready)
 	equal(t, "current", f.current(), v1)
 
-	// And again once its record in Temporal is gone too.
+	// Deploy the build once more, after its version has also been deleted in Temporal.
 	f.release(image("v2"))
 	f.await(gone(v1))
 	equal(t, "current", f.release(image("v1")), v1)
@@ -188,7 +198,7 @@ func TestTwoTemplatesShareASuffix(t *testing.T) {
 	}
 	f.await(gone(older))
 	w.eventually("the older one's revision to go", func() bool { return len(f.revisions(older)) == 0 })
-	f.passes(1)
+	f.awaitReconciles(1)
 	equal(t, "the build ID, once the older is gone", f.status().TargetVersion.BuildID, newer)
 }
 
@@ -214,7 +224,7 @@ func TestCustomBuildIDRollsInPlace(t *testing.T) {
 	uid := f.deployment(build).UID
 
 	f.write(image("v2-unpullable"))
-	f.await(notReady(v1alpha1.ReasonWaitingForPollers), saying("in place"), saying("cannot pull"), available)
+	f.await(notReady(v1alpha1.ReasonWaitingForPollers), messageHas("in place"), messageHas("cannot pull"), available)
 	equal(t, "build", f.release(image("v3")), build)
 	equal(t, "Deployment", f.deployment(build).UID, uid)
 	equal(t, "image", f.await(ready).CurrentVersion.Image, "example.test/orders:v3")
@@ -229,7 +239,7 @@ func TestZeroReplicas(t *testing.T) {
 	f.await(podsOf(v2, 0), podsOf(v1, 1), is(v1alpha1.ConditionAvailable, "True", v1alpha1.ReasonScaledToZero))
 
 	v3 := f.edit(image("v3"))
-	f.await(podsOf(v3, 0), notReady(v1alpha1.ReasonWaitingForPollers), saying("replicas: 0"))
+	f.await(podsOf(v3, 0), notReady(v1alpha1.ReasonWaitingForPollers), messageHas("replicas: 0"))
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 }
 
@@ -245,13 +255,15 @@ func TestObjectIsCreatedAgainOverOrphans(t *testing.T) {
 	w.check(local.Client.Patch(w.ctx, f.get(), mergePatch([]byte(`{"metadata":{"finalizers":null}}`))))
 	w.check(local.Client.Delete(w.ctx, backup, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
 	w.check(local.Client.DeleteAllOf(w.ctx, &appsv1.ControllerRevision{}, client.InNamespace(w.namespace)))
-	w.eventually("the object to go", func() bool { return local.Client.Get(w.ctx, f.id, &v1alpha1.WorkerDeployment{}) != nil })
+	w.eventually("the object to go", func() bool {
+		return local.Client.Get(w.ctx, f.id, &v1alpha1.WorkerDeployment{}) != nil
+	})
 	events := len(f.events())
 	w.create(&v1alpha1.WorkerDeployment{ObjectMeta: w.meta("orders"), Spec: backup.Spec})
 	w.startController()
 
 	f.await(ramping(25), available, versionIs(v1, v1alpha1.VersionCurrent))
-	f.passes(1)
+	f.awaitReconciles(1)
 	for _, build := range []string{v1, v2} {
 		equal(t, "owner of "+build, metav1.GetControllerOf(f.deployment(build)).UID, f.get().UID)
 	}
@@ -262,8 +274,10 @@ func TestObjectIsCreatedAgainOverOrphans(t *testing.T) {
 
 func TestCacheLagsBehindOurOwnWrites(t *testing.T) {
 	w := newWorld(t, alone)
-	creates := w.countingRequests(func(r intercept.Request) bool { return r.Method == http.MethodPost && r.Resource == "deployments" })
-	refused := w.countingRefusals()
+	creates := w.countingRequests(func(r intercept.Request) bool {
+		return r.Method == http.MethodPost && r.Resource == "deployments"
+	})
+	refused := w.countingRejectedWrites()
 	f, _ := w.running(gate(`{"packingSeconds": 2}`))
 	w.api.WatchDelay.Store(int64(time.Second))
 
@@ -271,8 +285,9 @@ func TestCacheLagsBehindOurOwnWrites(t *testing.T) {
 	w.api.WatchDelay.Store(0)
 	equal(t, "Deployments created", creates.Load(), 2)
 	equal(t, "writes refused", refused.Load(), 0)
-	f.announced(v1alpha1.ReasonRolloutComplete, 2)
-	equal(t, "events", f.story(), strings.TrimSpace(strings.Repeat("VersionCreated GateWorkflowStarted GateWorkflowPassed RolloutComplete ", 2)))
+	f.expectEvents(v1alpha1.ReasonRolloutComplete, 2)
+	equal(t, "events", f.eventReasons(),
+		strings.TrimSpace(strings.Repeat("VersionCreated GateWorkflowStarted GateWorkflowPassed RolloutComplete ", 2)))
 }
 
 func TestVersionLimit(t *testing.T) {
@@ -303,13 +318,13 @@ func TestRefusedScaleDownIsReportedOnceAndSteadily(t *testing.T) {
 	f.release(image("v2"))
 	refused := degraded(v1alpha1.ReasonDeploymentScaleFailed)
 	f.await(refused, ready)
-	f.passes(1)
-	since, before := f.mark(), tries.Load()
+	f.awaitReconciles(1)
+	since, before := f.statusCount(), tries.Load()
 	w.eventually("more tries", func() bool { return tries.Load() > before+3 })
 	f.always(since, refused)
 	heal()
-	f.await(podsOf(v1, 0), unharmed)
-	f.announced(v1alpha1.ReasonDeploymentScaleFailed, 1)
+	f.await(podsOf(v1, 0), notDegraded)
+	f.expectEvents(v1alpha1.ReasonDeploymentScaleFailed, 1)
 }
 
 func TestSummaryStaysDrainingAlthoughTheVersionHasDrained(t *testing.T) {

@@ -29,22 +29,22 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// patience is how long a test waits for what should come at once. It is long only so that a busy
-// machine fails no test. How soon things come is for the benchmark to say.
-var patience = flag.Duration("patience", 3*time.Minute, "how long a test waits for a condition")
+// waitTimeout is how long a test waits for a condition that should become true almost at once. The timeout is
+// long only so that a busy machine does not fail a test. The benchmark measures speed.
+var waitTimeout = flag.Duration("patience", 3*time.Minute, "how long a test waits for a condition")
 
-// world is one test's share of the cluster.
+// world is the environment of one test: a namespace, a controller, and the proxies in front of both servers.
 type world struct {
 	*testing.T
 	ctx       context.Context
 	cluster   *cluster.Cluster
 	namespace string
-	// temporal is what the controller and the workers call; direct bypasses it.
+	// temporal is the proxy that the controller and the workers call. direct is a client that bypasses the proxy.
 	temporal *intercept.Temporal
 	direct   sdk.Client
 	api      *intercept.Kubernetes
 	promises *promises
-	// closers run after the checks at the end, which still need what they close.
+	// closers run after the final checks, because those checks still use the clients and proxies.
 	closers []func()
 
 	setup
@@ -54,14 +54,14 @@ type world struct {
 type setup struct {
 	server    func() (string, error)
 	args, env []string
-	// values are the chart's, from which the controller's roles are rendered.
+	// values are the Helm values from which the controller's roles are rendered.
 	values []string
-	// alone leaves out the broken neighbour, where a test counts all that the controller does.
+	// alone leaves out the broken neighbour object. Use it in a test that counts everything the controller does.
 	alone  bool
 	scoped bool
-	// program, if set, is another build of the controller.
+	// program, if set, is the path of another build of the controller.
 	program string
-	turn    turn
+	class   testClass
 }
 
 type option func(*setup)
@@ -75,38 +75,42 @@ func alone(s *setup)                          { s.alone = true }
 // scoped gives the controller rights only in the world's namespace.
 func scoped(s *setup) { s.scoped = true }
 
-const everyCopyableKind = `workerResourceTemplate.allowedResources=[
+const allowAllTemplateKinds = `workerResourceTemplate.allowedResources=[
 {"kinds": ["HorizontalPodAutoscaler"], "apiGroups": ["autoscaling"], "resources": ["horizontalpodautoscalers"]},
 {"kinds": ["PodDisruptionBudget"], "apiGroups": ["policy"], "resources": ["poddisruptionbudgets"]},
 {"kinds": ["VerticalPodAutoscaler"], "apiGroups": ["autoscaling.k8s.io"], "resources": ["verticalpodautoscalers"]},
 {"kinds": ["ScaledObject"], "apiGroups": ["keda.sh"], "resources": ["scaledobjects"]}]`
 
-// productionTimings runs the controller as users do.
+// productionTimings runs the controller with the poller freshness that it has in production.
 var productionTimings = flags("--poller-freshness=85s")
 
 var (
-	worlds       atomic.Int32
-	outsideLabel = regexp.MustCompile(`[^a-z0-9]+`)
+	worldCount      atomic.Int32
+	nonAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
 func newWorld(t *testing.T, options ...option) *world {
-	w := &world{T: t, ctx: context.Background(), cluster: local, setup: setup{server: func() (string, error) { return local.Temporal, nil }}}
+	w := &world{T: t, ctx: context.Background(), cluster: local}
+	w.server = func() (string, error) { return local.Temporal, nil }
 	for _, apply := range options {
 		apply(&w.setup)
 	}
-	w.turn.await(t)
+	w.class.parallel(t)
 	w.namespace = w.newNamespace()
 
-	if w.values = append(w.values, everyCopyableKind); w.scoped {
+	if w.values = append(w.values, allowAllTemplateKinds); w.scoped {
 		w.values = append(w.values, fmt.Sprintf(`rbac.restrictWatchNamespaces=[%q]`, w.namespace))
 	}
 	address := must(w.server())(w)
 	w.direct = w.dial(address)
-	w.api = must(intercept.NewKubernetes(must(w.cluster.ControllerAccount(w.ctx, w.namespace, w.values...))(w)))(w)
+	account := must(w.cluster.ControllerAccount(w.ctx, w.namespace, w.values...))(w)
+	w.api = must(intercept.NewKubernetes(account))(w)
 	t.Cleanup(w.api.Close)
 	w.promises = watchPromises(w)
 	w.temporal = w.proxy(address, nil)
-	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address}})
+	w.create(&v1alpha1.Connection{
+		ObjectMeta: w.meta("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: w.temporal.Address},
+	})
 	if !w.alone {
 		w.promises.addBrokenNeighbour()
 	}
@@ -116,21 +120,22 @@ func newWorld(t *testing.T, options ...option) *world {
 }
 
 func (w *world) newNamespace() string {
-	name := outsideLabel.ReplaceAllString(strings.ToLower(strings.TrimPrefix(w.Name(), "Test")), "")
-	name = fmt.Sprintf("%.24s-%d", name, worlds.Add(1))
+	name := nonAlphanumeric.ReplaceAllString(strings.ToLower(strings.TrimPrefix(w.Name(), "Test")), "")
+	name = fmt.Sprintf("%.24s-%d", name, worldCount.Add(1))
 	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	return name
 }
 
 func (w *world) dial(address string) sdk.Client {
 	temporal := must(sdk.Dial(sdk.Options{
-		HostPort: address, Identity: "a-person", WorkerHeartbeatInterval: -1, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		HostPort: address, Identity: "a-person", WorkerHeartbeatInterval: -1,
+		Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)),
 	}))(w)
 	w.closers = append(w.closers, temporal.Close)
 	return temporal
 }
 
-// proxy is another address for a server, with the promises checked.
+// proxy starts another proxy for a Temporal server. The promises are checked on the calls through it.
 func (w *world) proxy(backend string, security *tls.Config) *intercept.Temporal {
 	proxy := must(intercept.NewTemporal(backend, security))(w)
 	proxy.Use(w.promises.onTemporalCall)
@@ -140,11 +145,12 @@ func (w *world) proxy(backend string, security *tls.Config) *intercept.Temporal 
 
 func (w *world) startController() {
 	w.controller.Store(must(w.cluster.StartController(cluster.Controller{
-		Program: w.program, Namespace: w.namespace, Config: w.api.Config, Env: w.env, Args: append([]string{"--watch-namespaces=" + w.namespace}, w.args...),
+		Program: w.program, Namespace: w.namespace, Config: w.api.Config, Env: w.env,
+		Args: append([]string{"--watch-namespaces=" + w.namespace}, w.args...),
 	}))(w))
 }
 
-// killController gives it no chance to finish anything.
+// killController stops the controller immediately, without a graceful shutdown.
 func (w *world) killController() { w.controller.Load().Stop(0) }
 
 func (w *world) restartController() {
@@ -171,24 +177,27 @@ func (w *world) end() {
 	}
 }
 
-// stopPods frees the machine for the other tests.
+// stopPods deletes the Deployments of a namespace, to free the machine for the other tests.
 func (w *world) stopPods(namespace string) {
 	w.check(w.cluster.Client.DeleteAllOf(w.ctx, &appsv1.Deployment{}, client.InNamespace(namespace)))
 }
 
-// endWorkflows lets versions drain, which Temporal would otherwise check every two seconds until the last test ends.
+// endWorkflows terminates the test's open workflows so that its versions drain. Otherwise Temporal would check
+// those versions every two seconds until the last test ends.
 func (w *world) endWorkflows() {
 	query := fmt.Sprintf("ExecutionStatus = 'Running' AND TaskQueue STARTS_WITH '%s'", w.queue(""))
-	open, _ := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query}) // What is left only costs time.
+	// The error is ignored, because a workflow that stays open only costs time.
+	open, _ := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
 	for _, workflow := range open.GetExecutions() {
 		_ = w.direct.TerminateWorkflow(w.ctx, workflow.GetExecution().GetWorkflowId(), "", "the test is over")
 	}
 }
 
 func (w *world) dump() {
-	var objects unstructured.UnstructuredList // A spec may be one that must not be decoded.
+	// The list is unstructured, because some tests store a spec that is unsafe to decode.
+	var objects unstructured.UnstructuredList
 	objects.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"))
-	_ = w.cluster.Client.List(w.ctx, &objects, client.InNamespace(w.namespace)) // Show what there is.
+	_ = w.cluster.Client.List(w.ctx, &objects, client.InNamespace(w.namespace)) // On an error, log the rest anyway.
 	for _, object := range objects.Items {
 		if status, _ := yaml.Marshal(object.Object["status"]); object.GetName() != neighbour {
 			w.Logf("status of %s:\n%s", object.GetName(), status)
@@ -226,7 +235,7 @@ func (w *world) check(err error) {
 	}
 }
 
-// must(f())(t) is the value of f, or the end of the test.
+// must(f())(t) returns the value of f, or fails the test if f returned an error.
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
@@ -242,15 +251,16 @@ func (w *world) eventually(what string, holds func() bool) time.Duration {
 	w.Helper()
 	began := time.Now()
 	for !holds() {
-		if time.Since(began) > *patience {
-			w.Fatalf("after %s, still waiting for: %s", *patience, what)
+		if time.Since(began) > *waitTimeout {
+			w.Fatalf("after %s, still waiting for: %s", *waitTimeout, what)
 		}
 		time.Sleep(min(50*time.Millisecond+time.Since(began)/50, 300*time.Millisecond))
 	}
 	return time.Since(began)
 }
 
-// throughout checks that something stays true for a time that the product's own timing sets.
+// throughout checks that a condition stays true for a duration. Derive the duration from the product's own
+// timings.
 func (w *world) throughout(length time.Duration, what string, holds func() bool) {
 	w.Helper()
 	for began := time.Now(); time.Since(began) < length; time.Sleep(300 * time.Millisecond) {

@@ -22,8 +22,8 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// fleet is one WorkerDeployment, as its user handles it.
-type fleet struct {
+// fixture is one WorkerDeployment under test, with the operations that its user would perform.
+type fixture struct {
 	*world
 	id client.ObjectKey
 }
@@ -79,7 +79,7 @@ func connection(name string) change {
 	return func(s *spec) { s.WorkerOptions.ConnectionRef.Name = name }
 }
 
-// queue is a queue's name that no other test uses.
+// queue returns a task queue name that no other test uses.
 func (w *world) queue(name string) string { return w.namespace + "." + name }
 
 func (w *world) queues(names ...string) change {
@@ -89,40 +89,45 @@ func (w *world) queues(names ...string) change {
 	return env("TASK_QUEUES", strings.Join(names, ","))
 }
 
-// manifest is one pod of orders:v1 that polls a queue of the object's name, rolled out at once.
+// manifest returns a WorkerDeployment with one pod of orders:v1 and the strategy AllAtOnce. The pod polls a
+// task queue that is named after the object.
 func (w *world) manifest(name string, changes ...change) *v1alpha1.WorkerDeployment {
 	object := &v1alpha1.WorkerDeployment{ObjectMeta: w.meta(name), Spec: spec{
 		Template:      &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker"}}}},
 		WorkerOptions: v1alpha1.WorkerOptions{TemporalNamespace: "default"},
 	}}
-	for _, apply := range slices.Concat([]change{image("v1"), w.queues(name), replicas(1), connection("temporal"), strategy(v1alpha1.StrategyAllAtOnce)}, changes) {
+	defaults := []change{
+		image("v1"), w.queues(name), replicas(1), connection("temporal"), strategy(v1alpha1.StrategyAllAtOnce),
+	}
+	for _, apply := range slices.Concat(defaults, changes) {
 		apply(&object.Spec)
 	}
 	return object
 }
 
-func (w *world) apply(name string, changes ...change) *fleet {
+func (w *world) apply(name string, changes ...change) *fixture {
 	w.Helper()
 	w.create(w.manifest(name, changes...))
-	return &fleet{w, w.key(name)}
+	return &fixture{w, w.key(name)}
 }
 
-// running applies "orders", and returns it with the build ID of its first version once that serves.
-func (w *world) running(changes ...change) (*fleet, string) {
+// running creates the WorkerDeployment "orders" and waits until it is Ready. It also returns the first build
+// ID.
+func (w *world) running(changes ...change) (*fixture, string) {
 	w.Helper()
 	f := w.apply("orders", changes...)
 	return f, f.await(ready).TargetVersion.BuildID
 }
 
-// edit changes the spec, and returns the build ID that it now describes.
-func (f *fleet) edit(changes ...change) string {
+// edit changes the spec, waits until the controller has observed the change, and returns the target's build ID.
+func (f *fixture) edit(changes ...change) string {
 	f.Helper()
 	f.write(changes...)
 	return f.await(state{"the new generation", func(status) bool { return true }}).TargetVersion.BuildID
 }
 
-// write changes the spec, and waits for nothing.
-func (f *fleet) write(changes ...change) {
+// write changes the spec, and does not wait for the controller.
+func (f *fixture) write(changes ...change) {
 	f.Helper()
 	f.check(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		object := f.get()
@@ -134,27 +139,28 @@ func (f *fleet) write(changes ...change) {
 	}))
 }
 
-// release edits the spec, and waits until that is live.
-func (f *fleet) release(changes ...change) string {
+// release changes the spec, waits until the object is Ready, and returns the target's build ID.
+func (f *fixture) release(changes ...change) string {
 	f.Helper()
 	f.write(changes...)
 	return f.await(ready).TargetVersion.BuildID
 }
 
-// poke makes the controller look now.
-func (f *fleet) poke() {
+// triggerReconcile changes an annotation, so that the controller reconciles the object now.
+func (f *fixture) triggerReconcile() {
 	f.Helper()
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"example.test/poked":"%d"}}}`, time.Now().UnixNano())
-	f.check(f.cluster.Client.Patch(f.ctx, &v1alpha1.WorkerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.id.Namespace, Name: f.id.Name}}, mergePatch(patch)))
+	object := &v1alpha1.WorkerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.id.Namespace, Name: f.id.Name}}
+	f.check(f.cluster.Client.Patch(f.ctx, object, mergePatch(patch)))
 }
 
-// passes has the controller finish this many passes that begin from now on.
-func (f *fleet) passes(count int) {
+// awaitReconciles triggers count new reconciles, and waits until they have finished.
+func (f *fixture) awaitReconciles(count int) {
 	f.Helper()
-	for range count + 1 { // Only the start of the next shows that one has ended.
-		before := f.promises.looksAt(f.temporalName())
-		f.poke()
-		f.eventually("a pass", func() bool { return f.promises.looksAt(f.temporalName()) > before })
+	for range count + 1 { // The only sign that a reconcile has finished is the start of the next one.
+		before := f.promises.readCount(f.temporalName())
+		f.triggerReconcile()
+		f.eventually("a reconcile", func() bool { return f.promises.readCount(f.temporalName()) > before })
 	}
 }
 
@@ -162,9 +168,9 @@ func mergePatch(patch []byte) client.Patch {
 	return client.RawPatch("application/merge-patch+json", patch)
 }
 
-func (f *fleet) temporalName() string { return f.id.String() }
+func (f *fixture) temporalName() string { return f.id.String() }
 
-func (f *fleet) get() *v1alpha1.WorkerDeployment {
+func (f *fixture) get() *v1alpha1.WorkerDeployment {
 	f.Helper()
 	object := &v1alpha1.WorkerDeployment{}
 	f.check(f.cluster.Client.Get(f.ctx, f.id, object))
@@ -175,7 +181,7 @@ type status struct {
 	v1alpha1.WorkerDeploymentStatus
 }
 
-func (f *fleet) status() status { return status{f.get().Status} }
+func (f *fixture) status() status { return status{f.get().Status} }
 
 func (s status) condition(conditionType v1alpha1.ConditionType) metav1.Condition {
 	return ptr.Deref(meta.FindStatusCondition(s.Conditions, string(conditionType)), metav1.Condition{})
@@ -194,7 +200,7 @@ func (s status) problem(reason v1alpha1.Reason) string {
 	return ""
 }
 
-// state is something that a status may show.
+// state is a named predicate on a status.
 type state struct {
 	name  string
 	holds func(status) bool
@@ -208,11 +214,11 @@ func is(conditionType v1alpha1.ConditionType, value metav1.ConditionStatus, reas
 }
 
 var (
-	ready     = is(v1alpha1.ConditionReady, "True", v1alpha1.ReasonRolloutComplete)
-	available = is(v1alpha1.ConditionAvailable, "True", v1alpha1.ReasonActivePollers)
-	withdrawn = stalled(v1alpha1.ReasonAnalysisFailed)
-	aborted   = stalled(v1alpha1.ReasonAborted)
-	unharmed  = is(v1alpha1.ConditionDegraded, "False", v1alpha1.ReasonAsExpected)
+	ready       = is(v1alpha1.ConditionReady, "True", v1alpha1.ReasonRolloutComplete)
+	available   = is(v1alpha1.ConditionAvailable, "True", v1alpha1.ReasonActivePollers)
+	withdrawn   = stalled(v1alpha1.ReasonAnalysisFailed)
+	aborted     = stalled(v1alpha1.ReasonAborted)
+	notDegraded = is(v1alpha1.ConditionDegraded, "False", v1alpha1.ReasonAsExpected)
 )
 
 func notReady(reason v1alpha1.Reason) state { return is(v1alpha1.ConditionReady, "False", reason) }
@@ -222,8 +228,10 @@ func degraded(reason v1alpha1.Reason) state {
 	return state{"the problem " + string(reason), func(s status) bool { return s.problem(reason) != "" }}
 }
 
-func saying(part string) state {
-	return state{fmt.Sprintf("a message with %q", part), func(s status) bool { return strings.Contains(s.message(), part) }}
+func messageHas(part string) state {
+	return state{fmt.Sprintf("a message with %q", part), func(s status) bool {
+		return strings.Contains(s.message(), part)
+	}}
 }
 
 func ramping(share float32) state {
@@ -246,8 +254,8 @@ func gone(build string) state {
 	return state{build + " to be gone", func(s status) bool { return s.version(build).BuildID == "" }}
 }
 
-// await returns the first status of the present generation that shows all these states.
-func (f *fleet) await(states ...state) (seen status) {
+// await returns the first status of the current generation that shows all these states.
+func (f *fixture) await(states ...state) (seen status) {
 	f.Helper()
 	f.eventually(f.id.Name+": "+names(states), func() bool {
 		object := f.get()
@@ -261,17 +269,17 @@ func (s status) shows(states ...state) bool {
 	return !slices.ContainsFunc(states, func(st state) bool { return !st.holds(s) })
 }
 
-// stays checks that the states outlast some passes.
-func (f *fleet) stays(states ...state) {
+// stays checks that the status still shows the states after two more reconciles.
+func (f *fixture) stays(states ...state) {
 	f.Helper()
-	f.passes(2)
+	f.awaitReconciles(2)
 	if !f.status().shows(states...) {
 		f.Fatalf("no longer true: %s", names(states))
 	}
 }
 
-// always checks every status that has been written from a point on.
-func (f *fleet) always(since int, states ...state) {
+// always checks that every status written after the first since statuses shows the states.
+func (f *fixture) always(since int, states ...state) {
 	f.Helper()
 	for _, s := range f.promises.statusesOf(f.id)[since:] {
 		if !s.shows(states...) {
@@ -280,8 +288,8 @@ func (f *fleet) always(since int, states ...state) {
 	}
 }
 
-// mark is the point from which always checks.
-func (f *fleet) mark() int { return len(f.promises.statusesOf(f.id)) }
+// statusCount returns how many statuses the controller has written so far. Pass the result to always.
+func (f *fixture) statusCount() int { return len(f.promises.statusesOf(f.id)) }
 
 func names(states []state) string {
 	var all []string
@@ -291,19 +299,19 @@ func names(states []state) string {
 	return strings.Join(all, " and ")
 }
 
-// deployments are those of a version.
-func (f *fleet) deployments(build string) []appsv1.Deployment {
+// deployments returns the Deployments of a version.
+func (f *fixture) deployments(build string) []appsv1.Deployment {
 	f.Helper()
 	var list appsv1.DeploymentList
 	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
 	return list.Items
 }
 
-func (f *fleet) selector(build string) client.MatchingLabels {
+func (f *fixture) selector(build string) client.MatchingLabels {
 	return client.MatchingLabels{workload.LabelName: f.id.Name, workload.LabelBuildID: build}
 }
 
-func (f *fleet) deployment(build string) *appsv1.Deployment {
+func (f *fixture) deployment(build string) *appsv1.Deployment {
 	f.Helper()
 	found := f.deployments(build)
 	if len(found) != 1 {
@@ -312,28 +320,29 @@ func (f *fleet) deployment(build string) *appsv1.Deployment {
 	return &found[0]
 }
 
-// scale does what an autoscaler or a person would.
-func (f *fleet) scale(build string, count int32) {
+// scale sets the replicas of a version's Deployment, as an autoscaler or a person would.
+func (f *fixture) scale(build string, count int32) {
 	f.Helper()
-	f.check(f.cluster.Client.Patch(f.ctx, f.deployment(build), mergePatch(fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, count))))
+	f.check(f.cluster.Client.Patch(f.ctx, f.deployment(build),
+		mergePatch(fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, count))))
 }
 
-func (f *fleet) pods(build string) []corev1.Pod {
+func (f *fixture) pods(build string) []corev1.Pod {
 	f.Helper()
 	var list corev1.PodList
 	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
 	return list.Items
 }
 
-func (f *fleet) revisions(build string) []appsv1.ControllerRevision {
+func (f *fixture) revisions(build string) []appsv1.ControllerRevision {
 	f.Helper()
 	var list appsv1.ControllerRevisionList
 	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace), f.selector(build)))
 	return list.Items
 }
 
-// events are the object's own, oldest first; all of them if no reason is given.
-func (f *fleet) events(reasons ...v1alpha1.Reason) []corev1.Event {
+// events returns the object's events with these reasons, oldest first. Without reasons, it returns all events.
+func (f *fixture) events(reasons ...v1alpha1.Reason) []corev1.Event {
 	f.Helper()
 	var list corev1.EventList
 	f.check(f.cluster.Client.List(f.ctx, &list, client.InNamespace(f.id.Namespace),
@@ -343,14 +352,14 @@ func (f *fleet) events(reasons ...v1alpha1.Reason) []corev1.Event {
 	})
 }
 
-// announced checks that there are exactly so many events of a reason, once the pass has ended.
-func (f *fleet) announced(reason v1alpha1.Reason, count int) {
+// expectEvents waits for count events with a reason, and then checks that there are no more than that.
+func (f *fixture) expectEvents(reason v1alpha1.Reason, count int) {
 	f.Helper()
 	f.eventually(fmt.Sprintf("%d events %s", count, reason), func() bool { return len(f.events(reason)) >= count })
 	equal(f, "events "+string(reason), len(f.events(reason)), count)
 }
 
-func (f *fleet) warnings() (reasons []string) {
+func (f *fixture) warnings() (reasons []string) {
 	for _, event := range f.events() {
 		if event.Type == corev1.EventTypeWarning {
 			reasons = append(reasons, event.Reason)
@@ -372,7 +381,7 @@ type logLine struct {
 func (w *world) logLines() (lines []logLine) {
 	for text := range strings.Lines(w.controllerLog()) {
 		line := logLine{Level: "unstructured", Message: text}
-		_ = json.Unmarshal([]byte(text), &line) // Then it stays unstructured.
+		_ = json.Unmarshal([]byte(text), &line) // A line that is not JSON keeps the level "unstructured".
 		lines = append(lines, line)
 	}
 	return lines
