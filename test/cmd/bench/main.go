@@ -1,5 +1,5 @@
-// Command bench measures the controller, each time on a cluster of its own. docs/performance.md gives the
-// methods. It exits with 1 if a figure misses its target.
+// Command bench measures the controller. Each benchmark runs on a new cluster. docs/performance.md describes
+// the methods. The exit code is 1 if a figure misses its target.
 //
 //	bench [reaction] [telling] [ramps] [fleet] [neighbours] [hostile] [outage] [scale]    all by default
 //	bench [-length=20m] soak
@@ -33,7 +33,7 @@ var measures = map[string]func(*bench){
 	"outage": outage, "scale": scale, "soak": soak,
 }
 
-// bench collects the figures. Whatever goes wrong on the way to one ends the run, by a panic.
+// bench collects the figures. Any error during a benchmark panics, which ends the run.
 type bench struct {
 	ctx      context.Context
 	programs cluster.Programs
@@ -50,7 +50,10 @@ func main() {
 		names = []string{"reaction", "telling", "ramps", "fleet", "neighbours", "hostile", "outage", "scale"}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	b := &bench{ctx: ctx, programs: must(cluster.FindPrograms(ctx, os.Stderr)), table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+	b := &bench{
+		ctx: ctx, programs: must(cluster.FindPrograms(ctx, os.Stderr)),
+		table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0),
+	}
 	fmt.Fprintln(b.table, "MEASURE\tINCUMBENT\tROLLCALL\tTARGET\t")
 	for _, name := range names {
 		if measures[name] == nil {
@@ -64,7 +67,8 @@ func main() {
 	}
 }
 
-// figure adds a row with a target. The incumbent's figure is that of its commit 9cd89c0.
+// figure adds a row that has a target. incumbent is the same figure for temporal-worker-controller at its
+// commit 9cd89c0.
 func (b *bench) figure(measure, incumbent string, got, limit float64, unit string) {
 	verdict := "met"
 	if got > limit {
@@ -73,8 +77,8 @@ func (b *bench) figure(measure, incumbent string, got, limit float64, unit strin
 	b.row(measure, incumbent, fmt.Sprintf("%.4g %s", got, unit), fmt.Sprintf("at most %.4g", limit), verdict)
 }
 
-// aside adds one without.
-func (b *bench) aside(measure string, got float64, unit string) {
+// info adds a row that has no target.
+func (b *bench) info(measure string, got float64, unit string) {
 	b.row(measure, "", fmt.Sprintf("%.4g %s", got, unit), "", "")
 }
 
@@ -94,17 +98,18 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// until returns how long it took for something to be so.
+// until waits for a condition, and returns how long that took.
 func (b *bench) until(what string, interval time.Duration, holds func() bool) time.Duration {
 	began := time.Now()
-	if err := wait.PollUntilContextTimeout(b.ctx, interval, 15*time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }); err != nil {
+	done := func(context.Context) (bool, error) { return holds(), nil }
+	if err := wait.PollUntilContextTimeout(b.ctx, interval, 15*time.Minute, true, done); err != nil {
 		panic(fmt.Sprintf("waiting for %s: %v", what, err))
 	}
 	return time.Since(began)
 }
 
-// pass lets a time go by that is part of a method.
-func (b *bench) pass(length time.Duration) {
+// sleep waits for a fixed time that is part of a benchmark's method. It panics if the run is interrupted.
+func (b *bench) sleep(length time.Duration) {
 	select {
 	case <-b.ctx.Done():
 		panic(b.ctx.Err())
@@ -117,7 +122,7 @@ func median(times []time.Duration) float64 {
 	return times[len(times)/2].Seconds()
 }
 
-// each does something for 0 to n-1, a few at a time.
+// each calls do for 0 to n-1, with up to eight calls in parallel.
 func each(n int, do func(i int) error) {
 	var group errgroup.Group
 	group.SetLimit(8)

@@ -19,9 +19,10 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// reaction takes turns between a careful loop, a rollout, and a rollout with a gate.
+// reaction measures the time from a worker's first poll to its promotion. It alternates between a minimal
+// polling loop as the baseline, a rollout, and a rollout with a gate.
 func reaction(b *bench) {
-	r := b.newRig(cluster.Options{})
+	r := b.newTestbed(cluster.Options{})
 	defer r.stop()
 	var firstPolls sync.Map
 	r.proxy.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
@@ -36,7 +37,7 @@ func reaction(b *bench) {
 	r.start()
 	const rounds = 7
 	times := map[string][]time.Duration{}
-	for round := range rounds + 1 { // The first makes a first version, and does not count.
+	for round := range rounds + 1 { // Round 0 creates the first version, and is not measured.
 		delay := time.Second + 4*time.Second*time.Duration(round)/rounds
 		for _, way := range []string{"loop", "plain", "gated"} {
 			tag := fmt.Sprint(way, round)
@@ -46,7 +47,7 @@ func reaction(b *bench) {
 				object.Spec.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest"}
 			}
 			if way == "loop" {
-				r.promoteCarefully(tag, delay)
+				r.promoteByPolling(tag, delay)
 			} else {
 				r.release(object)
 			}
@@ -56,28 +57,34 @@ func reaction(b *bench) {
 		}
 	}
 	loop, plain := median(times["loop"]), median(times["plain"])
-	b.aside("First poll to promotion by a careful loop, median", loop, "s")
+	b.info("First poll to promotion by a careful loop, median", loop, "s")
 	b.figure("First poll to Ready, median", "8.2 s", plain, 1.5*loop, "s")
 	b.figure("The same with a gate", "9.1 s", median(times["gated"]), plain+1.5, "s")
 }
 
-// promoteCarefully describes the deployment, the version and its queues every 100 ms, and then promotes.
-func (r *rig) promoteCarefully(tag string, delay time.Duration) {
+// promoteByPolling is the baseline. It starts a worker, and describes the deployment, the version and its
+// queues every 100 ms. It promotes the version as soon as all queues have a poller.
+func (r *testbed) promoteByPolling(tag string, delay time.Duration) {
 	build := rollout.BuildID(tag)
 	must(r.Run(tag, []string{
-		"HOME=" + r.Dir, "TEMPORAL_ADDRESS=" + r.proxy.Address, "TASK_QUEUES=loop", "START_DELAY=" + delay.String(), "GOMAXPROCS=1",
+		"HOME=" + r.Dir, "TEMPORAL_ADDRESS=" + r.proxy.Address, "TASK_QUEUES=loop",
+		"START_DELAY=" + delay.String(), "GOMAXPROCS=1",
 		"TEMPORAL_DEPLOYMENT_NAME=loop", "TEMPORAL_WORKER_BUILD_ID=" + tag,
 	}, r.Programs.Worker))
 	pool := temporal.NewPool(temporal.Dial, 10000, prometheus.NewRegistry())
 	defer pool.Release("loop")
-	d := temporal.Deployment{Client: must(pool.Client("loop", temporal.Endpoint{HostPort: r.proxy.Address})), Namespace: "default", Name: "loop", Identity: "loop", Priority: temporal.Urgent}
+	d := temporal.Deployment{
+		Client: must(pool.Client("loop", temporal.Endpoint{HostPort: r.proxy.Address})), Namespace: "default",
+		Name: "loop", Identity: "loop", Priority: temporal.Urgent,
+	}
 	r.until("the loop's promotion", 100*time.Millisecond, func() bool {
 		routing, versions := d.Describe(r.ctx)
 		if _, registered := versions[build]; !registered {
 			return false
 		}
 		queues := d.DescribeVersion(r.ctx, build).Value.Queues
-		if len(queues) < 2 || slices.ContainsFunc(queues, func(q rollout.Queue) bool { return d.DescribeQueue(r.ctx, q, false).Value.LastPoll[build].IsZero() }) {
+		notPolled := func(q rollout.Queue) bool { return d.DescribeQueue(r.ctx, q, false).Value.LastPoll[build].IsZero() }
+		if len(queues) < 2 || slices.ContainsFunc(queues, notPolled) {
 			return false
 		}
 		_, fault := d.Route(r.ctx, rollout.Route{Build: build, Share: rollout.All}, routing.Value.Token)

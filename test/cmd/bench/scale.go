@@ -27,26 +27,28 @@ import (
 
 const versionsEach = 10
 
-// atScale is what one size of fleet costs.
-type atScale struct {
-	// rollout and rolloutAtStart are medians, and restart is until every object has been read, in seconds.
+// scaleResult holds the measurements for one number of objects.
+type scaleResult struct {
+	// rollout and rolloutAtStart are medians. restart is the time until every object has been read. All three are
+	// in seconds.
 	rollout, rolloutAtStart, restart float64
-	// memory is the peak in MiB. The rest is for each idle minute.
+	// memory is the peak in MiB. cpu, calls and writes are for one idle minute.
 	memory, cpu, calls, writes float64
 	throttled                  int64
 }
 
-// scale runs on the real API server. Temporal is the model, with the default rate limits, and this program
-// plays the Deployment controller and the kubelet.
+// scale uses the real API server, and the model of Temporal with the default rate limits. This program acts as
+// the Deployment controller and the kubelet.
 func scale(b *bench) {
 	alone, hundred := b.measureFleet(1, 1), b.measureFleet(100, 1)
-	b.aside("A rollout, alone", alone.rollout, "s")
-	b.aside("100 objects of 10 versions: peak memory", hundred.memory, "MiB")
-	b.aside("The same: processor time for each idle minute", hundred.cpu, "s")
-	b.aside("The same: from a restart until all are read", hundred.restart, "s")
+	b.info("A rollout, alone", alone.rollout, "s")
+	b.info("100 objects of 10 versions: peak memory", hundred.memory, "MiB")
+	b.info("The same: processor time for each idle minute", hundred.cpu, "s")
+	b.info("The same: from a restart until all are read", hundred.restart, "s")
 	for _, namespaces := range []int{10, 1} {
 		got := b.measureFleet(1000, namespaces)
-		b.figure(fmt.Sprintf("1,000 objects of 10 versions, Temporal namespaces %d: peak memory", namespaces), "", got.memory, min(300, 10*hundred.memory), "MiB")
+		b.figure(fmt.Sprintf("1,000 objects of 10 versions, Temporal namespaces %d: peak memory", namespaces),
+			"", got.memory, min(300, 10*hundred.memory), "MiB")
 		b.figure("The same: a rollout", "", got.rollout, 2*alone.rollout, "s")
 		b.figure("The same: a rollout just after a restart", "", got.rolloutAtStart, 2*alone.rollout, "s")
 		b.figure("The same: processor time for each idle minute", "", got.cpu, 10*hundred.cpu, "s")
@@ -57,22 +59,22 @@ func scale(b *bench) {
 	}
 }
 
-type modelled struct {
-	*rig
+type modelTestbed struct {
+	*testbed
 	temporal   *model.Temporal
 	namespaces int
 }
 
-func (b *bench) measureFleet(size, namespaces int) (got atScale) {
-	m := &modelled{temporal: &model.Temporal{Timings: model.DefaultTimings}, namespaces: namespaces}
+func (b *bench) measureFleet(size, namespaces int) (got scaleResult) {
+	m := &modelTestbed{temporal: &model.Temporal{Timings: model.DefaultTimings}, namespaces: namespaces}
 	listener, server := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer(grpc.UnaryInterceptor(m.temporal.Intercept))
 	api.RegisterWorkflowServiceServer(server, m.temporal)
-	go func() { _ = server.Serve(listener) }() // It returns when it is stopped.
+	go func() { _ = server.Serve(listener) }() // Serve returns when the server is stopped.
 	defer server.Stop()
-	m.rig = b.newRig(cluster.Options{NoPods: true, Temporal: listener.Addr().String()})
+	m.testbed = b.newTestbed(cluster.Options{NoPods: true, Temporal: listener.Addr().String()})
 	defer m.stop()
 
-	// Adoption is not what is measured, so it gets all the calls that it wants.
+	// The adoption of the seeded objects is not measured, so it runs with a very high limit on Temporal calls.
 	each(size, m.seed)
 	m.start("--temporal-budget=10000")
 	m.untilAll(size, "RolloutComplete")
@@ -100,30 +102,36 @@ func (b *bench) measureFleet(size, namespaces int) (got atScale) {
 	})
 	got.rolloutAtStart = m.rollOut(0, "a", 3)
 	if reading.Wait(); size > 1 {
-		m.pass(20 * time.Second)
+		m.sleep(20 * time.Second)
 		// The first object is not idle: three minutes after its rollouts, their versions drain and are stopped.
 		first := regexp.MustCompile(`"name":"` + nameOf(0) + `[-."]`)
 		idleWrites := func() float64 { return m.writes() - m.writesTo(first) }
 		cpu, calls, writes := m.scrape()["process_cpu_seconds_total"], m.calls.Load(), idleWrites()
-		m.pass(time.Minute)
-		got.cpu, got.calls, got.writes = m.scrape()["process_cpu_seconds_total"]-cpu, float64(m.calls.Load()-calls), idleWrites()-writes
+		m.sleep(time.Minute)
+		got.cpu = m.scrape()["process_cpu_seconds_total"] - cpu
+		got.calls = float64(m.calls.Load() - calls)
+		got.writes = idleWrites() - writes
 	}
 	got.rollout, got.memory, got.throttled = m.rollOut(size-1, "b", 5), m.peakMemory(), m.temporal.Throttled.Load()
 	return got
 }
 
-func (m *modelled) object(i int, tag string) *v1alpha1.WorkerDeployment {
+func (m *modelTestbed) object(i int, tag string) *v1alpha1.WorkerDeployment {
 	object := manifest(nameOf(i), tag)
-	object.Spec.WorkerOptions.TemporalNamespace, object.Spec.Sunset.ScaledownDelay = fmt.Sprint("namespace-", i%m.namespaces), "0s"
+	object.Spec.WorkerOptions.TemporalNamespace = fmt.Sprint("namespace-", i%m.namespaces)
+	object.Spec.Sunset.ScaledownDelay = "0s"
 	return object
 }
 
 func versionOf(spec rollout.Spec) model.Version {
-	return model.Version{Namespace: spec.Worker.TemporalNamespace, Deployment: spec.Worker.TemporalName(), Build: string(workload.ComputeBuildID(spec.Groups))}
+	return model.Version{
+		Namespace: spec.Worker.TemporalNamespace, Deployment: spec.Worker.TemporalName(),
+		Build: string(workload.ComputeBuildID(spec.Groups)),
+	}
 }
 
-// seed makes an object with one version that serves, and nine that are drained and stopped.
-func (m *modelled) seed(i int) error {
+// seed creates an object with one current version, and nine versions that are drained and scaled to zero.
+func (m *modelTestbed) seed(i int) error {
 	owner := m.object(i, fmt.Sprint("v", versionsEach))
 	owner.Finalizers = []string{rollout.Finalizer}
 	if err := m.Client.Create(m.ctx, owner); err != nil {
@@ -132,7 +140,8 @@ func (m *modelled) seed(i int) error {
 	for n := 1; n <= versionsEach; n++ {
 		spec := rollout.ParseSpec(m.object(i, fmt.Sprint("v", n)))
 		spec.Worker.UID = owner.UID
-		deployment := spec.Worker.Render(workload.ComputeBuildID(spec.Groups), spec.Groups[0], v1alpha1.ConnectionSpec{HostPort: m.proxy.Address})
+		deployment := spec.Worker.Render(workload.ComputeBuildID(spec.Groups), spec.Groups[0],
+			v1alpha1.ConnectionSpec{HostPort: m.proxy.Address})
 		version := versionOf(spec)
 		if n < versionsEach {
 			deployment.Spec.Replicas = new(int32(0))
@@ -151,30 +160,38 @@ func (m *modelled) seed(i int) error {
 	return nil
 }
 
-func (m *modelled) runPod(deployment *appsv1.Deployment, version model.Version) {
+func (m *modelTestbed) runPod(deployment *appsv1.Deployment, version model.Version) {
 	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 	pod.Namespace, pod.Name = namespace, deployment.Name+"-pod"
 	m.create(pod)
 	pod.Status = corev1.PodStatus{
-		Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}},
-		ContainerStatuses: []corev1.ContainerStatus{{Name: "worker", Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
+		Phase: corev1.PodRunning,
+		Conditions: []corev1.PodCondition{
+			{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()},
+		},
+		ContainerStatuses: []corev1.ContainerStatus{
+			{Name: "worker", Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+		},
 	}
 	check(m.Client.Status().Update(m.ctx, pod))
-	check(m.Client.Status().Patch(m.ctx, deployment, client.RawPatch(types.MergePatchType, []byte(`{"status": {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1}}`))))
+	const ready = `{"status": {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1}}`
+	check(m.Client.Status().Patch(m.ctx, deployment, client.RawPatch(types.MergePatchType, []byte(ready))))
 	m.temporal.StartWorker(version, deployment.Labels[workload.LabelName], pod.Name, true)
 }
 
 // rollOut returns the median time from a change of one object's image to Ready, with pods that take a
 // second to start.
-func (m *modelled) rollOut(i int, series string, rounds int) float64 {
+func (m *modelTestbed) rollOut(i int, series string, rounds int) float64 {
 	var times []time.Duration
 	for round := range rounds {
 		object, began := m.object(i, fmt.Sprint(series, round)), time.Now()
 		spec, deployment := rollout.ParseSpec(object), &appsv1.Deployment{}
-		check(m.respecify(object))
-		key := client.ObjectKey{Namespace: namespace, Name: spec.Worker.DeploymentName(workload.ComputeBuildID(spec.Groups), "")}
+		check(m.patchSpec(object))
+		key := client.ObjectKey{
+			Namespace: namespace, Name: spec.Worker.DeploymentName(workload.ComputeBuildID(spec.Groups), ""),
+		}
 		m.until("the Deployment", 20*time.Millisecond, func() bool { return m.Client.Get(m.ctx, key, deployment) == nil })
-		m.pass(time.Second)
+		m.sleep(time.Second)
 		m.runPod(deployment, versionOf(spec))
 		m.release(object)
 		times = append(times, time.Since(began))

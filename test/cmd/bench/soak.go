@@ -26,9 +26,10 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-// soaking is a few objects that never stop rolling out, under workflows that must all end.
-type soaking struct {
-	*rig
+// soakRun is the state of a soak test. A few objects roll out continuously, while workflows run that must all
+// complete.
+type soakRun struct {
+	*testbed
 	random *rand.Rand
 
 	workflows          sync.WaitGroup
@@ -38,63 +39,73 @@ type soaking struct {
 
 const soakObjects = 5
 
-// soak kills the controller only during the first two fifths, so that the last process lives long enough
-// to show a leak. Outages stop a server's process for a while, as a frozen machine would.
+// soak kills the controller only during the first two fifths of the run, so that the last process lives long
+// enough to show a leak. An outage suspends a server's process for a while, as if its machine had frozen.
 func soak(b *bench) {
-	s := &soaking{rig: b.newRig(cluster.Options{TemporalSettings: cluster.FastTemporal}), random: rand.New(rand.NewPCG(1, 1))}
+	s := &soakRun{
+		testbed: b.newTestbed(cluster.Options{TemporalSettings: cluster.FastTemporal}), random: rand.New(rand.NewPCG(1, 1)),
+	}
 	defer s.stop()
 	s.account.Args = append(s.account.Args, "--poller-freshness="+cluster.FastPollerFreshness.String())
 	s.start()
 	each(soakObjects, func(i int) error { return s.Client.Create(s.ctx, s.manifest(i, "v0")) })
 	s.untilAll(soakObjects, "RolloutComplete")
 
-	flowing, stopFlow := context.WithCancel(s.ctx)
-	var flow sync.WaitGroup
-	flow.Go(func() { wait.UntilWithContext(flowing, s.order, 500*time.Millisecond) })
+	trafficCtx, stopTraffic := context.WithCancel(s.ctx)
+	var traffic sync.WaitGroup
+	traffic.Go(func() { wait.UntilWithContext(trafficCtx, s.order, 500*time.Millisecond) })
 	began := time.Now()
 	kills, outages := s.churn(began.Add(*soakLength*2/5), true)
-	before := s.rest()
+	before := s.quiesce()
 	_, later := s.churn(began.Add(*soakLength), false)
-	stopFlow()
-	flow.Wait()
+	stopTraffic()
+	traffic.Wait()
 	s.workflows.Wait()
-	after := s.rest()
+	after := s.quiesce()
 
-	b.aside("Soak: length", time.Since(began).Minutes(), "min")
-	b.aside("Releases", float64(s.releases), "")
-	b.aside("Kills of the controller", float64(kills), "")
-	b.aside("Outages, of each server in turn", float64(outages+later), "")
-	b.aside("Workflows", float64(s.started.Load()), "")
+	b.info("Soak: length", time.Since(began).Minutes(), "min")
+	b.info("Releases", float64(s.releases), "")
+	b.info("Kills of the controller", float64(kills), "")
+	b.info("Outages, of each server in turn", float64(outages+later), "")
+	b.info("Workflows", float64(s.started.Load()), "")
 	b.figure("Workflows lost", "", float64(s.started.Load()-s.completed.Load()), 0, "")
 	b.figure("Goroutines at rest, against those before", "", after["go_goroutines"], before["go_goroutines"]+5, "")
-	b.figure("Temporal clients at rest, against those before", "", after["rollcall_temporal_clients"], before["rollcall_temporal_clients"], "")
-	stale := slices.DeleteFunc(slices.Collect(maps.Keys(after)), func(series string) bool { return !strings.Contains(series, "passing-") })
+	b.figure("Temporal clients at rest, against those before", "",
+		after["rollcall_temporal_clients"], before["rollcall_temporal_clients"], "")
+	stale := slices.DeleteFunc(slices.Collect(maps.Keys(after)), func(series string) bool {
+		return !strings.Contains(series, "passing-")
+	})
 	b.figure("Metric series of objects that are gone", "", float64(len(stale)), 0, "")
 }
 
-func (s *soaking) manifest(i int, tag string) *v1alpha1.WorkerDeployment {
+func (s *soakRun) manifest(i int, tag string) *v1alpha1.WorkerDeployment {
 	object := manifest(nameOf(i), tag, corev1.EnvVar{Name: "HEARTBEAT_INTERVAL", Value: "5s"})
 	object.Spec.Sunset = v1alpha1.Sunset{ScaledownDelay: "5s", DeleteDelay: "5s"}
 	if object.Spec.Rollout.Gate = (&v1alpha1.Gate{WorkflowType: "SmokeTest"}); i%2 == 0 {
-		object.Spec.Rollout.Strategy, object.Spec.Rollout.Steps = v1alpha1.StrategyProgressive, []v1alpha1.Step{{RampPercentage: 50, PauseDuration: "30s"}}
+		object.Spec.Rollout.Strategy = v1alpha1.StrategyProgressive
+		object.Spec.Rollout.Steps = []v1alpha1.Step{{RampPercentage: 50, PauseDuration: "30s"}}
 	}
 	return object
 }
 
-// order starts a pinned workflow that stays open for up to a minute. Calls fail during an outage, or only
-// seem to, so each is repeated. What counts is whether the workflow ends.
-func (s *soaking) order(context.Context) {
-	options := sdk.StartWorkflowOptions{ID: fmt.Sprint("order-", s.started.Add(1)), TaskQueue: nameOf(rand.IntN(soakObjects))}
-	persist := func(call func(context.Context) error) error {
-		return wait.PollUntilContextTimeout(s.ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) { return call(ctx) == nil, nil })
+// order starts a pinned workflow that stays open for up to a minute. During an outage a call may fail, or
+// succeed and lose its reply, so each call is retried. Only the completion of the workflow is counted.
+func (s *soakRun) order(context.Context) {
+	options := sdk.StartWorkflowOptions{
+		ID: fmt.Sprint("order-", s.started.Add(1)), TaskQueue: nameOf(rand.IntN(soakObjects)),
+	}
+	retry := func(call func(context.Context) error) error {
+		return wait.PollUntilContextTimeout(s.ctx, time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+			return call(ctx) == nil, nil
+		})
 	}
 	s.workflows.Go(func() {
-		check(persist(func(ctx context.Context) error {
+		check(retry(func(ctx context.Context) error {
 			_, err := s.sdk().ExecuteWorkflow(ctx, options, "Order", map[string]bool{"awaitApproval": true})
 			return err
 		}))
-		s.pass(rand.N(time.Minute))
-		if persist(func(ctx context.Context) error {
+		s.sleep(rand.N(time.Minute))
+		if retry(func(ctx context.Context) error {
 			err := s.sdk().SignalWorkflow(ctx, options.ID, "", "approve", nil)
 			if _, ended := errors.AsType[*serviceerror.NotFound](err); err != nil && !ended {
 				return err
@@ -106,22 +117,22 @@ func (s *soaking) order(context.Context) {
 	})
 }
 
-func (s *soaking) churn(until time.Time, killing bool) (kills, outages int) {
-	for turn := 1; time.Now().Before(until); turn++ {
+func (s *soakRun) churn(until time.Time, killing bool) (kills, outages int) {
+	for round := 1; time.Now().Before(until); round++ {
 		s.releases++
 		tag := fmt.Sprint("v", s.releases, []string{"", "", "", "", "-gatefails", "-crashes"}[s.random.IntN(6)])
-		check(s.respecify(s.manifest(s.random.IntN(soakObjects), tag)))
-		s.pass(time.Duration(s.random.Int64N(int64(12 * time.Second))))
+		check(s.patchSpec(s.manifest(s.random.IntN(soakObjects), tag)))
+		s.sleep(time.Duration(s.random.Int64N(int64(12 * time.Second))))
 		switch {
-		case turn%9 == 0:
+		case round%9 == 0:
 			frozen := []*process.Process{s.TemporalProcess, s.APIServer}[outages%2].PID()
 			check(syscall.Kill(frozen, syscall.SIGSTOP))
-			s.pass(25 * time.Second)
+			s.sleep(25 * time.Second)
 			check(syscall.Kill(frozen, syscall.SIGCONT))
 			outages++
-		case turn%9 == 4:
-			s.passingObject()
-		case killing && turn%2 == 0:
+		case round%9 == 4:
+			s.shortLivedObject()
+		case killing && round%2 == 0:
 			s.start()
 			kills++
 		}
@@ -129,32 +140,36 @@ func (s *soaking) churn(until time.Time, killing bool) (kills, outages int) {
 	return kills, outages
 }
 
-// passingObject comes and goes with a Connection and a client of its own.
-func (s *soaking) passingObject() {
+// shortLivedObject creates and deletes an object that has its own Connection, and so its own Temporal client.
+func (s *soakRun) shortLivedObject() {
 	name := fmt.Sprint("passing-", s.releases)
 	proxy := must(intercept.NewTemporal(s.Temporal, nil))
 	defer proxy.Close()
-	object, connection := manifest(name, "v1"), &v1alpha1.Connection{ObjectMeta: named(name), Spec: v1alpha1.ConnectionSpec{HostPort: proxy.Address}}
+	object := manifest(name, "v1")
+	connection := &v1alpha1.Connection{ObjectMeta: named(name), Spec: v1alpha1.ConnectionSpec{HostPort: proxy.Address}}
 	object.Spec.WorkerOptions.ConnectionRef.Name, object.Spec.Sunset.DeletionPolicy = name, v1alpha1.DeletionForce
 	s.create(connection)
 	s.release(object)
 	for _, gone := range []client.Object{object, connection} {
 		check(s.Client.Delete(s.ctx, gone))
-		s.until(name+" to go", 200*time.Millisecond, func() bool { return apierrors.IsNotFound(s.Client.Get(s.ctx, client.ObjectKeyFromObject(gone), gone)) })
+		s.until(name+" to go", 200*time.Millisecond, func() bool {
+			return apierrors.IsNotFound(s.Client.Get(s.ctx, client.ObjectKeyFromObject(gone), gone))
+		})
 	}
 }
 
-// rest brings every object to a good version, and returns the metrics with the fewest goroutines of a few scrapes.
-func (s *soaking) rest() (calmest map[string]float64) {
+// quiesce rolls every object out to a good version. It then scrapes the metrics ten times, and returns the
+// scrape with the fewest goroutines.
+func (s *soakRun) quiesce() (lowest map[string]float64) {
 	s.releases++
-	each(soakObjects, func(i int) error { return s.respecify(s.manifest(i, fmt.Sprint("v", s.releases))) })
-	s.pass(time.Second)
+	each(soakObjects, func(i int) error { return s.patchSpec(s.manifest(i, fmt.Sprint("v", s.releases))) })
+	s.sleep(time.Second)
 	s.untilAll(soakObjects, "RolloutComplete")
 	for range 10 {
-		if series := s.scrape(); calmest == nil || series["go_goroutines"] < calmest["go_goroutines"] {
-			calmest = series
+		if series := s.scrape(); lowest == nil || series["go_goroutines"] < lowest["go_goroutines"] {
+			lowest = series
 		}
-		s.pass(time.Second)
+		s.sleep(time.Second)
 	}
-	return calmest
+	return lowest
 }

@@ -14,9 +14,10 @@ import (
 	"github.com/rollcall/rollcall/dev/cluster"
 )
 
-// telling times how soon a status names a fault: the slowest of three tries, each on a settled object.
+// telling measures how soon the status reports a fault. Each figure is the slowest of three tries, and each try
+// starts from a settled object.
 func telling(b *bench) {
-	r := b.newRig(cluster.Options{})
+	r := b.newTestbed(cluster.Options{})
 	defer r.stop()
 	r.start()
 	var image, gate, dependency time.Duration
@@ -28,34 +29,37 @@ func telling(b *bench) {
 		r.settle(object)
 
 		check(r.Client.Delete(r.ctx, settings))
-		dependency = max(dependency, r.untilSaid(name, "does not exist"))
+		dependency = max(dependency, r.untilMessage(name, "does not exist"))
 		r.create(settings)
 
-		check(r.respecify(manifest(name, "v2-unpullable")))
-		image = max(image, r.untilSaid(name, "cannot pull"))
+		check(r.patchSpec(manifest(name, "v2-unpullable")))
+		image = max(image, r.untilMessage(name, "cannot pull"))
 
 		object = manifest(name, "v3-gatefails")
 		object.Spec.Rollout.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest"}
-		check(r.respecify(object))
-		r.untilSaid(name, "the wrong total")
-		told := time.Now()
-		run := must(r.sdk().WorkflowService().DescribeWorkflowExecution(r.ctx, &workflowservice.DescribeWorkflowExecutionRequest{
-			Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: r.seen(name).Status.TargetVersion.TestWorkflows[0].WorkflowID},
-		}))
-		gate = max(gate, told.Sub(run.GetWorkflowExecutionInfo().GetCloseTime().AsTime()))
+		check(r.patchSpec(object))
+		r.untilMessage(name, "the wrong total")
+		reported := time.Now()
+		gateID := r.seen(name).Status.TargetVersion.TestWorkflows[0].WorkflowID
+		request := &workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: gateID},
+		}
+		run := must(r.sdk().WorkflowService().DescribeWorkflowExecution(r.ctx, request))
+		gate = max(gate, reported.Sub(run.GetWorkflowExecutionInfo().GetCloseTime().AsTime()))
 	}
 	b.figure("From a change of a dependency until status says so", "", dependency.Seconds(), 2, "s")
 	b.figure("From applying an image that cannot be pulled", "", image.Seconds(), 5, "s")
 	b.figure("From the failure of a gate", "", gate.Seconds(), 5, "s")
 }
 
-// settle creates an object, and lets the moment pass in which Temporal holds reads back after a promotion.
-func (r *rig) settle(object *v1alpha1.WorkerDeployment) {
+// settle creates an object, and then waits until Temporal no longer delays reads, as it does just after a
+// promotion.
+func (r *testbed) settle(object *v1alpha1.WorkerDeployment) {
 	r.release(object)
-	r.pass(5 * time.Second)
+	r.sleep(5 * time.Second)
 }
 
-func (r *rig) untilSaid(name, words string) time.Duration {
+func (r *testbed) untilMessage(name, words string) time.Duration {
 	return r.until(fmt.Sprintf("%s to say %q", name, words), 5*time.Millisecond, func() bool {
 		return strings.Contains(meta.FindStatusCondition(r.seen(name).Status.Conditions, "Ready").Message, words)
 	})

@@ -36,10 +36,11 @@ import (
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
-const namespace, home = "default", "rollcall-system"
+const namespace, controllerNamespace = "default", "rollcall-system"
 
-// rig is a cluster, a controller with its default settings, and a proxy that counts its calls to Temporal.
-type rig struct {
+// testbed is a cluster, a controller with its default settings, and a proxy that counts the controller's calls
+// to Temporal.
+type testbed struct {
 	*bench
 	*cluster.Cluster
 	proxy      *intercept.Temporal
@@ -48,19 +49,20 @@ type rig struct {
 	metrics    string
 	calls      atomic.Int64
 
-	// objects has the newest of each WorkerDeployment, by name.
+	// objects holds the latest state of each WorkerDeployment, by name.
 	objects sync.Map
 	cancel  context.CancelFunc
 	// sdk is a client that bypasses the proxy.
 	sdk func() sdk.Client
 }
 
-// newRig leaves Temporal its default timings, but for that of drainage, unless options say otherwise.
-func (b *bench) newRig(options cluster.Options) *rig {
+// newTestbed starts a cluster. Unless options has other settings, Temporal keeps its default timings, except
+// for a faster drainage check.
+func (b *bench) newTestbed(options cluster.Options) *testbed {
 	if options.TemporalSettings == nil {
 		options.TemporalSettings = []string{`matching.wv.VersionDrainageStatusRefreshInterval="2s"`}
 	}
-	r := &rig{bench: b, Cluster: must(cluster.Start(b.ctx, b.programs, options))}
+	r := &testbed{bench: b, Cluster: must(cluster.Start(b.ctx, b.programs, options))}
 	r.proxy = must(intercept.NewTemporal(r.Temporal, nil))
 	r.proxy.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 		if call.FromController {
@@ -69,12 +71,17 @@ func (b *bench) newRig(options cluster.Options) *rig {
 		return forward()
 	})
 	r.metrics = "127.0.0.1:" + must(cluster.FreePort())
-	r.account = cluster.Controller{Namespace: home, Config: must(r.ControllerAccount(b.ctx, home)), Args: []string{"--poller-freshness=85s", "--metrics-bind-address=" + r.metrics}}
+	r.account = cluster.Controller{
+		Namespace: controllerNamespace, Config: must(r.ControllerAccount(b.ctx, controllerNamespace)),
+		Args: []string{"--poller-freshness=85s", "--metrics-bind-address=" + r.metrics},
+	}
 	r.create(&v1alpha1.Connection{ObjectMeta: named("temporal"), Spec: v1alpha1.ConnectionSpec{HostPort: r.proxy.Address}})
 	var watching context.Context
 	watching, r.cancel = context.WithCancel(b.ctx)
 	r.sdk = sync.OnceValue(func() sdk.Client {
-		direct := must(sdk.Dial(sdk.Options{HostPort: r.Temporal, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))}))
+		direct := must(sdk.Dial(sdk.Options{
+			HostPort: r.Temporal, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		}))
 		context.AfterFunc(watching, direct.Close)
 		return direct
 	})
@@ -82,10 +89,10 @@ func (b *bench) newRig(options cluster.Options) *rig {
 	return r
 }
 
-func (r *rig) watch(ctx context.Context) {
+func (r *testbed) watch(ctx context.Context) {
 	changes, err := r.Client.Watch(ctx, &v1alpha1.WorkerDeploymentList{}, client.InNamespace(namespace))
 	if err != nil {
-		return // It is tried again.
+		return // The caller starts the watch again.
 	}
 	for change := range changes.ResultChan() {
 		if object, ok := change.Object.(*v1alpha1.WorkerDeployment); ok && change.Type == "DELETED" {
@@ -96,14 +103,14 @@ func (r *rig) watch(ctx context.Context) {
 	}
 }
 
-func (r *rig) stop() {
+func (r *testbed) stop() {
 	r.cancel()
 	r.Stop()
 	r.proxy.Close()
 }
 
-// start replaces the controller, giving the last no chance to finish anything.
-func (r *rig) start(args ...string) {
+// start starts a controller. It first kills the previous controller, without a graceful shutdown.
+func (r *testbed) start(args ...string) {
 	if r.controller != nil {
 		r.controller.Stop(0)
 	}
@@ -114,28 +121,34 @@ func (r *rig) start(args ...string) {
 
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 
-func (r *rig) create(object client.Object) { check(r.Client.Create(r.ctx, object)) }
+func (r *testbed) create(object client.Object) { check(r.Client.Create(r.ctx, object)) }
 
 func nameOf(i int) string { return fmt.Sprint("worker-", i) }
 
-// manifest is one pod that polls a queue of the object's name, rolled out at once.
+// manifest returns a WorkerDeployment with one pod and the strategy AllAtOnce. The pod polls a task queue that
+// is named after the object.
 func manifest(name, tag string, env ...corev1.EnvVar) *v1alpha1.WorkerDeployment {
 	return &v1alpha1.WorkerDeployment{ObjectMeta: named(name), Spec: v1alpha1.WorkerDeploymentSpec{
 		Replicas: new(int32(1)), Rollout: v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce},
-		WorkerOptions: v1alpha1.WorkerOptions{ConnectionRef: v1alpha1.ConnectionReference{Name: "temporal"}, TemporalNamespace: "default"},
+		WorkerOptions: v1alpha1.WorkerOptions{
+			ConnectionRef: v1alpha1.ConnectionReference{Name: "temporal"}, TemporalNamespace: "default",
+		},
 		Template: &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{
-			{Name: "worker", Image: "example.test/orders:" + tag, Env: append(env, corev1.EnvVar{Name: "TASK_QUEUES", Value: name})},
+			{
+				Name: "worker", Image: "example.test/orders:" + tag,
+				Env: append(env, corev1.EnvVar{Name: "TASK_QUEUES", Value: name}),
+			},
 		}}},
 	}}
 }
 
-func (r *rig) createWorkers(n int) {
+func (r *testbed) createWorkers(n int) {
 	each(n, func(i int) error { return r.Client.Create(r.ctx, manifest(nameOf(i), "v1")) })
 }
 
-// release creates an object or replaces its spec, and returns once that is Ready.
-func (r *rig) release(object *v1alpha1.WorkerDeployment) {
-	if err := r.respecify(object); apierrors.IsNotFound(err) {
+// release creates an object or patches its spec, and waits until the object is Ready.
+func (r *testbed) release(object *v1alpha1.WorkerDeployment) {
+	if err := r.patchSpec(object); apierrors.IsNotFound(err) {
 		r.create(object)
 	} else {
 		check(err)
@@ -146,26 +159,27 @@ func (r *rig) release(object *v1alpha1.WorkerDeployment) {
 	})
 }
 
-// seen is empty until the watch has told of the object.
-func (r *rig) seen(name string) *v1alpha1.WorkerDeployment {
+// seen returns the latest state of an object. The result is empty until the watch has delivered the object.
+func (r *testbed) seen(name string) *v1alpha1.WorkerDeployment {
 	if object, found := r.objects.Load(name); found {
 		return object.(*v1alpha1.WorkerDeployment)
 	}
 	return &v1alpha1.WorkerDeployment{}
 }
 
-func (r *rig) respecify(object *v1alpha1.WorkerDeployment) error {
-	return r.Client.Patch(r.ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": %s}`, must(json.Marshal(object.Spec)))))
+func (r *testbed) patchSpec(object *v1alpha1.WorkerDeployment) error {
+	patch := fmt.Appendf(nil, `{"spec": %s}`, must(json.Marshal(object.Spec)))
+	return r.Client.Patch(r.ctx, object, client.RawPatch(types.MergePatchType, patch))
 }
 
-// shows reports whether Ready has a reason, for the present generation.
+// shows reports whether the Ready condition has this reason for the current generation.
 func shows(object *v1alpha1.WorkerDeployment, reason string) bool {
 	ready := meta.FindStatusCondition(object.Status.Conditions, "Ready")
 	return ready != nil && ready.ObservedGeneration == object.Generation && ready.Reason == reason
 }
 
-// untilAll waits until Ready has a reason in so many objects.
-func (r *rig) untilAll(n int, reason string) time.Duration {
+// untilAll waits until the Ready condition of exactly n objects has this reason.
+func (r *testbed) untilAll(n int, reason string) time.Duration {
 	return r.until(fmt.Sprint(n, " times ", reason), 100*time.Millisecond, func() bool {
 		count := 0
 		for _, seen := range r.objects.Range {
@@ -177,26 +191,27 @@ func (r *rig) untilAll(n int, reason string) time.Duration {
 	})
 }
 
-// writes counts the controller's in the API server's audit log, which leaves Leases out.
-func (r *rig) writes() float64 { return r.writesTo(regexp.MustCompile("")) }
+// writes counts the controller's writes in the API server's audit log. The audit log leaves out Leases.
+func (r *testbed) writes() float64 { return r.writesTo(regexp.MustCompile("")) }
 
-func (r *rig) writesTo(named *regexp.Regexp) (count float64) {
+func (r *testbed) writesTo(named *regexp.Regexp) (count float64) {
 	for line := range bytes.Lines(must(os.ReadFile(r.AuditLog))) {
-		if bytes.Contains(line, []byte(`"username":"system:serviceaccount:`+home+`:rollcall"`)) && named.Match(line) {
+		if bytes.Contains(line, []byte(`"username":"system:serviceaccount:`+controllerNamespace+`:rollcall"`)) &&
+			named.Match(line) {
 			count++
 		}
 	}
 	return count
 }
 
-// peakMemory is the most that the controller's process has had resident, in MiB. It needs Linux.
-func (r *rig) peakMemory() float64 {
+// peakMemory returns the peak resident memory of the controller's process, in MiB. It needs Linux.
+func (r *testbed) peakMemory() float64 {
 	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.controller.PID())))), "VmHWM:")
 	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
 }
 
-// scrape returns each of the controller's series; none while it does not answer.
-func (r *rig) scrape() map[string]float64 {
+// scrape returns the controller's metrics by series, or nil if the controller does not answer.
+func (r *testbed) scrape() map[string]float64 {
 	response, err := http.Get("http://" + r.metrics + "/metrics")
 	if err != nil {
 		return nil
@@ -211,8 +226,9 @@ func (r *rig) scrape() map[string]float64 {
 	return series
 }
 
-// refuse makes Temporal unavailable to the controller, or to the workers.
-func (r *rig) refuse(controller bool) (heal func()) {
+// makeUnavailable makes Temporal unavailable to the controller if controller is true, and otherwise to the
+// workers.
+func (r *testbed) makeUnavailable(controller bool) (heal func()) {
 	return r.proxy.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
 		if call.FromController == controller {
 			return nil, status.Error(codes.Unavailable, "the network is down")
