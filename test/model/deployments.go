@@ -28,7 +28,7 @@ func (v Version) proto() *deploymentpb.WorkerDeploymentVersion {
 	return &deploymentpb.WorkerDeploymentVersion{DeploymentName: v.Deployment, BuildId: v.Build}
 }
 
-// Routing is where a deployment's new workflows go.
+// Routing says which versions get a deployment's new workflows.
 type Routing struct {
 	Current, Ramping, Manager              string
 	Share                                  float32
@@ -39,7 +39,7 @@ type deployment struct {
 	Routing
 	modifier string
 	token    int
-	// versions are oldest first.
+	// versions is sorted from oldest to newest.
 	versions []*version
 }
 
@@ -55,7 +55,7 @@ var (
 	errNoVersion    = status.Error(codes.NotFound, "Worker Deployment Version not found")
 )
 
-func refusal(message string) error { return status.Error(codes.FailedPrecondition, message) }
+func failedPrecondition(message string) error { return status.Error(codes.FailedPrecondition, message) }
 
 func (d *deployment) version(build string) *version {
 	if d != nil {
@@ -66,9 +66,9 @@ func (d *deployment) version(build string) *version {
 	return nil
 }
 
-// register is what a version's first poll does.
+// register adds a version and its task queue, as the version's first poll does on a real server.
 func (t *Temporal) register(id Version, queue string) {
-	n := t.in(id.Namespace)
+	n := t.namespaceOf(id.Namespace)
 	if n.deployments[id.Deployment] == nil {
 		n.deployments[id.Deployment] = &deployment{}
 	}
@@ -81,40 +81,41 @@ func (t *Temporal) register(id Version, queue string) {
 	}
 }
 
-// AddDrained registers a version that had its time an hour ago.
+// AddDrained registers a version that was current until an hour ago, and has drained.
 func (t *Temporal) AddDrained(id Version, queue string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.register(id, queue)
-	v, then := t.in(id.Namespace).deployments[id.Deployment].version(id.Build), time.Now().Add(-time.Hour)
+	v, then := t.namespaceOf(id.Namespace).deployments[id.Deployment].version(id.Build), time.Now().Add(-time.Hour)
 	v.created, v.activated, v.lastCurrent, v.deactivated, v.drained = then, then, then, then, then
 }
 
-// Look returns a deployment's routing, and its versions.
-func (t *Temporal) Look(namespace, name string) (routing Routing, builds []string) {
+// RoutingAndBuilds returns a deployment's routing, and the build IDs of its versions.
+func (t *Temporal) RoutingAndBuilds(namespace, name string) (routing Routing, builds []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	d := ptr.Deref(t.in(namespace).deployments[name], deployment{})
+	d := ptr.Deref(t.namespaceOf(namespace).deployments[name], deployment{})
 	for _, v := range d.versions {
 		builds = append(builds, v.Build)
 	}
 	return d.Routing, builds
 }
 
-// Owner is the version that gets a queue's new tasks, but for a ramp's share.
+// Owner returns the version that gets a queue's new tasks, apart from the share that goes to a ramping version.
 func (t *Temporal) Owner(namespace, queue string) Version {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	current, _ := t.in(namespace).routingOf(queue)
+	current, _ := t.namespaceOf(namespace).routingOf(queue)
 	return current
 }
 
-// routingOf gives a queue to the deployment that last changed its routing to a version that has polled it.
+// routingOf returns the current and the ramping version of a task queue. If versions of several deployments
+// have polled the queue, the deployment that most recently routed to such a version wins.
 func (n *namespace) routingOf(queue string) (current, ramping Version) {
 	var currentSince, rampingSince time.Time
 	for _, v := range n.members[queue] {
 		switch d := n.deployments[v.Deployment]; {
-		case d.version(v.Build) != v: // It has been deleted.
+		case d.version(v.Build) != v: // The version has been deleted.
 		case d.Current == v.Build && d.CurrentSince.After(currentSince):
 			current, currentSince = v.Version, d.CurrentSince
 		case d.Ramping == v.Build && d.RampingSince.After(rampingSince):
@@ -124,7 +125,8 @@ func (n *namespace) routingOf(queue string) (current, ramping Version) {
 	return current, ramping
 }
 
-// statusOf runs the check for drainage if that is due. Drained is never checked again.
+// statusOf returns a version's status, after running the drainage check if that check is due. A Drained version
+// is not checked again.
 func (t *Temporal) statusOf(d *deployment, v *version) enumspb.WorkerDeploymentVersionStatus {
 	switch {
 	case v.Build == d.Current:
@@ -144,42 +146,53 @@ func (t *Temporal) statusOf(d *deployment, v *version) enumspb.WorkerDeploymentV
 	return enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED
 }
 
-func (t *Temporal) summary(d *deployment, v *version) *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary {
+func (t *Temporal) summary(
+	d *deployment, v *version,
+) *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary {
 	state, lastCurrent := t.statusOf(d, v), v.lastCurrent
 	if t.Before130 {
 		lastCurrent = time.Time{}
 	}
 	return &deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary{
-		DeploymentVersion: v.proto(), Status: state, CreateTime: stamp(v.created),
-		FirstActivationTime: stamp(v.activated), LastCurrentTime: stamp(lastCurrent), LastDeactivationTime: stamp(v.deactivated),
-		DrainageInfo: &deploymentpb.VersionDrainageInfo{LastChangedTime: stamp(v.drained)},
+		DeploymentVersion: v.proto(), Status: state, CreateTime: timestamp(v.created),
+		FirstActivationTime: timestamp(v.activated), LastCurrentTime: timestamp(lastCurrent),
+		LastDeactivationTime: timestamp(v.deactivated),
+		DrainageInfo:         &deploymentpb.VersionDrainageInfo{LastChangedTime: timestamp(v.drained)},
 	}
 }
 
 func (d *deployment) config(name string) *deploymentpb.RoutingConfig {
 	return &deploymentpb.RoutingConfig{
-		CurrentDeploymentVersion: Version{Deployment: name, Build: d.Current}.proto(), CurrentVersionChangedTime: stamp(d.CurrentSince),
-		RampingDeploymentVersion: Version{Deployment: name, Build: d.Ramping}.proto(), RampingVersionChangedTime: stamp(d.RampingSince),
-		RampingVersionPercentage: d.Share, RampingVersionPercentageChangedTime: stamp(d.ShareSince),
+		CurrentDeploymentVersion:  Version{Deployment: name, Build: d.Current}.proto(),
+		CurrentVersionChangedTime: timestamp(d.CurrentSince),
+		RampingDeploymentVersion:  Version{Deployment: name, Build: d.Ramping}.proto(),
+		RampingVersionChangedTime: timestamp(d.RampingSince),
+		RampingVersionPercentage:  d.Share, RampingVersionPercentageChangedTime: timestamp(d.ShareSince),
 	}
 }
 
 func (d *deployment) conflictToken() []byte { return []byte(strconv.Itoa(d.token)) }
 
-func (t *Temporal) DescribeWorkerDeployment(_ context.Context, r *api.DescribeWorkerDeploymentRequest) (*api.DescribeWorkerDeploymentResponse, error) {
-	d := t.in(r.Namespace).deployments[r.DeploymentName]
+func (t *Temporal) DescribeWorkerDeployment(
+	_ context.Context, r *api.DescribeWorkerDeploymentRequest,
+) (*api.DescribeWorkerDeploymentResponse, error) {
+	d := t.namespaceOf(r.Namespace).deployments[r.DeploymentName]
 	if d == nil {
 		return nil, errNoDeployment
 	}
-	info := &deploymentpb.WorkerDeploymentInfo{RoutingConfig: d.config(r.DeploymentName), ManagerIdentity: d.Manager, LastModifierIdentity: d.modifier}
+	info := &deploymentpb.WorkerDeploymentInfo{
+		RoutingConfig: d.config(r.DeploymentName), ManagerIdentity: d.Manager, LastModifierIdentity: d.modifier,
+	}
 	for _, v := range d.versions {
 		info.VersionSummaries = append(info.VersionSummaries, t.summary(d, v))
 	}
 	return &api.DescribeWorkerDeploymentResponse{WorkerDeploymentInfo: info, ConflictToken: d.conflictToken()}, nil
 }
 
-func (t *Temporal) ListWorkerDeployments(_ context.Context, r *api.ListWorkerDeploymentsRequest) (*api.ListWorkerDeploymentsResponse, error) {
-	all := t.in(r.Namespace).deployments
+func (t *Temporal) ListWorkerDeployments(
+	_ context.Context, r *api.ListWorkerDeploymentsRequest,
+) (*api.ListWorkerDeploymentsResponse, error) {
+	all := t.namespaceOf(r.Namespace).deployments
 	names, token := page(slices.Sorted(maps.Keys(all)), r.PageSize, r.NextPageToken)
 	reply := &api.ListWorkerDeploymentsResponse{NextPageToken: token}
 	for _, name := range names {
@@ -193,28 +206,37 @@ func (t *Temporal) ListWorkerDeployments(_ context.Context, r *api.ListWorkerDep
 }
 
 func (t *Temporal) find(namespace string, id *deploymentpb.WorkerDeploymentVersion) (*deployment, *version) {
-	d := t.in(namespace).deployments[id.GetDeploymentName()]
+	d := t.namespaceOf(namespace).deployments[id.GetDeploymentName()]
 	return d, d.version(id.GetBuildId())
 }
 
-func (t *Temporal) DescribeWorkerDeploymentVersion(_ context.Context, r *api.DescribeWorkerDeploymentVersionRequest) (*api.DescribeWorkerDeploymentVersionResponse, error) {
+func (t *Temporal) DescribeWorkerDeploymentVersion(
+	_ context.Context, r *api.DescribeWorkerDeploymentVersionRequest,
+) (*api.DescribeWorkerDeploymentVersionResponse, error) {
 	d, v := t.find(r.Namespace, r.DeploymentVersion)
 	if v == nil {
 		return nil, errNoVersion
 	}
 	summary := t.summary(d, v)
-	reply := &api.DescribeWorkerDeploymentVersionResponse{WorkerDeploymentVersionInfo: &deploymentpb.WorkerDeploymentVersionInfo{
-		Status: summary.Status, DrainageInfo: summary.DrainageInfo, Metadata: &deploymentpb.VersionMetadata{Entries: v.metadata},
-	}}
+	info := &deploymentpb.WorkerDeploymentVersionInfo{
+		Status: summary.Status, DrainageInfo: summary.DrainageInfo,
+		Metadata: &deploymentpb.VersionMetadata{Entries: v.metadata},
+	}
+	reply := &api.DescribeWorkerDeploymentVersionResponse{WorkerDeploymentVersionInfo: info}
 	for _, queue := range v.queues {
-		for _, queueType := range []enumspb.TaskQueueType{enumspb.TASK_QUEUE_TYPE_WORKFLOW, enumspb.TASK_QUEUE_TYPE_ACTIVITY} {
-			reply.VersionTaskQueues = append(reply.VersionTaskQueues, &api.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{Name: queue, Type: queueType})
+		for _, queueType := range []enumspb.TaskQueueType{
+			enumspb.TASK_QUEUE_TYPE_WORKFLOW, enumspb.TASK_QUEUE_TYPE_ACTIVITY,
+		} {
+			reply.VersionTaskQueues = append(reply.VersionTaskQueues,
+				&api.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{Name: queue, Type: queueType})
 		}
 	}
 	return reply, nil
 }
 
-func (t *Temporal) UpdateWorkerDeploymentVersionMetadata(_ context.Context, r *api.UpdateWorkerDeploymentVersionMetadataRequest) (*api.UpdateWorkerDeploymentVersionMetadataResponse, error) {
+func (t *Temporal) UpdateWorkerDeploymentVersionMetadata(
+	_ context.Context, r *api.UpdateWorkerDeploymentVersionMetadataRequest,
+) (*api.UpdateWorkerDeploymentVersionMetadataResponse, error) {
 	_, v := t.find(r.Namespace, r.DeploymentVersion)
 	if v == nil {
 		return nil, errNoVersion
@@ -230,24 +252,25 @@ type write interface {
 	GetConflictToken() []byte
 }
 
-func (d *deployment) manages(identity string) error {
+func (d *deployment) checkManager(identity string) error {
 	if d.Manager != "" && d.Manager != identity {
-		return refusal("ManagerIdentity is set and does not match")
+		return failedPrecondition("ManagerIdentity is set and does not match")
 	}
 	return nil
 }
 
-// change applies a routing write, unless its token is stale. Anyone may change the manager.
+// change applies a write to the routing, unless its conflict token is stale. If the deployment has a manager,
+// only the manager may write, except that anyone may change the manager itself.
 func (t *Temporal) change(r write, build string, apply func(*deployment) error) (token []byte, err error) {
-	d := t.in(r.GetNamespace()).deployments[r.GetDeploymentName()]
+	d := t.namespaceOf(r.GetNamespace()).deployments[r.GetDeploymentName()]
 	_, anyone := r.(*api.SetWorkerDeploymentManagerRequest)
 	switch {
 	case d == nil:
 		return nil, errNoDeployment
 	case r.GetConflictToken() != nil && !bytes.Equal(r.GetConflictToken(), d.conflictToken()):
-		return nil, refusal("conflict token mismatch")
-	case !anyone && d.manages(r.GetIdentity()) != nil:
-		return nil, d.manages(r.GetIdentity())
+		return nil, failedPrecondition("conflict token mismatch")
+	case !anyone && d.checkManager(r.GetIdentity()) != nil:
+		return nil, d.checkManager(r.GetIdentity())
 	case build != "" && d.version(build) == nil:
 		return nil, errNoVersion
 	}
@@ -274,7 +297,9 @@ func (d *deployment) ramp(build string, share float32) {
 	d.Ramping, d.Share, d.ShareSince = build, share, time.Now()
 }
 
-func (t *Temporal) SetWorkerDeploymentCurrentVersion(_ context.Context, r *api.SetWorkerDeploymentCurrentVersionRequest) (*api.SetWorkerDeploymentCurrentVersionResponse, error) {
+func (t *Temporal) SetWorkerDeploymentCurrentVersion(
+	_ context.Context, r *api.SetWorkerDeploymentCurrentVersionRequest,
+) (*api.SetWorkerDeploymentCurrentVersionResponse, error) {
 	token, err := t.change(r, r.BuildId, func(d *deployment) error {
 		if d.Current, d.CurrentSince = r.BuildId, time.Now(); r.BuildId != "" {
 			d.version(r.BuildId).lastCurrent = time.Now()
@@ -287,10 +312,12 @@ func (t *Temporal) SetWorkerDeploymentCurrentVersion(_ context.Context, r *api.S
 	return &api.SetWorkerDeploymentCurrentVersionResponse{ConflictToken: token}, err
 }
 
-func (t *Temporal) SetWorkerDeploymentRampingVersion(_ context.Context, r *api.SetWorkerDeploymentRampingVersionRequest) (*api.SetWorkerDeploymentRampingVersionResponse, error) {
+func (t *Temporal) SetWorkerDeploymentRampingVersion(
+	_ context.Context, r *api.SetWorkerDeploymentRampingVersionRequest,
+) (*api.SetWorkerDeploymentRampingVersionResponse, error) {
 	token, err := t.change(r, r.BuildId, func(d *deployment) error {
 		if r.BuildId != "" && r.BuildId == d.Current {
-			return refusal("the requested ramping version is already current")
+			return failedPrecondition("the requested ramping version is already current")
 		}
 		d.ramp(r.BuildId, r.Percentage)
 		return nil
@@ -298,7 +325,9 @@ func (t *Temporal) SetWorkerDeploymentRampingVersion(_ context.Context, r *api.S
 	return &api.SetWorkerDeploymentRampingVersionResponse{ConflictToken: token}, err
 }
 
-func (t *Temporal) SetWorkerDeploymentManager(_ context.Context, r *api.SetWorkerDeploymentManagerRequest) (*api.SetWorkerDeploymentManagerResponse, error) {
+func (t *Temporal) SetWorkerDeploymentManager(
+	_ context.Context, r *api.SetWorkerDeploymentManagerRequest,
+) (*api.SetWorkerDeploymentManagerResponse, error) {
 	token, err := t.change(r, "", func(d *deployment) error {
 		if d.Manager = r.GetManagerIdentity(); r.GetSelf() {
 			d.Manager = r.Identity
@@ -308,29 +337,36 @@ func (t *Temporal) SetWorkerDeploymentManager(_ context.Context, r *api.SetWorke
 	return &api.SetWorkerDeploymentManagerResponse{ConflictToken: token}, err
 }
 
-// DeleteWorkerDeploymentVersion does not look for workflows that are pinned by override, and nor does the server.
-func (t *Temporal) DeleteWorkerDeploymentVersion(_ context.Context, r *api.DeleteWorkerDeploymentVersionRequest) (*api.DeleteWorkerDeploymentVersionResponse, error) {
+// DeleteWorkerDeploymentVersion does not check for workflows that are pinned by override. The real server does
+// not check for them either.
+func (t *Temporal) DeleteWorkerDeploymentVersion(
+	_ context.Context, r *api.DeleteWorkerDeploymentVersionRequest,
+) (*api.DeleteWorkerDeploymentVersionResponse, error) {
 	d, v := t.find(r.Namespace, r.DeploymentVersion)
 	if v == nil {
 		return &api.DeleteWorkerDeploymentVersionResponse{}, nil
 	}
-	if err := d.manages(r.Identity); err != nil {
+	if err := d.checkManager(r.Identity); err != nil {
 		return nil, err
 	}
-	if state := t.statusOf(d, v); state != enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED && state != enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_INACTIVE {
-		return nil, refusal("the version cannot be deleted since it is current, ramping or draining")
+	state := t.statusOf(d, v)
+	if state != enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED &&
+		state != enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_INACTIVE {
+		return nil, failedPrecondition("the version cannot be deleted since it is current, ramping or draining")
 	}
 	if time.Since(t.lastPoll(v)) < t.Timings.PollerTTL {
-		return nil, refusal("the version cannot be deleted since it has active pollers")
+		return nil, failedPrecondition("the version cannot be deleted since it has active pollers")
 	}
 	d.versions, d.modifier = slices.DeleteFunc(d.versions, func(other *version) bool { return other == v }), r.Identity
 	return &api.DeleteWorkerDeploymentVersionResponse{}, nil
 }
 
-func (t *Temporal) DeleteWorkerDeployment(_ context.Context, r *api.DeleteWorkerDeploymentRequest) (*api.DeleteWorkerDeploymentResponse, error) {
-	all := t.in(r.Namespace).deployments
+func (t *Temporal) DeleteWorkerDeployment(
+	_ context.Context, r *api.DeleteWorkerDeploymentRequest,
+) (*api.DeleteWorkerDeploymentResponse, error) {
+	all := t.namespaceOf(r.Namespace).deployments
 	if d := all[r.DeploymentName]; d != nil && len(d.versions) > 0 {
-		return nil, refusal("deployment has versions, can't be deleted")
+		return nil, failedPrecondition("deployment has versions, can't be deleted")
 	}
 	delete(all, r.DeploymentName)
 	return &api.DeleteWorkerDeploymentResponse{}, nil

@@ -14,25 +14,28 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// filter is a query's condition.
+// filter reports whether a workflow matches the condition of a query.
 type filter func(*Workflow) bool
 
 // attribute is a search attribute. Its values, and the literals of a query, are compared as text.
 type attribute struct {
-	// of returns "" where a workflow has no value.
+	// of returns the attribute's value for a workflow, or "" if the workflow has no value.
 	of func(*Workflow) string
-	// literal refuses a text that is no value of the attribute.
+	// literal converts a literal of a query for comparison. It fails if the literal is not a valid value.
 	literal func(string) (string, error)
 }
 
 const sortableTime = "2006-01-02T15:04:05.000000000"
 
 var (
-	started = attribute{func(w *Workflow) string { return w.started.UTC().Format(sortableTime) }, func(text string) (string, error) {
-		at, err := time.Parse(time.RFC3339Nano, text)
-		return at.UTC().Format(sortableTime), err
-	}}
-	// Every workflow here is pinned to a version, and none is stuck.
+	started = attribute{
+		func(w *Workflow) string { return w.started.UTC().Format(sortableTime) },
+		func(text string) (string, error) {
+			at, err := time.Parse(time.RFC3339Nano, text)
+			return at.UTC().Format(sortableTime), err
+		},
+	}
+	// In the model, every workflow is pinned to a version, and no workflow is stuck.
 	attributes = map[string]attribute{
 		"StartTime": started, "ExecutionTime": started,
 		"WorkflowId":                         keyword(func(w *Workflow) string { return w.ID }),
@@ -46,7 +49,8 @@ var (
 			return parsed.String(), err
 		}},
 	}
-	// The server escapes a value for MySQL, whatever its store, so that SQLite then finds nothing.
+	// The real server escapes values for MySQL, whichever database it uses. On SQLite, a value with one of these
+	// characters then matches nothing.
 	mysqlEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`, "\b", `\b`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 )
 
@@ -54,7 +58,8 @@ func keyword(of func(*Workflow) string) attribute {
 	return attribute{of, func(text string) (string, error) { return mysqlEscapes.Replace(text), nil }}
 }
 
-// parse refuses what a server on SQLite refuses, and what it accepts but the controller never asks.
+// parse rejects the queries that a real server on SQLite rejects. It also rejects valid queries of a form that
+// the controller never sends.
 func (t *Temporal) parse(query string) (matches filter, grouped bool, err error) {
 	if strings.ContainsRune(query, 0) {
 		return nil, false, status.Error(codes.Unavailable, "SQL logic error: unrecognized token")
@@ -62,7 +67,8 @@ func (t *Temporal) parse(query string) (matches filter, grouped bool, err error)
 	statement, err := sqlparser.Parse("select * from workflows where " + cmp.Or(query, "WorkflowId IS NOT NULL"))
 	if selection, ok := statement.(*sqlparser.Select); ok {
 		grouped = len(selection.GroupBy) > 0
-		if grouped && sqlparser.String(selection.GroupBy) != " group by ExecutionStatus" || selection.OrderBy != nil || selection.Limit != nil {
+		if grouped && sqlparser.String(selection.GroupBy) != " group by ExecutionStatus" ||
+			selection.OrderBy != nil || selection.Limit != nil {
 			err = errors.New("only GROUP BY ExecutionStatus is supported")
 		} else {
 			matches, err = t.condition(selection.Where.Expr)
@@ -103,7 +109,8 @@ func (t *Temporal) both(a, b sqlparser.Expr) (left, right filter, err error) {
 
 func (t *Temporal) attribute(expr sqlparser.Expr) (attribute, error) {
 	if column, ok := expr.(*sqlparser.ColName); ok {
-		if a, known := attributes[column.Name.String()]; known && (!t.Before130 || column.Name.String() != "TemporalReportedProblems") {
+		a, known := attributes[column.Name.String()]
+		if known && (!t.Before130 || column.Name.String() != "TemporalReportedProblems") {
 			return a, nil
 		}
 	}

@@ -1,6 +1,6 @@
-// Package model is a Temporal server in memory, for where a real one would be too slow or too large:
-// the simulation and the benchmark of scale. It knows only what the controller calls. A contract test
-// in package e2e holds it to the real one.
+// Package model is an in-memory Temporal server. The simulation and the scale benchmark use it, because a real
+// server would be too slow or too large for them. It implements only the methods that the controller calls. A
+// contract test in package e2e compares the model with the real server.
 package model
 
 import (
@@ -27,13 +27,15 @@ type Timings struct{ LongPoll, PollerTTL, DrainageCheck time.Duration }
 // DefaultTimings are those of a real server.
 var DefaultTimings = Timings{time.Minute, 5 * time.Minute, 3 * time.Minute}
 
-// Temporal is the server. Its own methods are safe for concurrent use.
+// Temporal is the model of the server. The methods that are not gRPC handlers are safe for concurrent use.
+// Intercept locks for the handlers.
 type Temporal struct {
 	api.UnimplementedWorkflowServiceServer
 	Timings Timings
-	// Before130 leaves out what server 1.29 lacks: TemporalReportedProblems, and when a version was last current.
+	// Before130 leaves out what server 1.29 lacks: the search attribute TemporalReportedProblems, and the time at
+	// which a version was last current.
 	Before130 bool
-	// Limited turns the default rate limits on, and Throttled counts the calls that those refused.
+	// Limited turns on the default rate limits. Throttled counts the calls that the limits rejected.
 	Limited   atomic.Bool
 	Throttled atomic.Int64
 
@@ -43,7 +45,7 @@ type Temporal struct {
 
 type namespace struct {
 	deployments map[string]*deployment
-	// workers are by task queue.
+	// workers holds the workers of each task queue.
 	workers map[string][]*Worker
 	// members are the versions that have polled each task queue.
 	members                   map[string][]*version
@@ -51,7 +53,7 @@ type namespace struct {
 	reads, writes, visibility *rate.Limiter
 }
 
-func (t *Temporal) in(name string) *namespace {
+func (t *Temporal) namespaceOf(name string) *namespace {
 	if t.namespaces == nil {
 		t.namespaces = map[string]*namespace{}
 	}
@@ -65,13 +67,16 @@ func (t *Temporal) in(name string) *namespace {
 }
 
 // Intercept serialises the calls, and applies the rate limits.
-func (t *Temporal) Intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (t *Temporal) Intercept(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if scoped, ok := request.(interface{ GetNamespace() string }); ok && t.Limited.Load() {
-		n, method := t.in(scoped.GetNamespace()), path.Base(info.FullMethod)
+		n, method := t.namespaceOf(scoped.GetNamespace()), path.Base(info.FullMethod)
 		for prefix, limiter := range map[string]*rate.Limiter{
-			"DescribeWorkerDeployment": n.reads, "SetWorker": n.writes, "DeleteWorker": n.writes, "List": n.visibility, "Count": n.visibility,
+			"DescribeWorkerDeployment": n.reads, "SetWorker": n.writes, "DeleteWorker": n.writes,
+			"List": n.visibility, "Count": n.visibility,
 		} {
 			if strings.HasPrefix(method, prefix) && !limiter.Allow() {
 				t.Throttled.Add(1)
@@ -82,8 +87,10 @@ func (t *Temporal) Intercept(ctx context.Context, request any, info *grpc.UnaryS
 	return handle(ctx, request)
 }
 
-// ErrThrottled is the answer to a call past a rate limit.
-var ErrThrottled = serviceerror.ToStatus(serviceerror.NewResourceExhausted(enumspb.RESOURCE_EXHAUSTED_CAUSE_RPS_LIMIT, "namespace rate limit exceeded")).Err()
+// ErrThrottled is the error for a call that exceeds a rate limit.
+var ErrThrottled = serviceerror.ToStatus(serviceerror.NewResourceExhausted(
+	enumspb.RESOURCE_EXHAUSTED_CAUSE_RPS_LIMIT, "namespace rate limit exceeded",
+)).Err()
 
 var handlers = sync.OnceValue(func() map[string]grpc.MethodHandler {
 	all := map[string]grpc.MethodHandler{}
@@ -93,7 +100,7 @@ var handlers = sync.OnceValue(func() map[string]grpc.MethodHandler {
 	return all
 })
 
-// Invoke answers a call that has crossed no network.
+// Invoke handles a call in the same process, without a network connection.
 func (t *Temporal) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	answer, err := handlers()[path.Base(method)](t, ctx, func(into any) error {
 		proto.Merge(into.(proto.Message), request.(proto.Message))
@@ -112,20 +119,22 @@ func (*Temporal) GetSystemInfo(context.Context, *api.GetSystemInfoRequest) (*api
 	return &api.GetSystemInfoResponse{ServerVersion: "1.32.0"}, nil
 }
 
-func (*Temporal) DescribeNamespace(context.Context, *api.DescribeNamespaceRequest) (*api.DescribeNamespaceResponse, error) {
+func (*Temporal) DescribeNamespace(
+	context.Context, *api.DescribeNamespaceRequest,
+) (*api.DescribeNamespaceResponse, error) {
 	return &api.DescribeNamespaceResponse{}, nil
 }
 
-func stamp(t time.Time) *timestamppb.Timestamp {
+func timestamp(t time.Time) *timestamppb.Timestamp {
 	if t.IsZero() {
 		return nil
 	}
 	return timestamppb.New(t)
 }
 
-// page returns one page of a list, and the token of the next.
+// page returns one page of a list, and the token of the next page.
 func page[T any](all []T, size int32, token []byte) ([]T, []byte) {
-	from, _ := strconv.Atoi(string(token)) // None is the first.
+	from, _ := strconv.Atoi(string(token)) // An empty token means the first page.
 	if to := from + int(size); to < len(all) {
 		return all[from:to], []byte(strconv.Itoa(to))
 	}

@@ -18,34 +18,36 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Worker polls one queue, for workflow and activity tasks. It is idle, so each poll runs out.
+// Worker polls one task queue for workflow and activity tasks. The worker is idle, so each long poll times out.
 type Worker struct {
 	Version
 	server     *Temporal
 	identity   string
 	heartbeats bool
-	// until is zero while it lives.
+	// until is zero while the worker runs.
 	since, until time.Time
 }
 
-// StartWorker makes its first poll now. A heartbeat, if it sends any, comes with each later one.
+// StartWorker starts a worker, which makes its first poll now. If heartbeats is true, the worker sends a
+// heartbeat with each later poll.
 func (t *Temporal) StartWorker(id Version, queue, identity string, heartbeats bool) *Worker {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.register(id, queue)
-	w, all := &Worker{Version: id, server: t, identity: identity, heartbeats: heartbeats, since: time.Now()}, t.in(id.Namespace).workers
+	w := &Worker{Version: id, server: t, identity: identity, heartbeats: heartbeats, since: time.Now()}
+	all := t.namespaceOf(id.Namespace).workers
 	all[queue] = append(slices.DeleteFunc(all[queue], func(old *Worker) bool { return !old.listed() }), w)
 	return w
 }
 
-// Kill gives it no chance to say so.
+// Kill stops the worker without a graceful shutdown, so the server is not notified.
 func (w *Worker) Kill() {
 	w.server.mu.Lock()
 	defer w.server.mu.Unlock()
 	w.until = cmp.Or(w.until, time.Now())
 }
 
-// Dead reports whether it has been killed.
+// Dead reports whether the worker has been killed.
 func (w *Worker) Dead() bool {
 	w.server.mu.Lock()
 	defer w.server.mu.Unlock()
@@ -58,7 +60,7 @@ func (w *Worker) lastPoll() time.Time {
 
 func (w *Worker) listed() bool { return time.Since(w.lastPoll()) < w.server.Timings.PollerTTL }
 
-// LastPoll is zero for a version that is not registered.
+// LastPoll returns when a version last polled. The time is zero for a version that is not registered.
 func (t *Temporal) LastPoll(id Version) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -68,7 +70,7 @@ func (t *Temporal) LastPoll(id Version) time.Time {
 
 func (t *Temporal) lastPoll(v *version) (last time.Time) {
 	for _, queue := range ptr.Deref(v, version{}).queues {
-		for _, w := range t.in(v.Namespace).workers[queue] {
+		for _, w := range t.namespaceOf(v.Namespace).workers[queue] {
 			if w.Version == v.Version && w.lastPoll().After(last) {
 				last = w.lastPoll()
 			}
@@ -77,15 +79,18 @@ func (t *Temporal) lastPoll(v *version) (last time.Time) {
 	return last
 }
 
-func (t *Temporal) DescribeTaskQueue(_ context.Context, r *api.DescribeTaskQueueRequest) (*api.DescribeTaskQueueResponse, error) {
-	current, ramping := t.in(r.Namespace).routingOf(r.TaskQueue.Name)
+func (t *Temporal) DescribeTaskQueue(
+	_ context.Context, r *api.DescribeTaskQueueRequest,
+) (*api.DescribeTaskQueueResponse, error) {
+	current, ramping := t.namespaceOf(r.Namespace).routingOf(r.TaskQueue.Name)
 	reply := &api.DescribeTaskQueueResponse{VersioningInfo: &taskqueuepb.TaskQueueVersioningInfo{
 		CurrentDeploymentVersion: current.proto(), RampingDeploymentVersion: ramping.proto(),
 	}}
-	for _, w := range t.in(r.Namespace).workers[r.TaskQueue.Name] {
+	for _, w := range t.namespaceOf(r.Namespace).workers[r.TaskQueue.Name] {
 		if w.listed() && r.TaskQueueType != enumspb.TASK_QUEUE_TYPE_NEXUS {
 			reply.Pollers = append(reply.Pollers, &taskqueuepb.PollerInfo{
-				Identity: w.identity, LastAccessTime: stamp(w.lastPoll()), DeploymentOptions: &deploymentpb.WorkerDeploymentOptions{
+				Identity: w.identity, LastAccessTime: timestamp(w.lastPoll()),
+				DeploymentOptions: &deploymentpb.WorkerDeploymentOptions{
 					DeploymentName: w.Deployment, BuildId: w.Build, WorkerVersioningMode: enumspb.WORKER_VERSIONING_MODE_VERSIONED,
 				},
 			})
@@ -94,24 +99,27 @@ func (t *Temporal) DescribeTaskQueue(_ context.Context, r *api.DescribeTaskQueue
 	return reply, nil
 }
 
-// ListWorkers understands no query but one for a deployment's name.
+// ListWorkers supports only an empty query, or a query for a deployment's name.
 func (t *Temporal) ListWorkers(_ context.Context, r *api.ListWorkersRequest) (*api.ListWorkersResponse, error) {
 	if r.Query != "" && !strings.HasPrefix(r.Query, "DeploymentName = '") {
 		return nil, status.Error(codes.InvalidArgument, "invalid query")
 	}
 	var all []*workerpb.WorkerInfo
-	workers := t.in(r.Namespace).workers
+	workers := t.namespaceOf(r.Namespace).workers
 	for _, queue := range slices.Sorted(maps.Keys(workers)) {
 		for _, w := range workers[queue] {
-			if w.heartbeats && w.listed() && w.lastPoll().After(w.since) && (r.Query == "" || strings.Contains(r.Query, "'"+w.Deployment+"'")) {
+			if w.heartbeats && w.listed() && w.lastPoll().After(w.since) &&
+				(r.Query == "" || strings.Contains(r.Query, "'"+w.Deployment+"'")) {
 				polling := &workerpb.WorkerPollerInfo{CurrentPollers: 1}
 				all = append(all, &workerpb.WorkerInfo{WorkerHeartbeat: &workerpb.WorkerHeartbeat{
-					TaskQueue: queue, DeploymentVersion: w.proto(), Status: enumspb.WORKER_STATUS_RUNNING, HeartbeatTime: stamp(w.lastPoll()),
+					TaskQueue: queue, DeploymentVersion: w.proto(), Status: enumspb.WORKER_STATUS_RUNNING,
+					HeartbeatTime:      timestamp(w.lastPoll()),
 					WorkflowPollerInfo: polling, ActivityPollerInfo: polling,
 				}})
 			}
 		}
 	}
 	listed, token := page(all, r.PageSize, r.NextPageToken)
-	return &api.ListWorkersResponse{WorkersInfo: listed, NextPageToken: token}, nil //nolint:staticcheck // The server still fills it.
+	//nolint:staticcheck // The real server still fills the deprecated field WorkersInfo.
+	return &api.ListWorkersResponse{WorkersInfo: listed, NextPageToken: token}, nil
 }

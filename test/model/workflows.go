@@ -21,7 +21,7 @@ import (
 type Workflow struct {
 	Version
 	ID, Queue string
-	// Status may be set while no call is under way.
+	// Status may be set only while no call is in progress.
 	Status enumspb.WorkflowExecutionStatus
 
 	runID, reason string
@@ -29,10 +29,10 @@ type Workflow struct {
 	memo          *commonpb.Memo
 }
 
-// Running reports whether it is open.
+// Running reports whether the workflow has the status Running.
 func (w *Workflow) Running() bool { return w.Status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING }
 
-// Start opens a workflow on a version.
+// Start starts a workflow that is pinned to a version.
 func (t *Temporal) Start(id Version, workflowID, queue string) *Workflow {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -40,25 +40,30 @@ func (t *Temporal) Start(id Version, workflowID, queue string) *Workflow {
 }
 
 func (t *Temporal) start(id Version, workflowID, queue string) *Workflow {
-	n := t.in(id.Namespace)
-	w := &Workflow{Version: id, ID: workflowID, Queue: queue, Status: enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, runID: fmt.Sprint("run-", len(n.workflows)), started: time.Now()}
+	n := t.namespaceOf(id.Namespace)
+	w := &Workflow{
+		Version: id, ID: workflowID, Queue: queue, Status: enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
+		runID: fmt.Sprint("run-", len(n.workflows)), started: time.Now(),
+	}
 	n.workflows = append(n.workflows, w)
 	return w
 }
 
-// Workflows are all of a namespace, oldest first.
+// Workflows returns all workflows of a namespace, oldest first.
 func (t *Temporal) Workflows(namespace string) []*Workflow {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.in(namespace).workflows
+	return t.namespaceOf(namespace).workflows
 }
 
 func (t *Temporal) open(id Version) []*Workflow {
-	return slices.DeleteFunc(slices.Clone(t.in(id.Namespace).workflows), func(w *Workflow) bool { return w.Version != id || !w.Running() })
+	return slices.DeleteFunc(slices.Clone(t.namespaceOf(id.Namespace).workflows), func(w *Workflow) bool {
+		return w.Version != id || !w.Running()
+	})
 }
 
 func (t *Temporal) latest(namespace, workflowID string) *Workflow {
-	for _, w := range slices.Backward(t.in(namespace).workflows) {
+	for _, w := range slices.Backward(t.namespaceOf(namespace).workflows) {
 		if w.ID == workflowID {
 			return w
 		}
@@ -68,14 +73,17 @@ func (t *Temporal) latest(namespace, workflowID string) *Workflow {
 
 var errNoWorkflow = status.Error(codes.NotFound, "workflow not found")
 
-func (t *Temporal) StartWorkflowExecution(_ context.Context, r *api.StartWorkflowExecutionRequest) (*api.StartWorkflowExecutionResponse, error) {
+func (t *Temporal) StartWorkflowExecution(
+	_ context.Context, r *api.StartWorkflowExecutionRequest,
+) (*api.StartWorkflowExecutionResponse, error) {
 	_, v := t.find(r.Namespace, r.VersioningOverride.GetPinned().GetVersion())
 	last := t.latest(r.Namespace, r.WorkflowId)
 	switch {
 	case v == nil || !slices.Contains(v.queues, r.TaskQueue.Name):
-		return nil, refusal("the pinned version is not present in task queue")
+		return nil, failedPrecondition("the pinned version is not present in task queue")
 	case last != nil && (last.Running() ||
-		last.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED && r.WorkflowIdReusePolicy == enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY):
+		last.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED &&
+			r.WorkflowIdReusePolicy == enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY):
 		return nil, status.Error(codes.AlreadyExists, "the workflow has been started already")
 	}
 	w := t.start(v.Version, r.WorkflowId, r.TaskQueue.Name)
@@ -83,7 +91,9 @@ func (t *Temporal) StartWorkflowExecution(_ context.Context, r *api.StartWorkflo
 	return &api.StartWorkflowExecutionResponse{RunId: w.runID}, nil
 }
 
-func (t *Temporal) TerminateWorkflowExecution(_ context.Context, r *api.TerminateWorkflowExecutionRequest) (*api.TerminateWorkflowExecutionResponse, error) {
+func (t *Temporal) TerminateWorkflowExecution(
+	_ context.Context, r *api.TerminateWorkflowExecutionRequest,
+) (*api.TerminateWorkflowExecutionResponse, error) {
 	w := t.latest(r.Namespace, r.WorkflowExecution.WorkflowId)
 	if w == nil || !w.Running() {
 		return nil, errNoWorkflow
@@ -99,12 +109,16 @@ func text(value string) *commonpb.Payload {
 func (w *Workflow) info() *workflowpb.WorkflowExecutionInfo {
 	return &workflowpb.WorkflowExecutionInfo{
 		Execution: &commonpb.WorkflowExecution{WorkflowId: w.ID, RunId: w.runID}, FirstRunId: w.runID,
-		Status: w.Status, StartTime: stamp(w.started), TaskQueue: w.Queue, Memo: w.memo,
-		SearchAttributes: &commonpb.SearchAttributes{IndexedFields: map[string]*commonpb.Payload{"TemporalWorkerDeploymentVersion": text(w.Deployment + ":" + w.Build)}},
+		Status: w.Status, StartTime: timestamp(w.started), TaskQueue: w.Queue, Memo: w.memo,
+		SearchAttributes: &commonpb.SearchAttributes{
+			IndexedFields: map[string]*commonpb.Payload{"TemporalWorkerDeploymentVersion": text(w.Deployment + ":" + w.Build)},
+		},
 	}
 }
 
-func (t *Temporal) DescribeWorkflowExecution(_ context.Context, r *api.DescribeWorkflowExecutionRequest) (*api.DescribeWorkflowExecutionResponse, error) {
+func (t *Temporal) DescribeWorkflowExecution(
+	_ context.Context, r *api.DescribeWorkflowExecutionRequest,
+) (*api.DescribeWorkflowExecutionResponse, error) {
 	w := t.latest(r.Namespace, r.Execution.WorkflowId)
 	if w == nil {
 		return nil, errNoWorkflow
@@ -112,22 +126,26 @@ func (t *Temporal) DescribeWorkflowExecution(_ context.Context, r *api.DescribeW
 	return &api.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: w.info()}, nil
 }
 
-// GetWorkflowExecutionHistoryReverse has no event but a termination.
-func (t *Temporal) GetWorkflowExecutionHistoryReverse(_ context.Context, r *api.GetWorkflowExecutionHistoryReverseRequest) (*api.GetWorkflowExecutionHistoryReverseResponse, error) {
+// GetWorkflowExecutionHistoryReverse always returns a single event, the workflow's termination.
+func (t *Temporal) GetWorkflowExecutionHistoryReverse(
+	_ context.Context, r *api.GetWorkflowExecutionHistoryReverseRequest,
+) (*api.GetWorkflowExecutionHistoryReverseResponse, error) {
 	return &api.GetWorkflowExecutionHistoryReverseResponse{History: &historypb.History{Events: []*historypb.HistoryEvent{{
 		Attributes: &historypb.HistoryEvent_WorkflowExecutionTerminatedEventAttributes{
-			WorkflowExecutionTerminatedEventAttributes: &historypb.WorkflowExecutionTerminatedEventAttributes{Reason: t.latest(r.Namespace, r.Execution.WorkflowId).reason},
+			WorkflowExecutionTerminatedEventAttributes: &historypb.WorkflowExecutionTerminatedEventAttributes{
+				Reason: t.latest(r.Namespace, r.Execution.WorkflowId).reason,
+			},
 		},
 	}}}}, nil
 }
 
-// matching returns the newest first.
+// matching returns the workflows that match a query, newest first.
 func (t *Temporal) matching(namespace, query string) (found []*Workflow, grouped bool, err error) {
 	matches, grouped, err := t.parse(query)
 	if err != nil {
 		return nil, false, err
 	}
-	for _, w := range slices.Backward(t.in(namespace).workflows) {
+	for _, w := range slices.Backward(t.namespaceOf(namespace).workflows) {
 		if matches(w) {
 			found = append(found, w)
 		}
@@ -135,7 +153,9 @@ func (t *Temporal) matching(namespace, query string) (found []*Workflow, grouped
 	return found, grouped, nil
 }
 
-func (t *Temporal) ListWorkflowExecutions(_ context.Context, r *api.ListWorkflowExecutionsRequest) (*api.ListWorkflowExecutionsResponse, error) {
+func (t *Temporal) ListWorkflowExecutions(
+	_ context.Context, r *api.ListWorkflowExecutionsRequest,
+) (*api.ListWorkflowExecutionsResponse, error) {
 	all, grouped, err := t.matching(r.Namespace, r.Query)
 	if grouped {
 		err = status.Error(codes.InvalidArgument, "invalid query: a list cannot be grouped")
@@ -148,15 +168,20 @@ func (t *Temporal) ListWorkflowExecutions(_ context.Context, r *api.ListWorkflow
 	return reply, err
 }
 
-func (t *Temporal) CountWorkflowExecutions(_ context.Context, r *api.CountWorkflowExecutionsRequest) (*api.CountWorkflowExecutionsResponse, error) {
+func (t *Temporal) CountWorkflowExecutions(
+	_ context.Context, r *api.CountWorkflowExecutionsRequest,
+) (*api.CountWorkflowExecutionsResponse, error) {
 	found, grouped, err := t.matching(r.Namespace, r.Query)
-	reply, byStatus := &api.CountWorkflowExecutionsResponse{Count: int64(len(found))}, map[enumspb.WorkflowExecutionStatus]int64{}
+	reply := &api.CountWorkflowExecutionsResponse{Count: int64(len(found))}
+	byStatus := map[enumspb.WorkflowExecutionStatus]int64{}
 	for _, w := range found {
 		byStatus[w.Status]++
 	}
 	for state, count := range byStatus {
 		if grouped {
-			reply.Groups = append(reply.Groups, &api.CountWorkflowExecutionsResponse_AggregationGroup{GroupValues: []*commonpb.Payload{text(state.String())}, Count: count})
+			reply.Groups = append(reply.Groups, &api.CountWorkflowExecutionsResponse_AggregationGroup{
+				GroupValues: []*commonpb.Payload{text(state.String())}, Count: count,
+			})
 		}
 	}
 	return reply, err

@@ -196,12 +196,12 @@ func (w *world) apply() {
 func (w *world) deploymentName() string { return w.namespace + "/" + name }
 
 func (w *world) routing() model.Routing {
-	routing, _ := w.temporal.Look("default", w.deploymentName())
+	routing, _ := w.temporal.RoutingAndBuilds("default", w.deploymentName())
 	return routing
 }
 
 func (w *world) builds() []string {
-	_, builds := w.temporal.Look("default", w.deploymentName())
+	_, builds := w.temporal.RoutingAndBuilds("default", w.deploymentName())
 	return builds
 }
 
