@@ -164,7 +164,7 @@ func TestControllerSaysThatItsCRDsAreOutdatedOrMissingAndWaits(t *testing.T) {
 			return forward()
 		}
 		if missing.Load() {
-			return intercept.Refusal(http.StatusNotFound, "not found")
+			return intercept.ErrorResponse(http.StatusNotFound, "not found")
 		}
 		r.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
 		response := forward()

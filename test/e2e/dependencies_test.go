@@ -193,7 +193,7 @@ func TestDependencyThatCannotBeReadOrIsAnInvalidReference(t *testing.T) {
 	w.create(&corev1.ConfigMap{ObjectMeta: w.meta("settings")})
 	heal := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		if r.Resource == "configmaps" {
-			return intercept.Refusal(http.StatusInternalServerError, "etcd is slow")
+			return intercept.ErrorResponse(http.StatusInternalServerError, "etcd is slow")
 		}
 		return forward()
 	})

@@ -45,7 +45,7 @@ func TestReadingTheGateInputIsForbidden(t *testing.T) {
 	f, _ := w.running()
 	allow := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		if r.Resource == "secrets" {
-			return intercept.Refusal(http.StatusForbidden, "not for you")
+			return intercept.ErrorResponse(http.StatusForbidden, "not for you")
 		}
 		return forward()
 	})

@@ -40,7 +40,7 @@ func (w *world) countingRejectedWrites() *atomic.Int32 {
 func (w *world) forbid(resource string) (allow func()) {
 	return w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		if strings.HasSuffix(r.URL.Path, "/"+resource) {
-			return intercept.Refusal(http.StatusForbidden, "forbidden")
+			return intercept.ErrorResponse(http.StatusForbidden, "forbidden")
 		}
 		return forward()
 	})

@@ -199,7 +199,7 @@ func TestUnreachableAPIServerMayHideThatTheRolloutWasCalledOff(t *testing.T) {
 	var tries atomic.Int32
 	heal := w.api.Use(func(intercept.Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		tries.Add(1)
-		return intercept.Refusal(http.StatusServiceUnavailable, "unreachable")
+		return intercept.ErrorResponse(http.StatusServiceUnavailable, "unreachable")
 	})
 	f.write(image("v1"))
 	w.check(w.direct.SignalWorkflow(w.ctx, f.gateID(v2), "", "approve", nil))

@@ -311,7 +311,7 @@ func TestRefusedScaleDownIsReportedOnceAndSteadily(t *testing.T) {
 	heal := w.api.Use(func(r intercept.Request, forward func() *httptest.ResponseRecorder) *httptest.ResponseRecorder {
 		if r.Resource == "deployments" && r.Method == http.MethodPatch {
 			tries.Add(1)
-			return intercept.Refusal(http.StatusForbidden, "a freeze is on")
+			return intercept.ErrorResponse(http.StatusForbidden, "a freeze is on")
 		}
 		return forward()
 	})

@@ -1,5 +1,5 @@
-// Package intercept puts proxies in front of the real servers, through which a test watches calls
-// and injects the faults that those servers cannot be made to produce.
+// Package intercept puts proxies in front of the real servers. A test uses the proxies to observe calls, and to
+// inject faults that those servers cannot be made to produce.
 package intercept
 
 import (
@@ -13,8 +13,8 @@ type chain[T any] struct {
 	links []*T
 }
 
-// Use adds an interceptor, which sees each call after those that were added before it, and returns
-// a function that takes it out again.
+// Use adds an interceptor, and returns a function that removes it. Interceptors see a call in the order in
+// which they were added.
 func (c *chain[T]) Use(interceptor T) (remove func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -21,7 +21,7 @@ import (
 // Request is one request to the API server.
 type Request struct {
 	*http.Request
-	// Resource is as in an RBAC rule, such as workerdeployments/status.
+	// Resource is written as in an RBAC rule, such as workerdeployments/status.
 	Resource, Namespace, Name string
 	Body                      []byte
 }
@@ -31,17 +31,18 @@ func (r Request) IsWrite() bool {
 	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/subjectaccessreviews")
 }
 
-// KubernetesInterceptor answers a request, by forwarding it or not. It sees no watches.
+// KubernetesInterceptor handles a request. It may forward the request, or answer the request itself. Watches do
+// not go through interceptors.
 type KubernetesInterceptor func(Request, func() *httptest.ResponseRecorder) *httptest.ResponseRecorder
 
 // Kubernetes is an HTTPS proxy on loopback.
 type Kubernetes struct {
 	chain[KubernetesInterceptor]
-	// Config connects through the proxy, with the credentials that it was made from.
+	// Config connects through the proxy, with the credentials of the configuration given to NewKubernetes.
 	Config *rest.Config
-	// WatchDelay holds back everything that a watch delivers, which makes a client's cache lag.
+	// WatchDelay, in nanoseconds, delays everything that a watch delivers. This makes a client's cache lag.
 	WatchDelay atomic.Int64
-	// OnWatch, if set, is told of each watch that begins.
+	// OnWatch, if set, is called when a watch begins.
 	OnWatch atomic.Pointer[func(path, labelSelector string)]
 
 	watches sync.Map
@@ -67,7 +68,8 @@ func NewKubernetes(config *rest.Config) (*Kubernetes, error) {
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(p.handle))
 	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, quiet
 	p.server.StartTLS()
-	p.Config.Host, p.Config.CAData = p.server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw})
+	p.Config.Host = p.server.URL
+	p.Config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw})
 	return p, nil
 }
 
@@ -77,7 +79,7 @@ func (p *Kubernetes) Close() {
 	p.server.Close()
 }
 
-// Drop cuts every connection, as a load balancer might.
+// Drop closes every client connection, as a load balancer might.
 func (p *Kubernetes) Drop() { p.server.CloseClientConnections() }
 
 // Watching counts the open watches of a namespaced resource.
@@ -92,8 +94,8 @@ func (p *Kubernetes) Watching(resource string) (count int) {
 
 func (p *Kubernetes) handle(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Query().Get("watch") == "true" {
-		if tell := p.OnWatch.Load(); tell != nil {
-			(*tell)(r.URL.Path, r.URL.Query().Get("labelSelector"))
+		if onWatch := p.OnWatch.Load(); onWatch != nil {
+			(*onWatch)(r.URL.Path, r.URL.Query().Get("labelSelector"))
 		}
 		p.watches.Store(r, parse(r).Resource)
 		defer p.watches.Delete(r)
@@ -119,7 +121,7 @@ func (p *Kubernetes) handle(w http.ResponseWriter, r *http.Request) {
 
 func parse(r *http.Request) Request {
 	request := Request{Request: r}
-	request.Body, _ = io.ReadAll(r.Body) // A body that was cut short is refused by the server.
+	request.Body, _ = io.ReadAll(r.Body) // The API server rejects a truncated body, so the error can be ignored.
 	if _, rest, ok := strings.Cut(r.URL.Path, "/namespaces/"); ok {
 		parts := append(strings.Split(rest, "/"), "", "", "")
 		request.Namespace, request.Resource, request.Name = parts[0], strings.TrimSuffix(parts[1]+"/"+parts[3], "/"), parts[2]
@@ -127,14 +129,14 @@ func parse(r *http.Request) Request {
 	return request
 }
 
-// Refusal is a response that the API server never gave.
-func Refusal(code int, message string) *httptest.ResponseRecorder {
+// ErrorResponse builds an error response, which an interceptor can return instead of forwarding a request.
+func ErrorResponse(code int, message string) *httptest.ResponseRecorder {
 	recorder := httptest.NewRecorder()
 	http.Error(recorder, message, code)
 	return recorder
 }
 
-// delayed writes late for as long as the proxy says so.
+// delayed is a ResponseWriter that delays each write by the proxy's WatchDelay.
 type delayed struct {
 	http.ResponseWriter
 	request *http.Request

@@ -35,33 +35,36 @@ type Call struct {
 // Forward passes a call on, and returns its reply.
 type Forward func() (proto.Message, error)
 
-// TemporalInterceptor answers a call, by forwarding it or not.
+// TemporalInterceptor handles a call. It may forward the call, or answer the call itself.
 type TemporalInterceptor func(Call, Forward) (proto.Message, error)
 
 // Temporal is a gRPC proxy on loopback.
 type Temporal struct {
 	chain[TemporalInterceptor]
 	Address string
-	// Connections counts those that clients have open.
+	// Connections counts the open client connections.
 	Connections atomic.Int32
 
 	server  *grpc.Server
 	backend atomic.Pointer[grpc.ClientConn]
 }
 
-// NewTemporal starts a proxy for a server. With a configuration, it speaks TLS to its clients.
+// NewTemporal starts a proxy for a server. If security is not nil, the proxy serves its clients over TLS.
 func NewTemporal(backend string, security *tls.Config) (*Temporal, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	p := &Temporal{Address: listener.Addr().String()}
-	options := []grpc.ServerOption{grpc.UnknownServiceHandler(p.handle), grpc.StatsHandler(connectionCounter{&p.Connections}), grpc.WaitForHandlers(true)}
+	options := []grpc.ServerOption{
+		grpc.UnknownServiceHandler(p.handle), grpc.StatsHandler(connectionCounter{&p.Connections}),
+		grpc.WaitForHandlers(true),
+	}
 	if security != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(security)))
 	}
 	p.server = grpc.NewServer(options...)
-	go func() { _ = p.server.Serve(listener) }() // It returns when Close stops it.
+	go func() { _ = p.server.Serve(listener) }() // Serve returns when Close stops the server.
 	return p, p.Redirect(backend)
 }
 
@@ -80,7 +83,7 @@ func (p *Temporal) Redirect(backend string) error {
 // Close ends all calls.
 func (p *Temporal) Close() {
 	p.server.Stop()
-	_ = p.backend.Load().Close() // It is open.
+	_ = p.backend.Load().Close() // Closing fails only for a connection that is already closed.
 }
 
 func (p *Temporal) handle(_ any, stream grpc.ServerStream) error {
@@ -94,7 +97,8 @@ func (p *Temporal) handle(_ any, stream grpc.ServerStream) error {
 	}
 	ctx := stream.Context()
 	header, _ := metadata.FromIncomingContext(ctx)
-	call := Call{ctx, path.Base(method), request, header, strings.HasPrefix(strings.Join(header.Get("user-agent"), ""), "rollcall")}
+	fromController := strings.HasPrefix(strings.Join(header.Get("user-agent"), ""), "rollcall")
+	call := Call{ctx, path.Base(method), request, header, fromController}
 
 	forward := func() (proto.Message, error) {
 		if err := p.backend.Load().Invoke(metadata.NewOutgoingContext(ctx, header), method, request, reply); err != nil {
@@ -114,7 +118,8 @@ func (p *Temporal) handle(_ any, stream grpc.ServerStream) error {
 }
 
 func messagesOf(method string) (request, reply proto.Message, err error) {
-	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(method[1:], "/", ".")))
+	name := protoreflect.FullName(strings.ReplaceAll(method[1:], "/", "."))
+	found, err := protoregistry.GlobalFiles.FindDescriptorByName(name)
 	if err != nil {
 		return nil, nil, err
 	}
