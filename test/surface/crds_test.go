@@ -29,14 +29,15 @@ func crds(t *testing.T, tree string) map[string]apiextensionsv1.CustomResourceDe
 	return all
 }
 
-// Client-side "kubectl apply" stores the whole CRD in an annotation of it.
-func TestCRDsLeaveRoomForClientSideApply(t *testing.T) {
+// Client-side "kubectl apply" stores the whole CRD in one of the CRD's annotations, whose total size is
+// limited.
+func TestCRDsAreSmallEnoughForClientSideApply(t *testing.T) {
 	const limit = validation.TotalAnnotationSizeLimitB * 95 / 100 // The rest is for annotations that tools add.
 	for name, crd := range crds(t, checkout) {
 		data, err := json.Marshal(crd)
 		check(t, err)
 		if t.Logf("%s takes %d%% of the limit", name, 100*len(data)/validation.TotalAnnotationSizeLimitB); len(data) > limit {
-			t.Errorf("%s is %d bytes, and may be %d; make room in dev/cmd/crdtrim", name, len(data), limit)
+			t.Errorf("%s is %d bytes, but the limit is %d; shrink it in dev/cmd/crdtrim", name, len(data), limit)
 		}
 	}
 }
@@ -70,7 +71,7 @@ func namesOf(crd apiextensionsv1.CustomResourceDefinition) facts {
 	return names
 }
 
-// compareSchemas requires that whatever was valid still is, and is stored and defaulted as it was.
+// compareSchemas checks that every object that was valid is still valid, and is stored and defaulted as before.
 func compareSchemas(t *testing.T, path string, before, now schema) {
 	requireAll(t, path+": ", shapeOf(before), shapeOf(now))
 	for _, rule := range sets.List(rulesOf(now).Difference(rulesOf(before))) {
@@ -79,7 +80,9 @@ func compareSchemas(t *testing.T, path string, before, now schema) {
 	if len(now.Enum) > 0 {
 		requireAll(t, path+": ", valuesOf(before), valuesOf(now))
 	}
-	for name, limits := range map[string][2]*int64{"maxLength": {before.MaxLength, now.MaxLength}, "maxItems": {before.MaxItems, now.MaxItems}} {
+	for name, limits := range map[string][2]*int64{
+		"maxLength": {before.MaxLength, now.MaxLength}, "maxItems": {before.MaxItems, now.MaxItems},
+	} {
 		if limits[1] != nil && (limits[0] == nil || *limits[1] < *limits[0]) {
 			t.Errorf("%s: %s is lower", path, name)
 		}
@@ -99,7 +102,8 @@ func compareSchemas(t *testing.T, path string, before, now schema) {
 	}
 }
 
-// shapeOf is what may not change. A new default is such a change, because it would alter build IDs.
+// shapeOf returns the properties of a schema that must not change. Adding a default counts as a change, because
+// it would alter build IDs.
 func shapeOf(s schema) facts {
 	return sets.New(
 		fmt.Sprintf("the type %q", s.Type),
@@ -108,7 +112,7 @@ func shapeOf(s schema) facts {
 	)
 }
 
-// rulesOf is what may be dropped, and not added.
+// rulesOf returns the validation rules of a schema. A release may remove a rule, but must not add one.
 func rulesOf(s schema) facts {
 	rules := facts{}
 	for _, name := range s.Required {
@@ -118,7 +122,8 @@ func rulesOf(s schema) facts {
 		rules.Insert("the rule " + validation.Rule)
 	}
 	for name, value := range map[string]string{
-		"pattern": s.Pattern, "format": s.Format, "minimum": text(s.Minimum), "maximum": text(s.Maximum), "minLength": text(s.MinLength), "minItems": text(s.MinItems),
+		"pattern": s.Pattern, "format": s.Format, "minimum": text(s.Minimum), "maximum": text(s.Maximum),
+		"minLength": text(s.MinLength), "minItems": text(s.MinItems),
 	} {
 		if value != "" {
 			rules.Insert("the " + name + " " + value)

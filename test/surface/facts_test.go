@@ -20,7 +20,8 @@ import (
 
 var variable = regexp.MustCompile(`(?m)^  ([A-Z][A-Z_]+)\b`)
 
-// commandLine asks the program itself, as a shell does, for its commands and their flags.
+// commandLine builds the program, and lists its commands and flags through shell completion. It reads the
+// environment variables from the help text.
 func commandLine(t *testing.T, tree string) facts {
 	program := filepath.Join(t.TempDir(), "rollcall")
 	check(t, releases.Build(tree, program))
@@ -31,7 +32,7 @@ func commandLine(t *testing.T, tree string) facts {
 	}
 	complete := func(args ...string) []string {
 		words := strings.Fields(run(append([]string{"__completeNoDesc"}, args...)...))
-		return words[:len(words)-1] // The last is an instruction to the shell.
+		return words[:len(words)-1] // The last word is a directive for the shell.
 	}
 	all := facts{}
 	for _, command := range complete("") {
@@ -46,7 +47,8 @@ func commandLine(t *testing.T, tree string) facts {
 	return all
 }
 
-// metrics finds each call that declares one: it has the metric's name, and its labels as a list.
+// metrics lists the metrics and their labels. It finds them in the calls that declare a metric, which have the
+// metric's name in the first argument and the labels in a list.
 func metrics(t *testing.T, tree string) facts {
 	all := facts{}
 	visitSource(t, tree, func(node ast.Node) {
@@ -73,7 +75,7 @@ func metrics(t *testing.T, tree string) facts {
 
 var qualifiedName = regexp.MustCompile(`^(rollcall\.dev|temporal\.io|knative\.dev)/[a-z-]*$`)
 
-// annotations are also the labels, finalizers and memo keys.
+// annotations lists the qualified names in the source: annotations, labels, finalizers and memo keys.
 func annotations(t *testing.T, tree string) facts {
 	all := facts{}
 	visitSource(t, tree, func(node ast.Node) {
@@ -104,14 +106,14 @@ func visitSource(t *testing.T, tree string, visit func(ast.Node)) {
 func textsIn(root ast.Node) (texts []string) {
 	for node := range ast.Preorder(root) {
 		if literal, ok := node.(*ast.BasicLit); ok && literal.Kind == token.STRING {
-			text, _ := strconv.Unquote(literal.Value) // It was parsed as a string.
+			text, _ := strconv.Unquote(literal.Value) // The parser has already accepted the literal.
 			texts = append(texts, text)
 		}
 	}
 	return texts
 }
 
-// chartValues are those with a default, and those that only the chart's schema names.
+// chartValues lists the Helm values that have a default, and the values that only the chart's schema names.
 func chartValues(t *testing.T, tree string) facts {
 	all := facts{}
 	var defaults map[string]any

@@ -1,5 +1,5 @@
-// Package surface checks that the public surface only grows: whatever the last release offered, this
-// checkout offers too.
+// Package surface checks that the public interfaces stay compatible: everything that the last release offered
+// must still exist in this checkout.
 package surface
 
 import (
@@ -16,7 +16,8 @@ import (
 
 const checkout = "../.."
 
-// facts are the parts of one kind of surface, each as a line of text.
+// facts is a set of public items of one kind, such as flags or metrics. Each item is described by a line of
+// text.
 type facts = sets.Set[string]
 
 func TestPublicSurfaceOnlyGrows(t *testing.T) {
@@ -38,7 +39,7 @@ func TestPublicSurfaceOnlyGrows(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			before := read(t, released)
 			if len(before) < 3 {
-				t.Fatalf("the release seems to have only %v, so they are not read right", before)
+				t.Fatalf("found only %v in the release, so this test probably fails to read them", before)
 			}
 			requireAll(t, "", before, read(t, checkout))
 		})
@@ -54,7 +55,8 @@ func requireAll(t *testing.T, where string, before, now facts) {
 
 func goAPI(t *testing.T, tree string) *apidiff.Module {
 	loaded, err := packages.Load(&packages.Config{
-		Dir: tree, Mode: packages.NeedName | packages.NeedTypes | packages.NeedModule, Env: append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off"),
+		Dir: tree, Mode: packages.NeedName | packages.NeedTypes | packages.NeedModule,
+		Env: append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off"),
 	}, "./api/...", "./pkg/...")
 	if check(t, err); packages.PrintErrors(loaded) > 0 || len(loaded) == 0 {
 		t.Fatalf("the packages of %s do not compile", tree)
