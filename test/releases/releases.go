@@ -1,6 +1,7 @@
-// Package releases holds the source of earlier releases, against which the tests check today's.
+// Package releases holds the source of earlier releases. The tests check this checkout against them.
 //
-// Each is an archive that "make keep-release" wrote, so that the tests need neither git nor its history.
+// Each release is an archive that "make keep-release" wrote, so that the tests need neither git nor its
+// history.
 package releases
 
 import (
@@ -18,7 +19,7 @@ import (
 // First is the commit of the first release, which wrote version 1 of the stored format.
 const First = "3a7b757"
 
-// Last is the commit of the newest release. Its public surface includes that of all before it.
+// Last is the commit of the newest release. Its public surface includes that of all earlier releases.
 const Last = First
 
 //go:embed *.tar.gz
