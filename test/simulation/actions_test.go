@@ -22,7 +22,7 @@ func (w *world) noteRecord(revision *appsv1.ControllerRevision, deleted bool) {
 	}
 	var fields map[string]json.RawMessage
 	text := messageField.ReplaceAllString(revision.Annotations[workload.AnnotationRecord], `"message":""`)
-	_ = json.Unmarshal([]byte(text), &fields) // The controller has just encoded it.
+	_ = json.Unmarshal([]byte(text), &fields) // The controller has just encoded the record, so it is valid JSON.
 	w.noteDetail("  writes revision %s: exists %t, %s", revision.Name, !deleted, fields)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
-func TestOthersRolloutsDoNotHideDeadPollers(t *testing.T) {
+func TestRolloutsOfOtherObjectsDoNotHideDeadPollers(t *testing.T) {
 	for seed := range uint64(10) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(seed)
@@ -31,14 +31,16 @@ func TestOthersRolloutsDoNotHideDeadPollers(t *testing.T) {
 			idle := temporal.Deployment{Client: client, Namespace: "default", Priority: temporal.Idle}
 
 			for _, pod := range all[*corev1.Pod](w.live) {
-				w.cutOff(pod)
+				w.disconnect(pod)
 			}
-			// Heartbeats that stop make the check urgent at once. Without any, it becomes so by waiting.
+			// When heartbeats stop, the check of the pollers becomes urgent immediately. Without heartbeats, the check
+			// becomes urgent only after it has waited for some time.
 			limit := freshness + 30*time.Second
 			if w.heartbeats {
 				limit = freshness + 3*time.Second
 			}
-			for lastPoll := w.temporal.LastPoll(w.versionOf(w.specified)); reason() != "NoActivePollers"; w.turn(0) {
+			lastPoll := w.temporal.LastPoll(w.versionOf(w.specBuild))
+			for ; reason() != "NoActivePollers"; w.step(0) {
 				if time.Since(lastPoll) > limit {
 					t.Fatalf("seed %d still says %s:\n%s", seed, reason(), strings.Join(w.transcript, "\n"))
 				}

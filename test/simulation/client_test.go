@@ -19,9 +19,10 @@ import (
 	"github.com/rollcall/rollcall/internal/controller"
 )
 
-// access is the controller's client. Reads come from the cache, or with isLive from the server.
-type access struct {
-	// Client is nil: a call of any other method is a change that the model must follow.
+// fakeClient is the controller's Kubernetes client. It reads from the cache, or from the API server if isLive
+// is set.
+type fakeClient struct {
+	// Client is nil, so a call of a method that is not implemented here panics. Add such a method to the fake.
 	client.Client
 	isLive bool
 }
@@ -31,10 +32,10 @@ var (
 	errUnreachable = errors.New("the API server is unreachable")
 )
 
-func (access) Scheme() *runtime.Scheme                         { return scheme }
-func (access) IsObjectNamespaced(runtime.Object) (bool, error) { return true, nil }
+func (fakeClient) Scheme() *runtime.Scheme                         { return scheme }
+func (fakeClient) IsObjectNamespaced(runtime.Object) (bool, error) { return true, nil }
 
-func (a access) source(ctx context.Context) (store, error) {
+func (a fakeClient) source(ctx context.Context) (store, error) {
 	w := worldOf(ctx)
 	if !a.isLive {
 		return w.cached, nil
@@ -46,12 +47,14 @@ func overwrite(into, from client.Object) {
 	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(from).Elem())
 }
 
-func (a access) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+func (a fakeClient) Get(
+	ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption,
+) error {
 	source, err := a.source(ctx)
 	if err != nil {
 		return err
 	}
-	found := source.like(into, key.Name)
+	found := source.lookup(into, key.Name)
 	if partial, ok := into.(*metav1.PartialObjectMetadata); ok && partial.Kind == "WorkerDeployment" {
 		if object := get[*controller.Stored](source, key.Name); object != nil {
 			found = &metav1.PartialObjectMetadata{ObjectMeta: object.ObjectMeta}
@@ -79,8 +82,8 @@ func itemsOf[T any, P interface {
 	return items
 }
 
-// List needs no selector, since all objects of a world are for its one WorkerDeployment.
-func (a access) List(ctx context.Context, into client.ObjectList, _ ...client.ListOption) error {
+// List ignores selectors, because all objects of a world belong to its one WorkerDeployment.
+func (a fakeClient) List(ctx context.Context, into client.ObjectList, _ ...client.ListOption) error {
 	source, err := a.source(ctx)
 	switch list := into.(type) {
 	case *appsv1.DeploymentList:
@@ -92,18 +95,23 @@ func (a access) List(ctx context.Context, into client.ObjectList, _ ...client.Li
 	case *v1alpha1.WorkerResourceTemplateList:
 		list.Items = itemsOf[v1alpha1.WorkerResourceTemplate](source)
 	case *metav1.PartialObjectMetadataList:
-		list.Items = slices.DeleteFunc(itemsOf[metav1.PartialObjectMetadata](source), func(copied metav1.PartialObjectMetadata) bool { return copied.Kind+"List" != list.Kind })
+		list.Items = slices.DeleteFunc(itemsOf[metav1.PartialObjectMetadata](source),
+			func(rendered metav1.PartialObjectMetadata) bool { return rendered.Kind+"List" != list.Kind })
 	}
 	return err
 }
 
-// write has the promises checked, and stores after in place of the object; nil deletes it.
-func write(ctx context.Context, object client.Object, exists bool, apply func(before client.Object) (after client.Object, err error)) error {
+// write performs one write of the controller, and checks the promises on it. apply returns the object to store,
+// or nil to delete the object.
+func write(
+	ctx context.Context, object client.Object, exists bool,
+	apply func(before client.Object) (after client.Object, err error),
+) error {
 	w := worldOf(ctx)
 	if err := w.kubernetesFault(); err != nil {
 		return err
 	}
-	before := w.live.like(object, object.GetName())
+	before := w.live.lookup(object, object.GetName())
 	if exists && before == nil {
 		return apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
 	} else if !exists && before != nil {
@@ -131,58 +139,62 @@ func write(ctx context.Context, object client.Object, exists bool, apply func(be
 	return nil
 }
 
-func unchanged(before, object client.Object) error {
+func checkResourceVersion(before, object client.Object) error {
 	if before.GetResourceVersion() != object.GetResourceVersion() {
 		return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("the object has been modified"))
 	}
 	return nil
 }
 
-func (access) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+func (fakeClient) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
 	return write(ctx, object, false, func(client.Object) (client.Object, error) { return clone(object), nil })
 }
 
-func (access) Delete(ctx context.Context, object client.Object, _ ...client.DeleteOption) error {
+func (fakeClient) Delete(ctx context.Context, object client.Object, _ ...client.DeleteOption) error {
 	return write(ctx, object, true, func(before client.Object) (client.Object, error) {
 		if before.GetUID() != object.GetUID() {
-			return nil, unchanged(before, object)
+			return nil, checkResourceVersion(before, object)
 		}
 		return nil, nil
 	})
 }
 
-var lockedPatch = reflect.TypeOf(client.MergeFromWithOptions(nil))
+var optimisticLockPatch = reflect.TypeOf(client.MergeFromWithOptions(nil))
 
-// Patch knows only the difference from an object that must be unchanged, whose result is the object that
-// it is given.
-func (access) Patch(ctx context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
-	worldOf(ctx).require(reflect.TypeOf(patch) == lockedPatch, 9, "a patch of %s may overwrite somebody else's write", object.GetName())
+// Patch supports only a merge patch with an optimistic lock. The result of such a patch is the given object, so
+// Patch stores that object.
+func (fakeClient) Patch(ctx context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	worldOf(ctx).require(reflect.TypeOf(patch) == optimisticLockPatch,
+		9, "a patch of %s may overwrite somebody else's write", object.GetName())
 	return replace(ctx, object)
 }
 
 func replace(ctx context.Context, object client.Object) error {
-	return write(ctx, object, true, func(before client.Object) (client.Object, error) { return clone(object), unchanged(before, object) })
-}
-
-// Apply is for the copies of templates.
-func (access) Apply(ctx context.Context, configuration runtime.ApplyConfiguration, _ ...client.ApplyOption) error {
-	copied := &metav1.PartialObjectMetadata{}
-	data, err := json.Marshal(configuration)
-	if err := errors.Join(err, json.Unmarshal(data, copied)); err != nil {
-		return err
-	}
-	return write(ctx, copied, worldOf(ctx).live.like(copied, copied.Name) != nil, func(before client.Object) (client.Object, error) {
-		if before != nil {
-			copied.UID = before.GetUID()
-		}
-		return copied, nil
+	return write(ctx, object, true, func(before client.Object) (client.Object, error) {
+		return clone(object), checkResourceVersion(before, object)
 	})
 }
 
-func (access) Status() client.SubResourceWriter { return statusAccess{} }
+// Apply is called only for the resources that are rendered from WorkerResourceTemplates.
+func (fakeClient) Apply(ctx context.Context, configuration runtime.ApplyConfiguration, _ ...client.ApplyOption) error {
+	rendered := &metav1.PartialObjectMetadata{}
+	data, err := json.Marshal(configuration)
+	if err := errors.Join(err, json.Unmarshal(data, rendered)); err != nil {
+		return err
+	}
+	exists := worldOf(ctx).live.lookup(rendered, rendered.Name) != nil
+	return write(ctx, rendered, exists, func(before client.Object) (client.Object, error) {
+		if before != nil {
+			rendered.UID = before.GetUID()
+		}
+		return rendered, nil
+	})
+}
 
-type statusAccess struct{ client.SubResourceWriter }
+func (fakeClient) Status() client.SubResourceWriter { return fakeStatusWriter{} }
 
-func (statusAccess) Update(ctx context.Context, object client.Object, _ ...client.SubResourceUpdateOption) error {
+type fakeStatusWriter struct{ client.SubResourceWriter }
+
+func (fakeStatusWriter) Update(ctx context.Context, object client.Object, _ ...client.SubResourceUpdateOption) error {
 	return replace(ctx, object)
 }

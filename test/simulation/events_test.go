@@ -20,25 +20,28 @@ import (
 	"github.com/rollcall/rollcall/test/model"
 )
 
-// events are what may happen next, each as often as its weight says.
-func events() (lots []func(*world)) {
+// events returns the events that the simulation picks from. Each event appears as often as its weight says.
+func events() (weighted []func(*world)) {
 	for _, event := range []struct {
 		weight int
 		happen func(*world)
 	}{
-		{8, (*world).release}, {3, (*world).revert}, {3, (*world).changeStrategy}, {8, (*world).steer}, {1, (*world).breakSpec},
+		{8, (*world).release}, {3, (*world).revert}, {3, (*world).changeStrategy},
+		{8, (*world).steer}, {1, (*world).breakSpec},
 		{16, (*world).wait}, {5, (*world).traffic}, {3, (*world).pin}, {2, (*world).finishWorkflows},
-		{3, (*world).harmPod}, {2, (*world).harmDeployment}, {2, (*world).interfere}, {1, (*world).takeQueue}, {2, (*world).toggleDependency},
+		{3, (*world).disruptPods}, {2, (*world).disruptDeployment}, {2, (*world).interfere},
+		{1, (*world).takeQueue}, {2, (*world).toggleDependency},
 		{2, (*world).changeConnection}, {2, (*world).changeTemplate}, {2, (*world).restore},
 		{3, (*world).toggleOutage}, {1, (*world).crash}, {1, (*world).maybeDelete},
 	} {
-		lots = append(lots, slices.Repeat([]func(*world){event.happen}, event.weight)...)
+		weighted = append(weighted, slices.Repeat([]func(*world){event.happen}, event.weight)...)
 	}
-	return lots
+	return weighted
 }
 
 func (w *world) release() {
-	w.setImage(fmt.Sprint("v", len(w.queuesOf), pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-ordersfail")))
+	w.setImage(fmt.Sprint("v", len(w.queuesOf),
+		pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-ordersfail")))
 }
 
 func (w *world) revert() {
@@ -48,7 +51,10 @@ func (w *world) revert() {
 }
 
 func (w *world) changeStrategy() {
-	r := v1alpha1.Rollout{Strategy: pick(w, v1alpha1.StrategyProgressive, v1alpha1.StrategyProgressive, v1alpha1.StrategyProgressive, v1alpha1.StrategyAllAtOnce, v1alpha1.StrategyManual)}
+	r := v1alpha1.Rollout{Strategy: pick(w,
+		v1alpha1.StrategyProgressive, v1alpha1.StrategyProgressive, v1alpha1.StrategyProgressive,
+		v1alpha1.StrategyAllAtOnce, v1alpha1.StrategyManual,
+	)}
 	if r.Strategy == v1alpha1.StrategyProgressive {
 		r.Steps = []v1alpha1.Step{{RampPercentage: 10, PauseDuration: "1m"}, {RampPercentage: 50, PauseDuration: "1m"}}
 		r.Analysis = pick(w, nil, &v1alpha1.Analysis{})
@@ -59,12 +65,13 @@ func (w *world) changeStrategy() {
 	w.apply()
 }
 
-// breakSpec lasts until the next change of the spec.
+// breakSpec makes the spec invalid until the next change of the spec.
 func (w *world) breakSpec() {
 	w.note("the spec gets a quantity that cannot be decoded")
 	w.invalid = true
 	w.edit(func(object *controller.Stored) {
-		object.Spec = bytes.Replace(object.Spec, []byte(`"resources":{}`), []byte(`"resources":{"limits":{"cpu":"1e-2000000000"}}`), 1)
+		object.Spec = bytes.Replace(object.Spec, []byte(`"resources":{}`),
+			[]byte(`"resources":{"limits":{"cpu":"1e-2000000000"}}`), 1)
 		object.Generation++
 	})
 }
@@ -86,7 +93,8 @@ func (w *world) steer() {
 }
 
 func (w *world) ask(request rollout.Request) {
-	if request.Build, request.At = rollout.BuildID(w.target()), fmt.Sprintf("%06d", w.version); request.Build != "" {
+	request.Build, request.At = rollout.BuildID(w.target()), fmt.Sprintf("%06d", w.version)
+	if request.Build != "" {
 		w.note("%s %s", request.Verb, request.Value())
 		w.requests = append(w.requests, request)
 		w.edit(func(object *controller.Stored) {
@@ -101,7 +109,8 @@ func (w *world) wait() {
 	time.Sleep(length)
 }
 
-// traffic runs a hundred short workflows, where the routing sends them.
+// traffic runs a hundred short workflows during a ramp, and splits them between the versions as the routing
+// says.
 func (w *world) traffic() {
 	routing := w.routing()
 	if routing.Ramping == "" {
@@ -114,13 +123,14 @@ func (w *world) traffic() {
 			build = routing.Ramping
 		}
 		workflow := w.temporal.Start(w.versionOf(build), fmt.Sprint("order-", i), name)
-		if workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; flawOf(build) == "ordersfail" {
+		if workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; defectOf(build) == "ordersfail" {
 			workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
 		}
 	}
 }
 
-// pin opens a workflow on any version, as an override does. Somebody may have paused it.
+// pin starts a workflow that is pinned to a random version, as an override does. Sometimes the workflow is
+// paused.
 func (w *world) pin() {
 	if build := pick(w, w.builds()...); build != "" {
 		workflow := w.temporal.Start(w.versionOf(build), fmt.Sprint("pinned-", w.version), name)
@@ -140,19 +150,19 @@ func (w *world) finishWorkflows() {
 	w.pinned = nil
 }
 
-func (w *world) harmPod() {
+func (w *world) disruptPods() {
 	build, dies := pick(w, w.builds()...), w.chance(0.5)
 	w.note("the pods of %s die: %t, or else are cut off", build, dies)
 	for _, pod := range all[*corev1.Pod](w.live) {
 		if pod.Labels[workload.LabelBuildID] == build && dies {
 			w.kill(pod)
 		} else if pod.Labels[workload.LabelBuildID] == build {
-			w.cutOff(pod)
+			w.disconnect(pod)
 		}
 	}
 }
 
-func (w *world) harmDeployment() {
+func (w *world) disruptDeployment() {
 	deployment := pick(w, all[*appsv1.Deployment](w.live)...)
 	if replicas := pick[int32](w, -1, 0, 3); deployment != nil && replicas < 0 {
 		w.note("somebody deletes %s", deployment.Name)
@@ -167,15 +177,17 @@ func (w *world) harmDeployment() {
 }
 
 func (w *world) setManager(identity string) {
-	// It fails only if there is no deployment yet.
+	// The call fails only if the worker deployment does not exist yet.
 	_, _ = w.temporal.SetWorkerDeploymentManager(w.ctx, &api.SetWorkerDeploymentManagerRequest{
-		Namespace: "default", DeploymentName: w.deploymentName(), NewManagerIdentity: &api.SetWorkerDeploymentManagerRequest_ManagerIdentity{ManagerIdentity: identity},
+		Namespace: "default", DeploymentName: w.deploymentName(),
+		NewManagerIdentity: &api.SetWorkerDeploymentManagerRequest_ManagerIdentity{ManagerIdentity: identity},
 	})
 }
 
-// interfere is a person with the Temporal CLI, who may be refused like anybody.
+// interfere changes the routing or the manager, as a person with the Temporal CLI would. Temporal may reject
+// the change.
 func (w *world) interfere() {
-	w.troubled = true
+	w.sawFault = true
 	build, as := pick(w, w.builds()...), w.routing().Manager
 	switch what := pick(w, "a-person", "", "", incumbent.Name, "ramps", "promotes"); what {
 	case "ramps":
@@ -200,13 +212,14 @@ var billing = model.Version{Namespace: "default", Deployment: "billing/refunds",
 func (w *world) takeQueue() {
 	w.note("another worker deployment takes the queue refunds")
 	w.temporal.StartWorker(billing, "refunds", "billing", false).Kill()
-	_, _ = w.temporal.SetWorkerDeploymentCurrentVersion(w.ctx, &api.SetWorkerDeploymentCurrentVersionRequest{ // Its version has just registered.
+	// The call cannot fail, because the version has just registered.
+	_, _ = w.temporal.SetWorkerDeploymentCurrentVersion(w.ctx, &api.SetWorkerDeploymentCurrentVersionRequest{
 		Namespace: billing.Namespace, DeploymentName: billing.Deployment, BuildId: billing.Build,
 	})
 	time.Sleep(time.Millisecond)
 }
 
-// changeConnection moves the spec to the other Connection, or gives one a new address.
+// changeConnection points the spec at a random Connection, or gives a Connection a new address.
 func (w *world) changeConnection() {
 	connection := clone(pick(w, all[*v1alpha1.Connection](w.live)...))
 	if w.chance(0.5) {
@@ -236,7 +249,7 @@ func (w *world) crash() {
 	w.restart()
 }
 
-// deletable reports whether the object is there, protected, and not yet deleted.
+// deletable reports whether the object exists, has a finalizer, and is not being deleted yet.
 func (w *world) deletable() bool {
 	return w.object() != nil && w.object().DeletionTimestamp == nil && len(w.object().Finalizers) > 0
 }
@@ -247,10 +260,13 @@ func (w *world) delete() {
 	})
 }
 
-// maybeDelete waits for the adoption of orphans, which a deletion would leave as they are.
+// maybeDelete sometimes deletes the object. It does nothing until all orphaned Deployments are adopted, because
+// a deletion would leave those behind.
 func (w *world) maybeDelete() {
 	hasOrphans := func(s store) bool {
-		return slices.ContainsFunc(all[*appsv1.Deployment](s), func(d *appsv1.Deployment) bool { return len(d.OwnerReferences) == 0 })
+		return slices.ContainsFunc(all[*appsv1.Deployment](s), func(d *appsv1.Deployment) bool {
+			return len(d.OwnerReferences) == 0
+		})
 	}
 	if w.chance(0.25) && w.deletable() && !hasOrphans(w.live) && !hasOrphans(w.cached) {
 		w.note("the object is deleted")

@@ -14,16 +14,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// store holds the objects of one namespace by their type, sorted by name. Nobody changes one: a write puts
-// a new one in. The copies of templates are kept as their metadata.
+// store holds the objects of one namespace by type, sorted by name. A stored object is never modified: a write
+// replaces it. For a resource that is rendered from a template, only the metadata is stored.
 type store map[reflect.Type][]client.Object
 
 func (s store) find(kind reflect.Type, name string) (int, bool) {
-	return slices.BinarySearchFunc(s[kind], name, func(o client.Object, name string) int { return strings.Compare(o.GetName(), name) })
+	return slices.BinarySearchFunc(s[kind], name, func(o client.Object, name string) int {
+		return strings.Compare(o.GetName(), name)
+	})
 }
 
-// like returns the stored object of this one's type and of a name, or nil.
-func (s store) like(object client.Object, name string) client.Object {
+// lookup returns the stored object that has the type of object and the given name, or nil.
+func (s store) lookup(object client.Object, name string) client.Object {
 	if i, found := s.find(reflect.TypeOf(object), name); found {
 		return s[reflect.TypeOf(object)][i]
 	}
@@ -31,7 +33,7 @@ func (s store) like(object client.Object, name string) client.Object {
 }
 
 func get[T client.Object](s store, name string) (object T) {
-	object, _ = s.like(object, name).(T)
+	object, _ = s.lookup(object, name).(T)
 	return object
 }
 
@@ -61,11 +63,11 @@ func (s store) apply(c change) {
 	}
 }
 
-// kubernetes is the API server, and a cache of it that lags.
+// kubernetes models the API server, and an informer cache that lags behind it.
 type kubernetes struct {
 	live, cached store
-	// news is what the cache has yet to hear.
-	news    []change
+	// pending holds the changes that have not reached the cache yet.
+	pending []change
 	version int
 }
 
@@ -83,10 +85,10 @@ func (k *kubernetes) put(object client.Object) {
 
 func (k *kubernetes) record(c change) {
 	k.live.apply(c)
-	k.news = append(k.news, c)
+	k.pending = append(k.pending, c)
 }
 
-// remove takes an object's Deployments with it, as the garbage collector does.
+// remove deletes an object and the Deployments that it owns, as the garbage collector does.
 func (k *kubernetes) remove(object client.Object) {
 	k.record(change{object, true})
 	for _, child := range all[*appsv1.Deployment](k.live) {
@@ -96,12 +98,12 @@ func (k *kubernetes) remove(object client.Object) {
 	}
 }
 
-// catchUp tells the cache of so many changes.
+// catchUp delivers the oldest count pending changes to the cache.
 func (k *kubernetes) catchUp(count int) {
-	for _, c := range k.news[:count] {
+	for _, c := range k.pending[:count] {
 		k.cached.apply(c)
 	}
-	k.news = k.news[count:]
+	k.pending = k.pending[count:]
 }
 
 func clone[T client.Object](object T) T { return object.DeepCopyObject().(T) }

@@ -27,33 +27,33 @@ var badNeighbours = map[string]func(*world){
 	"undecodable": (*world).breakSpec,
 }
 
-// TestNeighboursChangeNothing is promise 8. Beside tenants that are broken, whose passes run at the same time,
-// a seed must make the very same writes at the very same times.
+// TestNeighboursChangeNothing checks promise 8. A seed must make exactly the same writes at exactly the same
+// times, whether or not the controller reconciles broken tenants concurrently.
 func TestNeighboursChangeNothing(t *testing.T) {
 	for seed := range uint64(20) {
-		var alone, crowded []string
+		var alone, withNeighbours []string
 		synctest.Test(t, func(*testing.T) { alone = newWorld(seed).simulate().transcript })
 		synctest.Test(t, func(t *testing.T) {
 			w, done := newWorld(seed), make(chan struct{})
 			var neighbours sync.WaitGroup
-			for namespace, harm := range badNeighbours {
+			for namespace, breakTenant := range badNeighbours {
 				neighbour := newTenant(namespace, seed)
-				harm(neighbour)
+				breakTenant(neighbour)
 				neighbours.Go(func() { neighbour.runBeside(t, w, done) })
 			}
-			crowded = w.simulate().transcript
+			withNeighbours = w.simulate().transcript
 			close(done)
 			neighbours.Wait()
 		})
-		if !slices.Equal(alone, crowded) {
-			t.Fatalf("seed %d runs otherwise beside broken tenants (+):\n%s", seed, cmp.Diff(alone, crowded))
+		if !slices.Equal(alone, withNeighbours) {
+			t.Fatalf("seed %d runs differently beside broken tenants (+):\n%s", seed, cmp.Diff(alone, withNeighbours))
 		}
 	}
 }
 
 func (w *world) runBeside(t *testing.T, other *world, done <-chan struct{}) {
 	for {
-		w.catchUp(len(w.news))
+		w.catchUp(len(w.pending))
 		result, err := other.running.Load().workers.Reconcile(w.ctx, w.request())
 		if err != nil {
 			t.Errorf("%s: %v", w.namespace, err)

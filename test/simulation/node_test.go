@@ -14,13 +14,15 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// runPods is one turn of the Deployment controller and the kubelet, and of the workers at the gate.
+// runPods simulates one step of the Deployment controller and the kubelet. It also lets the workers finish the
+// gate workflows.
 func (w *world) runPods() {
 	pods := all[*corev1.Pod](w.live)
 	for _, deployment := range all[*appsv1.Deployment](w.live) {
 		template, ready, count := &deployment.Spec.Template, int32(0), int32(0)
 		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-			if count == *deployment.Spec.Replicas || !maps.Equal(pod.Labels, template.Labels) || !maps.Equal(pod.Annotations, template.Annotations) {
+			if count == *deployment.Spec.Replicas || !maps.Equal(pod.Labels, template.Labels) ||
+				!maps.Equal(pod.Annotations, template.Annotations) {
 				return false
 			}
 			if count++; w.start(pod) {
@@ -43,15 +45,16 @@ func (w *world) runPods() {
 		w.kill(pod)
 	}
 	for _, gate := range w.temporal.Workflows("default") {
-		if gate.Running() && strings.HasPrefix(gate.ID, "test-") && time.Since(w.temporal.LastPoll(gate.Version)) < time.Minute {
-			if gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; flawOf(gate.Build) == "gatefails" {
+		if gate.Running() && strings.HasPrefix(gate.ID, "test-") &&
+			time.Since(w.temporal.LastPoll(gate.Version)) < time.Minute {
+			if gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; defectOf(gate.Build) == "gatefails" {
 				gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
 			}
 		}
 	}
 }
 
-// nextPodSuffix has the characters that Kubernetes uses.
+// nextPodSuffix returns a unique suffix for a pod's name, made of characters that Kubernetes uses.
 func (w *world) nextPodSuffix() string {
 	const alphabet = "bcdfghjklmnpqrstvwxz"
 	w.pods++
@@ -62,18 +65,23 @@ func (w *world) nextPodSuffix() string {
 	return string(suffix)
 }
 
-// start reports whether the pod is ready. The worker of one that stays unready polls all the same.
+// start starts a pending pod, and reports whether the pod is ready. The worker in an unready pod still polls.
 func (w *world) start(pod *corev1.Pod) bool {
 	build := string(workload.BuildOf(pod))
-	flaw := flawOf(build)
+	defect := defectOf(build)
 	if pod.Status.Phase != corev1.PodPending {
-		return flaw != "unready"
+		return defect != "unready"
 	}
 	running := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: corev1.PodStatus{
-		Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{Name: "worker", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}}},
+		Phase: corev1.PodRunning,
+		ContainerStatuses: []corev1.ContainerStatus{
+			{Name: "worker", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}},
+		},
 	}}
-	if flaw != "unready" {
-		running.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
+	if defect != "unready" {
+		running.Status.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()},
+		}
 	}
 	w.put(running)
 	queues := w.queuesOf[tagOf(build)]
@@ -81,20 +89,22 @@ func (w *world) start(pod *corev1.Pod) bool {
 		queues = []string{packing}
 	}
 	for _, queue := range queues {
-		if flaw != "silent" {
-			w.workers[pod.Name] = append(w.workers[pod.Name], w.temporal.StartWorker(w.versionOf(build), strings.Replace(queue, ownQueue, pod.Name, 1), "1@"+pod.Name, w.heartbeats))
+		if defect != "silent" {
+			worker := w.temporal.StartWorker(w.versionOf(build),
+				strings.Replace(queue, ownQueue, pod.Name, 1), "1@"+pod.Name, w.heartbeats)
+			w.workers[pod.Name] = append(w.workers[pod.Name], worker)
 		}
 	}
-	return flaw != "unready"
+	return defect != "unready"
 }
 
-func (w *world) cutOff(pod *corev1.Pod) {
+func (w *world) disconnect(pod *corev1.Pod) {
 	for _, worker := range w.workers[pod.Name] {
 		worker.Kill()
 	}
 }
 
 func (w *world) kill(pod *corev1.Pod) {
-	w.cutOff(pod)
+	w.disconnect(pod)
 	w.remove(pod)
 }

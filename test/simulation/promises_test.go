@@ -35,23 +35,24 @@ func (w *world) require(holds bool, promise int, format string, args ...any) {
 	}
 }
 
-func (w *world) beforePass() {
-	w.troubled, w.stale, w.passBegan = false, len(w.news) > 0, time.Now()
+func (w *world) beforeReconcile() {
+	w.sawFault, w.cacheStale, w.reconcileBegan = false, len(w.pending) > 0, time.Now()
 	clear(w.readAt)
 }
 
-func (w *world) afterPass(err error) {
+func (w *world) afterReconcile(err error) {
 	routing := w.routing()
-	if err != nil || w.troubled || w.stale || !w.readRouting() || w.object() == nil || routing.Ramping == "" ||
-		routing.Manager == "a-person" || w.spec.Rollout.Strategy == v1alpha1.StrategyManual || w.nextLook < time.Second {
+	if err != nil || w.sawFault || w.cacheStale || !w.readRouting() || w.object() == nil || routing.Ramping == "" ||
+		routing.Manager == "a-person" || w.spec.Rollout.Strategy == v1alpha1.StrategyManual || w.requeueAfter < time.Second {
 		return
 	}
 	// An invalid spec does not say which version is wanted.
-	wanted := routing.Ramping == w.specified || w.invalid
-	w.require(wanted && (!w.steered[routing.Ramping].withdrawn || w.invalid && routing.Ramping != w.target()), 4, "a ramp is left on %s", routing.Ramping)
+	wanted := routing.Ramping == w.specBuild || w.invalid
+	w.require(wanted && (!w.steering[routing.Ramping].withdrawn || w.invalid && routing.Ramping != w.target()),
+		4, "a ramp is left on %s", routing.Ramping)
 }
 
-// routingBefore is how things stood before a write.
+// routingBefore is the routing just before a write to Temporal.
 type routingBefore struct {
 	model.Routing
 	refundsOwner model.Version
@@ -82,28 +83,31 @@ func (w *world) checkGrowth(build string, before routingBefore) {
 	}
 	w.require(w.readRouting(), 3, "traffic grows toward %s without a direct read of the routing", build)
 	w.checkWorkers(build)
-	target, queues := w.specified, w.queuesOf[tagOf(build)]
+	target, queues := w.specBuild, w.queuesOf[tagOf(build)]
 	if w.invalid {
 		target = w.target()
 	}
 	// A rollback does not wait for a queue that cannot be read.
-	if before.refundsOwner == billing && slices.Contains(queues, "refunds") && (!w.wasCurrent[build] && build == target || !w.troubled) {
-		w.require(w.asked(v1alpha1.VerbPromote, target) > 0, 4, "%s takes the queue of another worker deployment unasked", build)
+	if before.refundsOwner == billing && slices.Contains(queues, "refunds") &&
+		(!w.wasCurrent[build] && build == target || !w.sawFault) {
+		w.require(w.asked(v1alpha1.VerbPromote, target) > 0,
+			4, "%s takes the queue of another worker deployment unasked", build)
 	}
 	named := slices.ContainsFunc(w.requests, func(r rollout.Request) bool { return string(r.To) == build })
-	if build != w.specified || w.invalid {
-		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "", 4, "traffic grows toward %s, which is not wanted", build)
-		w.require(!w.steered[build].withdrawn || named || w.wasCurrent[build] && w.steered[build].served,
+	if build != w.specBuild || w.invalid {
+		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "",
+			4, "traffic grows toward %s, which is not wanted", build)
+		w.require(!w.steering[build].withdrawn || named || w.wasCurrent[build] && w.steering[build].served,
 			4, "a rollback goes to %s, which was taken out of service", build)
 		return
 	}
-	w.require(!w.steered[build].withdrawn, 4, "traffic grows toward %s, which was taken out of service", build)
+	w.require(!w.steering[build].withdrawn, 4, "traffic grows toward %s, which was taken out of service", build)
 	if !w.wasCurrent[build] && !named { // Otherwise it may be a rollback.
 		w.checkHolds(build, before.Routing)
 	}
 }
 
-// checkWorkers is promise 1, for each group.
+// checkWorkers checks promise 1 for each worker group.
 func (w *world) checkWorkers(build string) {
 	lastPoll, groups := w.temporal.LastPoll(w.versionOf(build)), map[workload.GroupName]bool{}
 	polled := false
@@ -113,41 +117,53 @@ func (w *world) checkWorkers(build string) {
 		}
 	}
 	w.require(polled, 1, "traffic grows toward %s, which has no ready pod that may have polled", build)
-	w.require(len(groups) >= len(w.spec.WorkerGroups) || w.lost[build], 1, "traffic grows toward %s, which has ready pods only in %v", build, groups)
-	w.require(w.passBegan.Sub(lastPoll) < freshness, 1, "traffic grows toward %s, which has not polled lately", build)
+	w.require(len(groups) >= len(w.spec.WorkerGroups) || w.lost[build],
+		1, "traffic grows toward %s, which has ready pods only in %v", build, groups)
+	w.require(w.reconcileBegan.Sub(lastPoll) < freshness, 1, "traffic grows toward %s, which has not polled lately", build)
 }
 
 func (w *world) checkHolds(build string, before model.Routing) {
 	w.require(w.dependencyReady, 4, "traffic grows toward %s past a dependency", build)
 	for _, queue := range w.queuesOf[tagOf(build)] {
-		w.require(w.spec.Rollout.Gate == nil || queue == ownQueue || slices.ContainsFunc(w.temporal.Workflows("default"), func(gate *model.Workflow) bool {
-			return gate.Build == build && gate.Queue == queue && strings.HasPrefix(gate.ID, "test-") && gate.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
-		}), 4, "traffic grows toward %s past its gate on %s", build, queue)
+		passed := func(gate *model.Workflow) bool {
+			return gate.Build == build && gate.Queue == queue && strings.HasPrefix(gate.ID, "test-") &&
+				gate.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
+		}
+		w.require(
+			w.spec.Rollout.Gate == nil || queue == ownQueue || slices.ContainsFunc(w.temporal.Workflows("default"), passed),
+			4, "traffic grows toward %s past its gate on %s", build, queue)
 	}
-	w.require(!w.steered[build].paused, 4, "traffic grows toward %s, which was paused", build)
-	if status := w.object().Status; status.ObservedGeneration == w.object().Generation && !rollout.Unanswered(w.object().Annotations, status.Answers) {
-		w.require(meta.FindStatusCondition(status.Conditions, "Progressing").Reason != "Paused", 4, "traffic grows toward %s during a pause", build)
+	w.require(!w.steering[build].paused, 4, "traffic grows toward %s, which was paused", build)
+	status := w.object().Status
+	if status.ObservedGeneration == w.object().Generation && !rollout.Unanswered(w.object().Annotations, status.Answers) {
+		w.require(meta.FindStatusCondition(status.Conditions, "Progressing").Reason != "Paused",
+			4, "traffic grows toward %s during a pause", build)
 	}
 	strategy := w.spec.Rollout.Strategy
 	early := before.Ramping == build && before.Share != 30 && time.Since(before.ShareSince) < time.Minute
 	mistyped := w.spec.Rollout.Analysis != nil && !w.grouped && before.Ramping != build && before.Current != "" &&
 		w.queuesOf[tagOf(build)][0] != w.queuesOf[tagOf(before.Current)][0]
 	if strategy == v1alpha1.StrategyManual || strategy == v1alpha1.StrategyProgressive && early {
-		w.shortcuts[build]++
-		w.require(w.shortcuts[build] <= w.asked(v1alpha1.VerbPromote, build), 7, "%s is promoted more often than anybody asked", build)
+		w.earlyPromotions[build]++
+		w.require(w.earlyPromotions[build] <= w.asked(v1alpha1.VerbPromote, build),
+			7, "%s is promoted more often than anybody asked", build)
 	}
-	w.require(!mistyped || w.asked(v1alpha1.VerbPromote, build) > 0, 4, "%s shares no queue with %s, and ramps under analysis", build, before.Current)
+	w.require(!mistyped || w.asked(v1alpha1.VerbPromote, build) > 0,
+		4, "%s shares no queue with %s, and ramps under analysis", build, before.Current)
 }
 
 func (w *world) checkRemoval(build string) {
 	w.require(w.readRouting(), 3, "%s is stopped or removed without a direct read of the routing", build)
-	w.require(!slices.ContainsFunc(w.pinned, func(workflow *model.Workflow) bool { return workflow.Build == build }), 2, "%s is stopped or removed under a pinned workflow", build)
-	if routing := w.routing(); !w.troubled {
-		w.require(build != routing.Current && build != routing.Ramping, 2, "%s is stopped or removed while it has traffic", build)
+	w.require(!slices.ContainsFunc(w.pinned, func(workflow *model.Workflow) bool { return workflow.Build == build }),
+		2, "%s is stopped or removed under a pinned workflow", build)
+	if routing := w.routing(); !w.sawFault {
+		w.require(build != routing.Current && build != routing.Ramping,
+			2, "%s is stopped or removed while it has traffic", build)
 	}
 }
 
-// checkKubernetesWrite has no before for a creation, and no after for a deletion.
+// checkKubernetesWrite checks the promises on one write. before is nil for a creation, and after is nil for a
+// deletion.
 func (w *world) checkKubernetesWrite(before, after client.Object) {
 	switch object := cmp.Or(after, before).(type) {
 	case *appsv1.Deployment:
@@ -162,9 +178,10 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 			w.created[build] = sets.New(workload.GroupOf(object)).Union(w.created[build])
 		}
 		if was != nil && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
-			// Only a Connection may do that, and only with the address that it has now.
-			w.require(was.Spec.Template.Spec.Containers[0].Env[0] != object.Spec.Template.Spec.Containers[0].Env[0] &&
-				slices.ContainsFunc(all[*v1alpha1.Connection](w.cached), func(c *v1alpha1.Connection) bool { return workload.Connected(&object.Spec.Template, c.Spec) }),
+			// Only a change of a Connection may restart pods, and the pods must get that Connection's current address.
+			addressChanged := was.Spec.Template.Spec.Containers[0].Env[0] != object.Spec.Template.Spec.Containers[0].Env[0]
+			isUsed := func(c *v1alpha1.Connection) bool { return workload.Connected(&object.Spec.Template, c.Spec) }
+			w.require(addressChanged && slices.ContainsFunc(all[*v1alpha1.Connection](w.cached), isUsed),
 				9, "the pods of %s are restarted", object.Name)
 		}
 	case *appsv1.ControllerRevision:
@@ -172,11 +189,12 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 		w.checkRevision(object, after == nil)
 	case *metav1.PartialObjectMetadata:
 		if after != nil {
-			w.checkCopy(object)
+			w.checkRendered(object)
 		}
 	case *controller.Stored:
 		was := before.(*controller.Stored)
-		w.require(bytes.Equal(was.Spec, object.Spec) && maps.Equal(was.Annotations, object.Annotations), 9, "the spec is written")
+		w.require(bytes.Equal(was.Spec, object.Spec) && maps.Equal(was.Annotations, object.Annotations),
+			9, "the spec is written")
 		if len(was.Finalizers) == len(object.Finalizers) {
 			w.checkStatus(was, object)
 		}
@@ -197,9 +215,13 @@ func (w *world) checkStatus(was, is *controller.Stored) {
 	w.require(!reflect.DeepEqual(was.Status, is.Status), 5, "a status is written that has not changed")
 	err := report.Conditions.Check(is.Status.Conditions, is.Generation)
 	w.require(err == nil && is.Status.ObservedGeneration == is.Generation, 6, "the conditions break the rules: %v", err)
-	if ready.Status == metav1.ConditionTrue && w.readRouting() && !w.troubled {
-		w.require(w.routing().Current == w.specified && w.dependencyReady && !w.invalid, 6, "Ready is True, and %q is current", w.routing().Current)
-		w.require(w.passBegan.Sub(w.temporal.LastPoll(w.versionOf(w.specified))) < 2*freshness+model.DefaultTimings.PollerTTL || ready.LastTransitionTime.Time.Before(w.passBegan.Add(-time.Second)) ||
-			meta.FindStatusCondition(is.Status.Conditions, "Available").Reason != "ActivePollers", 6, "Ready turns True, and nobody polls")
+	if ready.Status == metav1.ConditionTrue && w.readRouting() && !w.sawFault {
+		w.require(w.routing().Current == w.specBuild && w.dependencyReady && !w.invalid,
+			6, "Ready is True, and %q is current", w.routing().Current)
+		sinceLastPoll := w.reconcileBegan.Sub(w.temporal.LastPoll(w.versionOf(w.specBuild)))
+		w.require(sinceLastPoll < 2*freshness+model.DefaultTimings.PollerTTL ||
+			ready.LastTransitionTime.Time.Before(w.reconcileBegan.Add(-time.Second)) ||
+			meta.FindStatusCondition(is.Status.Conditions, "Available").Reason != "ActivePollers",
+			6, "Ready turns True, and nobody polls")
 	}
 }

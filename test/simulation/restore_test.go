@@ -16,18 +16,20 @@ func (w *world) restore() {
 	}
 	w.note("the object is exported, and deleted with --cascade=orphan")
 	export := &controller.Stored{ObjectMeta: w.meta(name), Spec: w.object().Spec}
-	export.Annotations, export.Finalizers, export.Generation = w.object().Annotations, pick(w, nil, w.object().Finalizers), 1
+	export.Annotations = w.object().Annotations
+	export.Finalizers = pick(w, nil, w.object().Finalizers)
+	export.Generation = 1
 	w.delete()
 	for _, deployment := range deployments {
 		deployment = clone(deployment)
 		deployment.OwnerReferences = nil
 		w.put(deployment)
 	}
-	for turn := 0; w.object() != nil && !w.failed; turn++ {
-		w.turn(0.2)
-		w.require(turn < 100, 7, "the object does not go")
+	for step := 0; w.object() != nil && !w.failed; step++ {
+		w.step(0.2)
+		w.require(step < 100, 7, "the object does not go")
 	}
-	// Only a Deployment carries a version over, and nothing carries one that is gone.
+	// A version's state survives a restore only in its Deployments. The state of a version without one is lost.
 	groups := map[string]int{}
 	for _, deployment := range all[*appsv1.Deployment](w.live) {
 		groups[string(workload.BuildOf(deployment))]++
@@ -35,9 +37,9 @@ func (w *world) restore() {
 	for _, build := range w.builds() {
 		w.lost[build] = w.lost[build] || groups[build] < max(len(w.spec.WorkerGroups), 1)
 	}
-	for build := range w.steered {
+	for build := range w.steering {
 		if groups[build] == 0 {
-			delete(w.steered, build)
+			delete(w.steering, build)
 		}
 	}
 	w.note("the object is created again")

@@ -19,14 +19,15 @@ import (
 	"github.com/rollcall/rollcall/test/model"
 )
 
-// Each of these needs an order of events that the real servers cannot be made to keep.
+// Each test in this file needs an exact order of events, which cannot be forced on the real servers.
 
-// reason is that of Ready.
+// reason returns the reason of the Ready condition.
 func (w *world) reason() string {
 	return ptr.Deref(meta.FindStatusCondition(w.object().Status.Conditions, "Ready"), metav1.Condition{}).Reason
 }
 
-// scenario plays a script in a few worlds that have come to rest, and check from the shared lists.
+// scenario runs a script on five seeds. Each world has settled first, and its controller checks settled objects
+// from the lists that a Temporal namespace shares.
 func scenario(t *testing.T, script func(*testing.T, *world)) {
 	for seed := range uint64(5) {
 		synctest.Test(t, func(t *testing.T) {
@@ -47,12 +48,15 @@ func scenario(t *testing.T, script func(*testing.T, *world)) {
 
 func (w *world) run(length time.Duration) {
 	for began := time.Now(); time.Since(began) < length; {
-		w.turn(0)
+		w.step(0)
 	}
 }
 
 func (w *world) ramp(tag string) {
-	w.spec.Rollout = v1alpha1.Rollout{Strategy: v1alpha1.StrategyProgressive, Steps: []v1alpha1.Step{{RampPercentage: 50, PauseDuration: "1h"}}, Analysis: &v1alpha1.Analysis{}}
+	w.spec.Rollout = v1alpha1.Rollout{
+		Strategy: v1alpha1.StrategyProgressive, Steps: []v1alpha1.Step{{RampPercentage: 50, PauseDuration: "1h"}},
+		Analysis: &v1alpha1.Analysis{},
+	}
 	w.setImage(tag)
 	w.run(20 * time.Second)
 }
@@ -69,23 +73,28 @@ func TestThrottledReadsDoNotKeepARampFromBeingCleared(t *testing.T) {
 		w.run(time.Minute)
 		ramping := w.routing().Ramping
 		w.ask(rollout.Request{Verb: v1alpha1.VerbAbort})
-		if w.turn(0); ramping == "" || w.routing().Ramping != "" {
-			t.Errorf("%q ramped before the abort, and %q after one pass", ramping, w.routing().Ramping)
+		if w.step(0); ramping == "" || w.routing().Ramping != "" {
+			t.Errorf("%q ramped before the abort, and %q after one reconcile", ramping, w.routing().Ramping)
 		}
 	})
 }
 
-func TestJobThatOnlyACheckFromTheSharedListsSawFinish(t *testing.T) {
+func TestJobCompletionSeenOnlyByACachedCheckSurvivesARestart(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		job := dependency.Reference{APIVersion: "batch/v1", Kind: "Job", Name: "migrate"}
-		told := false
-		// The tracker tells once of a Job that its TTL has removed.
+		reported := false
+		// The dependency tracker reports only once that a Job finished, if the Job was then deleted by its TTL.
 		w.dependency = func() dependency.Readiness {
-			if told {
-				return dependency.Readiness{Reference: job, Status: metav1.ConditionUnknown, Reason: dependency.ReasonDoesNotExist, Message: "It does not exist."}
+			if reported {
+				return dependency.Readiness{
+					Reference: job, Status: metav1.ConditionUnknown, Reason: dependency.ReasonDoesNotExist,
+					Message: "It does not exist.",
+				}
 			}
-			told = true
-			return dependency.Readiness{Reference: job, Status: metav1.ConditionTrue, Reason: dependency.ReasonReady, Finished: true}
+			reported = true
+			return dependency.Readiness{
+				Reference: job, Status: metav1.ConditionTrue, Reason: dependency.ReasonReady, Finished: true,
+			}
 		}
 		w.run(10 * time.Second)
 		w.restart()
@@ -107,8 +116,8 @@ func TestDeletedDeploymentDoesNotWaitForTheBudgetAfterARestart(t *testing.T) {
 		for others := (temporal.Deployment{Client: client, Namespace: "default", Name: "others"}); others.HasTokens(); {
 			others.Describe(w.ctx)
 		}
-		if w.pass(); get[*appsv1.Deployment](w.live, deployment.Name) == nil {
-			t.Error("it waits behind the idle checks of other objects")
+		if w.reconcileOnce(); get[*appsv1.Deployment](w.live, deployment.Name) == nil {
+			t.Error("restoring the Deployment waits for the rate limit that other objects have used up")
 		}
 	})
 }
@@ -116,11 +125,11 @@ func TestDeletedDeploymentDoesNotWaitForTheBudgetAfterARestart(t *testing.T) {
 func TestAnalysisAndRollbackOnAServerBefore130(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.temporal.Before130, w.spec.Sunset.DeleteDelay = true, "1h"
-		v0 := w.specified
+		v0 := w.specBuild
 		w.setImage("v1")
 		w.run(time.Minute)
 		w.ramp("v2-ordersfail")
-		w.pinned = append(w.pinned, w.temporal.Start(w.versionOf(w.specified), "open", name))
+		w.pinned = append(w.pinned, w.temporal.Start(w.versionOf(w.specBuild), "open", name))
 		w.traffic()
 		if w.run(time.Minute); w.reason() != "AnalysisFailed" {
 			t.Errorf("Ready has the reason %s", w.reason())
@@ -128,7 +137,7 @@ func TestAnalysisAndRollbackOnAServerBefore130(t *testing.T) {
 		w.restart()
 		w.setImage("v0")
 		if w.run(time.Minute); w.routing().Current != v0 {
-			t.Errorf("going back skips no step: %+v", w.routing())
+			t.Errorf("the rollback did not skip the steps: %+v", w.routing())
 		}
 	})
 }
@@ -140,9 +149,9 @@ func TestVersionsThatNeverHadTrafficStopWhileOthersAreRouted(t *testing.T) {
 		w.dependencyReady = false
 		w.setImage("v2")
 		w.run(5 * time.Second)
-		superseded := w.specified
+		superseded := w.specBuild
 		w.setImage("v1")
-		w.turn(0)
+		w.step(0)
 		for _, deployment := range all[*appsv1.Deployment](w.live) {
 			if deployment.Spec.Selector.MatchLabels["temporal.io/build-id"] == superseded && *deployment.Spec.Replicas > 0 {
 				t.Errorf("%s still has pods", deployment.Name)
@@ -155,12 +164,12 @@ func TestRequestActsOnceAlthoughTheCacheThenShowsAnOlderObject(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.ramp("v1")
 		w.apply()
-		w.turn(0) // The cache has yet to see the status that this writes.
-		untilStatus := len(w.news)
+		w.step(0) // The status that this step writes does not reach the cache yet.
+		untilStatus := len(w.pending)
 		w.ask(rollout.Request{Verb: v1alpha1.VerbPause})
-		w.pass()
+		w.reconcileOnce()
 		w.catchUp(untilStatus)
-		w.pass()
+		w.reconcileOnce()
 		if w.run(10 * time.Second); w.reason() != "Paused" || !w.object().Status.Answers[0].Accepted {
 			t.Errorf("Ready has the reason %s, and the answers are %+v", w.reason(), w.object().Status.Answers)
 		}

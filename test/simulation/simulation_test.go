@@ -1,6 +1,6 @@
-// Package simulation drives the controller's real loop against models of both servers, on a fake clock.
-// From a seed, it interleaves changes, requests and faults, checks the promises at every write, and then
-// checks that all settles.
+// Package simulation runs the controller's real reconcile loop against models of both servers, on a fake clock.
+// From a seed, it interleaves changes, requests and faults, and checks the promises at every write. At the end
+// it stops the faults, and checks that everything settles.
 package simulation
 
 import (
@@ -27,12 +27,13 @@ import (
 )
 
 var (
-	seeds   = flag.Uint64("seeds", 1000, "how many seeds to run")
-	from    = flag.Uint64("from", 1, "the first seed")
-	enough  = flag.Uint64("failures", 3, "after how many failed seeds to stop")
-	oneSeed = flag.Uint64("seed", 0, "run only this seed, and print its whole transcript")
+	seeds       = flag.Uint64("seeds", 1000, "how many seeds to run")
+	from        = flag.Uint64("from", 1, "the first seed")
+	maxFailures = flag.Uint64("failures", 3, "after how many failed seeds to stop")
+	oneSeed     = flag.Uint64("seed", 0, "run only this seed, and print its whole transcript")
 	// A change that is meant to keep the controller's behaviour must leave these files as they were.
-	actionsDir = flag.String("actions", "", "write the calls, writes and requeues of each seed to a file in this directory")
+	actionsDir = flag.String("actions", "",
+		"write the calls, writes and requeues of each seed to a file in this directory")
 )
 
 const eventsPerSeed = 20
@@ -42,13 +43,13 @@ func TestSimulation(t *testing.T) {
 	if *oneSeed != 0 {
 		first, last = *oneSeed, *oneSeed
 	}
-	debug.SetGCPercent(1000) // Each world is small, and soon garbage.
+	debug.SetGCPercent(1000) // Each world is small and short-lived, so frequent garbage collection only wastes time.
 	var next, failures atomic.Uint64
 	next.Store(first - 1)
 	for shard := range goruntime.GOMAXPROCS(0) {
 		t.Run(fmt.Sprint("shard", shard), func(t *testing.T) {
 			t.Parallel()
-			for seed := next.Add(1); seed <= last && failures.Load() < *enough; seed = next.Add(1) {
+			for seed := next.Add(1); seed <= last && failures.Load() < *maxFailures; seed = next.Add(1) {
 				var w *world
 				synctest.Test(t, func(*testing.T) { w = newWorld(seed).simulate() })
 				if err := w.saveActions(seed); err != nil {
@@ -59,7 +60,8 @@ func TestSimulation(t *testing.T) {
 				}
 				if w.failed {
 					failures.Add(1)
-					t.Errorf("seed %d fails; -seed=%[1]d shows all of it:\n%s", seed, strings.Join(w.transcript[max(0, len(w.transcript)-25):], "\n"))
+					t.Errorf("seed %d fails; -seed=%[1]d shows all of it:\n%s",
+						seed, strings.Join(w.transcript[max(0, len(w.transcript)-25):], "\n"))
 				}
 			}
 		})
@@ -73,22 +75,22 @@ func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
 			synctest.Test(t, func(*testing.T) { transcripts[i] = newWorld(seed).simulate().transcript })
 		}
 		if !slices.Equal(transcripts[0], transcripts[1]) {
-			t.Errorf("seed %d ran in two ways", seed)
+			t.Errorf("seed %d gave two different transcripts", seed)
 		}
 	}
 }
 
 func (w *world) simulate() *world {
-	lots := events()
+	weighted := events()
 	for range 3 {
-		w.turn(0)
+		w.step(0)
 	}
 	w.changeStrategy()
 	w.faults = pick(w, 0, 0.03, 0.15)
 	for i := 0; i < eventsPerSeed && !w.failed; i++ {
-		pick(w, lots...)(w)
-		for turns := w.random.IntN(4); turns > 0; turns-- {
-			w.turn(0.2)
+		pick(w, weighted...)(w)
+		for steps := w.random.IntN(4); steps > 0; steps-- {
+			w.step(0.2)
 		}
 	}
 	if !w.failed {
@@ -97,19 +99,20 @@ func (w *world) simulate() *world {
 	return w
 }
 
-// turn lets the cluster and the controller each take a step. With some chance, the cache lags.
-func (w *world) turn(lag float64) {
+// step runs the simulated cluster once, and then reconciles once. lag is the probability that the cache gets
+// only some of the pending changes.
+func (w *world) step(lag float64) {
 	if w.runPods(); w.chance(lag) || w.kubernetesDown {
-		w.catchUp(w.random.IntN(len(w.news) + 1))
+		w.catchUp(w.random.IntN(len(w.pending) + 1))
 	} else {
-		w.catchUp(len(w.news))
+		w.catchUp(len(w.pending))
 	}
-	w.pass()
-	time.Sleep(min(w.nextLook, 2*time.Second) + time.Millisecond)
+	w.reconcileOnce()
+	time.Sleep(min(w.requeueAfter, 2*time.Second) + time.Millisecond)
 }
 
-// mend ends the faults, and does what a person would be told to.
-func (w *world) mend() {
+// repair stops the faults, and fixes what a person would be told to fix.
+func (w *world) repair() {
 	w.note("the faults stop")
 	w.faults, w.temporalDown, w.kubernetesDown, w.dependencyReady = 0, false, false, true
 	if w.routing().Manager == "a-person" {
@@ -129,44 +132,48 @@ func (w *world) mend() {
 	}
 }
 
-// waysOut are what the status tells a person to do.
-var waysOut = map[string]v1alpha1.Verb{
+// recoveryVerbs maps a reason in the status to the command that the status recommends.
+var recoveryVerbs = map[string]v1alpha1.Verb{
 	"Paused": v1alpha1.VerbResume, "Aborted": v1alpha1.VerbRetry, "AnalysisFailed": v1alpha1.VerbRetry,
 	"TaskQueueConflict": v1alpha1.VerbPromote, "TaskQueueMismatch": v1alpha1.VerbPromote,
 }
 
-// settle requires that all comes to rest once it is mended.
+// settle repairs the world, and requires that it then reaches its final state and causes no more writes.
 func (w *world) settle() {
-	w.mend()
-	unrest := "nothing was looked at"
-	for turn := 0; turn < 40 && unrest != "" && !w.failed; turn++ {
-		w.turn(0)
-		if object := w.object(); object != nil && object.Status.ObservedGeneration == object.Generation && !rollout.Unanswered(object.Annotations, object.Status.Answers) {
-			if verb := waysOut[meta.FindStatusCondition(object.Status.Conditions, "RolloutComplete").Reason]; verb != "" {
+	w.repair()
+	unsettled := "nothing was looked at"
+	for step := 0; step < 40 && unsettled != "" && !w.failed; step++ {
+		w.step(0)
+		object := w.object()
+		if object != nil && object.Status.ObservedGeneration == object.Generation &&
+			!rollout.Unanswered(object.Annotations, object.Status.Answers) {
+			reason := meta.FindStatusCondition(object.Status.Conditions, "RolloutComplete").Reason
+			if verb := recoveryVerbs[reason]; verb != "" {
 				w.ask(rollout.Request{Verb: verb})
 			}
 		}
-		if unrest = w.unrest(); len(w.news) == 0 && (w.nextLook > time.Second || turn%4 == 3) {
-			time.Sleep(time.Duration(turn) * 60 * time.Second) // A late look is no fault, and spares many.
+		if unsettled = w.unsettled(); len(w.pending) == 0 && (w.requeueAfter > time.Second || step%4 == 3) {
+			// Reconciling late is allowed, and skipping time saves many reconciles.
+			time.Sleep(time.Duration(step) * 60 * time.Second)
 		}
 	}
-	w.require(unrest == "", 7, "it does not settle: %s", unrest)
+	w.require(unsettled == "", 7, "it does not settle: %s", unsettled)
 
-	// What a status shows of an old version may lag behind by a look or two.
-	for quiet, turn := 0, 0; quiet < 2 && !w.failed; turn++ {
+	// The status of an old version may lag by one or two reconciles.
+	for quiet, step := 0, 0; quiet < 2 && !w.failed; step++ {
 		writes := w.writes
 		time.Sleep(90 * time.Second)
-		if w.turn(0); w.writes == writes {
+		if w.step(0); w.writes == writes {
 			quiet++
 		} else {
 			quiet = 0
-			w.require(turn < 6, 5, "a settled object is still written")
+			w.require(step < 6, 5, "a settled object is still written")
 		}
 	}
 }
 
-// unrest says what is not yet as it should end; empty if all is.
-func (w *world) unrest() string {
+// unsettled describes what has not reached its final state yet. It returns "" if everything has.
+func (w *world) unsettled() string {
 	routing, builds := w.routing(), w.builds()
 	if w.object() == nil {
 		if len(all[*appsv1.ControllerRevision](w.live)) > 0 || routing.Current != "" {
@@ -174,9 +181,11 @@ func (w *world) unrest() string {
 		}
 		return ""
 	}
-	target := w.specified
-	if routing.Current != target || routing.Ramping != "" || !meta.IsStatusConditionTrue(w.object().Status.Conditions, "Ready") {
-		return fmt.Sprintf("%q is current and %q ramps, where %s is wanted and should be Ready", routing.Current, routing.Ramping, target)
+	target := w.specBuild
+	if routing.Current != target || routing.Ramping != "" ||
+		!meta.IsStatusConditionTrue(w.object().Status.Conditions, "Ready") {
+		return fmt.Sprintf("%q is current and %q ramps, where %s is wanted and should be Ready",
+			routing.Current, routing.Ramping, target)
 	}
 	needed := map[string]bool{target: true}
 	for _, workflow := range w.pinned {
@@ -186,10 +195,13 @@ func (w *world) unrest() string {
 	served := map[string]int{}
 	for _, deployment := range all[*appsv1.Deployment](w.live) {
 		build := deployment.Labels[workload.LabelBuildID]
-		if builds = append(builds, build); deployment.Status.AvailableReplicas > 0 || flawOf(build) == "unready" || slices.Contains(w.scalersOf(deployment), scaledObject) {
+		builds = append(builds, build)
+		if deployment.Status.AvailableReplicas > 0 || defectOf(build) == "unready" ||
+			slices.Contains(w.scalersOf(deployment), scaledObject) {
 			served[build]++
 		}
-		if build == target && !workload.Connected(&deployment.Spec.Template, get[*v1alpha1.Connection](w.live, w.spec.WorkerOptions.ConnectionRef.Name).Spec) {
+		connection := get[*v1alpha1.Connection](w.live, w.spec.WorkerOptions.ConnectionRef.Name)
+		if build == target && !workload.Connected(&deployment.Spec.Template, connection.Spec) {
 			return build + " does not follow its Connection"
 		}
 	}
@@ -201,5 +213,5 @@ func (w *world) unrest() string {
 			return build + " has a pinned workflow, and lacks pods"
 		}
 	}
-	return w.misplacedCopy()
+	return w.misplacedAutoscaler()
 }

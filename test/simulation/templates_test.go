@@ -13,9 +13,10 @@ import (
 
 const hpa, scaledObject = "HorizontalPodAutoscaler", "ScaledObject"
 
-// changeTemplate creates the templates "serving" and "draining", or moves the line between them.
+// changeTemplate creates the templates "serving" and "draining", or changes which version statuses they cover.
 func (w *world) changeTemplate() {
-	serving := pick(w, []v1alpha1.VersionStatus{v1alpha1.VersionCurrent}, []v1alpha1.VersionStatus{v1alpha1.VersionCurrent, v1alpha1.VersionRamping})
+	serving := pick(w, []v1alpha1.VersionStatus{v1alpha1.VersionCurrent},
+		[]v1alpha1.VersionStatus{v1alpha1.VersionCurrent, v1alpha1.VersionRamping})
 	draining := []v1alpha1.VersionStatus{v1alpha1.VersionDraining, v1alpha1.VersionDrained}
 	w.note("an HPA scales %v, and KEDA %v", serving, draining)
 	w.putTemplate("serving", "autoscaling/v2", hpa, serving)
@@ -28,37 +29,42 @@ func (w *world) putTemplate(templateName, apiVersion, kind string, statuses []v1
 		template = clone(before)
 	}
 	template.Generation++
-	template.Spec = v1alpha1.WorkerResourceTemplateSpec{WorkerDeploymentRef: &v1alpha1.WorkerDeploymentReference{Name: name}, VersionStatuses: statuses}
-	template.Spec.Template.Raw = fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "spec": {"scaleTargetRef": {}, "maxReplicas": %d}}`, apiVersion, kind, pick(w, 5, 9))
+	template.Spec = v1alpha1.WorkerResourceTemplateSpec{
+		WorkerDeploymentRef: &v1alpha1.WorkerDeploymentReference{Name: name}, VersionStatuses: statuses,
+	}
+	template.Spec.Template.Raw = fmt.Appendf(nil,
+		`{"apiVersion": %q, "kind": %q, "spec": {"scaleTargetRef": {}, "maxReplicas": %d}}`, apiVersion, kind, pick(w, 5, 9))
 	w.put(template)
 }
 
-// scalersOf are the kinds of the copies for the Deployment of this child's version and group.
+// scalersOf returns the kinds of the autoscalers that are rendered for the version and worker group of child.
 func (w *world) scalersOf(child metav1.Object) (kinds []string) {
-	for _, copied := range all[*metav1.PartialObjectMetadata](w.live) {
-		if workload.BuildOf(copied) == workload.BuildOf(child) && workload.GroupOf(copied) == workload.GroupOf(child) {
-			kinds = append(kinds, copied.Kind)
+	for _, rendered := range all[*metav1.PartialObjectMetadata](w.live) {
+		if workload.BuildOf(rendered) == workload.BuildOf(child) && workload.GroupOf(rendered) == workload.GroupOf(child) {
+			kinds = append(kinds, rendered.Kind)
 		}
 	}
 	return kinds
 }
 
-// checkCopy requires that no two autoscalers ever have one Deployment.
-func (w *world) checkCopy(copied *metav1.PartialObjectMetadata) {
-	w.note("  applies %s %s", copied.Kind, copied.Name)
-	others := slices.DeleteFunc(w.scalersOf(copied), func(kind string) bool { return kind == copied.Kind })
-	w.require(len(others) == 0 || w.troubled, 9, "%s gets a second autoscaler", workload.BuildOf(copied))
+// checkRendered requires that a Deployment never has two autoscalers.
+func (w *world) checkRendered(rendered *metav1.PartialObjectMetadata) {
+	w.note("  applies %s %s", rendered.Kind, rendered.Name)
+	others := slices.DeleteFunc(w.scalersOf(rendered), func(kind string) bool { return kind == rendered.Kind })
+	w.require(len(others) == 0 || w.sawFault, 9, "%s gets a second autoscaler", workload.BuildOf(rendered))
 }
 
-// misplacedCopy says which copy a settled world lacks, or has too many.
-func (w *world) misplacedCopy() string {
+// misplacedAutoscaler describes an autoscaler that is missing or should not exist in a settled world. It
+// returns "" if there is none.
+func (w *world) misplacedAutoscaler() string {
 	if get[*v1alpha1.WorkerResourceTemplate](w.live, "serving") == nil {
 		return ""
 	}
 	placed := 0
 	for _, deployment := range all[*appsv1.Deployment](w.live) {
 		kinds := w.scalersOf(deployment)
-		if placed += len(kinds); len(kinds) > 1 || slices.Contains(kinds, hpa) != (string(workload.BuildOf(deployment)) == w.specified) {
+		placed += len(kinds)
+		if len(kinds) > 1 || slices.Contains(kinds, hpa) != (string(workload.BuildOf(deployment)) == w.specBuild) {
 			return fmt.Sprintf("%s has the autoscalers %v", deployment.Name, kinds)
 		}
 	}

@@ -14,18 +14,20 @@ import (
 	"github.com/rollcall/rollcall/test/model"
 )
 
-// line is the controller's connection to Temporal. All of a world's addresses lead to its one server.
-type line struct{ address string }
+// temporalConn is the controller's connection to Temporal. All addresses of a world lead to the same server.
+type temporalConn struct{ address string }
 
 var errDown = status.Error(codes.Unavailable, "connection refused")
 
-func (line) Close() error { return nil }
+func (temporalConn) Close() error { return nil }
 
-func (l line) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) (err error) {
+func (c temporalConn) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) (err error) {
 	time.Sleep(time.Millisecond)
 	w, verb := worldOf(ctx), path.Base(method)
 	w.noteDetail("  calls %s", verb)
-	writes := !slices.ContainsFunc([]string{"Describe", "List", "Count", "Get"}, func(read string) bool { return strings.HasPrefix(verb, read) })
+	writes := !slices.ContainsFunc([]string{"Describe", "List", "Count", "Get"}, func(read string) bool {
+		return strings.HasPrefix(verb, read)
+	})
 	switch {
 	case w.temporalFault != nil:
 		err = w.temporalFault(ctx, verb)
@@ -35,14 +37,14 @@ func (l line) Invoke(ctx context.Context, method string, request, reply any, _ .
 		err = pick(w, errDown, model.ErrThrottled, status.Error(codes.Internal, "oops"))
 	}
 	if err != nil {
-		if w.troubled = true; verb == "DescribeWorkerDeployment" {
-			delete(w.readAt, l.address)
+		if w.sawFault = true; verb == "DescribeWorkerDeployment" {
+			delete(w.readAt, c.address)
 		}
 		return err
 	}
 	if !writes {
 		if err = w.temporal.Invoke(ctx, method, request, reply); verb == "DescribeWorkerDeployment" {
-			w.readAt[l.address] = true
+			w.readAt[c.address] = true
 		}
 		w.require(status.Code(err) != codes.InvalidArgument || w.temporal.Before130, 6, "Temporal refuses a query: %v", err)
 		return err

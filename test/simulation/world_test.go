@@ -33,7 +33,7 @@ const (
 	freshness   = 85 * time.Second
 )
 
-// world is one tenant, with its namespace and its Temporal server: all that one seed makes.
+// world is the whole state of one seed: one tenant, with its namespace and its Temporal server.
 type world struct {
 	kubernetes
 	namespace string
@@ -44,31 +44,33 @@ type world struct {
 	temporal *model.Temporal
 
 	spec v1alpha1.WorkerDeploymentSpec
-	// specified is the build that it describes, and tag that build's image.
-	specified, tag string
+	// specBuild is the build ID that spec describes, and tag is that build's image tag.
+	specBuild, tag string
 	replicas       *int32
 	grouped        bool
-	// queuesOf has the queues that the workers of each tag poll. ownQueue stands for one named after the pod.
+	// queuesOf holds the task queues that the workers of each tag poll. ownQueue stands for a queue that is named
+	// after the pod.
 	queuesOf map[string][]string
-	// pods counts those so far.
+	// pods counts the pods that have been created so far.
 	pods int
-	// workers are by pod, one for each queue. Those that are cut off stay here, dead.
+	// workers holds the workers of each pod, one for each queue. A disconnected worker stays here, and is Dead.
 	workers         map[string][]*model.Worker
 	heartbeats      bool
 	dependencyReady bool
 
-	running  atomic.Pointer[process]
-	nextLook time.Duration
-	// faults is the chance that a call fails in some way. A dead controller's calls all do.
+	running      atomic.Pointer[process]
+	requeueAfter time.Duration
+	// faults is the probability that a call fails. While dead is true, all calls of the controller fail.
 	faults                             float64
 	dead, temporalDown, kubernetesDown bool
-	// temporalFault, if set, may fail a call of a method, or keep it waiting.
+	// temporalFault, if set, runs before each call to Temporal. It may fail the call, or block it.
 	temporalFault func(ctx context.Context, method string) error
-	// dependency, if set, replaces the database that the workers depend on.
+	// dependency, if set, supplies the readiness of the dependency, instead of dependencyReady.
 	dependency func() dependency.Readiness
 
-	ledger
-	// transcript is all that happened. actions is the same without the text of messages, and with more detail.
+	checkerState
+	// transcript lists everything that happened. actions is the same list with more detail, but without the text
+	// of the controller's messages.
 	transcript, actions []string
 	failed              bool
 }
@@ -94,20 +96,28 @@ func newWorld(seed uint64) *world {
 
 func newTenant(namespace string, seed uint64) *world {
 	w := &world{
-		kubernetes: newKubernetes(), namespace: namespace, random: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), ledger: newLedger(),
-		temporal: &model.Temporal{Timings: model.DefaultTimings}, workers: map[string][]*model.Worker{}, dependencyReady: true,
+		kubernetes: newKubernetes(), namespace: namespace, random: rand.New(rand.NewPCG(seed, 0)),
+		began: time.Now(), checkerState: newCheckerState(),
+		temporal: &model.Temporal{Timings: model.DefaultTimings},
+		workers:  map[string][]*model.Worker{}, dependencyReady: true,
 	}
 	w.ctx = context.WithValue(log.IntoContext(context.Background(), logr.Discard()), worldKey{}, w)
 	w.heartbeats, w.grouped, w.temporal.Before130 = w.chance(0.7), w.chance(0.25), w.chance(0.15)
 	w.replicas, w.queuesOf = pick(w, nil, new(int32(1)), new(int32(2))), map[string][]string{"v0": w.pickQueues()}
 	w.spec = v1alpha1.WorkerDeploymentSpec{
-		WorkerOptions: v1alpha1.WorkerOptions{ConnectionRef: v1alpha1.ConnectionReference{Name: "first"}, TemporalNamespace: "default"},
-		Rollout:       v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce},
-		Sunset:        v1alpha1.Sunset{ScaledownDelay: pick[v1alpha1.Duration](w, "0s", "1m"), DeleteDelay: pick[v1alpha1.Duration](w, "0s", "10m")},
-		DependsOn:     []v1alpha1.DependencyReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "database"}},
+		WorkerOptions: v1alpha1.WorkerOptions{
+			ConnectionRef: v1alpha1.ConnectionReference{Name: "first"}, TemporalNamespace: "default",
+		},
+		Rollout: v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce},
+		Sunset: v1alpha1.Sunset{
+			ScaledownDelay: pick[v1alpha1.Duration](w, "0s", "1m"), DeleteDelay: pick[v1alpha1.Duration](w, "0s", "10m"),
+		},
+		DependsOn: []v1alpha1.DependencyReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "database"}},
 	}
 	for _, connection := range []string{"first", "second"} {
-		w.put(&v1alpha1.Connection{ObjectMeta: w.meta(connection), Spec: v1alpha1.ConnectionSpec{HostPort: connection + "." + namespace + ":7233"}})
+		w.put(&v1alpha1.Connection{
+			ObjectMeta: w.meta(connection), Spec: v1alpha1.ConnectionSpec{HostPort: connection + "." + namespace + ":7233"},
+		})
 	}
 	w.put(&controller.Stored{ObjectMeta: w.meta(name)})
 	w.setImage("v0")
@@ -127,16 +137,18 @@ func pick[T any](w *world, among ...T) (one T) {
 	return one
 }
 
-// pickQueues may drop the main queue, as a mistyped name does.
+// pickQueues picks the task queues of a release. Sometimes the main queue is missing, because its name is
+// mistyped.
 func (w *world) pickQueues() []string {
-	return strings.Fields(pick(w, name, name, name, name, name, name+" refunds", name+" refunds", name+" "+ownQueue, "ordres"))
+	return strings.Fields(pick(w,
+		name, name, name, name, name, name+" refunds", name+" refunds", name+" "+ownQueue, "ordres"))
 }
 
 func (w *world) note(format string, args ...any) {
 	w.noteMessage("", format, args...)
 }
 
-// noteMessage is note for a line that ends with a message of the controller.
+// noteMessage is like note, and appends a message of the controller to the line in the transcript.
 func (w *world) noteMessage(message, format string, args ...any) {
 	line := fmt.Sprintf(format, args...)
 	w.noteDetail("%s", line)
@@ -153,7 +165,7 @@ func (w *world) noteDetail(format string, args ...any) {
 	}
 }
 
-// object is nil once it is gone.
+// object returns the stored WorkerDeployment, or nil once it is deleted.
 func (w *world) object() *controller.Stored { return get[*controller.Stored](w.live, name) }
 
 func (w *world) edit(change func(*controller.Stored)) {
@@ -164,31 +176,35 @@ func (w *world) edit(change func(*controller.Stored)) {
 	}
 }
 
-// setImage describes the pods of a tag: one group, or two of which the second polls a queue of its own.
+// setImage applies a spec with this image tag. The spec has one pod template, or two worker groups of which the
+// second polls its own queue.
 func (w *world) setImage(tag string) {
 	if w.tag = tag; w.queuesOf[tag] == nil {
 		w.queuesOf[tag] = w.pickQueues()
 	}
 	w.note("release %s, which polls %v", tag, w.queuesOf[tag])
-	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:" + tag}}}}
+	template := corev1.PodTemplateSpec{
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:" + tag}}},
+	}
 	if w.grouped {
 		pods := v1alpha1.DeploymentSpec{Replicas: w.replicas, Template: template}
 		w.spec.WorkerGroups = []v1alpha1.WorkerGroup{{Name: "flows", Deployment: pods}, {Name: packing, Deployment: pods}}
 	} else {
 		w.spec.Template, w.spec.Replicas = &template, w.replicas
 	}
-	w.specified = string(workload.ComputeBuildID(rollout.ParseSpec(&v1alpha1.WorkerDeployment{Spec: w.spec}).Groups))
+	w.specBuild = string(workload.ComputeBuildID(rollout.ParseSpec(&v1alpha1.WorkerDeployment{Spec: w.spec}).Groups))
 	w.apply()
 }
 
 const packing = "packing"
 
-// tagOf is the image of a build, and flawOf how that is broken.
-func tagOf(build string) string  { return build[:max(strings.LastIndex(build, "-"), 0)] }
-func flawOf(build string) string { return append(strings.Split(tagOf(build), "-"), "")[1] }
+// tagOf returns the image tag of a build. defectOf returns the suffix of that tag, which says how the image is
+// broken.
+func tagOf(build string) string    { return build[:max(strings.LastIndex(build, "-"), 0)] }
+func defectOf(build string) string { return append(strings.Split(tagOf(build), "-"), "")[1] }
 
 func (w *world) apply() {
-	data, _ := json.Marshal(w.spec) // It holds only plain data.
+	data, _ := json.Marshal(w.spec) // Marshal cannot fail, because the spec holds only plain data.
 	w.invalid = false
 	w.edit(func(object *controller.Stored) { object.Spec, object.Generation = data, object.Generation+1 })
 }
@@ -209,14 +225,20 @@ func (w *world) versionOf(build string) model.Version {
 	return model.Version{Namespace: "default", Deployment: w.deploymentName(), Build: build}
 }
 
-// restart starts a controller that remembers nothing. Its caches are full when it begins.
+// restart starts a new controller with no in-memory state. Its informer caches are in sync when it starts.
 func (w *world) restart() {
 	w.dead = false
-	w.catchUp(len(w.news))
+	w.catchUp(len(w.pending))
 	loop := controller.Loop{
-		Cached: access{}, Live: access{isLive: true}, Dependencies: dependencies{}, ShareFrom: pick(w, 1, 1, controller.DefaultShareFrom),
-		Pool:     temporal.NewPool(func(to temporal.Endpoint) (temporal.Conn, error) { return line{to.HostPort}, nil }, temporal.DefaultBudget, noMetrics{}),
-		Settings: rollout.Settings{Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity), VersionLimit: 75, PollerFreshness: freshness},
+		Cached: fakeClient{}, Live: fakeClient{isLive: true}, Dependencies: dependencies{},
+		ShareFrom: pick(w, 1, 1, controller.DefaultShareFrom),
+		Pool: temporal.NewPool(func(to temporal.Endpoint) (temporal.Conn, error) {
+			return temporalConn{to.HostPort}, nil
+		}, temporal.DefaultBudget, noMetrics{}),
+		Settings: rollout.Settings{
+			Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity),
+			VersionLimit: 75, PollerFreshness: freshness,
+		},
 	}
 	w.running.Store(&process{loop.Reconciler(), loop.TemplateReconciler(hpa, scaledObject), loop.Pool, loop.ShareFrom})
 }
@@ -229,14 +251,15 @@ func (w *world) request() reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: w.namespace, Name: name}}
 }
 
-func (w *world) pass() {
-	w.beforePass()
+func (w *world) reconcileOnce() {
+	w.beforeReconcile()
 	result, err := w.running.Load().workers.Reconcile(w.ctx, w.request())
-	w.nextLook = result.RequeueAfter
+	w.requeueAfter = result.RequeueAfter
 	w.noteDetail("  requeues after %s", result.RequeueAfter)
-	w.afterPass(err)
+	w.afterReconcile(err)
 	if !w.dead {
-		_, _ = w.running.Load().templates.Reconcile(w.ctx, w.request()) // It is tried again at each turn.
+		// After an error, the next step reconciles again.
+		_, _ = w.running.Load().templates.Reconcile(w.ctx, w.request())
 	}
 	if w.dead {
 		w.restart()
@@ -245,7 +268,7 @@ func (w *world) pass() {
 
 func (w *world) kubernetesFault() error {
 	if w.dead || w.kubernetesDown || w.chance(w.faults/2) {
-		w.troubled = true
+		w.sawFault = true
 		return errUnreachable
 	}
 	return nil
@@ -260,7 +283,7 @@ func (w *world) afterWrite() bool {
 	} else if lost {
 		w.note("  the reply is lost")
 	}
-	w.troubled = w.troubled || lost || w.dead
+	w.sawFault = w.sawFault || lost || w.dead
 	return lost || w.dead
 }
 
@@ -268,7 +291,9 @@ type dependencies struct{}
 
 func (dependencies) Forget(client.ObjectKey) {}
 
-func (dependencies) Check(ctx context.Context, _ client.ObjectKey, refs ...dependency.Reference) []dependency.Readiness {
+func (dependencies) Check(
+	ctx context.Context, _ client.ObjectKey, refs ...dependency.Reference,
+) []dependency.Readiness {
 	w := worldOf(ctx)
 	if len(refs) == 0 {
 		return nil
