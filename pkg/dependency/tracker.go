@@ -18,11 +18,11 @@ import (
 // firstReadTimeout is how long Check waits for objects that it has never read.
 const firstReadTimeout = 2 * time.Second
 
-// Tracker watches the dependencies of one controller's objects. Each object that is depended on has
-// one watch, by name, for as long as it is, and only its Readiness is kept. A kind that is installed,
-// removed or granted later is noticed within ten seconds.
+// Tracker watches the dependencies of one controller's objects. It runs one watch, by name, for each object that is
+// depended on, and keeps only that object's Readiness. If a kind is installed or removed, or access to it is granted,
+// the Tracker notices within ten seconds.
 //
-// It is a source of events: pass it to the builder's WatchesRawSource. It needs list and watch.
+// A Tracker is a source of events: pass it to the builder's WatchesRawSource. It needs the verbs list and watch.
 type Tracker struct {
 	client    dynamic.Interface
 	discovery rest.Interface
@@ -43,11 +43,11 @@ type target struct {
 
 type watch struct {
 	stop context.CancelFunc
-	// read is closed once readiness is that of a real try.
+	// read is closed once readiness comes from an attempt to read the object.
 	read      chan struct{}
 	readiness Readiness
-	// dependents holds, for each, a finish that it has yet to be told of. With a short TTL, a Job may
-	// be gone again before its dependent looks.
+	// dependents has, for each dependent, a finished Job that it has not seen yet. With a short TTL, the Job may be
+	// deleted before the dependent is reconciled.
 	dependents map[types.NamespacedName]*Readiness
 }
 
@@ -61,7 +61,8 @@ func NewTracker(config *rest.Config) (*Tracker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tracker{client: client, discovery: kinds.RESTClient(), watches: map[target]*watch{}, needs: map[types.NamespacedName][]target{}}, nil
+	return &Tracker{client: client, discovery: kinds.RESTClient(), watches: map[target]*watch{},
+		needs: map[types.NamespacedName][]target{}}, nil
 }
 
 // Start implements source.Source. The controller calls it before its first reconcile.
@@ -74,9 +75,9 @@ func (t *Tracker) Start(ctx context.Context, queue workqueue.TypedRateLimitingIn
 
 func (t *Tracker) String() string { return "dependencies" }
 
-// Check returns the readiness of each reference, in order, and from now on reconciles the dependent
-// when any of them changes. It replaces what the dependent needed before. It never fails: what cannot
-// be read is a Readiness too.
+// Check returns the readiness of each reference, in order. From then on, the dependent is reconciled when any of them
+// changes. The references replace those of the last call. Check never fails: an object that cannot be read has a
+// Readiness too.
 func (t *Tracker) Check(ctx context.Context, dependent types.NamespacedName, refs ...Reference) []Readiness {
 	watches := t.follow(dependent, refs)
 	ctx, cancel := context.WithTimeout(ctx, firstReadTimeout)
@@ -167,6 +168,6 @@ func (t *Tracker) tell(w *watch, dependent types.NamespacedName) Readiness {
 	if w.dependents[dependent] = nil; w.readiness.Reason != ReasonDoesNotExist {
 		return w.readiness
 	}
-	t.queue.Add(reconcile.Request{NamespacedName: dependent}) // To be told next that it is gone.
+	t.queue.Add(reconcile.Request{NamespacedName: dependent}) // The next Check reports that the Job is gone.
 	return *untold
 }
