@@ -71,8 +71,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ControllerStatus says whether the controller itself is doing its job. The controller creates it.
-          It is fresh only while the Lease of the same name is: a dead controller cannot say that it is dead.
+          ControllerStatus reports the health of the controller itself. The controller creates this object. A stopped
+          controller cannot update it, so trust it only while the Lease of the same name has not expired.
         properties:
           apiVersion:
             description: |-
@@ -99,7 +99,7 @@ spec:
             properties:
               conditions:
                 description: Conditions are Available, Progressing, Degraded and Upgradeable,
-                  and the inputs of each.
+                  and the conditions they are derived from.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -159,9 +159,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               relatedObjects:
-                description: RelatedObjects are what a support bundle should collect.
+                description: RelatedObjects are the objects that a support bundle
+                  should collect.
                 items:
-                  description: RelatedObject names an object, or all of a resource.
+                  description: RelatedObject names one object, or all objects of a
+                    resource.
                   properties:
                     group:
                       description: Group is the API group; empty for the core group.
@@ -185,15 +187,15 @@ spec:
                 x-kubernetes-list-type: atomic
               versions:
                 description: Versions has the entry "operator", which changes only
-                  when no pod of an older one is left.
+                  when no pod of an older release is left.
                 items:
-                  description: ComponentVersion is the version of one part.
+                  description: ComponentVersion is the version of one component.
                   properties:
                     name:
-                      description: Name is the part.
+                      description: Name is the component's name.
                       type: string
                     version:
-                      description: Version is its version.
+                      description: Version is the component's version.
                       type: string
                   required:
                   - name
@@ -239,8 +241,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ClusterConnection is a Connection for all namespaces. Its Secrets are read in the namespace of each
-          WorkerDeployment that uses it, so it has no status: each of those reports for itself.
+          ClusterConnection is a Connection for all namespaces. Its Secrets are read from the namespace of each
+          WorkerDeployment that uses it. It has no status: each WorkerDeployment reports its own connection health.
         properties:
           apiVersion:
             description: |-
@@ -302,8 +304,8 @@ spec:
                     ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')
               mutualTLSSecretRef:
                 description: |-
-                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt, which the
-                  controller trusts beside the system's roots.
+                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt. The controller trusts
+                  ca.crt in addition to the system's root certificates.
                 properties:
                   name:
                     description: Name is the Secret's name.
@@ -461,8 +463,8 @@ spec:
                     ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')
               mutualTLSSecretRef:
                 description: |-
-                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt, which the
-                  controller trusts beside the system's roots.
+                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt. The controller trusts
+                  ca.crt in addition to the system's root certificates.
                 properties:
                   name:
                     description: Name is the Secret's name.
@@ -504,14 +506,15 @@ spec:
               rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
           status:
             default: {}
-            description: Status says whether the server answers.
+            description: Status says whether the server is reachable.
             properties:
               certificateExpiresAt:
                 description: CertificateExpiresAt is when the client certificate expires.
                 format: date-time
                 type: string
               conditions:
-                description: Conditions are Ready and what it rests on.
+                description: Conditions are Ready and the conditions it is derived
+                  from.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -573,7 +576,7 @@ spec:
               observedGeneration:
                 default: -1
                 description: ObservedGeneration is the generation that this status
-                  describes; -1 before the first look.
+                  describes; -1 before the first reconcile.
                 format: int64
                 type: integer
               serverVersion:
@@ -670,11 +673,11 @@ spec:
             properties:
               dependsOn:
                 description: |-
-                  DependsOn names objects in this namespace that must be ready before the gate runs or traffic
-                  grows. Pods start regardless. The annotation knative.dev/dependency adds one more.
+                  DependsOn names objects in this namespace that must be ready before the gate runs or traffic increases. Pods
+                  start without waiting. The annotation knative.dev/dependency adds one more object.
                 items:
                   description: DependencyReference names an object of any namespaced
-                    kind but Secret.
+                    kind except Secret.
                   properties:
                     apiVersion:
                       description: APIVersion is as in the object's manifest, such
@@ -712,29 +715,29 @@ spec:
                 x-kubernetes-list-type: atomic
               deployment:
                 description: |-
-                  Deployment describes each version's Deployment, instead of the four fields above. Moving a
-                  template here starts no rollout.
+                  Deployment describes each version's Deployment. It replaces template, replicas, minReadySeconds and
+                  progressDeadlineSeconds. Moving a template here starts no rollout.
                 properties:
                   minReadySeconds:
-                    description: MinReadySeconds is how long a pod must have been
-                      ready before it counts. The default is 0.
+                    description: MinReadySeconds is how long a pod must be ready to
+                      count as available. The default is 0.
                     format: int32
                     minimum: 0
                     type: integer
                   paused:
-                    description: Paused pauses the Deployment. One that is created
-                      paused starts no pods.
+                    description: Paused pauses the Deployment. A Deployment that is
+                      created paused starts no pods.
                     type: boolean
                   progressDeadlineSeconds:
                     description: |-
-                      ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. Of several groups,
-                      the longest counts. The default is 600.
+                      ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. With several groups, the largest
+                      value applies. The default is 600.
                     format: int32
                     minimum: 1
                     type: integer
                   replicas:
                     description: Replicas is the number of pods of each version. Omit
-                      it where an autoscaler owns the count.
+                      it if an autoscaler sets the count.
                     format: int32
                     minimum: 0
                     type: integer
@@ -4014,38 +4017,38 @@ spec:
               deploymentLabels:
                 additionalProperties:
                   type: string
-                description: DeploymentLabels are labels for the target's Deployment
-                  itself. They start no rollout.
+                description: DeploymentLabels are set on the target's Deployment,
+                  not its pods. A change starts no rollout.
                 type: object
               drainingDeployment:
-                description: DrainingDeployment says how a version differs once it
+                description: DrainingDeployment overrides settings for a version that
                   gets no new workflows.
                 properties:
                   replicas:
                     description: |-
-                      Replicas is its number of pods, but never less than one while it may have work. It is ignored
-                      where an autoscaler owns the count.
+                      Replicas is the number of pods. At least one pod stays while the version may have work. It is ignored if an
+                      autoscaler sets the count.
                     format: int32
                     minimum: 0
                     type: integer
                 type: object
               minReadySeconds:
-                description: MinReadySeconds is how long a pod must have been ready
-                  before it counts. The default is 0.
+                description: MinReadySeconds is how long a pod must be ready to count
+                  as available. The default is 0.
                 format: int32
                 minimum: 0
                 type: integer
               progressDeadlineSeconds:
                 description: |-
-                  ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. It does not run
-                  during a step's pause, a person's pause or a Manual wait. The default is 600.
+                  ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. Time in a step's pauseDuration,
+                  in a manual pause or waiting for Manual promotion does not count. The default is 600.
                 format: int32
                 minimum: 1
                 type: integer
               replicas:
                 description: |-
-                  Replicas is the number of pods of each version. Omit it where an autoscaler owns the count:
-                  it is then written only to start a version, size it for a step, retire it or wake it.
+                  Replicas is the number of pods of each version. Omit it if an autoscaler sets the count. The controller then
+                  sets the count only to start a version, size it for a step, or scale it to or from zero.
                 format: int32
                 minimum: 0
                 type: integer
@@ -4053,13 +4056,14 @@ spec:
                 description: Rollout says how a new version gets its traffic.
                 properties:
                   analysis:
-                    description: Analysis withdraws a ramping version that does worse
-                      than the current one. {} turns it on.
+                    description: |-
+                      Analysis withdraws a ramping version that has a higher share of bad workflows than the current version. Set
+                      it to {} to use the defaults.
                     properties:
                       ignoreWorkflowTypes:
                         description: |-
-                          IgnoreWorkflowTypes are counted on neither side. Temporal cannot search for a name that has a
-                          double quote, a backslash or a control character.
+                          IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
+                          quote, a backslash or a control character.
                         items:
                           maxLength: 1000
                           minLength: 1
@@ -4069,22 +4073,22 @@ spec:
                         x-kubernetes-list-type: atomic
                       maxFailurePercentage:
                         description: |-
-                          MaxFailurePercentage is a ceiling on the target's share of bad workflows, however the current
-                          version does. There is none by default.
+                          MaxFailurePercentage is an upper limit on the target's share of bad workflows, regardless of the current
+                          version's share. By default there is no limit.
                         maximum: 100
                         minimum: 0
                         type: number
                       minSample:
                         description: |-
-                          MinSample is how many workflows must have started on the target in a step before they are judged.
-                          The default is 10.
+                          MinSample is how many workflows must start on the target in a step before the versions are compared. The
+                          default is 10.
                         format: int32
                         minimum: 1
                         type: integer
                       onNoData:
                         description: |-
-                          OnNoData is what a step does that ends with less than minSample: Proceed (the default), or Hold
-                          until there are that many.
+                          OnNoData says what happens when a step ends with fewer than minSample workflows: Proceed (the default), or
+                          Hold until there are enough.
                         enum:
                         - Proceed
                         - Hold
@@ -4103,8 +4107,8 @@ spec:
                     properties:
                       encoding:
                         description: |-
-                          Encoding is that of the argument's payload: json/plain (the default), json/protobuf,
-                          binary/plain or binary/protobuf. The binary ones need inputFrom.
+                          Encoding is the payload encoding of the argument: json/plain (the default), json/protobuf, binary/plain or
+                          binary/protobuf. The binary encodings need inputFrom.
                         enum:
                         - json/plain
                         - json/protobuf
@@ -4217,8 +4221,8 @@ spec:
                         || (has(self.messageType) && size(self.messageType) > 0)'
                   rollbackWindow:
                     description: |-
-                      RollbackWindow is how long after a version was replaced going back to it skips the gate and
-                      the steps. The default is 1h; 0s turns that off.
+                      RollbackWindow is the time after a version is replaced in which a return to that version skips the gate and
+                      the steps. The default is 1h; 0s disables this.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -4229,7 +4233,8 @@ spec:
                     description: Steps are the shares of new workflows that a Progressive
                       rollout goes through, in rising order.
                     items:
-                      description: Step is one share of the traffic, held for a time.
+                      description: Step sends a share of the traffic to the new version
+                        for a fixed time.
                       properties:
                         pauseDuration:
                           description: 'PauseDuration is how long the step lasts,
@@ -4263,8 +4268,8 @@ spec:
                         self.exists_one(b, b.rampPercentage == a.rampPercentage))
                   strategy:
                     description: |-
-                      Strategy is Manual (a person routes), AllAtOnce (the new version becomes current as soon as
-                      it works) or Progressive (it goes through the steps first).
+                      Strategy is Manual (a person moves the traffic), AllAtOnce (the new version becomes current as soon as it
+                      works) or Progressive (the new version goes through the steps first).
                     enum:
                     - Manual
                     - AllAtOnce
@@ -4300,9 +4305,9 @@ spec:
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                   deletionPolicy:
                     description: |-
-                      DeletionPolicy is what deleting the WorkerDeployment does: Drain (the default) waits for pinned
-                      workflows, Force does not, and Orphan leaves pods and routing alone. It may be changed while
-                      the deletion waits.
+                      DeletionPolicy says what deleting the WorkerDeployment does: Drain (the default) waits for pinned workflows,
+                      Force does not wait, and Orphan leaves pods and routing unchanged. It may be changed while the deletion
+                      waits.
                     enum:
                     - Drain
                     - Force
@@ -7540,37 +7545,38 @@ spec:
                 - message: needs at least one container in spec.containers
                   rule: has(self.spec) && size(self.spec.containers) > 0
               workerGroups:
-                description: WorkerGroups are several Deployments that ship as one
-                  version, instead of all the above.
+                description: |-
+                  WorkerGroups are several Deployments that are released as one version. Use it instead of template or
+                  deployment.
                 items:
                   description: |-
-                    WorkerGroup is a set of identical pods. All groups of a version share its build ID, and ramp and
-                    retire together.
+                    WorkerGroup is a set of identical pods. All groups of a version share one build ID, and are rolled out and
+                    removed together.
                   properties:
                     deployment:
                       description: Deployment describes the group's Deployment in
                         each version.
                       properties:
                         minReadySeconds:
-                          description: MinReadySeconds is how long a pod must have
-                            been ready before it counts. The default is 0.
+                          description: MinReadySeconds is how long a pod must be ready
+                            to count as available. The default is 0.
                           format: int32
                           minimum: 0
                           type: integer
                         paused:
-                          description: Paused pauses the Deployment. One that is created
-                            paused starts no pods.
+                          description: Paused pauses the Deployment. A Deployment
+                            that is created paused starts no pods.
                           type: boolean
                         progressDeadlineSeconds:
                           description: |-
-                            ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. Of several groups,
-                            the longest counts. The default is 600.
+                            ProgressDeadlineSeconds is how long a rollout may wait before it is Stalled. With several groups, the largest
+                            value applies. The default is 600.
                           format: int32
                           minimum: 1
                           type: integer
                         replicas:
                           description: Replicas is the number of pods of each version.
-                            Omit it where an autoscaler owns the count.
+                            Omit it if an autoscaler sets the count.
                           format: int32
                           minimum: 0
                           type: integer
@@ -10851,17 +10857,17 @@ spec:
                     deploymentLabels:
                       additionalProperties:
                         type: string
-                      description: DeploymentLabels are labels for the target's Deployment
-                        itself. They start no rollout.
+                      description: DeploymentLabels are set on the target's Deployment,
+                        not its pods. A change starts no rollout.
                       type: object
                     drainingDeployment:
-                      description: DrainingDeployment says how the group differs once
-                        its version gets no new workflows.
+                      description: DrainingDeployment overrides the group's settings
+                        in a version that gets no new workflows.
                       properties:
                         replicas:
                           description: |-
-                            Replicas is its number of pods, but never less than one while it may have work. It is ignored
-                            where an autoscaler owns the count.
+                            Replicas is the number of pods. At least one pod stays while the version may have work. It is ignored if an
+                            autoscaler sets the count.
                           format: int32
                           minimum: 0
                           type: integer
@@ -10889,8 +10895,8 @@ spec:
                 properties:
                   connectionRef:
                     description: |-
-                      ConnectionRef names the Connection to the Temporal server. If it changes, only the target
-                      version follows: older ones stay on the Connection that they started with.
+                      ConnectionRef names the Connection to the Temporal server. A change applies only to the target version. Older
+                      versions keep the Connection that they started with.
                     properties:
                       name:
                         description: Name is the name of a Connection in the WorkerDeployment's
@@ -10899,7 +10905,7 @@ spec:
                         minLength: 1
                         type: string
                       objectRef:
-                        description: ObjectRef names either kind.
+                        description: ObjectRef names a Connection or a ClusterConnection.
                         properties:
                           apiGroup:
                             description: APIGroup is temporal.io.
@@ -10927,9 +10933,9 @@ spec:
                       rule: has(self.name) != has(self.objectRef)
                   ignoreTaskQueues:
                     description: |-
-                      IgnoreTaskQueues are queues that come and go with their workers, such as host-*, where * stands
-                      for any text. They raise no alarm, hold no rollout and get no gate. A queue that has a pod's
-                      name in its own needs no entry.
+                      IgnoreTaskQueues are patterns for temporary per-worker queues, such as host-*, where * matches any text.
+                      Matching queues cause no alarm, never block a rollout and get no gate. A queue whose name contains a pod's
+                      name is ignored automatically.
                     items:
                       maxLength: 1000
                       minLength: 1
@@ -10951,8 +10957,8 @@ spec:
                       rule: self == self.trim()
                   unsafeCustomBuildID:
                     description: |-
-                      UnsafeCustomBuildID replaces the build ID that is computed from the template. While it stays
-                      the same, a changed template rolls the same Deployment in place, with no gate and no ramp.
+                      UnsafeCustomBuildID replaces the build ID that is computed from the template. While it stays the same, a
+                      template change updates the existing Deployment in place, with no gate and no ramp.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
@@ -10971,8 +10977,8 @@ spec:
             - message: set exactly one of template, deployment and workerGroups
               rule: '[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set,
                 set)'
-            - message: replicas, minReadySeconds and progressDeadlineSeconds go with
-                template; move them into deployment
+            - message: replicas, minReadySeconds and progressDeadlineSeconds can be
+                set only with template; move them into deployment
               rule: has(self.template) || (!has(self.replicas) && self.?minReadySeconds.orValue(0)
                 == 0 && self.?progressDeadlineSeconds.orValue(600) == 600)
             - message: with workerGroups, set drainingDeployment and deploymentLabels
@@ -10981,30 +10987,31 @@ spec:
                 !has(self.deploymentLabels))'
           status:
             default: {}
-            description: Status says whether work is being served, by which versions,
-              and if not why.
+            description: Status says which versions serve work, or why work is not
+              served.
             properties:
               answers:
-                description: Answers has one for each steering annotation that the
-                  controller has taken up, by verb.
+                description: Answers has the result of each steering annotation that
+                  the controller has processed, sorted by verb.
                 items:
-                  description: Answer is what the controller made of one steering
+                  description: Answer is the controller's response to one steering
                     annotation.
                   properties:
                     accepted:
-                      description: Accepted is false if the request made no sense,
-                        and changed nothing.
+                      description: Accepted is false if the request was refused and
+                        changed nothing.
                       type: boolean
                     message:
-                      description: Message says what happened, or why nothing did.
+                      description: Message says what was done, or why nothing was
+                        done.
                       type: string
                     time:
-                      description: Time is when the controller took the request up.
+                      description: Time is when the controller processed the request.
                       format: date-time
                       type: string
                     value:
-                      description: Value is the annotation's. The same value is never
-                        acted on twice.
+                      description: Value is the annotation's value. The same value
+                        is never acted on twice.
                       type: string
                     verb:
                       description: Verb is pause, resume, promote, abort, retry or
@@ -11020,8 +11027,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Ready and what it rests on. Read Ready
-                  first.
+                description: Conditions are Ready and the conditions it is derived
+                  from. Read Ready first.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -11082,7 +11089,7 @@ spec:
                 x-kubernetes-list-type: map
               currentVersion:
                 description: CurrentVersion is the version on which Temporal starts
-                  new workflows, but for a ramp's share.
+                  new workflows, except for the ramp percentage.
                 properties:
                   buildID:
                     description: BuildID names the version, in Temporal and in the
@@ -11125,7 +11132,7 @@ spec:
                         format: int32
                         type: integer
                       wanted:
-                        description: Wanted is the number of pods asked for.
+                        description: Wanted is the desired number of pods.
                         format: int32
                         type: integer
                     required:
@@ -11134,22 +11141,22 @@ spec:
                     type: object
                   revisionHash:
                     description: |-
-                      RevisionHash identifies the copy of the version's Deployments that the controller stored in a
-                      ControllerRevision. A deleted Deployment is restored from no other.
+                      RevisionHash is the hash of the version's Deployments as stored in a ControllerRevision. A deleted Deployment
+                      is restored only from a revision with this hash.
                     type: string
                   status:
                     description: |-
-                      Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
-                      Current, Draining or Drained. It is absent until Temporal has been read.
+                      Status is the version's last known status in Temporal: NotRegistered, Created, Inactive, Ramping, Current,
+                      Draining or Drained. It is absent until Temporal has been read.
                     type: string
                   taskQueues:
                     description: |-
-                      TaskQueues are the queues that the version's workers have polled, by name. Polling is not
-                      checked for a version that has no work, so it is Unknown until its pods have stopped.
+                      TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
+                      polling is not checked, and is Unknown until the pods have stopped.
                     items:
                       description: |-
-                        TaskQueue is a queue of one version. Each type of task that the version has polled is Polling,
-                        Busy (alive, with no free slot), NoPollers or Unknown.
+                        TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
+                        Busy (workers are running, but have no free slot), NoPollers or Unknown.
                       properties:
                         activity:
                           description: Activity is the state of polling for activity
@@ -11172,8 +11179,8 @@ spec:
                     x-kubernetes-list-type: atomic
                   workerGroups:
                     description: |-
-                      WorkerGroups are the version's groups, by name, if it has any. The fields above then count
-                      all their pods, and name the first one's Deployment.
+                      WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
+                      deployment names the first group's Deployment.
                     items:
                       description: WorkerGroupStatus is one group of one version.
                       properties:
@@ -11198,7 +11205,8 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         healthySince:
-                          description: HealthySince is when that became available.
+                          description: HealthySince is when the Deployment became
+                            available.
                           format: date-time
                           type: string
                         name:
@@ -11213,7 +11221,7 @@ spec:
                               format: int32
                               type: integer
                             wanted:
-                              description: Wanted is the number of pods asked for.
+                              description: Wanted is the desired number of pods.
                               format: int32
                               type: integer
                           required:
@@ -11228,8 +11236,8 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               deprecatedVersions:
-                description: DeprecatedVersions are all other versions that Temporal
-                  or Kubernetes knows, by build ID.
+                description: DeprecatedVersions are all other versions in Temporal
+                  or Kubernetes, sorted by build ID.
                 items:
                   description: DeprecatedVersion is a version that is neither the
                     target nor current.
@@ -11276,7 +11284,7 @@ spec:
                         version's Deployment.
                       type: string
                     keptBy:
-                      description: KeptBy says what the version is kept for.
+                      description: KeptBy says why the version is not removed yet.
                       type: string
                     pods:
                       description: Pods counts the version's pods.
@@ -11287,7 +11295,7 @@ spec:
                           format: int32
                           type: integer
                         wanted:
-                          description: Wanted is the number of pods asked for.
+                          description: Wanted is the desired number of pods.
                           format: int32
                           type: integer
                       required:
@@ -11296,22 +11304,22 @@ spec:
                       type: object
                     revisionHash:
                       description: |-
-                        RevisionHash identifies the copy of the version's Deployments that the controller stored in a
-                        ControllerRevision. A deleted Deployment is restored from no other.
+                        RevisionHash is the hash of the version's Deployments as stored in a ControllerRevision. A deleted Deployment
+                        is restored only from a revision with this hash.
                       type: string
                     status:
                       description: |-
-                        Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
-                        Current, Draining or Drained. It is absent until Temporal has been read.
+                        Status is the version's last known status in Temporal: NotRegistered, Created, Inactive, Ramping, Current,
+                        Draining or Drained. It is absent until Temporal has been read.
                       type: string
                     taskQueues:
                       description: |-
-                        TaskQueues are the queues that the version's workers have polled, by name. Polling is not
-                        checked for a version that has no work, so it is Unknown until its pods have stopped.
+                        TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
+                        polling is not checked, and is Unknown until the pods have stopped.
                       items:
                         description: |-
-                          TaskQueue is a queue of one version. Each type of task that the version has polled is Polling,
-                          Busy (alive, with no free slot), NoPollers or Unknown.
+                          TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
+                          Busy (workers are running, but have no free slot), NoPollers or Unknown.
                         properties:
                           activity:
                             description: Activity is the state of polling for activity
@@ -11334,8 +11342,8 @@ spec:
                       x-kubernetes-list-type: atomic
                     workerGroups:
                       description: |-
-                        WorkerGroups are the version's groups, by name, if it has any. The fields above then count
-                        all their pods, and name the first one's Deployment.
+                        WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
+                        deployment names the first group's Deployment.
                       items:
                         description: WorkerGroupStatus is one group of one version.
                         properties:
@@ -11360,7 +11368,8 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           healthySince:
-                            description: HealthySince is when that became available.
+                            description: HealthySince is when the Deployment became
+                              available.
                             format: date-time
                             type: string
                           name:
@@ -11375,7 +11384,7 @@ spec:
                                 format: int32
                                 type: integer
                               wanted:
-                                description: Wanted is the number of pods asked for.
+                                description: Wanted is the desired number of pods.
                                 format: int32
                                 type: integer
                             required:
@@ -11409,9 +11418,9 @@ spec:
                       type: string
                     outcome:
                       description: |-
-                        Outcome is InProgress, Completed, Superseded (the spec moved on), Failed (the spec moved on
-                        while the rollout was Stalled), Withdrawn (by the analysis), Aborted (by a person) or RolledBack
-                        (it was completed, and then traffic went back to an older version).
+                        Outcome is InProgress, Completed, Superseded (the spec changed), Failed (the spec changed while the rollout
+                        was Stalled), Withdrawn (by the analysis), Aborted (by a person) or RolledBack (the rollout completed, and
+                        then traffic went back to an older version).
                       type: string
                     reason:
                       description: Reason is why a Failed rollout was Stalled.
@@ -11425,28 +11434,28 @@ spec:
                       format: date-time
                       type: string
                     steering:
-                      description: 'Steering is what people asked for and got, oldest
-                        first: the last 10.'
+                      description: Steering holds the last 10 steering requests and
+                        their results, oldest first.
                       items:
-                        description: Answer is what the controller made of one steering
+                        description: Answer is the controller's response to one steering
                           annotation.
                         properties:
                           accepted:
-                            description: Accepted is false if the request made no
-                              sense, and changed nothing.
+                            description: Accepted is false if the request was refused
+                              and changed nothing.
                             type: boolean
                           message:
-                            description: Message says what happened, or why nothing
-                              did.
+                            description: Message says what was done, or why nothing
+                              was done.
                             type: string
                           time:
-                            description: Time is when the controller took the request
-                              up.
+                            description: Time is when the controller processed the
+                              request.
                             format: date-time
                             type: string
                           value:
-                            description: Value is the annotation's. The same value
-                              is never acted on twice.
+                            description: Value is the annotation's value. The same
+                              value is never acted on twice.
                             type: string
                           verb:
                             description: Verb is pause, resume, promote, abort, retry
@@ -11468,13 +11477,64 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              holds:
+                description: Holds lists everything that the rollout waits for, the
+                  most important first.
+                items:
+                  description: Hold is one thing that a rollout waits for.
+                  properties:
+                    advice:
+                      description: Advice says what a person can do about it.
+                      type: string
+                    buildID:
+                      description: BuildID is the version whose pods or workers are
+                        the cause.
+                      type: string
+                    message:
+                      description: Message says what the controller saw.
+                      type: string
+                    object:
+                      description: 'Object is the Kubernetes object that is the cause:
+                        a dependency, a Connection or a Secret.'
+                      properties:
+                        apiVersion:
+                          description: APIVersion is the object's group and version.
+                          type: string
+                        kind:
+                          description: Kind is the object's kind.
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type:
+                      description: Type says what kind of thing that is. Later releases
+                        may add types.
+                      type: string
+                    verb:
+                      description: Verb is the steering request that ends the hold,
+                        if there is one.
+                      type: string
+                    workflowID:
+                      description: WorkflowID is the workflow that is the cause.
+                      type: string
+                  required:
+                  - message
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               lastModifierIdentity:
                 description: LastModifierIdentity is the identity that last changed
                   the deployment in Temporal.
                 type: string
               managerIdentity:
-                description: ManagerIdentity is the only identity that Temporal lets
-                  change the routing; empty for anyone.
+                description: ManagerIdentity is the only identity that may change
+                  the routing in Temporal. If empty, anyone may.
                 type: string
               observedConnectionRef:
                 description: ObservedConnectionRef is the connectionRef that the target
@@ -11487,7 +11547,7 @@ spec:
                     minLength: 1
                     type: string
                   objectRef:
-                    description: ObjectRef names either kind.
+                    description: ObjectRef names a Connection or a ClusterConnection.
                     properties:
                       apiGroup:
                         description: APIGroup is temporal.io.
@@ -11516,21 +11576,20 @@ spec:
               observedGeneration:
                 default: -1
                 description: ObservedGeneration is the generation that this status
-                  describes; -1 before the first look.
+                  describes; -1 before the first reconcile.
                 format: int64
                 type: integer
               problems:
-                description: Problems lists every cause of Degraded, where the condition
-                  has room for one reason only.
+                description: Problems lists every cause of Degraded. The condition
+                  itself shows only one reason.
                 items:
-                  description: Problem is one thing that is wrong beside the traffic.
+                  description: Problem is one cause of the Degraded condition.
                   properties:
                     buildID:
-                      description: BuildID is the version that it concerns, if it
-                        concerns one.
+                      description: BuildID is the affected version, if there is one.
                       type: string
                     message:
-                      description: Message says what was seen, and the way out.
+                      description: Message describes the problem and how to fix it.
                       type: string
                     reason:
                       description: Reason is the kind of problem.
@@ -11545,27 +11604,27 @@ spec:
                 description: TargetVersion is the version that the spec describes.
                 properties:
                   analysis:
-                    description: Analysis has the running counts during a ramp, and
-                      those of the verdict after a failure.
+                    description: Analysis has the latest counts during a ramp. After
+                      a failure, it keeps the counts that caused the failure.
                     properties:
                       badWorkflows:
-                        description: BadWorkflows are up to three IDs to open, once
-                          the version is withdrawn.
+                        description: BadWorkflows are the IDs of up to three bad workflows,
+                          set when the version is withdrawn.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       current:
-                        description: Current counts those on the current version.
+                        description: Current counts the workflows on the current version.
                         properties:
                           bad:
-                            description: Bad counts those that failed, timed out,
+                            description: Bad counts workflows that failed, timed out,
                               or are stuck on a failing workflow task.
                             format: int64
                             type: integer
                           started:
-                            description: Started counts all, also those that still
-                              run.
+                            description: Started counts all workflows, including running
+                              ones.
                             format: int64
                             type: integer
                         required:
@@ -11573,20 +11632,20 @@ spec:
                         - started
                         type: object
                       estimated:
-                        description: Estimated is true if so many are stuck on their
-                          first task that only a sample was looked at.
+                        description: Estimated is true if so many workflows are stuck
+                          on their first task that only a sample was checked.
                         type: boolean
                       target:
-                        description: Target counts those on the target version.
+                        description: Target counts the workflows on the target version.
                         properties:
                           bad:
-                            description: Bad counts those that failed, timed out,
+                            description: Bad counts workflows that failed, timed out,
                               or are stuck on a failing workflow task.
                             format: int64
                             type: integer
                           started:
-                            description: Started counts all, also those that still
-                              run.
+                            description: Started counts all workflows, including running
+                              ones.
                             format: int64
                             type: integer
                         required:
@@ -11631,8 +11690,8 @@ spec:
                     type: string
                   pinnedWorkflows:
                     description: |-
-                      PinnedWorkflows counts the open workflows that are pinned to this version, once it has been
-                      withdrawn or aborted. They keep their workers.
+                      PinnedWorkflows counts the open workflows pinned to this version, after the version was withdrawn or aborted.
+                      Their workers keep running.
                     format: int64
                     type: integer
                   pods:
@@ -11644,7 +11703,7 @@ spec:
                         format: int32
                         type: integer
                       wanted:
-                        description: Wanted is the number of pods asked for.
+                        description: Wanted is the desired number of pods.
                         format: int32
                         type: integer
                     required:
@@ -11652,7 +11711,7 @@ spec:
                     - wanted
                     type: object
                   rampLastModifiedAt:
-                    description: RampLastModifiedAt is when the present step began.
+                    description: RampLastModifiedAt is when the current step began.
                     format: date-time
                     type: string
                   rampPercentage:
@@ -11665,22 +11724,22 @@ spec:
                     type: string
                   revisionHash:
                     description: |-
-                      RevisionHash identifies the copy of the version's Deployments that the controller stored in a
-                      ControllerRevision. A deleted Deployment is restored from no other.
+                      RevisionHash is the hash of the version's Deployments as stored in a ControllerRevision. A deleted Deployment
+                      is restored only from a revision with this hash.
                     type: string
                   status:
                     description: |-
-                      Status is what Temporal last called the version: NotRegistered, Created, Inactive, Ramping,
-                      Current, Draining or Drained. It is absent until Temporal has been read.
+                      Status is the version's last known status in Temporal: NotRegistered, Created, Inactive, Ramping, Current,
+                      Draining or Drained. It is absent until Temporal has been read.
                     type: string
                   taskQueues:
                     description: |-
-                      TaskQueues are the queues that the version's workers have polled, by name. Polling is not
-                      checked for a version that has no work, so it is Unknown until its pods have stopped.
+                      TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
+                      polling is not checked, and is Unknown until the pods have stopped.
                     items:
                       description: |-
-                        TaskQueue is a queue of one version. Each type of task that the version has polled is Polling,
-                        Busy (alive, with no free slot), NoPollers or Unknown.
+                        TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
+                        Busy (workers are running, but have no free slot), NoPollers or Unknown.
                       properties:
                         activity:
                           description: Activity is the state of polling for activity
@@ -11702,7 +11761,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   testWorkflows:
-                    description: TestWorkflows are the runs of the gate, by task queue.
+                    description: TestWorkflows are the runs of the gate workflow,
+                      sorted by task queue.
                     items:
                       description: TestWorkflow is one run of the gate.
                       properties:
@@ -11729,8 +11789,8 @@ spec:
                     x-kubernetes-list-type: atomic
                   workerGroups:
                     description: |-
-                      WorkerGroups are the version's groups, by name, if it has any. The fields above then count
-                      all their pods, and name the first one's Deployment.
+                      WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
+                      deployment names the first group's Deployment.
                     items:
                       description: WorkerGroupStatus is one group of one version.
                       properties:
@@ -11755,7 +11815,8 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         healthySince:
-                          description: HealthySince is when that became available.
+                          description: HealthySince is when the Deployment became
+                            available.
                           format: date-time
                           type: string
                         name:
@@ -11770,7 +11831,7 @@ spec:
                               format: int32
                               type: integer
                             wanted:
-                              description: Wanted is the number of pods asked for.
+                              description: Wanted is the desired number of pods.
                               format: int32
                               type: integer
                           required:
@@ -11888,10 +11949,10 @@ spec:
                 x-kubernetes-embedded-resource: true
                 x-kubernetes-preserve-unknown-fields: true
               temporalWorkerDeploymentRef:
-                description: TemporalWorkerDeploymentRef is the old spelling of workerDeploymentRef.
+                description: TemporalWorkerDeploymentRef is the old name of workerDeploymentRef.
                 properties:
                   name:
-                    description: Name is its name.
+                    description: Name is the WorkerDeployment's name.
                     maxLength: 63
                     minLength: 1
                     type: string
@@ -11902,7 +11963,7 @@ spec:
                 description: VersionStatuses limits the copies to versions that have
                   one of these statuses.
                 items:
-                  description: VersionStatus is a version's place in Temporal's routing.
+                  description: VersionStatus is a version's state in Temporal's routing.
                   enum:
                   - NotRegistered
                   - Created
@@ -11920,7 +11981,7 @@ spec:
                   be changed.
                 properties:
                   name:
-                    description: Name is its name.
+                    description: Name is the WorkerDeployment's name.
                     maxLength: 63
                     minLength: 1
                     type: string
@@ -11929,8 +11990,8 @@ spec:
                 type: object
               workerGroups:
                 description: |-
-                  WorkerGroups limits the copies to the Deployments of these groups. A spec without groups is
-                  the group "default".
+                  WorkerGroups limits the copies to the Deployments of these groups. A WorkerDeployment without groups counts
+                  as the group "default".
                 items:
                   type: string
                 maxItems: 32
@@ -11940,7 +12001,7 @@ spec:
             - template
             type: object
             x-kubernetes-validations:
-            - message: set workerDeploymentRef, and not its old spelling too
+            - message: set workerDeploymentRef, and do not also set the older temporalWorkerDeploymentRef
               rule: has(self.workerDeploymentRef) != has(self.temporalWorkerDeploymentRef)
             - message: workerDeploymentRef.name cannot be changed; create another
                 template
@@ -11952,7 +12013,8 @@ spec:
             description: Status lists the copies.
             properties:
               conditions:
-                description: Conditions are Ready and what it rests on.
+                description: Conditions are Ready and the conditions it is derived
+                  from.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -12014,16 +12076,17 @@ spec:
               observedGeneration:
                 default: -1
                 description: ObservedGeneration is the generation that this status
-                  describes; -1 before the first look.
+                  describes; -1 before the first reconcile.
                 format: int64
                 type: integer
               versions:
                 description: Versions has an entry for each copy.
                 items:
-                  description: TemplateCopy is one copy of a template.
+                  description: TemplateCopy is one resource that was rendered from
+                    a template.
                   properties:
                     apiVersion:
-                      description: APIVersion is the copy's.
+                      description: APIVersion is the copy's API version.
                       type: string
                     applyError:
                       description: ApplyError is why the copy could not be applied
@@ -12033,7 +12096,7 @@ spec:
                       description: BuildID is the version that the copy is for.
                       type: string
                     kind:
-                      description: Kind is the copy's.
+                      description: Kind is the copy's kind.
                       type: string
                     lastAppliedGeneration:
                       description: LastAppliedGeneration is the template's generation
@@ -12041,7 +12104,8 @@ spec:
                       format: int64
                       type: integer
                     lastAppliedHash:
-                      description: LastAppliedHash identifies what was last applied.
+                      description: LastAppliedHash is the hash of the content that
+                        was last applied.
                       type: string
                     lastTransitionTime:
                       description: LastTransitionTime is when this entry last changed.
@@ -12051,8 +12115,8 @@ spec:
                       description: ResourceName is the copy's name.
                       type: string
                     workerGroup:
-                      description: WorkerGroup is the group that it is for, if there
-                        are groups.
+                      description: WorkerGroup is the group that the copy is for,
+                        if there are groups.
                       type: string
                   required:
                   - buildID
@@ -12215,7 +12279,8 @@ kind: ClusterRole
 metadata:
   name: rollcall-dependencies
   annotations:
-    # Deleted together with its parts, Kubernetes may create it anew, and Helm would wait for it in vain.
+    # If this role is deleted together with the roles that it aggregates, Kubernetes may create it again, and
+    # Helm would wait for the deletion until it times out.
     helm.sh/resource-policy: keep
 aggregationRule:
   clusterRoleSelectors:
@@ -12244,7 +12309,7 @@ rules:
 
 ---
 # Source: rollcall/templates/shared.yaml
-# For people. These add our kinds to the built-in roles view, edit and admin.
+# Roles for users. They add Rollcall's kinds to the built-in roles view, edit and admin.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -12437,7 +12502,7 @@ spec:
         - name: CONTROLLER_IDENTITY
           value: "rollcall/rollcall-system"
         - name: ALLOWED_KINDS
-          # A lone comma allows none, where an empty value would be the default.
+          # A single comma allows no kinds. An empty value would select the default list.
           value: "HorizontalPodAutoscaler"
         - name: POD_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -12476,8 +12541,9 @@ spec:
 
 ---
 # Source: rollcall/templates/shared.yaml
-# Refuses a malformed knative.dev/dependency on apply. A CRD's own rules cannot see annotations, and
-# CEL has no JSON parser, so this goes by patterns. What slips through is reported as ReferenceError.
+# Rejects a malformed knative.dev/dependency annotation on apply. The validation rules of a CRD cannot read
+# annotations, and CEL has no JSON parser, so this policy uses regular expressions. The controller reports any
+# mistake that they miss as ReferenceError.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -12490,7 +12556,7 @@ spec:
       resources: [workerdeployments]
       operations: [CREATE, UPDATE]
   matchConditions:
-  # An object that has a bad one already must stay editable, and deletable.
+  # An object that already has an invalid annotation must remain editable and deletable.
   - name: the-annotation-is-new-or-changed
     expression: >-
       object.metadata.?annotations[?'knative.dev/dependency'].hasValue() && (oldObject == null ||
@@ -12516,8 +12582,9 @@ spec:
 
 ---
 # Source: rollcall/templates/shared.yaml
-# A version's ControllerRevision holds its verdicts, and says which older version gets its pods back. This
-# keeps the right to write revisions from being a way around the right to run pods.
+# A version's ControllerRevision holds its gate and analysis results, and can make the controller start the pods
+# of an older version again. This policy stops users who may write ControllerRevisions, but may not create
+# Deployments, from starting pods that way.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -12534,7 +12601,7 @@ spec:
       resources: [controllerrevisions]
       operations: [CREATE, UPDATE]
   matchConditions:
-  # Those of a StatefulSet or a DaemonSet may have these labels too, and have no record.
+  # The revisions of a StatefulSet or a DaemonSet may have these labels too, but have no record annotation.
   - name: the-record-is-new-or-changed
     expression: >-
       object.metadata.?annotations[?'rollcall.dev/record'] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rollcall.dev/record']) ||
@@ -12546,8 +12613,8 @@ spec:
 
 ---
 # Source: rollcall/templates/shared.yaml
-# The controller creates a template's copies with its own rights. This keeps a template from being a
-# way around the author's.
+# The controller creates a WorkerResourceTemplate's objects with the controller's own permissions. This policy
+# prevents privilege escalation: the template's author must be allowed to create such objects directly.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

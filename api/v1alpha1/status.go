@@ -18,6 +18,11 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// Holds lists everything that the rollout waits for, the most important first.
+	// +listType=atomic
+	// +optional
+	Holds []Hold `json:"holds,omitempty"`
+
 	// Problems lists every cause of Degraded. The condition itself shows only one reason.
 	// +listType=atomic
 	// +optional

@@ -34,8 +34,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ControllerStatus says whether the controller itself is doing its job. The controller creates it.
-          It is fresh only while the Lease of the same name is: a dead controller cannot say that it is dead.
+          ControllerStatus reports the health of the controller itself. The controller creates this object. A stopped
+          controller cannot update it, so trust it only while the Lease of the same name has not expired.
         properties:
           apiVersion:
             description: |-
@@ -62,7 +62,7 @@ spec:
             properties:
               conditions:
                 description: Conditions are Available, Progressing, Degraded and Upgradeable,
-                  and the inputs of each.
+                  and the conditions they are derived from.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -122,9 +122,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               relatedObjects:
-                description: RelatedObjects are what a support bundle should collect.
+                description: RelatedObjects are the objects that a support bundle
+                  should collect.
                 items:
-                  description: RelatedObject names an object, or all of a resource.
+                  description: RelatedObject names one object, or all objects of a
+                    resource.
                   properties:
                     group:
                       description: Group is the API group; empty for the core group.
@@ -148,15 +150,15 @@ spec:
                 x-kubernetes-list-type: atomic
               versions:
                 description: Versions has the entry "operator", which changes only
-                  when no pod of an older one is left.
+                  when no pod of an older release is left.
                 items:
-                  description: ComponentVersion is the version of one part.
+                  description: ComponentVersion is the version of one component.
                   properties:
                     name:
-                      description: Name is the part.
+                      description: Name is the component's name.
                       type: string
                     version:
-                      description: Version is its version.
+                      description: Version is the component's version.
                       type: string
                   required:
                   - name

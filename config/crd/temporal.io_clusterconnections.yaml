@@ -26,8 +26,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          ClusterConnection is a Connection for all namespaces. Its Secrets are read in the namespace of each
-          WorkerDeployment that uses it, so it has no status: each of those reports for itself.
+          ClusterConnection is a Connection for all namespaces. Its Secrets are read from the namespace of each
+          WorkerDeployment that uses it. It has no status: each WorkerDeployment reports its own connection health.
         properties:
           apiVersion:
             description: |-
@@ -89,8 +89,8 @@ spec:
                     ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')
               mutualTLSSecretRef:
                 description: |-
-                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt, which the
-                  controller trusts beside the system's roots.
+                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt. The controller trusts
+                  ca.crt in addition to the system's root certificates.
                 properties:
                   name:
                     description: Name is the Secret's name.

@@ -72,10 +72,10 @@ spec:
                 x-kubernetes-embedded-resource: true
                 x-kubernetes-preserve-unknown-fields: true
               temporalWorkerDeploymentRef:
-                description: TemporalWorkerDeploymentRef is the old spelling of workerDeploymentRef.
+                description: TemporalWorkerDeploymentRef is the old name of workerDeploymentRef.
                 properties:
                   name:
-                    description: Name is its name.
+                    description: Name is the WorkerDeployment's name.
                     maxLength: 63
                     minLength: 1
                     type: string
@@ -86,7 +86,7 @@ spec:
                 description: VersionStatuses limits the copies to versions that have
                   one of these statuses.
                 items:
-                  description: VersionStatus is a version's place in Temporal's routing.
+                  description: VersionStatus is a version's state in Temporal's routing.
                   enum:
                   - NotRegistered
                   - Created
@@ -104,7 +104,7 @@ spec:
                   be changed.
                 properties:
                   name:
-                    description: Name is its name.
+                    description: Name is the WorkerDeployment's name.
                     maxLength: 63
                     minLength: 1
                     type: string
@@ -113,8 +113,8 @@ spec:
                 type: object
               workerGroups:
                 description: |-
-                  WorkerGroups limits the copies to the Deployments of these groups. A spec without groups is
-                  the group "default".
+                  WorkerGroups limits the copies to the Deployments of these groups. A WorkerDeployment without groups counts
+                  as the group "default".
                 items:
                   type: string
                 maxItems: 32
@@ -124,7 +124,7 @@ spec:
             - template
             type: object
             x-kubernetes-validations:
-            - message: set workerDeploymentRef, and not its old spelling too
+            - message: set workerDeploymentRef, and do not also set the older temporalWorkerDeploymentRef
               rule: has(self.workerDeploymentRef) != has(self.temporalWorkerDeploymentRef)
             - message: workerDeploymentRef.name cannot be changed; create another
                 template
@@ -136,7 +136,8 @@ spec:
             description: Status lists the copies.
             properties:
               conditions:
-                description: Conditions are Ready and what it rests on.
+                description: Conditions are Ready and the conditions it is derived
+                  from.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -198,16 +199,17 @@ spec:
               observedGeneration:
                 default: -1
                 description: ObservedGeneration is the generation that this status
-                  describes; -1 before the first look.
+                  describes; -1 before the first reconcile.
                 format: int64
                 type: integer
               versions:
                 description: Versions has an entry for each copy.
                 items:
-                  description: TemplateCopy is one copy of a template.
+                  description: TemplateCopy is one resource that was rendered from
+                    a template.
                   properties:
                     apiVersion:
-                      description: APIVersion is the copy's.
+                      description: APIVersion is the copy's API version.
                       type: string
                     applyError:
                       description: ApplyError is why the copy could not be applied
@@ -217,7 +219,7 @@ spec:
                       description: BuildID is the version that the copy is for.
                       type: string
                     kind:
-                      description: Kind is the copy's.
+                      description: Kind is the copy's kind.
                       type: string
                     lastAppliedGeneration:
                       description: LastAppliedGeneration is the template's generation
@@ -225,7 +227,8 @@ spec:
                       format: int64
                       type: integer
                     lastAppliedHash:
-                      description: LastAppliedHash identifies what was last applied.
+                      description: LastAppliedHash is the hash of the content that
+                        was last applied.
                       type: string
                     lastTransitionTime:
                       description: LastTransitionTime is when this entry last changed.
@@ -235,8 +238,8 @@ spec:
                       description: ResourceName is the copy's name.
                       type: string
                     workerGroup:
-                      description: WorkerGroup is the group that it is for, if there
-                        are groups.
+                      description: WorkerGroup is the group that the copy is for,
+                        if there are groups.
                       type: string
                   required:
                   - buildID

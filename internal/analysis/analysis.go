@@ -1,8 +1,8 @@
-// Package analysis judges a ramp by counts of workflows. It is pure.
+// Package analysis says which measurements of a ramp are due, and judges them. It is pure.
 //
-// The counts are looked at again and again, so a p-value would sooner or later condemn any release.
-// Each test here is an e-process instead: a likelihood ratio that, for a good release, ever reaches
-// 1/α with a probability of at most α, however often it is looked at (Ville's inequality).
+// The counts are checked again and again. With a p-value, every release would fail such a test sooner or later. So each
+// test here is an e-process: a likelihood ratio that, for a good release, reaches 1/α with a probability of at most α,
+// however often it is checked (Ville's inequality).
 package analysis
 
 import (
@@ -16,7 +16,7 @@ import (
 // falseAlarms is α: the share of good releases that may be withdrawn.
 const falseAlarms = 0.01
 
-// Counts are those of one version in one step.
+// Counts are the counts of one version in one step.
 type Counts = v1alpha1.WorkflowCounts
 
 // Policy is a spec's analysis, with its defaults. Rates are from 0 to 1.
@@ -27,8 +27,8 @@ type Policy struct {
 	MinSample    int64
 	IgnoredTypes []string
 	HoldOnNoData bool
-	// Steps is the number of steps, among which α is divided.
-	Steps int
+	// Steps and Signals count the steps of the ramp and the signals. α is divided equally among all their tests.
+	Steps, Signals int
 }
 
 // NewPolicy returns nil for a rollout without analysis.
@@ -47,11 +47,11 @@ func NewPolicy(rollout v1alpha1.Rollout) *Policy {
 	}
 }
 
-// Step is the workflows that started while the target had one share of them.
+// Step counts the workflows that started while the target had one share of the traffic.
 //
-// Steps are never added up. An outage during a step of 50%, after a calm one of 1%, would then hit
-// most of the target's workflows and few of the current version's. And a workflow counts from its
-// start, not its end, so that both sides have the same mix of ages however long workflows take.
+// Steps are never added up. Otherwise an outage during a step of 50%, after a quiet step of 1%, would hit most of the
+// target's workflows and few of the current version's. A workflow counts from its start, and not from its end. So both
+// versions have the same mix of ages, however long workflows take.
 type Step struct {
 	Share           float64
 	Target, Current Counts
@@ -67,9 +67,9 @@ const (
 	AboveCeiling
 )
 
-// Judge finds something only when chance cannot explain it.
+// Judge returns a finding only if chance cannot explain the counts.
 func (p Policy) Judge(step Step) Finding {
-	tests := float64(max(p.Steps, 1))
+	tests := float64(max(p.Steps, 1) * max(p.Signals, 1))
 	if p.Ceiling < 1 {
 		tests *= 2
 	}
@@ -84,9 +84,9 @@ func (p Policy) Judge(step Step) Finding {
 	return Nothing
 }
 
-// baseline counts no more good workflows of the current version than the ramp can have given it. Old
-// workflows that are pinned to it continue as new, and start children. The target has none of those,
-// and they would make the current version look healthier than it is to new work.
+// baseline returns the current version's counts, limited to as many workflows as the ramp can have given it. Old
+// workflows that are pinned to it continue as new, and start children. The target has none of those. They would make
+// the current version look healthier than it is for new work.
 func (s Step) baseline() Counts {
 	peers := int64(math.Ceil(float64(s.Target.Started) * (1 - s.Share) / s.Share))
 	return Counts{Started: min(s.Current.Started, max(peers, s.Current.Bad)), Bad: s.Current.Bad}
@@ -131,5 +131,6 @@ func logLikelihood(c Counts, rate float64) (sum float64) {
 // logMixture is the likelihood averaged over all rates, by Jeffreys' prior.
 func logMixture(c Counts) float64 {
 	logGamma := func(x float64) float64 { y, _ := math.Lgamma(x); return y }
-	return logGamma(float64(c.Bad)+0.5) + logGamma(float64(c.Started-c.Bad)+0.5) - logGamma(float64(c.Started)+1) - math.Log(math.Pi)
+	bad, all := float64(c.Bad), float64(c.Started)
+	return logGamma(bad+0.5) + logGamma(all-bad+0.5) - logGamma(all+1) - math.Log(math.Pi)
 }

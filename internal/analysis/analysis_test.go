@@ -13,7 +13,9 @@ import (
 func TestMain(m *testing.M) { seeded.Main(m, 2000) }
 
 func policy(steps int, spec v1alpha1.Analysis) Policy {
-	return *NewPolicy(v1alpha1.Rollout{Strategy: v1alpha1.StrategyProgressive, Steps: make([]v1alpha1.Step, steps), Analysis: &spec})
+	return *NewPolicy(v1alpha1.Rollout{
+		Strategy: v1alpha1.StrategyProgressive, Steps: make([]v1alpha1.Step, steps), Analysis: &spec,
+	})
 }
 
 func of(bad, started int64) Counts { return Counts{Started: started, Bad: bad} }
@@ -24,17 +26,26 @@ func TestJudge(t *testing.T) {
 		step Step
 		want Finding
 	}{
-		"all fail":                             {step: Step{0.25, of(10, 10), of(0, 30)}, want: WorseThanCurrent},
-		"all fail, below the least sample":     {step: Step{0.25, of(9, 9), of(0, 30)}},
-		"two of ten may be chance":             {step: Step{0.25, of(2, 10), of(0, 30)}},
-		"an outage fails both":                 {step: Step{0.25, of(250, 250), of(750, 750)}},
-		"a certain rise within the tolerance":  {step: Step{0.5, of(25000, 1e6), of(10000, 1e6)}},
-		"the same, with none tolerated":        {v1alpha1.Analysis{ToleratedIncreasePercentage: new(0.0)}, Step{0.5, of(25000, 1e6), of(10000, 1e6)}, WorseThanCurrent},
-		"old workflows continue on current":    {step: Step{0.25, of(50, 250), of(150, 100000)}},
-		"nothing to compare with":              {step: Step{0.25, of(100, 100), of(0, 0)}},
-		"both are above the ceiling":           {v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Step{0.25, of(50, 100), of(150, 300)}, AboveCeiling},
-		"a little above the ceiling by chance": {v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Step{0.25, of(13, 100), of(30, 300)}, Nothing},
-		"a ceiling of zero":                    {v1alpha1.Analysis{MaxFailurePercentage: new(0.0)}, Step{0.25, of(1, 100), of(3, 300)}, AboveCeiling},
+		"all fail":                            {step: Step{0.25, of(10, 10), of(0, 30)}, want: WorseThanCurrent},
+		"all fail, below the least sample":    {step: Step{0.25, of(9, 9), of(0, 30)}},
+		"two of ten may be chance":            {step: Step{0.25, of(2, 10), of(0, 30)}},
+		"an outage fails both":                {step: Step{0.25, of(250, 250), of(750, 750)}},
+		"a certain rise within the tolerance": {step: Step{0.5, of(25000, 1e6), of(10000, 1e6)}},
+		"the same, with none tolerated": {
+			v1alpha1.Analysis{ToleratedIncreasePercentage: new(0.0)}, Step{0.5, of(25000, 1e6), of(10000, 1e6)},
+			WorseThanCurrent,
+		},
+		"old workflows continue on current": {step: Step{0.25, of(50, 250), of(150, 100000)}},
+		"nothing to compare with":           {step: Step{0.25, of(100, 100), of(0, 0)}},
+		"both are above the ceiling": {
+			v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Step{0.25, of(50, 100), of(150, 300)}, AboveCeiling,
+		},
+		"a little above the ceiling by chance": {
+			v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Step{0.25, of(13, 100), of(30, 300)}, Nothing,
+		},
+		"a ceiling of zero": {
+			v1alpha1.Analysis{MaxFailurePercentage: new(0.0)}, Step{0.25, of(1, 100), of(3, 300)}, AboveCeiling,
+		},
 	} {
 		if got := policy(1, c.spec).Judge(c.step); got != c.want {
 			t.Errorf("%s: got finding %d, want %d", name, got, c.want)
@@ -51,7 +62,9 @@ func TestOneMoreBadWorkflowNeverAcquitsAndNoBetterVersionIsCondemned(t *testing.
 			started := rapid.Int64Range(1, 1e7).Draw(t, side)
 			return of(rapid.Int64Range(0, started-1).Draw(t, side+" bad"), started)
 		}
-		p := policy(rapid.IntRange(1, 20).Draw(t, "steps"), v1alpha1.Analysis{ToleratedIncreasePercentage: new(rapid.Float64Range(0, 100).Draw(t, "tolerance"))})
+		p := policy(rapid.IntRange(1, 20).Draw(t, "steps"), v1alpha1.Analysis{
+			ToleratedIncreasePercentage: new(rapid.Float64Range(0, 100).Draw(t, "tolerance")),
+		})
 		step := Step{float64(rapid.IntRange(1, 99).Draw(t, "share")) / 100, draw("target"), draw("current")}
 		if p.Judge(step) == Nothing {
 			return

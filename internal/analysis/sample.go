@@ -2,17 +2,17 @@ package analysis
 
 import "math"
 
-// Sample is a look at some of the workflows that no version is known for, because their first task
-// has never succeeded. Each costs a call, so of very many only a few are looked at.
+// Sample describes some of the workflows that have no version, because their first task has never succeeded. Each costs
+// a call, so only a few are checked.
 type Sample struct {
-	// Size is how many were looked at, and Rest how many like them were not.
+	// Size is how many were checked, and Rest is how many were not.
 	Size, Rest int64
 	// Target and Current are how many of the sample are stuck on each version.
 	Target, Current int64
 }
 
-// Add counts the stuck workflows in. For those that were not looked at, the target gets the fewest that
-// the sample allows, and the current version the most.
+// Add adds the stuck workflows to the counts. For the workflows that were not checked, the target gets the lowest
+// number that the sample allows, and the current version gets the highest.
 func (s Step) Add(sample Sample) Step {
 	target, current := sample.Target, sample.Current
 	if target > 0 {

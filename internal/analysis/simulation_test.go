@@ -27,8 +27,8 @@ func arrive(r *rand.Rand, c *Counts, mean, failureRate float64) (bad int64) {
 	return bad
 }
 
-// goodReleaseIsWithdrawn runs three steps of five minutes with a look every three seconds. A failure
-// shows a while after its start, and in half of the runs an outage fails both versions for a time.
+// goodReleaseIsWithdrawn runs three steps of five minutes, with a measurement every three seconds. A workflow's failure
+// shows some time after its start. In half of the runs, an outage fails both versions for a while.
 func goodReleaseIsWithdrawn(r *rand.Rand, p Policy, base, rise, perSecond float64) bool {
 	const looks, interval = 100, 3
 	lag, outage := r.IntN(10), r.IntN(6*looks)
@@ -40,7 +40,8 @@ func goodReleaseIsWithdrawn(r *rand.Rand, p Policy, base, rise, perSecond float6
 				failing = 0.9
 			}
 			late = append(late, [2]int64{
-				arrive(r, &step.Target, perSecond*interval*share, failing+rise), arrive(r, &step.Current, perSecond*interval*(1-share), failing),
+				arrive(r, &step.Target, perSecond*interval*share, failing+rise),
+				arrive(r, &step.Current, perSecond*interval*(1-share), failing),
 			})
 			step.Target.Bad, step.Current.Bad = step.Target.Bad+late[look][0], step.Current.Bad+late[look][1]
 			if p.Judge(step) != Nothing {
@@ -57,8 +58,10 @@ func TestAtMostOneInAHundredGoodReleasesIsWithdrawn(t *testing.T) {
 		spec v1alpha1.Analysis
 		rise float64
 	}{
-		"the defaults":                 {},
-		"no tolerance or least sample": {spec: v1alpha1.Analysis{ToleratedIncreasePercentage: new(0.0), MinSample: new(int32(1))}},
+		"the defaults": {},
+		"no tolerance or least sample": {
+			spec: v1alpha1.Analysis{ToleratedIncreasePercentage: new(0.0), MinSample: new(int32(1))},
+		},
 		"a rise of just the tolerance": {rise: 0.02},
 	} {
 		r, total, worst := rand.New(rand.NewPCG(1, 2)), 0, 0
@@ -79,7 +82,7 @@ func TestAtMostOneInAHundredGoodReleasesIsWithdrawn(t *testing.T) {
 	}
 }
 
-// The table in docs/analysis.md is this test's output.
+// The tables on the analysis in docs/performance.md are this test's output.
 func TestWorkflowsThatItTakesToCatchARise(t *testing.T) {
 	const runs, limit = 101, 50000
 	r, p := rand.New(rand.NewPCG(3, 4)), policy(3, v1alpha1.Analysis{})

@@ -106,8 +106,8 @@ spec:
                     ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')
               mutualTLSSecretRef:
                 description: |-
-                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt, which the
-                  controller trusts beside the system's roots.
+                  MutualTLSSecretRef names a Secret with tls.crt and tls.key, and optionally ca.crt. The controller trusts
+                  ca.crt in addition to the system's root certificates.
                 properties:
                   name:
                     description: Name is the Secret's name.
@@ -149,14 +149,15 @@ spec:
               rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
           status:
             default: {}
-            description: Status says whether the server answers.
+            description: Status says whether the server is reachable.
             properties:
               certificateExpiresAt:
                 description: CertificateExpiresAt is when the client certificate expires.
                 format: date-time
                 type: string
               conditions:
-                description: Conditions are Ready and what it rests on.
+                description: Conditions are Ready and the conditions it is derived
+                  from.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -218,7 +219,7 @@ spec:
               observedGeneration:
                 default: -1
                 description: ObservedGeneration is the generation that this status
-                  describes; -1 before the first look.
+                  describes; -1 before the first reconcile.
                 format: int64
                 type: integer
               serverVersion:

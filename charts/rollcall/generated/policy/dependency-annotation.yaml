@@ -1,5 +1,6 @@
-# Refuses a malformed knative.dev/dependency on apply. A CRD's own rules cannot see annotations, and
-# CEL has no JSON parser, so this goes by patterns. What slips through is reported as ReferenceError.
+# Rejects a malformed knative.dev/dependency annotation on apply. The validation rules of a CRD cannot read
+# annotations, and CEL has no JSON parser, so this policy uses regular expressions. The controller reports any
+# mistake that they miss as ReferenceError.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -12,7 +13,7 @@ spec:
       resources: [workerdeployments]
       operations: [CREATE, UPDATE]
   matchConditions:
-  # An object that has a bad one already must stay editable, and deletable.
+  # An object that already has an invalid annotation must remain editable and deletable.
   - name: the-annotation-is-new-or-changed
     expression: >-
       object.metadata.?annotations[?'knative.dev/dependency'].hasValue() && (oldObject == null ||

@@ -1,5 +1,6 @@
-# A version's ControllerRevision holds its verdicts, and says which older version gets its pods back. This
-# keeps the right to write revisions from being a way around the right to run pods.
+# A version's ControllerRevision holds its gate and analysis results, and can make the controller start the pods
+# of an older version again. This policy stops users who may write ControllerRevisions, but may not create
+# Deployments, from starting pods that way.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -16,7 +17,7 @@ spec:
       resources: [controllerrevisions]
       operations: [CREATE, UPDATE]
   matchConditions:
-  # Those of a StatefulSet or a DaemonSet may have these labels too, and have no record.
+  # The revisions of a StatefulSet or a DaemonSet may have these labels too, but have no record annotation.
   - name: the-record-is-new-or-changed
     expression: >-
       object.metadata.?annotations[?'rollcall.dev/record'] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rollcall.dev/record']) ||

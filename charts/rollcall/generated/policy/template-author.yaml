@@ -1,5 +1,5 @@
-# The controller creates a template's copies with its own rights. This keeps a template from being a
-# way around the author's.
+# The controller creates a WorkerResourceTemplate's objects with the controller's own permissions. This policy
+# prevents privilege escalation: the template's author must be allowed to create such objects directly.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -1,4 +1,4 @@
-# Without this, an object that names a ClusterConnection is ClusterConnectionUnsupported.
+# Without this role, a WorkerDeployment that uses a ClusterConnection reports ClusterConnectionUnsupported.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

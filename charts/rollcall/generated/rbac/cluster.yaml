@@ -4,7 +4,7 @@ kind: ClusterRole
 metadata:
   name: rollcall-cluster
 rules:
-# To see that they are ours, and new enough.
+# To check that the CRDs are Rollcall's, and new enough.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames:
@@ -13,7 +13,8 @@ rules:
   - workerdeployments.temporal.io
   - workerresourcetemplates.temporal.io
   verbs: [get]
-# The UID of our own is part of our identity, and one that is being deleted lets its workers go.
+# The UID of the controller's namespace is part of the manager identity. The controller also checks whether a
+# WorkerDeployment's namespace is being deleted, so that its finalizer does not block that.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
@@ -22,7 +23,7 @@ rules:
   resources: [leases]
   resourceNames: [98e39f52.temporal.io]
   verbs: [list]
-# Any tenant can create that Lease, so this asks where its holder may act.
+# Any tenant can create that Lease, so the controller checks in which namespaces its holder has permissions.
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]

@@ -1,4 +1,5 @@
-# What the controller reads and writes in each namespace that it serves, but for dependencies and copies.
+# What the controller reads and writes in each namespace that it serves. See also dependencies.yaml and
+# copies.yaml.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,15 +12,15 @@ rules:
 - apiGroups: [temporal.io]
   resources: [workerdeployments/status, connections/status, workerresourcetemplates/status]
   verbs: [update]
-# Lets a child block its owner's deletion, where the cluster checks that.
+# To set blockOwnerDeletion on owner references, in clusters that enforce OwnerReferencesPermissionEnforcement.
 - apiGroups: [temporal.io]
   resources: [workerdeployments/finalizers]
   verbs: [update]
-# To release an object of the old kinds that a new one has replaced.
+# To remove the finalizer from an object of an old kind after a new object has replaced it.
 - apiGroups: [temporal.io]
   resources: [temporalworkerdeployments, temporalconnections]
   verbs: [list, patch]
-# No template is ever deleted. Some clusters ask for this right to change an object's owner.
+# The controller never deletes a template. Some clusters require this permission to change an object's owner.
 - apiGroups: [temporal.io]
   resources: [workerresourcetemplates]
   verbs: [delete]

@@ -1,4 +1,4 @@
-# The kinds that a WorkerResourceTemplate can copy. ALLOWED_KINDS says which of them it may.
+# The kinds that the controller can create from a WorkerResourceTemplate. ALLOWED_KINDS restricts them further.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

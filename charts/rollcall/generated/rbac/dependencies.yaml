@@ -4,7 +4,8 @@ kind: ClusterRole
 metadata:
   name: rollcall-dependencies
   annotations:
-    # Deleted together with its parts, Kubernetes may create it anew, and Helm would wait for it in vain.
+    # If this role is deleted together with the roles that it aggregates, Kubernetes may create it again, and
+    # Helm would wait for the deletion until it times out.
     helm.sh/resource-policy: keep
 aggregationRule:
   clusterRoleSelectors:

@@ -4,11 +4,11 @@ kind: ClusterRole
 metadata:
   name: rollcall-home
 rules:
-# Leader election, and the heartbeat.
+# For leader election, and for the Lease that shows that the ControllerStatus is up to date.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update, patch]
-# The controller's own status, and its own Deployment's rollout, which is an input of that.
+# For the ControllerStatus, which also reports the rollout of the controller's own Deployment.
 - apiGroups: [rollcall.dev]
   resources: [controllerstatuses]
   verbs: [get, create]

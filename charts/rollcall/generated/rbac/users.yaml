@@ -1,4 +1,4 @@
-# For people. These add our kinds to the built-in roles view, edit and admin.
+# Roles for users. They add Rollcall's kinds to the built-in roles view, edit and admin.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

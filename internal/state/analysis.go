@@ -1,0 +1,95 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/analysis"
+)
+
+// Verdict is the result of a failed analysis. It is part of a stored Record.
+type Verdict struct {
+	Message string                  `json:"message"`
+	Counts  v1alpha1.AnalysisStatus `json:"counts"`
+}
+
+// Windows returns the steps of the running ramp, oldest first. It is empty unless the ramp is being analysed.
+func (s *Snapshot) Windows() []analysis.Window {
+	target, routing := s.TargetVersion(), s.Routing.Value
+	if s.Spec.Analysis == nil || target == nil || target.Withdrawn() || s.TargetShare() == 0 {
+		return nil
+	}
+	present := analysis.Window{Share: routing.Share, Since: MicroTime(Later(routing.ShareSince, routing.RampingSince))}
+	windows := append(slices.DeleteFunc(slices.Clone(target.Record.Windows), func(w analysis.Window) bool {
+		// An earlier step is judged only by pinned workflows, and unversioned workers have none.
+		return routing.Current == "" || w.Share >= present.Share || w.Since.Time.Before(MicroTime(routing.RampingSince).Time)
+	}), present)
+	for i := range windows[1:] {
+		windows[i].Until = windows[i+1].Since.Time
+	}
+	return windows
+}
+
+// Signals returns the signals of the analysis, with analysis.Workflows first.
+func (s *Snapshot) Signals() []analysis.Signal {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Measurements)), func(signal analysis.Signal) bool {
+		return signal == analysis.Workflows
+	})
+	return slices.Insert(others, 0, analysis.Workflows)
+}
+
+// AnalysisPolicy returns the spec's policy, with the number of signals that share its limit on false alarms.
+func (s *Snapshot) AnalysisPolicy() analysis.Policy {
+	policy := ptr.Deref(s.Spec.Analysis, analysis.Policy{})
+	policy.Signals = len(s.Signals())
+	return policy
+}
+
+// StepMeasurement returns a signal's measurement of the running step.
+func (s *Snapshot) StepMeasurement(signal analysis.Signal) Reading[analysis.Measurement] {
+	return s.Measurements[signal][s.TargetShare()]
+}
+
+// NextMeasurementAt returns when a signal should measure the running step again.
+func (s *Snapshot) NextMeasurementAt(signal analysis.Signal) time.Time {
+	_, end := s.CurrentStep()
+	return analysis.NextDue(s.StepMeasurement(signal).At, s.Routing.Value.ShareSince, end)
+}
+
+// MeasurementError returns the error of the first failed measurement of the running ramp, or nil.
+func (s *Snapshot) MeasurementError() *Error {
+	for _, window := range s.Windows() {
+		for _, signal := range s.Signals() {
+			if err := s.Measurements[signal][window.Share].Err; err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// LatestOutage returns the next value for LastOutage. There is an outage if Temporal has been unreachable for a while,
+// or if the current version is down. The time is rounded up, so that the record which holds it is rarely written.
+func (s *Snapshot) LatestOutage() time.Time {
+	precision := s.Settings.PollerFreshness / 2
+	unreachable := !s.Routing.Known() && !s.FailingSince.IsZero() && s.Now.Sub(s.FailingSince) > precision
+	if unreachable || s.Current() != nil && s.WhyDown(s.Current()) != "" {
+		return MicroTime(s.Now.Truncate(precision).Add(precision)).Time
+	}
+	return s.LastOutage
+}
+
+// Searchable reports whether a visibility query can contain this text. The server escapes each value for MySQL. On its
+// other SQL stores, a value with one of these characters then matches nothing, or causes an error.
+func Searchable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) })
+}
+
+// NotSearchable describes a name for which Searchable is false.
+const NotSearchable = "has a double quote, a backslash or a control character, which Temporal cannot search for"

@@ -1,0 +1,144 @@
+package state
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// Some facts need two reconciles, such as how long a queue has had no pollers. The methods here combine a new reading
+// with the previous snapshot. That snapshot is only in memory, and losing it breaks no promise.
+
+// ForNextReconcile returns the part of the snapshot that the next reconcile uses. It holds no Kubernetes object.
+func (s *Snapshot) ForNextReconcile() Snapshot {
+	next := Snapshot{
+		Spec: Spec{Generation: s.Spec.Generation}, Target: s.Target,
+		Routing: s.Routing, OwnRoutingSince: s.OwnRoutingSince,
+		Queues: s.Queues, Heartbeats: s.Heartbeats, Measurements: s.Measurements,
+	}
+	for _, v := range s.Versions {
+		next.Versions = append(next.Versions, &Version{
+			Build: v.Build, Registration: v.Registration, OnOldConnection: v.OnOldConnection,
+			Details: v.Details, Pinned: v.Pinned, PinnedCount: v.PinnedCount, PollerGaps: v.PollerGaps,
+			DeleteFailure: v.DeleteFailure, UnsavedVerdict: v.UnsavedVerdict, FirstSeenStarting: s.StartingSince(v),
+		})
+	}
+	return next
+}
+
+// In returns the same version in the previous snapshot. The result is empty if the version is new, or if Temporal has
+// deleted it and registered it again.
+func (v *Version) In(previous *Snapshot) *Version {
+	last := previous.Version(v.Build)
+	if last == nil || !last.Registration.Value.Created.Equal(v.Registration.Value.Created) {
+		return &Version{}
+	}
+	return last
+}
+
+// AddRouting sets the routing, and the registration of each version. notFoundSince is when Temporal began to answer
+// that the worker deployment does not exist.
+func (s *Snapshot) AddRouting(
+	routing Reading[Routing], registered map[BuildID]Registration, notFoundSince time.Time, previous *Snapshot,
+) {
+	if routing.Presence == Absent && s.expectsWorkerDeployment(notFoundSince) {
+		routing = s.unexpectedNotFound()
+	}
+	if s.Routing = routing; !routing.Known() {
+		return
+	}
+	if s.Spec.Invalid != nil && s.Target == "" {
+		s.keepTarget(routing.Value.Ramping, true) // The stored status may not show this ramp yet.
+	}
+	// Each write changes the token, and the previous snapshot has the token of our own last write.
+	s.OwnRoutingSince = previous.OwnRoutingSince
+	if s.OwnRoutingSince.IsZero() || !bytes.Equal(routing.Value.Token, previous.Routing.Value.Token) {
+		s.OwnRoutingSince = s.Now
+	}
+	for build := range registered {
+		s.Include(build)
+	}
+	for _, v := range s.Versions {
+		v.addRegistration(routing, registered, previous)
+	}
+}
+
+// MayBeOnOldConnection reports whether a version must be looked for on the Connection that it started with. If the spec
+// has moved to another server, the new server does not know the version, but it may still have work on the old one.
+func (s *Snapshot) MayBeOnOldConnection(v *Version) bool {
+	ref := v.Record.Connection
+	return !v.Registration.Present() && v.Build != s.Target && v.Record.Registered &&
+		ref != s.Spec.Connection && ref != (ConnectionRef{})
+}
+
+// AddOldConnectionRouting sets a version's registration from the server of its own Connection.
+func (s *Snapshot) AddOldConnectionRouting(
+	v *Version, routing Reading[Routing], registered map[BuildID]Registration, previous *Snapshot,
+) {
+	if routing.Presence == Absent && v.Ready() > 0 {
+		routing = s.unexpectedNotFound()
+	}
+	v.OnOldConnection = true
+	v.addRegistration(routing, registered, previous)
+}
+
+func (v *Version) addRegistration(routing Reading[Routing], registered map[BuildID]Registration, previous *Snapshot) {
+	switch registration, found := registered[v.Build]; {
+	case found:
+		v.Registration = Found(registration, routing.At)
+	case routing.Known():
+		v.Registration = NotFound[Registration](routing.At)
+	default:
+		v.Registration = Failed[Registration](routing.Err)
+	}
+	last := v.In(previous)
+	v.DeleteFailure, v.FirstSeenStarting = last.DeleteFailure, last.FirstSeenStarting
+	// A summary may be slow to show that we gave the version traffic.
+	v.Registration.Value.EverRouted = v.Registration.Value.EverRouted || last.Registration.Value.EverRouted
+}
+
+// expectsWorkerDeployment reports whether a version was current on this server. Then NotFound is treated as an error,
+// and not as proof that the versions have no work. A deletion does believe NotFound after PollerFreshness, because any
+// running worker would have registered the worker deployment again by then.
+func (s *Snapshot) expectsWorkerDeployment(notFoundSince time.Time) bool {
+	if s.Spec.Deletion != nil && s.Now.Sub(notFoundSince) > s.Settings.PollerFreshness {
+		return false
+	}
+	return slices.ContainsFunc(s.Versions, func(v *Version) bool {
+		return v.Record.Current && v.Record.Connection == s.Spec.Connection
+	})
+}
+
+func (s *Snapshot) unexpectedNotFound() Reading[Routing] {
+	return Failed[Routing](Errorf(ErrorTransient,
+		"Temporal does not find the worker deployment %q, which it had before. If the server was wiped, running workers "+
+			"register it again",
+		s.Spec.Worker.TemporalName()))
+}
+
+// PollerGapsOf returns the next value for a version's PollerGaps. Workers that the status already shows as dead get no
+// new grace period when Temporal drops them from its list, or when the controller restarts.
+func (s *Snapshot) PollerGapsOf(v *Version, previous *Snapshot) map[Queue]PollerGap {
+	gaps := map[Queue]PollerGap{}
+	maps.Copy(gaps, v.In(previous).PollerGaps)
+	for _, q := range v.Queues() {
+		_, listed := s.Queues[q].Value.LastPoll[v.Build]
+		_, hadGap := gaps[q]
+		switch {
+		case !s.Queues[q].FreshSince(s.StartedAt):
+		case listed:
+			delete(gaps, q)
+		case PollingOf(s.StoredVersion(v.Build), q) == v1alpha1.PollingNone:
+			gaps[q] = PollerGap{}
+		case !hadGap:
+			last := previous.Queues[q]
+			// The registration counts as a poll, because only a poll registers a version.
+			lastChecked := Later(Later(last.At, last.Value.LastPoll[v.Build]), v.Registration.Value.Created)
+			gaps[q] = PollerGap{Since: s.Now, StartUnknown: s.Now.Sub(lastChecked) > 2*s.Settings.PollerFreshness}
+		}
+	}
+	return gaps
+}

@@ -1,0 +1,179 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/analysis"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+const (
+	defaultProgressDeadlineSeconds = 600
+	shortestPause                  = 30 * time.Second
+)
+
+// ParseSpec never fails. If an object was stored under a CRD with fewer rules, Spec.Invalid says what to correct.
+func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
+	in := wd.Spec
+	var p specParser
+	spec := Spec{
+		Worker: workload.Worker{
+			Namespace: wd.Namespace, Name: wd.Name, UID: wd.UID, TemporalNamespace: in.WorkerOptions.TemporalNamespace,
+		},
+		Generation:     wd.Generation,
+		Connection:     ParseConnectionRef(in.WorkerOptions.ConnectionRef),
+		Groups:         p.groups(in),
+		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
+		Strategy:       in.Rollout.Strategy,
+		Steps:          p.steps(in.Rollout),
+		IgnoredQueues:  ptr.Deref(in.WorkerOptions.IgnoreTaskQueues, nil),
+		Gate:           in.Rollout.Gate,
+		GateQueues:     ptr.Deref(ptr.Deref(in.Rollout.Gate, v1alpha1.Gate{}).TaskQueues, nil),
+		GateTimeout:    p.gateTimeout(in.Rollout.Gate),
+		Analysis:       p.analysis(in.Rollout),
+		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
+		ScaledownDelay: p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
+		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
+	}
+	if len(spec.Groups) > 0 {
+		spec.usualBuildID = workload.ComputeBuildID(spec.Groups)
+		spec.alternateBuildID = workload.AlternateBuildID(spec.Groups)
+		spec.templateHashes = map[workload.GroupName]string{}
+	}
+	for _, group := range spec.Groups {
+		spec.templateHashes[group.Name] = workload.TemplateHash(&group.Spec.Template)
+		spec.ProgressDeadline = max(spec.ProgressDeadline, time.Duration(*group.Spec.ProgressDeadlineSeconds)*time.Second)
+	}
+	spec.Invalid, spec.deletionPolicy = errors.Join(p.errs...), cmp.Or(in.Sunset.DeletionPolicy, v1alpha1.DeletionDrain)
+	return spec.With(&wd.ObjectMeta)
+}
+
+type specParser struct{ errs []error }
+
+func (p *specParser) refuse(field, why string) {
+	p.errs = append(p.errs, fmt.Errorf("%s: %s", field, why))
+}
+
+func (p *specParser) duration(field string, text v1alpha1.Duration) time.Duration {
+	d, err := text.Parse()
+	if err != nil {
+		p.refuse(field, err.Error())
+	}
+	return d
+}
+
+func (p *specParser) gateTimeout(gate *v1alpha1.Gate) time.Duration {
+	const field = "spec.rollout.gate.timeout"
+	timeout, err := cmp.Or(ptr.Deref(gate, v1alpha1.Gate{}).Timeout, "1h").Parse()
+	if err != nil || timeout < time.Second {
+		p.refuse(field, "must be a duration of at least 1s, such as 5m")
+	}
+	return timeout
+}
+
+// analysis leaves out the workflow types that it rejects, so that a running ramp is still analysed.
+func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
+	policy := analysis.NewPolicy(in)
+	if policy == nil {
+		return nil
+	}
+	listed := policy.IgnoredTypes
+	policy.IgnoredTypes = nil
+	for i, name := range listed {
+		if Searchable(name) {
+			policy.IgnoredTypes = append(policy.IgnoredTypes, name)
+		} else {
+			p.refuse(fmt.Sprintf("spec.rollout.analysis.ignoreWorkflowTypes[%d]", i),
+				fmt.Sprintf("%.100q %s; remove it", name, NotSearchable))
+		}
+	}
+	return policy
+}
+
+// groups reads the three forms of a spec: template, deployment and workerGroups. It sorts the groups by name.
+func (p *specParser) groups(in v1alpha1.WorkerDeploymentSpec) (groups []workload.Group) {
+	forms := in.WorkerGroups
+	if len(forms) == 0 {
+		plain := v1alpha1.DeploymentSpec{
+			Replicas: in.Replicas, MinReadySeconds: in.MinReadySeconds, ProgressDeadlineSeconds: in.ProgressDeadlineSeconds,
+		}
+		if in.Template != nil {
+			plain.Template = *in.Template
+		}
+		forms = []v1alpha1.WorkerGroup{
+			{
+				Deployment: ptr.Deref(in.Deployment, plain), DrainingDeployment: in.DrainingDeployment,
+				DeploymentLabels: in.DeploymentLabels,
+			},
+		}
+	}
+	for _, form := range forms {
+		if len(form.Deployment.Template.Spec.Containers) == 0 {
+			p.refuse("the pod template", "needs at least one container")
+			return nil
+		}
+		groups = append(groups, workload.Group{
+			Name: workload.GroupName(form.Name), Spec: withDefaults(form.Deployment), Labels: form.DeploymentLabels,
+			DrainingReplicas: ptr.Deref(form.DrainingDeployment, v1alpha1.DrainingDeployment{}).Replicas,
+		})
+	}
+	slices.SortFunc(groups, func(a, b workload.Group) int { return cmp.Compare(a.Name, b.Name) })
+	return groups
+}
+
+// withDefaults applies the API server's defaults, so that the result can be compared with a stored Deployment.
+func withDefaults(in v1alpha1.DeploymentSpec) appsv1.DeploymentSpec {
+	strategy := *in.Strategy.DeepCopy()
+	strategy.Type = cmp.Or(strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
+	if strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
+		rolling, quarter := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}), new(intstr.FromString("25%"))
+		strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{
+			MaxSurge: cmp.Or(rolling.MaxSurge, quarter), MaxUnavailable: cmp.Or(rolling.MaxUnavailable, quarter),
+		}
+	}
+	return appsv1.DeploymentSpec{
+		Template: in.Template, Replicas: in.Replicas, Strategy: strategy, MinReadySeconds: in.MinReadySeconds,
+		Paused:                  in.Paused,
+		RevisionHistoryLimit:    cmp.Or(in.RevisionHistoryLimit, ptr.To[int32](10)),
+		ProgressDeadlineSeconds: cmp.Or(in.ProgressDeadlineSeconds, ptr.To[int32](defaultProgressDeadlineSeconds)),
+	}
+}
+
+// steps returns nil unless the strategy is Progressive.
+func (p *specParser) steps(in v1alpha1.Rollout) []Step {
+	switch in.Strategy {
+	case v1alpha1.StrategyManual, v1alpha1.StrategyAllAtOnce:
+		return nil
+	case v1alpha1.StrategyProgressive:
+	default:
+		p.refuse("spec.rollout.strategy", "must be Manual, AllAtOnce or Progressive")
+		return nil
+	}
+	if len(in.Steps) == 0 {
+		p.refuse("spec.rollout.steps", "the strategy Progressive needs at least one step")
+	}
+	var steps []Step
+	var last Percent
+	for i, step := range in.Steps {
+		field := fmt.Sprintf("spec.rollout.steps[%d]", i)
+		share := Percent(step.RampPercentage)
+		if share <= last || share >= All {
+			p.refuse(field+".rampPercentage", "must be from 1 to 99, and above the step before")
+		}
+		pause, err := step.PauseDuration.Parse()
+		if err != nil || pause < shortestPause {
+			p.refuse(field+".pauseDuration", "must be a duration of at least 30s, such as 5m")
+		}
+		steps, last = append(steps, Step{share, pause}), share
+	}
+	return steps
+}

@@ -1,0 +1,46 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// ResourceDecision says whether a template's rendered resource should exist for one Deployment.
+type ResourceDecision int
+
+// The decisions.
+const (
+	// ResourceUnchanged leaves the resource as it is, present or not, while the version's status is unknown.
+	ResourceUnchanged ResourceDecision = iota
+	ResourceWanted
+	ResourceUnwanted
+)
+
+// Host is a Deployment for which templates may be rendered.
+type Host struct {
+	Place
+	// Version is the entry in the WorkerDeployment's status. Known is set if that entry is up to date.
+	Version         v1alpha1.DeprecatedVersion
+	Known, IsTarget bool
+}
+
+// DecideResource decides whether a Deployment gets a template's resource. A retired version loses its autoscaler,
+// which would otherwise start its pods again. The autoscaler returns when the version is given pods.
+func DecideResource(template v1alpha1.WorkerResourceTemplateSpec, scales bool, host Host) ResourceDecision {
+	if groups := template.WorkerGroups; len(groups) > 0 &&
+		!slices.Contains(groups, cmp.Or(string(host.Group), "default")) {
+		return ResourceUnwanted
+	}
+	limited, retired := len(template.VersionStatuses) > 0, scales && host.Version.EligibleForDeletion
+	switch {
+	case !limited && !retired && (host.Known || host.IsTarget):
+		return ResourceWanted
+	case !host.Known:
+		return ResourceUnchanged
+	case !retired && slices.Contains(template.VersionStatuses, host.Version.Status):
+		return ResourceWanted
+	}
+	return ResourceUnwanted
+}
