@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/controller"
+	"github.com/rollcall/rollcall/internal/operator"
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
@@ -27,13 +27,13 @@ const (
 	versionLimitVariable = "CONTROLLER_MAX_DEPLOYMENT_VERSIONS_INELIGIBLE_FOR_DELETION"
 	// An idle worker polls once a minute, and the SDKs give a poll up after 70 seconds.
 	defaultPollerFreshness = 85 * time.Second
-	// Nearly all of the heap is caches that stay, so Go's default of 100 would double it for little gain.
+	// Nearly all of the heap is long-lived caches. Go's default of 100 would double the memory for little gain.
 	gcPercent = 40
 )
 
 func controllerCommand() *cobra.Command {
 	var (
-		options    controller.Options
+		options    operator.Options
 		logging    zap.Options
 		namespaces string
 		kubeconfig = clientcmd.NewDefaultClientConfigLoadingRules()
@@ -73,18 +73,23 @@ Variables:
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(gcPercent)
 			}
-			return cli.Failed(controller.Run(command.Context(), config, options))
+			return cli.Failed(operator.Run(command.Context(), config, options))
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&kubeconfig.ExplicitPath, "kubeconfig", "", "path of a kubeconfig")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 for nowhere")
-	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 for nowhere")
+	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081",
+		"where to serve /healthz and /readyz; 0 for nowhere")
 	flags.BoolVar(&options.LeaderElection, "leader-elect", false, "act only while holding the leader's lease")
-	flags.StringVar(&namespaces, "watch-namespaces", os.Getenv("WATCH_NAMESPACES"), "namespaces to serve, separated by commas (default all)")
-	flags.StringVar(&options.Settings.Identity, "manager-identity", "", "our identity in Temporal (default $CONTROLLER_IDENTITY/UID of $POD_NAMESPACE)")
-	flags.StringVar(&options.ClusterOperator, "cluster-operator", "", "name of an OpenShift ClusterOperator that mirrors the controller's own status")
-	flags.BoolVar(&options.ShortMetricLabels, "wrt-hpa-match-labels-strip-temporal-prefix", false, `drop "temporal_" from the metric labels and tokens of templates`)
+	flags.StringVar(&namespaces, "watch-namespaces", os.Getenv("WATCH_NAMESPACES"),
+		"namespaces to serve, separated by commas (default all)")
+	flags.StringVar(&options.Settings.Identity, "manager-identity", "",
+		"our identity in Temporal (default $CONTROLLER_IDENTITY/UID of $POD_NAMESPACE)")
+	flags.StringVar(&options.ClusterOperator, "cluster-operator", "",
+		"name of an OpenShift ClusterOperator that mirrors the controller's own status")
+	flags.BoolVar(&options.ShortMetricLabels, "wrt-hpa-match-labels-strip-temporal-prefix", false,
+		`drop "temporal_" from the metric labels and tokens of templates`)
 	flags.DurationVar(&options.Settings.PollerFreshness, "poller-freshness", defaultPollerFreshness,
 		"how long after its last poll a worker counts as alive; keep it above the server's long-poll interval")
 	flags.Float64Var((*float64)(&options.Budget), "temporal-budget", float64(temporal.DefaultBudget),
@@ -95,8 +100,8 @@ Variables:
 	return command
 }
 
-// complete adds what the environment says to the options, and checks them.
-func complete(options *controller.Options, namespaces string) error {
+// complete adds the environment variables to the options, and checks the options.
+func complete(options *operator.Options, namespaces string) error {
 	options.Name = cmp.Or(os.Getenv("CONTROLLER_IDENTITY"), "rollcall")
 	options.Namespace = cmp.Or(os.Getenv("POD_NAMESPACE"), options.Namespace)
 	hostname, _ := os.Hostname() // In a pod, that is its name.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/controller"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/operator"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 func TestSettingsWorkAsPeopleTypeThemOrAreRefusedByName(t *testing.T) {
@@ -18,7 +18,7 @@ func TestSettingsWorkAsPeopleTypeThemOrAreRefusedByName(t *testing.T) {
 		{"", "0", "above 0"},
 	} {
 		t.Setenv(versionLimitVariable, c.limit)
-		options := controller.Options{Budget: 1, Settings: rollout.Settings{PollerFreshness: defaultPollerFreshness}}
+		options := operator.Options{Budget: 1, Settings: state.Settings{PollerFreshness: defaultPollerFreshness}}
 		err := complete(&options, c.namespaces)
 		if got := fmt.Sprint(options.WatchNamespaces, options.Settings.VersionLimit, err); !strings.Contains(got, c.want) {
 			t.Errorf("%q and %q: got %s, want %s", c.namespaces, c.limit, got, c.want)

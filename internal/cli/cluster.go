@@ -23,8 +23,8 @@ import (
 
 	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/cli/view"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -81,16 +81,16 @@ func listOf(kind string) *unstructured.UnstructuredList {
 
 // workerOf converts an object, and skips the parts of the spec that cannot be decoded. The controller reports
 // those parts in the status.
-func workerOf(object *unstructured.Unstructured) view.Worker {
+func workerOf(object *unstructured.Unstructured) explain.Worker {
 	typed, rest := &v1alpha1.WorkerDeployment{}, maps.Clone(object.Object)
 	delete(rest, "spec")
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(rest, typed) // Only the controller writes a status.
 	spec, _ := json.Marshal(object.Object["spec"])                         // It was decoded from JSON.
-	typed.Spec, _ = rollout.DecodeSpec(spec)
-	return view.Worker{WorkerDeployment: typed}
+	typed.Spec, _ = state.DecodeSpec(spec)
+	return explain.Worker{WorkerDeployment: typed}
 }
 
-func (c *cluster) worker(ctx context.Context, name string) (view.Worker, error) {
+func (c *cluster) worker(ctx context.Context, name string) (explain.Worker, error) {
 	object := objectOf(workerKind)
 	err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, object)
 	if apierrors.IsNotFound(err) {
@@ -112,7 +112,7 @@ func explained(err error) error {
 
 // addPodsAndController adds the worker's pods, and whether a controller serves the worker. If the user may not
 // read one of these, it adds a note instead of failing.
-func (c *cluster) addPodsAndController(ctx context.Context, w view.Worker) view.Worker {
+func (c *cluster) addPodsAndController(ctx context.Context, w explain.Worker) explain.Worker {
 	var pods corev1.PodList
 	if err := c.children(ctx, w.WorkerDeployment, &pods); apierrors.IsForbidden(err) {
 		w.Notes = append(w.Notes, "You may not list pods, so they are left out.")

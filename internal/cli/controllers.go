@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
-	"github.com/rollcall/rollcall/internal/cli/view"
-	"github.com/rollcall/rollcall/internal/incumbent"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 )
 
 // installation is the ControllerStatus of one Rollcall controller, and the Lease that shows whether it is
@@ -60,7 +60,7 @@ func (c *cluster) controllers(ctx context.Context) (found installations) {
 
 // whyNoController returns a message if no controller serves an object. It returns "" if a controller serves the
 // object, or if that cannot be determined.
-func (found installations) whyNoController(w view.Worker) string {
+func (found installations) whyNoController(w explain.Worker) string {
 	const gracePeriod = 30 * time.Second
 	if found.err != nil {
 		changed := w.CreationTimestamp.Time

@@ -23,8 +23,8 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/config"
-	"github.com/rollcall/rollcall/internal/incumbent"
 	"github.com/rollcall/rollcall/internal/release"
+	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 )
 
 func doctorCommand(kube kubeFlags) *cobra.Command {

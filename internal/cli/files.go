@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/decode"
 	"github.com/rollcall/rollcall/internal/manifest"
-	"github.com/rollcall/rollcall/internal/migrate"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/takeover/migrate"
 )
 
 // manifests holds the objects of Rollcall's kinds from a set of files, as the API server would store them.
@@ -29,10 +29,10 @@ type manifests struct {
 
 type connectionKey struct {
 	namespace string
-	rollout.ConnectionRef
+	state.ConnectionRef
 }
 
-func keyOf(namespace string, ref rollout.ConnectionRef) connectionKey {
+func keyOf(namespace string, ref state.ConnectionRef) connectionKey {
 	if ref.Cluster {
 		namespace = ""
 	}
@@ -140,7 +140,7 @@ func (m *manifests) store(kind string, data []byte) (err error) {
 	default:
 		var connection v1alpha1.Connection
 		err = json.Unmarshal(data, &connection)
-		ref := rollout.ConnectionRef{Name: connection.Name, Cluster: kind != "Connection"}
+		ref := state.ConnectionRef{Name: connection.Name, Cluster: kind != "Connection"}
 		m.connections[keyOf(connection.Namespace, ref)] = connection.Spec
 	}
 	return err

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/cli/view"
-	"github.com/rollcall/rollcall/internal/incumbent"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 )
 
 // result is the outcome of one check of a cluster.
@@ -58,7 +59,9 @@ func (c *checker) uncheckedIf(err error) bool {
 
 // report prints the findings, and returns an error if any check failed.
 func (c *checker) report(command *cobra.Command, output format) error {
-	tones := map[result]view.Tone{passed: view.Good, unchecked: view.Idle, warning: view.Warning, failed: view.Bad}
+	tones := map[result]explain.Tone{
+		passed: explain.Good, unchecked: explain.Idle, warning: explain.Warning, failed: explain.Bad,
+	}
 	err := output.print(command, c.findings, func(s *view.Screen) {
 		for i, f := range c.findings {
 			if i == 0 || f.Check != c.findings[i-1].Check {

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/explain"
 )
 
-// follow calls until with the object as it is, and after each change, until that is content. It outlasts
-// a dropped watch and an API server that is away, and does without the right to watch.
-func (c *cluster) follow(ctx context.Context, name string, until func(view.Worker) bool) error {
+// follow calls until with the object, and again after each change, until that returns true. It survives a dropped watch
+// and an unreachable API server. Without the right to watch, it polls.
+func (c *cluster) follow(ctx context.Context, name string, until func(explain.Worker) bool) error {
 	for first := true; ; first = false {
 		w, err := c.worker(ctx, name)
 		_, gone := errors.AsType[missing](err)
@@ -37,11 +37,12 @@ func (c *cluster) follow(ctx context.Context, name string, until func(view.Worke
 	}
 }
 
-func (c *cluster) watch(ctx context.Context, from view.Worker, until func(view.Worker) bool) (content bool) {
-	// A connection can die without a word.
+func (c *cluster) watch(ctx context.Context, from explain.Worker, until func(explain.Worker) bool) (done bool) {
+	// A connection can break without an error, so start again regularly.
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	changes, err := c.Watch(ctx, listOf(workerKind), client.InNamespace(c.namespace), client.MatchingFields{"metadata.name": from.Name},
+	changes, err := c.Watch(ctx, listOf(workerKind), client.InNamespace(c.namespace),
+		client.MatchingFields{"metadata.name": from.Name},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: from.ResourceVersion}})
 	if err != nil {
 		return false

@@ -14,44 +14,53 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/revision"
 	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// prediction is what the controller would do to the Deployments. It comes from the controller's own
-// decision, made without Temporal.
+// prediction is what the controller would do to the Deployments. It comes from the controller's own Decide, without any
+// reading from Temporal.
 type prediction struct {
-	*rollout.Snapshot
+	*state.Snapshot
 	created []*appsv1.Deployment
 	// restarted, updated, scaled and removed are names of Deployments.
 	restarted, updated, scaled, removed []string
 }
 
-// family is the children of one object.
-type family struct {
+// childObjects are the Deployments and revisions of one object.
+type childObjects struct {
 	deployments appsv1.DeploymentList
 	revisions   appsv1.ControllerRevisionList
 }
 
-func (c *cluster) listChildren(ctx context.Context, object *v1alpha1.WorkerDeployment) (f family, err error) {
+func (c *cluster) listChildren(ctx context.Context, object *v1alpha1.WorkerDeployment) (f childObjects, err error) {
 	if err := c.children(ctx, object, &f.revisions); err != nil && !apierrors.IsForbidden(err) {
 		return f, err
 	}
 	return f, c.children(ctx, object, &f.deployments)
 }
 
-func predict(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSpec, children family) prediction {
+func predict(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSpec, children childObjects) prediction {
 	now := time.Now()
-	f := prediction{Snapshot: &rollout.Snapshot{StartedAt: now, Now: now, Spec: rollout.ParseSpec(object), StoredStatus: object.Status}}
-	f.Settings.VersionLimit = len(children.deployments.Items) + 2 // Ours is the controller's to know.
-	f.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{f.Spec.Connection: rollout.Found(connection, now)}
-	f.AddChildren(rollout.GroupRevisions(children.revisions.Items), children.deployments.Items, nil, nil)
+	f := prediction{
+		Snapshot: &state.Snapshot{StartedAt: now, Now: now, Spec: state.ParseSpec(object), StoredStatus: object.Status},
+	}
+	f.Settings.VersionLimit = len(children.deployments.Items) + 2 // Only the controller knows the real limit.
+	f.Connections = map[state.ConnectionRef]state.Reading[v1alpha1.ConnectionSpec]{
+		f.Spec.Connection: state.Found(connection, now),
+	}
+	f.AddDeployments(children.deployments.Items)
+	revision.Load(f.Snapshot, revision.Group(children.revisions.Items), nil)
+	f.ResolveTarget()
 	for _, action := range rollout.Decide(f.Snapshot).Actions {
 		switch a := action.(type) {
-		case rollout.CreateDeployment:
+		case plan.CreateDeployment:
 			a.Deployment.APIVersion, a.Deployment.Kind, a.Deployment.OwnerReferences = "apps/v1", "Deployment", nil
 			f.created = append(f.created, a.Deployment)
-		case rollout.UpdateDeployment:
+		case plan.UpdateDeployment:
 			if !equality.Semantic.DeepEqual(a.From.Spec.Template, a.To.Spec.Template) && *a.From.Spec.Replicas > 0 {
 				f.restarted = append(f.restarted, a.To.Name)
 			} else {
@@ -65,8 +74,8 @@ func predict(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSp
 	return f
 }
 
-// resize adds what the decision leaves out, which without Temporal takes no pod away.
-func (f *prediction) resize(target *rollout.Version) {
+// resize adds scaling and removals, because Decide removes no pods without a reading from Temporal.
+func (f *prediction) resize(target *state.Version) {
 	for _, g := range target.Groups {
 		i := slices.IndexFunc(f.Spec.Groups, func(group workload.Group) bool { return group.Name == g.Name })
 		if g.Deployment == nil {
@@ -80,8 +89,8 @@ func (f *prediction) resize(target *rollout.Version) {
 }
 
 // templateChanges names the fields in which the pod templates of two specs differ.
-func templateChanges(before, after rollout.Spec) []string {
-	templates := func(spec rollout.Spec) any {
+func templateChanges(before, after state.Spec) []string {
+	templates := func(spec state.Spec) any {
 		all := map[string]any{}
 		for _, group := range spec.Groups {
 			var template any
@@ -97,7 +106,7 @@ func templateChanges(before, after rollout.Spec) []string {
 	return differences("", templates(before), templates(after))
 }
 
-// differences quotes no value but an image, since a variable may hold a secret.
+// differences quotes no value except an image, because an environment variable may hold a secret.
 func differences(path string, before, after any) (paths []string) {
 	if reflect.DeepEqual(before, after) {
 		return nil
@@ -122,7 +131,8 @@ func differences(path string, before, after any) (paths []string) {
 			}
 		}
 	case wasList && isList:
-		old, now = append(old, make([]any, max(0, len(now)-len(old)))...), append(now, make([]any, max(0, len(old)-len(now)))...)
+		old = append(old, make([]any, max(0, len(now)-len(old)))...)
+		now = append(now, make([]any, len(old)-len(now))...)
 		for i := range now {
 			paths = append(paths, differences(fmt.Sprintf("%s[%d]", path, i), old[i], now[i])...)
 		}

@@ -17,8 +17,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/rollcall/rollcall/internal/cli/view"
-	"github.com/rollcall/rollcall/internal/report"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 func logsCommand(kube kubeFlags) *cobra.Command {
@@ -41,8 +40,8 @@ func logsCommand(kube kubeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		build, listed := cmp.Or(*version, w.Target().BuildID, w.Current()), report.Listed(w.Status)
-		if _, known := listed[rollout.BuildID(build)]; !known {
+		build, listed := cmp.Or(*version, w.Target().BuildID, w.Current()), state.ListedVersions(w.Status)
+		if _, known := listed[state.BuildID(build)]; !known {
 			return fmt.Errorf("%s has no version %q; it has %v", name, build, slices.Sorted(maps.Keys(listed)))
 		}
 		var pods corev1.PodList

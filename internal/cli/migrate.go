@@ -11,7 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/manifest"
-	"github.com/rollcall/rollcall/internal/migrate"
+	"github.com/rollcall/rollcall/internal/takeover/migrate"
 )
 
 func migrateCommand(kube kubeFlags) *cobra.Command {

@@ -16,8 +16,9 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/explain"
 	"github.com/rollcall/rollcall/internal/manifest"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -32,12 +33,12 @@ const (
 )
 
 // plan describes what applying one WorkerDeployment would do.
-type plan struct {
-	Namespace string          `json:"namespace"`
-	Name      string          `json:"name"`
-	BuildID   rollout.BuildID `json:"buildID"`
-	Effect    effect          `json:"effect"`
-	Summary   string          `json:"summary"`
+type objectPlan struct {
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	BuildID   state.BuildID `json:"buildID"`
+	Effect    effect        `json:"effect"`
+	Summary   string        `json:"summary"`
 	// Changes are the template's fields that differ from the live object's.
 	Changes  []string         `json:"changes,omitempty"`
 	Steps    []string         `json:"steps,omitempty"`
@@ -78,7 +79,7 @@ It exits with 1 if the API server would refuse a manifest.`,
 		if len(files.workers) == 0 {
 			return Failed(errors.New("there is no WorkerDeployment of temporal.io/v1alpha1 in " + strings.Join(*paths, ", ")))
 		}
-		plans := make([]plan, len(files.workers))
+		plans := make([]objectPlan, len(files.workers))
 		for i, object := range files.workers {
 			if plans[i], err = files.plan(command.Context(), c, object); err != nil {
 				return err
@@ -97,10 +98,10 @@ It exits with 1 if the API server would refuse a manifest.`,
 }
 
 // plan computes the plan for one object. c is nil with --offline.
-func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment) (p plan, err error) {
-	p = plan{Namespace: object.Namespace, Name: object.Name}
+func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment) (p objectPlan, err error) {
+	p = objectPlan{Namespace: object.Namespace, Name: object.Name}
 	connection, err := m.connectionOf(ctx, c, object, &p)
-	live, children := view.Worker{WorkerDeployment: &v1alpha1.WorkerDeployment{}}, family{}
+	live, children := explain.Worker{WorkerDeployment: &v1alpha1.WorkerDeployment{}}, childObjects{}
 	if c != nil && err == nil {
 		stored := objectOf(workerKind)
 		if err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(object), stored)); err != nil {
@@ -130,9 +131,9 @@ func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.Worke
 }
 
 func (m *manifests) connectionOf(
-	ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment, p *plan,
+	ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment, p *objectPlan,
 ) (v1alpha1.ConnectionSpec, error) {
-	ref := rollout.ParseSpec(object).Connection
+	ref := state.ParseSpec(object).Connection
 	if spec, found := m.connections[keyOf(object.Namespace, ref)]; found {
 		return spec, nil
 	}
@@ -150,13 +151,13 @@ func (m *manifests) connectionOf(
 	return v1alpha1.ConnectionSpec{}, nil
 }
 
-func stepsOf(spec rollout.Spec) (steps []string) {
+func stepsOf(spec state.Spec) (steps []string) {
 	steps = []string{"Start its pods, and wait until they poll."}
 	if spec.Gate != nil {
 		steps = append(steps, fmt.Sprintf("Run the gate %s.", spec.Gate.WorkflowType))
 	}
 	for _, step := range spec.Steps {
-		text := fmt.Sprintf("Give it %g%% of new workflows for %s", step.Share, rollout.FormatDuration(step.Pause))
+		text := fmt.Sprintf("Give it %g%% of new workflows for %s", step.Share, state.FormatDuration(step.Pause))
 		if spec.Analysis != nil {
 			text += ", under analysis"
 		}
@@ -168,9 +169,9 @@ func stepsOf(spec rollout.Spec) (steps []string) {
 	return append(steps, "Make it current.")
 }
 
-func (p *plan) compare(f prediction, newRollout v1alpha1.Rollout, live view.Worker) {
+func (p *objectPlan) compare(f prediction, newRollout v1alpha1.Rollout, live explain.Worker) {
 	if live.UID != "" {
-		p.Changes = templateChanges(rollout.ParseSpec(live.WorkerDeployment), f.Spec)
+		p.Changes = templateChanges(state.ParseSpec(live.WorkerDeployment), f.Spec)
 	}
 	build := string(f.Target)
 	retargeted := build != live.Target().BuildID && (live.UID != "" || len(f.created) > 0)
@@ -192,7 +193,7 @@ func (p *plan) compare(f prediction, newRollout v1alpha1.Rollout, live view.Work
 		}) {
 			p.Notes = append(p.Notes, fmt.Sprintf(
 				"%s was current before. If it was replaced less than %s ago, the gate and the steps are skipped.",
-				build, rollout.FormatDuration(f.Spec.RollbackWindow)))
+				build, state.FormatDuration(f.Spec.RollbackWindow)))
 		}
 	case len(f.restarted)+len(f.created)+len(f.removed) > 0:
 		p.Effect, p.Summary, p.Steps = effectInPlace, "This changes pods in place, with no gate and no ramp.", nil
@@ -223,7 +224,7 @@ func (m *manifests) render(f prediction) (children []runtime.Object, err error) 
 				Worker: f.Spec.Worker, Build: f.Target, Group: workload.GroupOf(deployment), Deployment: deployment.Name,
 			}
 			if template.Namespace != place.Worker.Namespace || workload.WorkerOf(template) != place.Worker.Name ||
-				rollout.JudgeCopy(template.Spec, false, rollout.Host{Place: place}) == rollout.CopyUnwanted {
+				workload.DecideResource(template.Spec, false, workload.Host{Place: place}) == workload.ResourceUnwanted {
 				continue
 			}
 			rendered, err := workload.RenderResource(template, place, false)
@@ -240,10 +241,10 @@ func (m *manifests) render(f prediction) (children []runtime.Object, err error) 
 	return children, nil
 }
 
-func (p plan) draw(s *view.Screen) {
+func (p objectPlan) draw(s *view.Screen) {
 	s.Heading(fmt.Sprintf("%s/%s: build %s", p.Namespace, p.Name, p.BuildID))
-	tones := map[effect]view.Tone{
-		effectRollout: view.Moving, effectInPlace: view.Warning, effectNone: view.Good, effectUnknown: view.Good,
+	tones := map[effect]explain.Tone{
+		effectRollout: explain.Moving, effectInPlace: explain.Warning, effectNone: explain.Good, effectUnknown: explain.Good,
 	}
 	s.Mark(0, tones[p.Effect], "%s", p.Summary)
 	for _, part := range []struct {
@@ -251,17 +252,17 @@ func (p plan) draw(s *view.Screen) {
 		lines []string
 	}{{"The template differs in:", p.Changes}, {"Steps:", p.Steps}, {"Also:", p.Notes}} {
 		if len(part.lines) > 0 {
-			s.Mark(0, view.Plain, "%s", part.title)
+			s.Mark(0, explain.Plain, "%s", part.title)
 		}
 		for _, line := range part.lines {
-			s.Mark(2, view.Idle, "%s", line)
+			s.Mark(2, explain.Idle, "%s", line)
 		}
 	}
 }
 
 // printChildren prints each plan as a YAML comment followed by its objects, so the output is a valid manifest
 // file.
-func printChildren(command *cobra.Command, plans []plan) error {
+func printChildren(command *cobra.Command, plans []objectPlan) error {
 	out := command.OutOrStdout()
 	for _, p := range plans {
 		screen := newScreen(out)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli/view"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 // expectedRelease restricts a command to one release: the release that --build names, or else the release that
@@ -14,7 +14,7 @@ import (
 // release that somebody else applied in the meantime.
 type expectedRelease struct {
 	build string
-	first *rollout.Spec
+	first *state.Spec
 }
 
 func releaseFlag(command *cobra.Command) *expectedRelease {
@@ -25,8 +25,8 @@ func releaseFlag(command *cobra.Command) *expectedRelease {
 
 // check returns an error if the object no longer describes the expected release. Call it with each observed
 // state of the object, in order.
-func (r *expectedRelease) check(w view.Worker) error {
-	spec := rollout.ParseSpec(w.WorkerDeployment)
+func (r *expectedRelease) check(w explain.Worker) error {
+	spec := state.ParseSpec(w.WorkerDeployment)
 	if r.first == nil {
 		r.first = &spec
 	}

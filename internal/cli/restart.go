@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 func restartCommand(kube kubeFlags) *cobra.Command {
@@ -33,7 +33,7 @@ func restartCommand(kube kubeFlags) *cobra.Command {
 		if err := c.children(ctx, w, &deployments); err != nil {
 			return err
 		}
-		worker := rollout.ParseSpec(w.WorkerDeployment).Worker
+		worker := state.ParseSpec(w.WorkerDeployment).Worker
 		live := slices.DeleteFunc(deployments.Items, func(d appsv1.Deployment) bool {
 			return !worker.Claims(&d) || ptr.Deref(d.Spec.Replicas, 1) == 0
 		})

@@ -17,11 +17,12 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
-// forPrograms is the object as "kubectl get" prints it.
-func forPrograms(w view.Worker) v1alpha1.WorkerDeployment {
+// forPrograms returns the object as "kubectl get -o yaml" prints it.
+func forPrograms(w explain.Worker) v1alpha1.WorkerDeployment {
 	object := *w.WorkerDeployment
 	object.ManagedFields = nil
 	return object
@@ -30,7 +31,7 @@ func forPrograms(w view.Worker) v1alpha1.WorkerDeployment {
 func listCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Args: cobra.NoArgs,
-		Short:   "List WorkerDeployments, troubled ones first",
+		Short:   "List WorkerDeployments, the worst first",
 		Example: "  rollcall list\n  rollcall list -A -l team=payments",
 	}
 	output := outputFlag(command)
@@ -49,20 +50,23 @@ func listCommand(kube kubeFlags) *cobra.Command {
 		if *everywhere {
 			c.namespace, where = metav1.NamespaceAll, "any namespace"
 		}
-		if err := c.List(command.Context(), list, client.InNamespace(c.namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		matching := client.MatchingLabelsSelector{Selector: selector}
+		if err := c.List(command.Context(), list, client.InNamespace(c.namespace), matching); err != nil {
 			return explained(err)
 		}
 		if len(list.Items) == 0 && *output == "" {
 			fmt.Fprintf(command.ErrOrStderr(), "No WorkerDeployments found in %s.\n", where)
 			return nil
 		}
-		controllers, workers := c.controllers(command.Context()), make([]view.Worker, len(list.Items))
+		controllers, workers := c.controllers(command.Context()), make([]explain.Worker, len(list.Items))
 		for i := range list.Items {
 			workers[i] = workerOf(&list.Items[i])
 			workers[i].NoController = controllers.whyNoController(workers[i])
 		}
-		view.SortWorstFirst(workers)
-		typed := v1alpha1.WorkerDeploymentList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []v1alpha1.WorkerDeployment{}}
+		explain.SortWorstFirst(workers)
+		typed := v1alpha1.WorkerDeploymentList{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []v1alpha1.WorkerDeployment{},
+		}
 		for _, w := range workers {
 			typed.Items = append(typed.Items, forPrograms(w))
 		}
@@ -73,9 +77,10 @@ func listCommand(kube kubeFlags) *cobra.Command {
 
 func getCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "get",
-		Short:   "Show a rollout on one screen",
-		Long:    "Show the verdict, the steps, the traffic, the analysis, the dependencies, and each\nversion with its queues and pods.",
+		Use:   "get",
+		Short: "Show a rollout on one screen",
+		Long: "Show the verdict, the steps, the traffic, the analysis, the dependencies, and each\n" +
+			"version with its queues and pods.",
 		Example: "  rollcall get orders\n  rollcall get wd/orders --watch",
 	}
 	output, live := outputFlag(command), command.Flags().BoolP("watch", "w", false, "redraw it until interrupted")
@@ -92,9 +97,9 @@ func getCommand(kube kubeFlags) *cobra.Command {
 	})
 }
 
-// redraw reads again each second, since the time left changes as often. What is no terminal gets a new
-// screen only when the object has changed.
-func (c *cluster) redraw(ctx context.Context, out io.Writer, w view.Worker) error {
+// redraw reads the object every second, because the time left changes that often. If the output is not a terminal, it
+// prints a new screen only when the object has changed.
+func (c *cluster) redraw(ctx context.Context, out io.Writer, w explain.Worker) error {
 	for drawn := ""; ; {
 		screen := newScreen(out)
 		screen.Get(w)
@@ -103,7 +108,8 @@ func (c *cluster) redraw(ctx context.Context, out io.Writer, w view.Worker) erro
 			if height > 2 && len(lines) >= height {
 				lines = append(lines[:height-2], "… more, in a taller window")
 			}
-			fmt.Fprint(out, ansi.CursorHomePosition+strings.Join(lines, ansi.EraseLineRight+"\n")+ansi.EraseLineRight+"\n"+ansi.EraseScreenBelow)
+			const newline = ansi.EraseLineRight + "\n"
+			fmt.Fprint(out, ansi.CursorHomePosition+strings.Join(lines, newline)+newline+ansi.EraseScreenBelow)
 		} else if state := fmt.Sprint(w.ResourceVersion, w.NoController, w.Notes); state != drawn {
 			drawn = state
 			fmt.Fprintln(out, screen.String())
@@ -125,22 +131,26 @@ func (c *cluster) redraw(ctx context.Context, out io.Writer, w view.Worker) erro
 }
 
 func historyCommand(kube kubeFlags) *cobra.Command {
-	command := &cobra.Command{Use: "history", Short: "Show the last rollouts, and how each ended", Example: "  rollcall history orders"}
+	command := &cobra.Command{
+		Use: "history", Short: "Show the last rollouts, and how each ended", Example: "  rollcall history orders",
+	}
 	output := outputFlag(command)
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
 		w, err := c.worker(ctx, name)
 		if err != nil {
 			return err
 		}
-		return output.print(command, append([]v1alpha1.RolloutRecord{}, w.Status.History...), func(s *view.Screen) { s.History(w) })
+		return output.print(command, append([]v1alpha1.RolloutRecord{}, w.Status.History...),
+			func(s *view.Screen) { s.History(w) })
 	})
 }
 
 func whyCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "why",
-		Short:   "Say why a rollout is stuck, and what to run next",
-		Long:    "Name the root cause, the chain that leads to it, and the next command to run. Of a\nhealthy object, say what keeps each old version.",
+		Use:   "why",
+		Short: "Say why a rollout is stuck, and what to run next",
+		Long: "Name the root cause, the chain that leads to it, and the next command to run. For a\n" +
+			"healthy object, say what keeps each old version.",
 		Example: "  rollcall why orders",
 	}
 	output := outputFlag(command)
@@ -150,25 +160,25 @@ func whyCommand(kube kubeFlags) *cobra.Command {
 			return err
 		}
 		w = c.addPodsAndController(ctx, w)
-		explanation := c.explain(ctx, w, nil)
+		explanation := c.why(ctx, w, nil)
 		return output.print(command, explanation, func(s *view.Screen) { s.Why(w, explanation) })
 	})
 }
 
-// explain follows dependencies on other WorkerDeployments, but not back to one on the path.
-func (c *cluster) explain(ctx context.Context, w view.Worker, path []string) view.Explanation {
-	around := view.Surroundings{Now: time.Now()}
-	around.Connection, _ = c.connection(ctx, w.Namespace, rollout.ParseSpec(w.WorkerDeployment).Connection) // The status tells enough without it.
-	cycle := w.Condition(v1alpha1.ConditionDependenciesReady).Reason == string(v1alpha1.ReasonDependencyCycle)
-	if ref := w.Unready(); ref != nil && ref.Kind == workerKind && !cycle && !slices.Contains(path, ref.Name) {
-		if awaited, err := c.worker(ctx, ref.Name); err == nil {
-			around.Awaited = new(c.explain(ctx, c.addPodsAndController(ctx, awaited), append(path, w.Name)))
+// why follows dependencies on other WorkerDeployments, but never back to one in path.
+func (c *cluster) why(ctx context.Context, w explain.Worker, path []string) explain.Explanation {
+	var awaited *explain.Explanation
+	if name := w.AwaitedWorker(); name != "" && !slices.Contains(path, name) {
+		if other, err := c.worker(ctx, name); err == nil {
+			awaited = new(c.why(ctx, c.addPodsAndController(ctx, other), append(path, w.Name)))
 		}
 	}
-	return view.Explain(w, around)
+	return explain.Why(w, awaited, time.Now())
 }
 
-func (c *cluster) connection(ctx context.Context, namespace string, ref rollout.ConnectionRef) (*v1alpha1.ConnectionSpec, error) {
+func (c *cluster) connection(
+	ctx context.Context, namespace string, ref state.ConnectionRef,
+) (*v1alpha1.ConnectionSpec, error) {
 	var (
 		own    v1alpha1.Connection
 		shared v1alpha1.ClusterConnection

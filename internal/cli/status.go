@@ -10,40 +10,42 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/explain"
 )
 
 func statusCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Wait for a rollout, in a pipeline",
-		Long: `Wait for the rollout of the present spec, with a line for each transition.
+		Long: `Wait for the rollout of the latest spec, with a line for each transition.
 
 Exit codes: 0 when it is Ready, 1 as soon as it is Stalled or another release
 takes its place, 2 for a mistake in the command or a lack of access, 3 at the timeout.`,
 		Example: "  rollcall status orders --timeout=30m\n  rollcall status orders --until=ramping",
 	}
 	timeout := command.Flags().Duration("timeout", 0, "how long to wait; 0 for ever")
-	until := command.Flags().String("until", "ready", "ready, or ramping: content once the new version has any traffic")
+	until := command.Flags().String("until", "ready", "ready, or ramping: return once the new version has any traffic")
 	release := releaseFlag(command)
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
 		if *until != "ready" && *until != "ramping" {
 			return fmt.Errorf("--until must be ready or ramping, not %q", *until)
 		}
-		var told view.Verdict
+		var told explain.Verdict
 		var outcome error
 		err := within(ctx, *timeout, func(ctx context.Context) error {
-			return c.follow(ctx, name, func(w view.Worker) bool {
+			return c.follow(ctx, name, func(w explain.Worker) bool {
 				if outcome = release.check(w); outcome != nil {
 					return true
 				}
 				verdict := w.Verdict()
 				if w.Status.ObservedGeneration == w.Generation && !w.Seen() {
-					verdict = view.Verdict{State: "Pending", Message: "The controller has yet to take up a steering annotation."}
+					verdict = explain.Verdict{State: "Pending", Message: "The controller has not answered a steering annotation yet."}
 				}
 				if verdict != told {
 					told = verdict
-					// It is for a log, where one line is better than a narrow one.
-					fmt.Fprintln(command.OutOrStdout(), time.Now().Format(time.TimeOnly), view.Safe(verdict.State+": "+verdict.Message))
+					// This goes into a pipeline's log, so it is not wrapped.
+					fmt.Fprintln(command.OutOrStdout(), time.Now().Format(time.TimeOnly),
+						view.Safe(verdict.State+": "+verdict.Message))
 				}
 				if w.Seen() && w.Is(v1alpha1.ConditionStalled) {
 					outcome = Failed(fmt.Errorf(`%s is stalled; see "rollcall why %[1]s -n %s"`, name, w.Namespace))
@@ -56,7 +58,7 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 	})
 }
 
-// within gives waiting a time limit, if there is one, and says what is still so at its end.
+// within runs wait with a time limit, unless the limit is zero. still describes the situation if the limit is reached.
 func within(ctx context.Context, limit time.Duration, wait func(context.Context) error, still string) error {
 	if limit < 0 {
 		return errors.New("--timeout must not be negative")

@@ -17,11 +17,11 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
-	"github.com/rollcall/rollcall/internal/incumbent"
 	"github.com/rollcall/rollcall/internal/manifest"
-	"github.com/rollcall/rollcall/internal/migrate"
 	"github.com/rollcall/rollcall/internal/release"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/takeover/incumbent"
+	"github.com/rollcall/rollcall/internal/takeover/migrate"
 )
 
 // switchChecker checks what would happen to the objects in a cluster if Rollcall replaced
@@ -114,7 +114,7 @@ func (s *switchChecker) admit(ctx context.Context, object *unstructured.Unstruct
 func (s *switchChecker) pods(ctx context.Context) error {
 	s.check = "Pods"
 	for _, object := range s.workers {
-		name, ref := object.Namespace+"/"+object.Name, rollout.ParseSpec(object).Connection
+		name, ref := object.Namespace+"/"+object.Name, state.ParseSpec(object).Connection
 		connection, found := s.manifests.connections[keyOf(object.Namespace, ref)]
 		if !found {
 			s.record(warning, "%s: %s does not exist, so its pods would be left as they are.", name, ref)
@@ -158,7 +158,7 @@ func (s *switchChecker) identity(ctx context.Context) {
 		name, _, _ := strings.Cut(prefix, "/")
 		f := s.record(passed, "Rollcall gets the same identity if you install it as the release %s in the namespace %s. "+
 			"With any other name or namespace, set the chart's managerIdentity, which passes:", name, namespace.Name)
-		f.Fix = []string{"--manager-identity=" + rollout.ShellQuote(identity)}
+		f.Fix = []string{"--manager-identity=" + state.ShellQuote(identity)}
 		for _, ours := range append(incumbent.FormerIdentities(identity), identity) {
 			delete(s.managers, ours)
 		}
@@ -167,7 +167,7 @@ func (s *switchChecker) identity(ctx context.Context) {
 	for _, manager := range slices.Sorted(maps.Keys(s.managers)) {
 		f := s.record(warning, "%s would be ManagedElsewhere. If this is your controller's identity, pass it to Rollcall:",
 			view.Count(s.managers[manager], workerKind))
-		f.Fix = []string{"--manager-identity=" + rollout.ShellQuote(manager)}
+		f.Fix = []string{"--manager-identity=" + state.ShellQuote(manager)}
 	}
 	s.passIfNoFindings("No WorkerDeployment has a manager identity that Rollcall must take over.")
 }

@@ -9,12 +9,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// There are many workers because a pass mostly waits. One tenant's objects may all wait for servers that
-// never answer, and must leave room for the rest.
+// There are many workers because a reconcile mostly waits. One tenant's objects may all wait for servers that never
+// answer, so a namespace may use only a part of the workers.
 const workers, workersPerNamespace = 256, 64
 
-// limitPerNamespace puts a request off while its namespace has its share of the workers.
-func limitPerNamespace(next reconcile.Reconciler) reconcile.Reconciler {
+// LimitPerNamespace requeues a request while its namespace already uses its share of the workers.
+func LimitPerNamespace(next reconcile.Reconciler) reconcile.Reconciler {
 	var mu sync.Mutex
 	running := map[string]int{}
 	add := func(namespace string, delta int) int {

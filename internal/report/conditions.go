@@ -8,12 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/pkg/conditions"
 )
 
-// conditions returns those that we observe, in the order in which they explain a Ready that is not
-// True: an outage of the traffic comes before a rollout that is stuck.
+// conditions returns the observed conditions, in the order in which they explain why Ready is not True. An outage of
+// the traffic comes before a rollout that is stuck.
 func (r *reporter) conditions() ([]metav1.Condition, stage) {
 	connection, available, dependencies := r.connectionHealthy(), r.available(), r.dependenciesReady()
 	stage := r.stage(connection, available, dependencies)
@@ -30,18 +30,18 @@ func (r *reporter) conditions() ([]metav1.Condition, stage) {
 	return append(causes, progressing, r.degraded()), stage
 }
 
-// connectionReason is what a failure to reach Temporal is reported as.
-func connectionReason(err *rollout.Error) v1alpha1.Reason {
+// connectionReason returns the reason for a failure to reach Temporal.
+func connectionReason(err *state.Error) v1alpha1.Reason {
 	switch err.Kind {
-	case rollout.ErrorNoConnection:
+	case state.ErrorNoConnection:
 		return v1alpha1.ReasonConnectionNotFound
-	case rollout.ErrorSecretMissing, rollout.ErrorSecretInvalid:
+	case state.ErrorSecretMissing, state.ErrorSecretInvalid:
 		return v1alpha1.ReasonAuthSecretInvalid
-	case rollout.ErrorNoClusterAccess:
+	case state.ErrorNoClusterAccess:
 		return v1alpha1.ReasonClusterConnectionUnsupported
-	case rollout.ErrorNoClient:
+	case state.ErrorNoClient:
 		return v1alpha1.ReasonTemporalClientCreationFailed
-	case rollout.ErrorNoNamespace:
+	case state.ErrorNoNamespace:
 		return v1alpha1.ReasonTemporalNamespaceNotFound
 	default:
 		return v1alpha1.ReasonTemporalStateFetchFailed
@@ -52,11 +52,13 @@ func (r *reporter) connectionHealthy() metav1.Condition {
 	const conditionType = v1alpha1.ConditionConnectionHealthy
 	switch routing := r.Snapshot.Routing; {
 	case routing.Known():
-		return conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy, fmt.Sprintf("Temporal answers through %s.", r.Snapshot.Spec.Connection))
+		return conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy,
+			fmt.Sprintf("Temporal answers through %s.", r.Snapshot.Spec.Connection))
 	case r.inGracePeriod() && r.stored.ObservedGeneration == r.Snapshot.Spec.Generation:
 		return r.storedCondition(conditionType)
 	case r.inGracePeriod():
-		return conditions.Unknown(conditionType, v1alpha1.ReasonTemporalStateFetchFailed, "Temporal has not answered since the spec changed.")
+		return conditions.Unknown(conditionType, v1alpha1.ReasonTemporalStateFetchFailed,
+			"Temporal has not answered since the spec changed.")
 	case routing.Err == nil:
 		return conditions.Unknown(conditionType, v1alpha1.ReasonPlanGenerationFailed, "Temporal was not asked.")
 	default:
@@ -67,12 +69,16 @@ func (r *reporter) connectionHealthy() metav1.Condition {
 func (r *reporter) dependenciesReady() metav1.Condition {
 	const conditionType = v1alpha1.ConditionDependenciesReady
 	if stored := r.storedCondition(conditionType); r.Snapshot.ChildrenErr != nil && stored.Status != "" {
-		return stored // Which Jobs have run is in the revisions.
+		return stored // The revisions, which say which Jobs have run, could not be read.
 	}
-	return conditions.All(conditionType, v1alpha1.ReasonDependenciesReady, r.Snapshot.NotReadyDependencies())
+	var notReady []metav1.Condition
+	for _, dependency := range r.Snapshot.NotReadyDependencies() {
+		notReady = append(notReady, dependency.Readiness)
+	}
+	return conditions.All(conditionType, v1alpha1.ReasonDependenciesReady, notReady)
 }
 
-// available judges by the queues as the status lists them, so that the two never disagree.
+// available uses the queues as the new status lists them, so that the condition and that list never disagree.
 func (r *reporter) available() metav1.Condition {
 	const conditionType = v1alpha1.ConditionAvailable
 	s := r.Snapshot
@@ -80,29 +86,32 @@ func (r *reporter) available() metav1.Condition {
 		if stored := r.storedCondition(conditionType); r.inGracePeriod() && stored.Status != "" {
 			return stored
 		}
-		return conditions.Unknown(conditionType, v1alpha1.ReasonPollerStatusUnknown, "Whether workers poll is unknown while Temporal cannot be read.")
+		return conditions.Unknown(conditionType, v1alpha1.ReasonPollerStatusUnknown,
+			"Whether workers poll is unknown while Temporal cannot be read.")
 	}
 	serving := s.Serving()
 	if len(serving) == 0 {
 		return conditions.False(conditionType, v1alpha1.ReasonWaitingForPollers, "No version gets new workflows.")
 	}
-	listed := Listed(r.status)
-	var dead, unknown, starting, dormant, polling []string
+	listed := state.ListedVersions(r.status)
+	var dead, unknown, starting, atZero, polling []string
 	if why := s.WhyUnversionedUnserved(); why != "" {
 		dead = append(dead, why)
 	}
 	for _, v := range serving {
 		version := listed[v.Build].Version
 		unpolled := queuesWith(version, v1alpha1.PollingNone)
-		switch silent := slices.DeleteFunc(slices.Clone(unpolled), func(q rollout.Queue) bool { return s.ExpectsNoPollers(v, q) }); {
+		silent := slices.DeleteFunc(slices.Clone(unpolled), func(q state.Queue) bool { return s.ExpectsNoPollers(v, q) })
+		switch {
 		case v.ScaledToZero(), len(silent) == 0 && len(unpolled) > 0:
-			dormant = append(dormant, string(v.Build))
+			atZero = append(atZero, string(v.Build))
 		case s.Starting(v) && (len(silent) > 0 || len(version.TaskQueues) == 0):
 			starting = append(starting, string(v.Build))
 		case len(silent) > 0, len(version.TaskQueues) == 0 && len(v.Details.Value.Queues) > 0:
 			dead = append(dead, s.WhyNoPollers(v, silent))
 		case len(version.TaskQueues) == 0 && v.Details.Known():
-			dead = append(dead, fmt.Sprintf("Version %s has traffic, but no worker of it has ever polled. %s", v.Build, v.WhyNoPods(s.Now)))
+			dead = append(dead, fmt.Sprintf("Version %s has traffic, but no worker of it has ever polled. %s", v.Build,
+				v.WhyNoPods(s.Now)))
 		case len(version.TaskQueues) == 0, len(queuesWith(version, v1alpha1.PollingUnknown)) > 0:
 			unknown = append(unknown, string(v.Build))
 		default:
@@ -117,27 +126,30 @@ func (r *reporter) available() metav1.Condition {
 			fmt.Sprintf("Whether the workers of %s poll could not be confirmed.", strings.Join(unknown, " and ")))
 	case len(starting) > 0:
 		return r.podsStarting(starting)
-	case len(dormant) > 0:
+	case len(atZero) > 0:
 		return conditions.True(conditionType, v1alpha1.ReasonScaledToZero,
-			fmt.Sprintf("Workers of %s are scaled to zero. Their tasks wait until they are scaled up.", strings.Join(dormant, " and ")))
+			fmt.Sprintf("Workers of %s are scaled to zero. Their tasks wait until they are scaled up.",
+				strings.Join(atZero, " and ")))
 	}
 	return conditions.True(conditionType, v1alpha1.ReasonActivePollers,
 		fmt.Sprintf("Workers of %s poll all their task queues.", strings.Join(polling, " and ")))
 }
 
-// podsStarting lets a True stand, and never makes one: whoever has changed the spec waits for the pods.
+// podsStarting keeps Available True if it was, but never turns it True. After a change of the spec, a pipeline must
+// wait for the new pods.
 func (r *reporter) podsStarting(builds []string) metav1.Condition {
 	const conditionType = v1alpha1.ConditionAvailable
 	status := metav1.ConditionUnknown
-	if stored := r.storedCondition(conditionType); stored.Status == metav1.ConditionTrue && stored.ObservedGeneration == r.Snapshot.Spec.Generation {
+	stored := r.storedCondition(conditionType)
+	if stored.Status == metav1.ConditionTrue && stored.ObservedGeneration == r.Snapshot.Spec.Generation {
 		status = metav1.ConditionTrue
 	}
 	return conditions.New(conditionType, status, v1alpha1.ReasonPodsStarting,
 		fmt.Sprintf("Pods of %s are starting. Their tasks wait until they poll.", strings.Join(builds, " and ")))
 }
 
-func queuesWith(v v1alpha1.Version, state v1alpha1.Polling) []rollout.Queue {
-	return slices.DeleteFunc(queuesOf(v), func(q rollout.Queue) bool { return PollingOf(v, q) != state })
+func queuesWith(v v1alpha1.Version, polling v1alpha1.Polling) []state.Queue {
+	return slices.DeleteFunc(queuesOf(v), func(q state.Queue) bool { return state.PollingOf(v, q) != polling })
 }
 
 func (r *reporter) rolloutComplete(stage stage) metav1.Condition {
@@ -182,7 +194,8 @@ func (r *reporter) stalled(stage stage) []metav1.Condition {
 		return nil
 	case stage.stalled == v1alpha1.ReasonProgressDeadlineExceeded:
 		return []metav1.Condition{conditions.True(conditionType, stage.stalled,
-			fmt.Sprintf("No progress within the deadline of %s. %s", rollout.FormatDuration(r.Snapshot.Spec.ProgressDeadline), stage.message))}
+			fmt.Sprintf("No progress within the deadline of %s. %s", state.FormatDuration(r.Snapshot.Spec.ProgressDeadline),
+				stage.message))}
 	}
 	return []metav1.Condition{conditions.True(conditionType, stage.stalled, stage.message)}
 }

@@ -8,23 +8,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/pkg/conditions"
 )
 
-// ConnectionConditions declares those of a Connection.
+// ConnectionConditions declares the conditions of a Connection.
 var ConnectionConditions = conditions.Set{
 	Parts:       []string{string(v1alpha1.ConditionConnectionHealthy)},
 	ReadyReason: string(v1alpha1.ReasonConnectionHealthy),
 }
 
-// Probe is what one try of a Connection found.
+// Probe is the result of one check of a Connection.
 type Probe struct {
 	Now time.Time
-	// Error has lasted since FailingSince.
-	Err          *rollout.Error
+	// Err has lasted since FailingSince.
+	Err          *state.Error
 	FailingSince time.Time
-	// Unused is set if no WorkerDeployment gave us a Temporal namespace to try the credentials on.
+	// Unused is set if no WorkerDeployment uses the Connection, so there was no Temporal namespace to check the
+	// credentials with.
 	Unused            bool
 	ServerVersion     string
 	CertificateExpiry time.Time
@@ -39,7 +40,8 @@ func ConnectionStatus(connection *v1alpha1.Connection, probe Probe) (v1alpha1.Co
 	stored := connection.Status
 	status := *stored.DeepCopy()
 	wasHealthy := meta.IsStatusConditionTrue(stored.Conditions, string(conditionType))
-	if wasHealthy && stored.ObservedGeneration == connection.Generation && probe.Err.Temporary() && probe.Now.Sub(probe.FailingSince) < rollout.FailureGracePeriod {
+	if wasHealthy && stored.ObservedGeneration == connection.Generation && probe.Err.Temporary() &&
+		probe.Now.Sub(probe.FailingSince) < state.FailureGracePeriod {
 		return status, nil
 	}
 	status.ObservedGeneration, status.CertificateExpiresAt = connection.Generation, timestamp(probe.CertificateExpiry)
@@ -47,15 +49,18 @@ func ConnectionStatus(connection *v1alpha1.Connection, probe Probe) (v1alpha1.Co
 		status.ServerVersion = conditions.Clean(probe.ServerVersion, maxVersion)
 	}
 
-	healthy := conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy, fmt.Sprintf("Temporal answers at %s.", connection.Spec.HostPort))
+	healthy := conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy,
+		fmt.Sprintf("Temporal answers at %s.", connection.Spec.HostPort))
 	switch err := probe.Err; {
-	case err != nil && probe.Unused && connection.Spec.APIKeySecretRef != nil && err.Kind == rollout.ErrorDenied:
+	case err != nil && probe.Unused && connection.Spec.APIKeySecretRef != nil && err.Kind == state.ErrorDenied:
 		healthy = conditions.Unknown(conditionType, connectionReason(err), err.Message+
-			". Temporal Cloud accepts a key only together with a namespace, so this may pass once a WorkerDeployment uses the Connection.")
+			". Temporal Cloud accepts a key only together with a namespace, so this may pass once a WorkerDeployment uses "+
+			"the Connection.")
 	case err != nil:
 		healthy = conditions.False(conditionType, connectionReason(err), err.Message+".")
 	}
-	status.Conditions = ConnectionConditions.Derive(stored.Conditions, []metav1.Condition{healthy}, connection.Generation, probe.Now)
+	status.Conditions = ConnectionConditions.Derive(stored.Conditions, []metav1.Condition{healthy}, connection.Generation,
+		probe.Now)
 
 	var events eventList
 	wasBroken := meta.IsStatusConditionFalse(stored.Conditions, string(conditionType))

@@ -7,13 +7,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 const historyLength = 10
 
-// history opens an entry when traffic should move to a version, and closes it when that version is
-// current, or no longer where the traffic should go.
+// history starts an entry when traffic should move to a version. It ends the entry when that version is current, or
+// when the traffic should no longer go there.
 func (r *reporter) history() []v1alpha1.RolloutRecord {
 	s, history := r.Snapshot, slices.Clone(r.stored.History)
 	if r.status.TargetVersion == nil || s.ChildrenErr != nil {
@@ -25,9 +26,11 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 		history[0].Outcome, history[0].Reason = r.ending(history[0])
 		history[0].EndedAt = timestamp(s.Now)
 	}
-	// A rollback can begin and end within one pass.
+	// A rollback can begin and end within one reconcile.
 	if !open() && to != nil && (s.TrafficShouldMove() || r.IntendedRoute.Build == to.Build) {
-		history = slices.Insert(history, 0, v1alpha1.RolloutRecord{BuildID: string(to.Build), StartedAt: *timestamp(s.StartedAt), Outcome: v1alpha1.RolloutInProgress})
+		history = slices.Insert(history, 0, v1alpha1.RolloutRecord{
+			BuildID: string(to.Build), StartedAt: *timestamp(s.StartedAt), Outcome: v1alpha1.RolloutInProgress,
+		})
 	}
 	if open() {
 		history[0].Image = to.Image()
@@ -46,19 +49,23 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 	return history[:min(len(history), historyLength)]
 }
 
-// markRolledBack changes the outcome of the version that the newest rollout has replaced, if that went back.
+// markRolledBack changes the outcome of the version that the newest rollout has replaced, if that rollout went back to
+// an older version.
 func (r *reporter) markRolledBack(history []v1alpha1.RolloutRecord) {
 	earlier := history[1:]
-	i := slices.IndexFunc(earlier, func(record v1alpha1.RolloutRecord) bool { return record.Outcome == v1alpha1.RolloutCompleted })
+	i := slices.IndexFunc(earlier, func(record v1alpha1.RolloutRecord) bool {
+		return record.Outcome == v1alpha1.RolloutCompleted
+	})
 	if i < 0 || earlier[i].BuildID == history[0].BuildID {
 		return
 	}
-	if replaced := r.Snapshot.Version(rollout.BuildID(earlier[i].BuildID)); history[0].Rollback || replaced != nil && r.Snapshot.RolledBackFrom(replaced) {
+	replaced := r.Snapshot.Version(state.BuildID(earlier[i].BuildID))
+	if history[0].Rollback || replaced != nil && r.Snapshot.RolledBackFrom(replaced) {
 		earlier[i].Outcome = v1alpha1.RolloutRolledBack
 	}
 }
 
-// ending is how a rollout ended that is no longer pursued.
+// ending returns the outcome of a rollout whose version should no longer get the traffic.
 func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcome, v1alpha1.Reason) {
 	s, stalled := r.Snapshot, r.storedCondition(v1alpha1.ConditionStalled)
 	switch isTarget := record.BuildID == string(s.Target); {
@@ -74,21 +81,26 @@ func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcom
 	return v1alpha1.RolloutSuperseded, ""
 }
 
-// answers show only together with their effect.
+// answers returns status.answers. A new answer appears only together with its effect on the conditions.
 func (r *reporter) answers(stage stage) []v1alpha1.Answer {
 	if !r.Snapshot.NoStatusYet && (r.Snapshot.ChildrenErr != nil || stage.unchanged) {
 		return r.stored.Answers
 	}
-	return slices.SortedFunc(slices.Values(r.Snapshot.Answers()), func(a, b v1alpha1.Answer) int { return cmp.Compare(a.Verb, b.Verb) })
+	return slices.SortedFunc(slices.Values(steering.Answers(r.Snapshot)), func(a, b v1alpha1.Answer) int {
+		return cmp.Compare(a.Verb, b.Verb)
+	})
 }
 
-// newAnswers are oldest first. Those of a first status are to requests that an earlier object got.
+// newAnswers returns them oldest first. It returns none for a first status, whose answers are to requests from an
+// earlier object.
 func newAnswers(before, after v1alpha1.WorkerDeploymentStatus) []v1alpha1.Answer {
 	if len(before.Conditions) == 0 {
 		return nil
 	}
 	answers := slices.DeleteFunc(slices.Clone(after.Answers), func(a v1alpha1.Answer) bool {
-		return slices.ContainsFunc(before.Answers, func(old v1alpha1.Answer) bool { return old.Verb == a.Verb && old.Value == a.Value })
+		return slices.ContainsFunc(before.Answers, func(old v1alpha1.Answer) bool {
+			return old.Verb == a.Verb && old.Value == a.Value
+		})
 	})
 	slices.SortStableFunc(answers, func(a, b v1alpha1.Answer) int { return a.Time.Compare(b.Time.Time) })
 	return answers

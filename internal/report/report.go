@@ -1,5 +1,5 @@
-// Package report derives a WorkerDeployment's status from a pass, and its events from the
-// difference between two statuses. It is pure.
+// Package report computes a WorkerDeployment's status from a reconcile, and its events from the difference between two
+// statuses. It is pure.
 package report
 
 import (
@@ -11,11 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/pkg/conditions"
 )
 
-// Conditions declares those of a WorkerDeployment.
+// Conditions declares the conditions of a WorkerDeployment.
 var Conditions = conditions.Set{
 	Parts: []string{
 		string(v1alpha1.ConditionConnectionHealthy),
@@ -27,17 +28,17 @@ var Conditions = conditions.Set{
 	ReadyReason: string(v1alpha1.ReasonRolloutComplete),
 }
 
-// Input is what one pass saw and did.
+// Input is what one reconcile saw and did.
 type Input struct {
-	// Snapshot is the world after our writes, and Plan the decision about that.
-	Snapshot *rollout.Snapshot
-	Plan     rollout.Plan
-	// IntendedRoute is the route of the decision before our writes; zero if the target was current then.
-	IntendedRoute rollout.Route
-	// Failures are the writes that failed, and FailingSince when writes began to.
-	Failures     []rollout.Outcome
+	// Snapshot is the state after our writes, and Plan is the decision about that state.
+	Snapshot *state.Snapshot
+	Plan     plan.Plan
+	// IntendedRoute is the route that was decided before our writes. It is zero if the target was current then.
+	IntendedRoute state.Route
+	// Failures are the writes that failed. FailingSince is when writes began to fail.
+	Failures     []plan.Outcome
 	FailingSince time.Time
-	// WaitingSince is since when passes have been held for a reading that they lack.
+	// WaitingSince is when the plan began to have a hold of the type Unknown.
 	WaitingSince time.Time
 }
 
@@ -51,7 +52,7 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, in Input) v1alpha1.WorkerDep
 	r.status.Problems = r.problems()
 	observed, stage := r.conditions()
 	r.status.Conditions = Conditions.Derive(stored.Conditions, observed, r.status.ObservedGeneration, in.Snapshot.Now)
-	r.status.Answers = r.answers(stage)
+	r.status.Holds, r.status.Answers = r.holds(stage), r.answers(stage)
 	r.status.History = r.history()
 	return r.status
 }
@@ -61,7 +62,7 @@ type reporter struct {
 	stored, status v1alpha1.WorkerDeploymentStatus
 }
 
-// storedCondition has an empty status if there is none.
+// storedCondition returns the zero value for a condition that is absent.
 func (r *reporter) storedCondition(conditionType v1alpha1.ConditionType) metav1.Condition {
 	return find(r.stored, conditionType)
 }
@@ -73,26 +74,28 @@ func find(status v1alpha1.WorkerDeploymentStatus, conditionType v1alpha1.Conditi
 	return metav1.Condition{}
 }
 
-// inGracePeriod reports whether the failed reads of this pass are too recent to be worth anybody's attention.
+// inGracePeriod reports whether the failed reads of this reconcile are temporary, and too recent to report.
 func (r *reporter) inGracePeriod() bool {
 	s, healthy := r.Snapshot, r.storedCondition(v1alpha1.ConditionConnectionHealthy).Status
 	return (healthy == metav1.ConditionTrue || healthy == metav1.ConditionUnknown) &&
-		s.Now.Sub(s.FailingSince) < rollout.FailureGracePeriod &&
-		!slices.ContainsFunc(s.ReadErrors(), func(f *rollout.Error) bool { return !f.Temporary() })
+		s.Now.Sub(s.FailingSince) < state.FailureGracePeriod &&
+		!slices.ContainsFunc(s.ReadErrors(), func(f *state.Error) bool { return !f.Temporary() })
 }
 
-// failures are the failed writes to show: those that will not pass, have lasted, or show already.
+// failures returns the failed writes to report: those that are permanent, have lasted for the grace period, or are in
+// the status already.
 func (r *reporter) failures() []v1alpha1.Problem {
 	var problems []v1alpha1.Problem
 	for _, o := range r.Failures {
-		if _, retiring := o.Action.(rollout.DeleteVersion); retiring || r.Snapshot.IsTemplateError(o) {
-			continue // The plan says what became of these.
+		if _, retiring := o.Action.(plan.DeleteVersion); retiring || plan.IsTemplateError(r.Snapshot, o) {
+			continue // The plan already reports these.
 		}
 		problem := v1alpha1.Problem{
 			Reason: o.Action.FailureReason(), BuildID: string(o.Action.Version()),
 			Message: "Cannot " + o.Action.String() + ": " + o.Err.Message + ".",
 		}
-		if !o.Err.Temporary() || r.Snapshot.Now.Sub(r.FailingSince) >= rollout.FailureGracePeriod || hasProblem(r.stored, problem) {
+		if !o.Err.Temporary() || r.Snapshot.Now.Sub(r.FailingSince) >= state.FailureGracePeriod ||
+			hasProblem(r.stored, problem) {
 			problems = append(problems, problem)
 		}
 	}
@@ -100,8 +103,8 @@ func (r *reporter) failures() []v1alpha1.Problem {
 }
 
 const (
-	maxProblems       = 20
-	maxProblemMessage = 1024
+	maxProblems = 20
+	maxMessage  = 1024
 )
 
 func (r *reporter) problems() []v1alpha1.Problem {
@@ -109,14 +112,19 @@ func (r *reporter) problems() []v1alpha1.Problem {
 	problems := slices.Concat(r.failures(), r.Plan.Problems)
 	errs := s.ReadErrors()
 	if len(errs) > 0 && s.Routing.Known() && !r.inGracePeriod() {
-		problems = append(problems, v1alpha1.Problem{Reason: v1alpha1.ReasonTemporalStateFetchFailed, Message: "A read keeps failing: " + errs[0].Message + "."})
+		reason := v1alpha1.ReasonTemporalStateFetchFailed
+		if errs[0].Kubernetes {
+			reason = v1alpha1.ReasonPlanGenerationFailed
+		}
+		message := "A read keeps failing: " + errs[0].Message + "."
+		problems = append(problems, v1alpha1.Problem{Reason: reason, Message: message})
 	}
 	if len(errs) > 0 && (!s.Routing.Known() || r.inGracePeriod()) {
-		// A problem is not gone merely because we could not look.
+		// Keep the known problems, because we could not check whether they are solved.
 		problems = append(problems, r.stored.Problems...)
 	}
 	for i := range problems {
-		problems[i].Message = conditions.Clean(problems[i].Message, maxProblemMessage)
+		problems[i].Message = conditions.Clean(problems[i].Message, maxMessage)
 	}
 	slices.SortStableFunc(problems, compareProblems)
 	problems = slices.CompactFunc(problems, func(a, b v1alpha1.Problem) bool { return compareProblems(a, b) == 0 })
@@ -131,7 +139,7 @@ func hasProblem(status v1alpha1.WorkerDeploymentStatus, problem v1alpha1.Problem
 	return slices.ContainsFunc(status.Problems, func(p v1alpha1.Problem) bool { return compareProblems(p, problem) == 0 })
 }
 
-// timestamp keeps only what the API server does, so that a status equals itself once stored.
+// timestamp truncates to seconds, as the API server does. So a status is still equal to itself after it is stored.
 func timestamp(t time.Time) *metav1.Time {
 	if t.IsZero() {
 		return nil

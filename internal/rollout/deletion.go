@@ -5,184 +5,112 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/rollout/scale"
+	"github.com/rollcall/rollcall/internal/rollout/traffic"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
-// Finalizer keeps a WorkerDeployment until its deletion policy is carried out, and a Connection
-// while it is used.
-const Finalizer = "temporal.io/delete-protection"
-
-// Deletion is how an object is being deleted.
-type Deletion struct {
-	Policy v1alpha1.DeletionPolicy
-	// Foreground is set while the garbage collector deletes every child that it finds.
-	Foreground bool
-	// NamespaceGone is set if the whole namespace is being deleted.
-	NamespaceGone bool
-	// WasRegistered is whether Temporal knew a version at the last look. With the namespace, the
-	// revisions that would tell may be gone first.
-	WasRegistered bool
-	// WritesFailingSince is zero unless a write of the last pass failed.
-	WritesFailingSince time.Time
-}
-
-func parseDeletion(wd *metav1.ObjectMeta, policy v1alpha1.DeletionPolicy) *Deletion {
-	if wd.DeletionTimestamp == nil {
-		return nil
-	}
-	deletion := &Deletion{
-		Policy:     policy,
-		Foreground: slices.Contains(wd.Finalizers, metav1.FinalizerDeleteDependents),
-	}
-	if slices.Contains(wd.Finalizers, metav1.FinalizerOrphanDependents) {
-		deletion.Policy = v1alpha1.DeletionOrphan
-	}
-	return deletion
-}
-
-func (d *decision) protect() {
-	if !d.Spec.HasFinalizer {
-		d.do(AddFinalizer{})
-	}
-}
-
-// windDown is the whole decision about an object that has been deleted.
-func (d *decision) windDown() {
-	switch deletion := d.Spec.Deletion; {
+// decideDeletion carries out the deletion policy of an object that has been deleted.
+func decideDeletion(s *state.Snapshot) plan.Plan {
+	var (
+		p          plan.Plan
+		done       bool
+		leftBehind string
+	)
+	switch deletion := s.Spec.Deletion; {
 	case deletion.NamespaceGone:
-		d.release(d.leftBehind())
-	case deletion.Policy == v1alpha1.DeletionOrphan, d.orphaned():
-		d.disown()
-	case !d.Spec.HasFinalizer, !d.everRan():
-		d.release("")
+		done, leftBehind = true, describeLeftBehind(s)
+	case deletion.Policy == v1alpha1.DeletionOrphan, orphanedByCascade(s):
+		p.Result, done = scale.Orphan(s)
+	case !s.Spec.HasFinalizer, !everRan(s):
+		done = true
 	case deletion.Policy == v1alpha1.DeletionForce:
-		// Only a Temporal that answers, and refuses for no longer than a blip, is waited for.
-		d.unroute()
-		if failing := deletion.WritesFailingSince; len(d.plan.Actions) == 0 || (!failing.IsZero() && d.Now.Sub(failing) >= FailureGracePeriod) {
-			d.release("")
-		}
+		// Force waits only for a Temporal that answers, and for failing writes only during the grace period.
+		p.Result = traffic.UnsetRouting(s)
+		failing := deletion.WritesFailingSince
+		done = len(p.Actions) == 0 || !failing.IsZero() && s.Now.Sub(failing) >= state.FailureGracePeriod
 	default:
-		d.drain()
+		p, done = drain(s)
 	}
-	if len(d.plan.Holds) == 0 {
-		d.hold(HoldDeleting, DeletingNotice)
+	if done {
+		// The garbage collector then deletes the children that still have our owner reference.
+		p.FinalActions = []plan.Action{plan.RemoveFinalizer{LeftBehind: leftBehind}}
 	}
-}
-
-// The words around what a deletion waits for, which "rollcall why" takes from between them.
-const (
-	DeletingNotice = "This object is being deleted, so its spec will not take effect."
-	ForceAdvice    = "To stop waiting:"
-)
-
-// release comes last, whatever became of the actions. The garbage collector does the rest.
-func (d *decision) release(leftBehind string) {
-	d.plan.FinalActions = []Action{RemoveFinalizer{LeftBehind: leftBehind}}
-}
-
-// everRan is false for an object that can have left nothing in either place.
-func (d *decision) everRan() bool {
-	return d.Routing.Present() || slices.ContainsFunc(d.Versions, func(v *Version) bool { return v.HasDeployment() || v.Record.Registered })
-}
-
-// leftBehind is for a namespace in which no worker can be started again, and whose Secret is going too.
-func (d *decision) leftBehind() string {
-	if !d.Spec.Deletion.WasRegistered {
-		return ""
+	if len(p.Holds) == 0 {
+		p.Add(plan.Hold(v1alpha1.HoldDeleting, "The controller is cleaning up."))
 	}
-	worker := d.Spec.Worker
-	return fmt.Sprintf("WorkerDeployment %s went with its namespace, and Temporal was left as it was: it may still route to these workers, and have workflows pinned to them. See: temporal worker deployment describe --name %s --namespace %s",
-		worker.Name, worker.TemporalName(), ShellQuote(worker.TemporalNamespace))
+	return p
 }
 
-// orphaned finds the only trace that --cascade=orphan leaves, once the garbage collector is done.
-func (d *decision) orphaned() bool {
-	return slices.ContainsFunc(d.Versions, func(v *Version) bool {
-		return slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Live() && metav1.GetControllerOfNoCopy(g.Deployment) == nil })
-	})
+// everRan is false for an object that cannot have left anything in Kubernetes or Temporal.
+func everRan(s *state.Snapshot) bool {
+	return s.Routing.Present() ||
+		slices.ContainsFunc(s.Versions, func(v *state.Version) bool { return v.HasDeployment() || v.Record.Registered })
 }
 
-// disown takes our name off the Deployments, so that they outlive the object. A deletion in the
-// foreground may have taken them already, and then they come back without an owner.
-//
-// The revisions go with the object, so each Deployment carries its version's record to the next owner.
-func (d *decision) disown() {
-	waiting := d.Spec.Deletion.Foreground
-	for _, v := range d.Versions {
-		for _, g := range v.Groups {
-			switch lost := d.Spec.Deletion.Policy == v1alpha1.DeletionOrphan && v.Record.RetiredAt.IsZero() && g.LastSeen() != nil; {
-			case g.Live():
-				to := v.withRecord(g.Deployment.DeepCopy())
-				to.OwnerReferences = slices.DeleteFunc(to.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == d.Spec.Worker.UID })
-				d.update(v, g, to)
-			case lost && g.Deployment != nil:
-				waiting = true
-			case lost:
-				d.create(v, g, v.withRecord(g.Restored()), d.replicas(v, g, RoleRouted))
-			}
+// orphanedByCascade finds a Deployment without an owner. Once the garbage collector is done, that is the only sign of
+// kubectl delete --cascade=orphan.
+func orphanedByCascade(s *state.Snapshot) bool {
+	ownerless := func(g *state.Group) bool { return g.Live() && metav1.GetControllerOfNoCopy(g.Deployment) == nil }
+	return slices.ContainsFunc(s.Versions, func(v *state.Version) bool { return slices.ContainsFunc(v.Groups, ownerless) })
+}
+
+// describeLeftBehind is for a namespace that is being deleted. No worker can start there, and the Connection's Secret
+// is deleted too, so we cannot clean up. It uses the status, because the revisions may be gone already.
+func describeLeftBehind(s *state.Snapshot) string {
+	worker := s.Spec.Worker
+	for _, v := range state.ListedVersions(s.StoredStatus) {
+		if v.Status != "" && v.Status != v1alpha1.VersionNotRegistered {
+			return fmt.Sprintf("WorkerDeployment %s was deleted with its namespace, and Temporal was left as it was: it may "+
+				"still route to these workers, and have workflows pinned to them. "+
+				"See: temporal worker deployment describe --name %s --namespace %s",
+				worker.Name, worker.TemporalName(), state.ShellQuote(worker.TemporalNamespace))
 		}
 	}
-	if len(d.plan.Actions) == 0 && !waiting {
-		d.release("")
-	}
+	return ""
 }
 
-func (v *Version) withRecord(deployment *appsv1.Deployment) *appsv1.Deployment {
-	record := v.Record
-	record.Wait = Wait{} // It names a generation of this object.
-	metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, workload.AnnotationRecord, record.Encode())
-	return deployment
-}
+// drain retires every version like any old version, and then deletes the worker deployment in Temporal.
+func drain(s *state.Snapshot) (p plan.Plan, done bool) {
+	p = decideVersions(s, traffic.Decision{}, state.ScaleRecord{})
+	p.Result = plan.Merge(traffic.UnsetRouting(s), p.Result)
+	// The revisions stay until the end, because they show that there is something to clean up.
+	p.FinalActions = slices.DeleteFunc(p.FinalActions, plan.Is[plan.DeleteRevision])
 
-// unroute does not claim the manager identity, since nothing will be left to manage.
-func (d *decision) unroute() {
-	if routing := d.Routing.Value; !d.ManagedElsewhere() {
-		if routing.HasRamp() {
-			d.asManager(ClearRamp{})
-		}
-		if routing.Current != "" {
-			d.asManager(UnsetCurrent{})
-		}
+	waitFor := func(format string, args ...any) plan.Result {
+		return plan.Hold(v1alpha1.HoldDeleting, format, args...).
+			WithAdvice("The deletion policy Force ends the wait, and stops the workers even if they have work.")
 	}
-}
-
-// drain retires every version as any old one is retired, and then removes what is left.
-func (d *decision) drain() {
-	d.unroute()
-	for _, v := range d.Versions {
-		d.reconcileVersion(v)
-	}
-	// Until the end, the revisions are how we know that there is something to clean up.
-	d.plan.FinalActions = slices.DeleteFunc(d.plan.FinalActions, func(memo Action) bool { _, forgets := memo.(DeleteRevision); return forgets })
-
-	worker := d.Spec.Worker
-	force := fmt.Sprintf(`%s kubectl patch workerdeployment %s --namespace %s --type merge --patch '{"spec":{"sunset":{"deletionPolicy":"Force"}}}'`, ForceAdvice, worker.Name, worker.Namespace)
-	switch awaited := d.awaited(); {
-	case !d.Routing.Known():
-		d.hold(HoldDeleting, "%s It waits for Temporal: %v. %s", DeletingNotice, d.Routing.Err, force)
-	case len(awaited) > 0 && d.ManagedElsewhere():
-		d.hold(HoldManager, "%s It cannot clean up while %.200q manages the routing. Hand that back with: %s. %s",
-			DeletingNotice, d.Routing.Value.Manager, d.TemporalCommand("manager-identity unset"), force)
-	case len(awaited) > 0:
-		d.hold(HoldDeleting, "%s %s. %s", DeletingNotice, strings.Join(awaited[:min(len(awaited), maxQueuesListed)], ". "), force)
-	case d.Routing.Present():
-		d.asManager(DeleteWorkerDeployment{})
+	switch remaining := remainingVersions(s, p.KeptBy); {
+	case !s.Routing.Known():
+		p.Add(waitFor("The deletion waits for Temporal: %v.", s.Routing.Err))
+	case remaining != "" && s.ManagedElsewhere():
+		p.Add(waitFor("The deletion waits until every version is removed."), plan.Hold(v1alpha1.HoldManagedElsewhere,
+			"The controller cannot clean up while %.200q manages the routing.", s.Routing.Value.Manager))
+	case remaining != "":
+		p.Add(waitFor("%s", remaining))
+	case s.Routing.Present():
+		p.Add(plan.AsManager(s, plan.DeleteWorkerDeployment{}))
 	default:
-		d.release("")
+		done = true
 	}
+	return p, done
 }
 
-func (d *decision) awaited() (sentences []string) {
-	for _, v := range d.Versions {
-		if v.HasDeployment() || v.Registration.Presence != Absent || d.Role(v) != RoleRetired {
-			sentences = append(sentences, fmt.Sprintf("Version %s is kept by %s", v.Build, cmp.Or(d.plan.KeptBy[v.Build], "work that it may still have")))
+// remainingVersions has a sentence for each version that is not gone yet.
+func remainingVersions(s *state.Snapshot, keptBy map[state.BuildID]string) string {
+	const maxListed = 10
+	var sentences []string
+	for _, v := range s.Versions {
+		if v.HasDeployment() || v.Registration.Presence != state.Absent || s.Role(v) != state.RoleRetired {
+			reason := cmp.Or(keptBy[v.Build], "work that it may still have")
+			sentences = append(sentences, fmt.Sprintf("Version %s is kept by %s.", v.Build, reason))
 		}
 	}
-	return sentences
+	return strings.Join(sentences[:min(len(sentences), maxListed)], " ")
 }

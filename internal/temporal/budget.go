@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Priority decides who goes first when calls are scarce.
+// Priority decides which caller goes first when the budget is low.
 type Priority int
 
 // The priorities.
@@ -23,50 +24,53 @@ const (
 	Urgent
 )
 
-// Budget is the calls a second to one Temporal namespace. By default a server allows a namespace 50 reads
-// of deployments, 10 writes, and 10 visibility queries, which the application needs too.
+// Budget is the number of calls a second to one Temporal namespace. By default, a server allows each namespace 50 reads
+// of deployments, 10 writes and 10 visibility queries a second. The application needs those queries too.
 type Budget float64
 
-// DefaultBudget makes at most 20 calls, of which 5 writes and 3 visibility queries.
+// DefaultBudget allows 20 calls a second. Of those, at most 5 are writes, and 3 are visibility queries.
 const DefaultBudget Budget = 20
 
 const (
 	writeShare, visibilityShare = 0.25, 0.15
-	// Temporal Cloud allows a namespace 30 visibility calls a second, and counts DescribeTaskQueue among
-	// them. So the two together get this share, and there at most half that limit, with as many saved up.
+	// Temporal Cloud allows a namespace 30 visibility calls a second, and counts DescribeTaskQueue as one. So these two
+	// kinds of call together get searchShare of the budget. On Cloud, they get at most cloudSearches a second, with a
+	// burst of the same size.
 	searchShare, cloudSearches = 0.75, 15
-	// burstTime is for how long an unused budget is saved up.
+	// burstTime sets the size of a burst: the tokens of this much time can be saved up.
 	burstTime = 2 * time.Second
-	// longestQueue is how long a line of waiting calls a pass may join.
+	// No new reconcile starts while calls already wait longer than longestQueue for a token.
 	longestQueue = time.Second
 
-	shortestBackOff = 250 * time.Millisecond
-	longestBackOff  = 4 * time.Second
-	// Idle callers stay away this many times as long, which leaves the first calls to rollouts.
+	// Idle checks back off this many times as long as urgent callers, so rollouts go first.
 	idleBackOffFactor = 3
-	// backOffResetTime without throttling makes the next back-off a short one again.
+	// After backOffResetTime without throttling, the next back-off is a short one again.
 	backOffResetTime = time.Minute
 )
 
+// throttleBackoff is how long we stop calling after Temporal has throttled us.
+var throttleBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Cap: 4 * time.Second, Steps: 5}
+
 var errBackingOff = errors.New("backing off")
 
-// namespaceLimits is the budget of one Temporal namespace, whatever the credentials.
+// namespaceLimits is the budget of one Temporal namespace. All credentials share it.
 type namespaceLimits struct {
-	// searches is for the lanes visibility and queues together.
+	// searches limits visibility queries and queue reads together.
 	all, searches                     *rate.Limiter
 	reads, writes, visibility, queues *callLimiter
 	tenants                           tenants
 }
 
-// callLimiter is for the calls that share one of the server's limits. Each backs off by itself, so that an
-// application which uses up its visibility queries cannot keep us from clearing a ramp.
+// callLimiter is for the calls that share one of the server's limits. Each backs off separately. So an application that
+// uses up the visibility queries cannot keep us from clearing a ramp.
 type callLimiter struct {
 	*rate.Limiter
 
 	mu sync.Mutex
-	// throttled is when Temporal last said that even this is too much, and backOff for how long we heed it.
+	// throttled is when Temporal last throttled us, and backOff is how long we wait from then.
 	throttled time.Time
 	backOff   time.Duration
+	next      wait.Backoff
 }
 
 func newNamespaceLimits(budget Budget, cloud bool) *namespaceLimits {
@@ -80,14 +84,15 @@ func newNamespaceLimits(budget Budget, cloud bool) *namespaceLimits {
 	}
 	return &namespaceLimits{
 		all: limiter(1), searches: rate.NewLimiter(rate.Limit(searches), max(2, int(searches))),
-		reads: &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)}, queues: &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)},
+		reads:  &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)},
+		queues: &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)},
 		writes: &callLimiter{Limiter: limiter(writeShare)}, visibility: &callLimiter{Limiter: limiter(visibilityShare)},
 	}
 }
 
 func shortQueue(l *rate.Limiter) bool { return l.Tokens() > -float64(l.Limit())*longestQueue.Seconds() }
 
-// hasTokens keeps half of what is saved up for urgent callers, and a quarter for the tenants that have used less.
+// hasTokens reserves half of the burst for urgent callers, and a quarter for the tenants that have made fewer calls.
 func (a *namespaceLimits) hasTokens(caller scope) bool {
 	a.tenants.note(caller.tenant)
 	switch {
@@ -99,12 +104,14 @@ func (a *namespaceLimits) hasTokens(caller scope) bool {
 	return shortQueue(a.all) && shortQueue(a.searches) && !a.tenants.amongBusiest(caller.tenant)
 }
 
-// haveTokens reports whether each limiter has this part of its burst left.
+// haveTokens reports whether each limiter has this fraction of its burst left.
 func haveTokens(part float64, limiters ...*rate.Limiter) bool {
 	return !slices.ContainsFunc(limiters, func(l *rate.Limiter) bool { return l.Tokens() < part*float64(l.Burst()) })
 }
 
-var visibilityCalls = []string{"ListWorkflowExecutions", "CountWorkflowExecutions", "ListWorkerDeployments", "ListWorkers", "DescribeWorker"}
+var visibilityCalls = []string{
+	"ListWorkflowExecutions", "CountWorkflowExecutions", "ListWorkerDeployments", "ListWorkers", "DescribeWorker",
+}
 
 func (a *namespaceLimits) limiterFor(method string) *callLimiter {
 	switch name := path.Base(method); {
@@ -118,8 +125,8 @@ func (a *namespaceLimits) limiterFor(method string) *callLimiter {
 	return a.reads
 }
 
-// wait waits until the budget allows a call. It fails at once while we are backing off, and if the wait
-// would outlast the pass.
+// wait blocks until the budget allows a call. It fails at once while we are backing off, or if the wait would last
+// longer than the context.
 func (a *namespaceLimits) wait(ctx context.Context, method string, caller scope) error {
 	l := a.limiterFor(method)
 	if caller.priority == Urgent && caller.tenant != "" {
@@ -146,13 +153,13 @@ func (l *callLimiter) throttle() {
 	defer l.mu.Unlock()
 	since := time.Since(l.throttled)
 	if since < l.backOff {
-		return // This call was already on its way.
+		return // This call was sent before the back-off began.
 	}
 	if since > backOffResetTime {
-		l.backOff = 0
+		l.next = throttleBackoff
 	}
-	// The clock's last digits are jitter enough to part two installations.
-	length := min(max(2*l.backOff, shortestBackOff), longestBackOff)
+	// The jitter comes from the clock. That separates two installations, and keeps the simulation repeatable.
+	length := l.next.Step()
 	l.throttled = time.Now()
 	l.backOff = length + length/4*time.Duration(l.throttled.UnixMicro()%100)/100
 }

@@ -12,42 +12,46 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
+	grpccredentials "google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rollcall/rollcall/internal/credentials"
 )
 
 const (
-	// callTimeout leaves room for a read that waits behind a change.
+	// callTimeout allows for a read that Temporal blocks until a change is done.
 	callTimeout  = 10 * time.Second
 	probeTimeout = 3 * time.Second
-	// probeInterval bounds the calls to a server that is down, however many objects use it.
+	// probeInterval limits the calls to a server that is down, however many objects use that server.
 	probeInterval = 4 * time.Second
-	// A call that finds a workflow busy is tried again after this pause, which doubles each time.
-	busyPause, busyRetries = 100 * time.Millisecond, 3
 )
 
-// Client calls one endpoint. It is a grpc.ClientConnInterface that adds the credentials, a timeout,
-// the budget, and a circuit breaker.
+// busyBackoff retries a call that finds a workflow busy.
+var busyBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 3}
+
+// Client calls one endpoint. It is a grpc.ClientConnInterface that adds the credentials, a timeout, the budget and a
+// circuit breaker.
 //
-// After a call that got no answer the server is in doubt. The next caller sends a cheap probe, and
-// while that fails all others fail at once, so that a dead server ties up no workers. The probe
-// tells a dead server from a single call that hangs.
+// The breaker opens after a call that got no answer. The next caller sends a cheap probe, which shows whether the
+// server is down or only that one call hung. While probes fail, all other calls fail at once, so a dead server blocks
+// no reconciles.
 type Client struct {
-	endpoint Endpoint
+	endpoint credentials.Endpoint
 	pool     *Pool
 
 	// unreachable is set while probes get no answer of any kind.
 	unreachable atomic.Bool
 
-	// lists has one for each Temporal namespace.
-	lists inUse[string, *sharedLists]
+	// lists has the shared lists of each Temporal namespace.
+	lists expiringMap[string, *sharedLists]
 
 	mu     sync.Mutex
 	conn   Conn
 	closed bool
-	// breakerErr is the error that put the server in doubt.
+	// breakerErr is the error that opened the circuit breaker. It is nil while the breaker is closed.
 	breakerErr error
 	nextProbe  time.Time
 }
@@ -60,16 +64,18 @@ func (c *Client) sharedLists(namespace string) *sharedLists {
 	return c.lists.get(namespace, func() *sharedLists { return &sharedLists{members: map[string]member{}} })
 }
 
-// limits is shared with the other clients of the same server.
+// limits returns a budget that all clients of the same server share.
 func (c *Client) limits(namespace string) *namespaceLimits {
-	return c.pool.limits.get(temporalNamespace{c.endpoint.HostPort, namespace}, func() *namespaceLimits { return newNamespaceLimits(c.pool.budget, c.endpoint.isCloud()) })
+	return c.pool.limits.get(temporalNamespace{c.endpoint.HostPort, namespace}, func() *namespaceLimits {
+		return newNamespaceLimits(c.pool.budget, c.endpoint.IsCloud())
+	})
 }
 
-// scope is what a call's context says about its caller.
+// scope describes the caller. It travels in the context of a call.
 type scope struct {
 	namespace string
 	priority  Priority
-	// tenant is the Kubernetes namespace for which the call is made; empty for a probe.
+	// tenant is the Kubernetes namespace for which the call is made. It is empty for a probe.
 	tenant string
 }
 
@@ -91,11 +97,11 @@ func (c *Client) Invoke(ctx context.Context, method string, request, reply any, 
 		return err
 	}
 	err := c.send(ctx, callTimeout, method, request, reply)
-	for try := 0; try < busyRetries && isBusy(err); try++ {
+	for backoff := busyBackoff; backoff.Steps > 0 && isBusy(err); {
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(busyPause << try):
+		case <-time.After(backoff.Step()):
 		}
 		if limits.wait(ctx, method, caller) != nil {
 			return err
@@ -165,8 +171,8 @@ func (c *Client) checkCircuitBreaker(ctx context.Context) error {
 		&workflowservice.GetSystemInfoRequest{}, &workflowservice.GetSystemInfoResponse{})
 	c.unreachable.Store(isUnanswered(err) && !strings.Contains(err.Error(), "tls: "))
 	if isUnanswered(err) {
-		// A connection can hang for good, and gRPC's own back-off grows to two minutes.
-		_ = c.redial() // It worked for this endpoint before.
+		// Connect again. A connection can hang for ever, and gRPC's own back-off grows to two minutes.
+		_ = c.redial() // Dialing has worked for this endpoint before.
 	} else {
 		err = nil
 	}
@@ -184,15 +190,15 @@ type Conn interface {
 	Close() error
 }
 
-// Dial returns a connection that is made by its first call.
-func Dial(endpoint Endpoint) (Conn, error) {
+// Dial returns a connection that connects on its first call.
+func Dial(endpoint credentials.Endpoint) (Conn, error) {
 	// A page of a thousand heartbeats is larger than gRPC allows by default.
 	const maxReply = 32 << 20
 	security := insecure.NewCredentials()
-	if config, err := endpoint.tlsConfig(); err != nil {
+	if config, err := endpoint.TLSConfig(); err != nil {
 		return nil, err
 	} else if config != nil {
-		security = credentials.NewTLS(config)
+		security = grpccredentials.NewTLS(config)
 	}
 	return grpc.NewClient(endpoint.HostPort, grpc.WithTransportCredentials(security), grpc.WithUserAgent("rollcall"),
 		grpc.WithDisableServiceConfig(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))

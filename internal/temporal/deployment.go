@@ -12,7 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // Deployment reads and changes one worker deployment.
@@ -20,9 +21,16 @@ type Deployment struct {
 	Client    *Client
 	Namespace string
 	Name      string
-	// Identity is who we are to Temporal.
+	// Identity is our name in Temporal.
 	Identity string
 	Priority Priority
+}
+
+// Deployment returns a WorkerDeployment's worker deployment on this client's server.
+func (c *Client) Deployment(worker workload.Worker, identity string, priority Priority) Deployment {
+	return Deployment{
+		Client: c, Namespace: worker.TemporalNamespace, Name: worker.TemporalName(), Identity: identity, Priority: priority,
+	}
 }
 
 func (d Deployment) scope() scope {
@@ -32,56 +40,59 @@ func (d Deployment) scope() scope {
 
 func (d Deployment) scoped(ctx context.Context) context.Context { return withScope(ctx, d.scope()) }
 
-// HasTokens reports whether the namespace's budget allows a pass of this priority to begin its calls.
+// HasTokens reports whether the namespace's budget lets a reconcile of this priority begin its calls.
 func (d Deployment) HasTokens() bool {
 	return d.Client.limits(d.Namespace).hasTokens(d.scope())
 }
 
-// HasVisibilityTokens reports whether few enough visibility queries are waiting for a tally to join them.
+// HasVisibilityTokens reports whether few enough visibility queries are waiting to start a measurement.
 func (d Deployment) HasVisibilityTokens() bool {
 	return shortQueue(d.Client.limits(d.Namespace).visibility.Limiter)
 }
 
-func (d Deployment) version(build rollout.BuildID) *deploymentpb.WorkerDeploymentVersion {
+func (d Deployment) version(build state.BuildID) *deploymentpb.WorkerDeploymentVersion {
 	return &deploymentpb.WorkerDeploymentVersion{DeploymentName: d.Name, BuildId: string(build)}
 }
 
 // Describe reads the routing, and the summary of each version.
-func (d Deployment) Describe(ctx context.Context) (rollout.Reading[rollout.Routing], map[rollout.BuildID]rollout.Registration) {
+func (d Deployment) Describe(ctx context.Context) (state.Reading[state.Routing], map[state.BuildID]state.Registration) {
 	reply, err := d.Client.service().DescribeWorkerDeployment(d.scoped(ctx),
 		&workflowservice.DescribeWorkerDeploymentRequest{Namespace: d.Namespace, DeploymentName: d.Name})
 	if isNotFound(err) {
-		return rollout.NotFound[rollout.Routing](time.Now()), nil
+		return state.NotFound[state.Routing](time.Now()), nil
 	}
 	if err != nil {
-		return rollout.Failed[rollout.Routing](d.Client.classify(err)), nil
+		return state.Failed[state.Routing](d.Client.Classify(err)), nil
 	}
 	info := reply.GetWorkerDeploymentInfo()
 	routing := routingOf(info.GetRoutingConfig())
-	routing.Manager, routing.LastModifier, routing.Token = info.GetManagerIdentity(), info.GetLastModifierIdentity(), reply.GetConflictToken()
-	versions := map[rollout.BuildID]rollout.Registration{}
+	routing.Manager, routing.LastModifier = info.GetManagerIdentity(), info.GetLastModifierIdentity()
+	routing.Token = reply.GetConflictToken()
+	versions := map[state.BuildID]state.Registration{}
 	for _, summary := range info.GetVersionSummaries() {
-		if build := rollout.BuildID(summary.GetDeploymentVersion().GetBuildId()); build != "" {
+		if build := state.BuildID(summary.GetDeploymentVersion().GetBuildId()); build != "" {
 			versions[build] = registration(summary, build, routing)
 		}
 	}
-	return rollout.Found(routing, time.Now()), versions
+	return state.Found(routing, time.Now()), versions
 }
 
-func routingOf(config *deploymentpb.RoutingConfig) rollout.Routing {
-	return rollout.Routing{
-		Current:      rollout.BuildID(config.GetCurrentDeploymentVersion().GetBuildId()),
-		Ramping:      rollout.BuildID(config.GetRampingDeploymentVersion().GetBuildId()),
-		Share:        rollout.Percent(config.GetRampingVersionPercentage()),
+func routingOf(config *deploymentpb.RoutingConfig) state.Routing {
+	return state.Routing{
+		Current:      state.BuildID(config.GetCurrentDeploymentVersion().GetBuildId()),
+		Ramping:      state.BuildID(config.GetRampingDeploymentVersion().GetBuildId()),
+		Share:        state.Percent(config.GetRampingVersionPercentage()),
 		CurrentSince: TimeOf(config.GetCurrentVersionChangedTime()),
 		RampingSince: TimeOf(config.GetRampingVersionChangedTime()),
 		ShareSince:   TimeOf(config.GetRampingVersionPercentageChangedTime()),
 	}
 }
 
-// registration trusts the routing over a summary, which follows it a moment later.
-func registration(summary *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary, build rollout.BuildID, routing rollout.Routing) rollout.Registration {
-	r := rollout.Registration{
+// registration trusts the routing more than the summary, which Temporal updates a moment later.
+func registration(
+	summary *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVersionSummary, build state.BuildID, routing state.Routing,
+) state.Registration {
+	r := state.Registration{
 		Created:       TimeOf(summary.GetCreateTime()),
 		BecameCurrent: TimeOf(summary.GetLastCurrentTime()),
 		Deactivated:   TimeOf(summary.GetLastDeactivationTime()),
@@ -92,7 +103,8 @@ func registration(summary *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVer
 		r.Status, r.EverRouted, r.BecameCurrent = v1alpha1.VersionCurrent, true, routing.CurrentSince
 	case build == routing.Ramping:
 		r.Status, r.EverRouted = v1alpha1.VersionRamping, true
-	case status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_CURRENT, status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_RAMPING:
+	case status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_CURRENT,
+		status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_RAMPING:
 		r.Status, r.EverRouted = v1alpha1.VersionDraining, true
 	case status == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINING:
 		r.Status = v1alpha1.VersionDraining
@@ -106,28 +118,30 @@ func registration(summary *deploymentpb.WorkerDeploymentInfo_WorkerDeploymentVer
 	return r
 }
 
-// DescribeVersion reads the queues of a version that Describe has listed, so NotFound is a fault.
-func (d Deployment) DescribeVersion(ctx context.Context, build rollout.BuildID) rollout.Reading[rollout.Details] {
+// DescribeVersion reads the queues of a version. Describe has just listed that version, so NotFound is an error.
+func (d Deployment) DescribeVersion(ctx context.Context, build state.BuildID) state.Reading[state.Details] {
 	reply, err := d.Client.service().DescribeWorkerDeploymentVersion(d.scoped(ctx),
 		&workflowservice.DescribeWorkerDeploymentVersionRequest{Namespace: d.Namespace, DeploymentVersion: d.version(build)})
 	if err != nil {
-		return rollout.Failed[rollout.Details](d.Client.classify(err))
+		return state.Failed[state.Details](d.Client.Classify(err))
 	}
-	details := rollout.Details{HasMetadata: reply.GetWorkerDeploymentVersionInfo().GetMetadata().GetEntries()[metadataController] != nil}
-	if info := reply.GetWorkerDeploymentVersionInfo(); info.GetStatus() == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED {
+	info := reply.GetWorkerDeploymentVersionInfo()
+	details := state.Details{HasMetadata: info.GetMetadata().GetEntries()[metadataController] != nil}
+	if info.GetStatus() == enumspb.WORKER_DEPLOYMENT_VERSION_STATUS_DRAINED {
 		details.DrainedSince = TimeOf(info.GetDrainageInfo().GetLastChangedTime())
 	}
 	for _, queue := range reply.GetVersionTaskQueues() {
 		for queueType, protoType := range queueTypes {
 			if queue.GetType() == protoType {
-				details.Queues = append(details.Queues, rollout.Queue{Name: queue.GetName(), Type: queueType})
+				details.Queues = append(details.Queues, state.Queue{Name: queue.GetName(), Type: queueType})
 			}
 		}
 	}
-	slices.SortFunc(details.Queues, rollout.Queue.Compare)
-	return rollout.Found(details, time.Now())
+	slices.SortFunc(details.Queues, state.Queue.Compare)
+	return state.Found(details, time.Now())
 }
 
+// TimeOf returns the zero time for nil.
 func TimeOf(t *timestamppb.Timestamp) time.Time {
 	if t == nil {
 		return time.Time{}

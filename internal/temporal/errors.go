@@ -11,49 +11,55 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
-// fault says what a failed call means.
-func (c *Client) classify(err error) *rollout.Error {
+// Classify turns the error of a call into one that can go into a status.
+func (c *Client) Classify(err error) *state.Error {
 	address, message := c.endpoint.HostPort, c.serverMessage(err)
-	failure := func(kind rollout.ErrorKind, format string, args ...any) *rollout.Error {
-		return &rollout.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
-	}
+
 	if errors.Is(err, errBackingOff) || isThrottled(err) {
-		return failure(rollout.ErrorTransient, "Temporal at %s is throttling calls to this namespace", address)
+		return state.Errorf(state.ErrorTransient, "Temporal at %s is throttling calls to this namespace", address)
 	}
 	if missing, ok := errors.AsType[*serviceerror.NamespaceNotFound](typed(err)); ok {
-		return failure(rollout.ErrorNoNamespace, "Temporal at %s has no namespace %.200q; create it, or correct spec.workerOptions.temporalNamespace", address, missing.Namespace)
+		return state.Errorf(state.ErrorNoNamespace,
+			"Temporal at %s has no namespace %.200q; create it, or correct spec.workerOptions.temporalNamespace", address,
+			missing.Namespace)
 	}
 	switch code := status.Code(err); {
 	case isFailover(err):
-		return failure(rollout.ErrorTransient, "Temporal at %s is not the active cluster of this namespace, as during a failover (%s)", address, message)
+		return state.Errorf(state.ErrorTransient,
+			"Temporal at %s is not the active cluster of this namespace, as during a failover (%s)", address, message)
 	case code == codes.DeadlineExceeded:
-		return failure(rollout.ErrorTransient, "Temporal at %s does not answer in time", address)
+		return state.Errorf(state.ErrorTransient, "Temporal at %s does not answer in time", address)
 	case code == codes.Unavailable:
-		return failure(rollout.ErrorTransient, "Temporal at %s is unavailable (%s)", address, message)
-	case code == codes.Unimplemented, code == codes.PermissionDenied && strings.Contains(message, "disabled on this namespace"):
-		return failure(rollout.ErrorUnsupported, "Temporal at %s is too old for Worker Deployments, or has them turned off; it must be %s or later (%s)", address, oldestServer, message)
+		return state.Errorf(state.ErrorTransient, "Temporal at %s is unavailable (%s)", address, message)
+	case code == codes.Unimplemented,
+		code == codes.PermissionDenied && strings.Contains(message, "disabled on this namespace"):
+		return state.Errorf(state.ErrorUnsupported,
+			"Temporal at %s is too old for Worker Deployments, or has them turned off; it must be %s or later (%s)", address,
+			oldestServer, message)
 	case code == codes.Unauthenticated, code == codes.PermissionDenied:
-		return failure(rollout.ErrorDenied, "Temporal at %s refuses the credentials (%s)", address, message)
-	case code == codes.AlreadyExists, strings.Contains(message, "conflict token mismatch"), strings.Contains(message, "ManagerIdentity"):
-		return failure(rollout.ErrorConflict, "%s", message)
+		return state.Errorf(state.ErrorDenied, "Temporal at %s refuses the credentials (%s)", address, message)
+	case code == codes.AlreadyExists, strings.Contains(message, "conflict token mismatch"),
+		strings.Contains(message, "ManagerIdentity"):
+		return state.Errorf(state.ErrorConflict, "%s", message)
 	case strings.Contains(message, "cannot be deleted since"):
-		return failure(rollout.ErrorStillInUse, "%s", message)
-	case code == codes.InvalidArgument, code == codes.FailedPrecondition && !strings.Contains(message, "not present in task queue"):
-		return failure(rollout.ErrorPermanent, "%s", message)
+		return state.Errorf(state.ErrorStillInUse, "%s", message)
+	case code == codes.InvalidArgument,
+		code == codes.FailedPrecondition && !strings.Contains(message, "not present in task queue"):
+		return state.Errorf(state.ErrorPermanent, "%s", message)
 	}
-	return failure(rollout.ErrorTransient, "%s", message)
+	return state.Errorf(state.ErrorTransient, "%s", message)
 }
 
 var (
-	// What differs from one try to the next: our end of a socket, request and run IDs.
+	// volatile matches what differs from one attempt to the next: our end of a socket, request IDs and run IDs.
 	volatile = regexp.MustCompile(`\S+:\d+->|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	wrapping = strings.NewReplacer(`connection error: desc = `, "", `transport: `, "", `Error while dialing: `, "")
 )
 
-// serverMessage is an error's own text, made fit for a status.
+// serverMessage returns the text of an error in a form that can go into a status.
 func (c *Client) serverMessage(err error) string {
 	message := status.Convert(err).Message()
 	if key := c.endpoint.APIKey; key != "" {
@@ -83,11 +89,12 @@ func exhaustion(err error) (cause enumspb.ResourceExhaustedCause, ok bool) {
 	return enumspb.RESOURCE_EXHAUSTED_CAUSE_UNSPECIFIED, true
 }
 
-// isThrottled is true for every cause of overload, also one that a proxy or a later server adds. A busy
-// workflow is none, and nor is a limit on the number of deployments or on the size of a message.
+// isThrottled is true for every cause of overload, including any that a proxy or a later server adds. It is false for a
+// busy workflow, and for a limit on the number of deployments or on the size of a message.
 func isThrottled(err error) bool {
 	cause, ok := exhaustion(err)
-	return ok && !isBusy(err) && cause != enumspb.RESOURCE_EXHAUSTED_CAUSE_WORKER_DEPLOYMENT_LIMITS && !strings.Contains(err.Error(), "larger than max")
+	return ok && !isBusy(err) && cause != enumspb.RESOURCE_EXHAUSTED_CAUSE_WORKER_DEPLOYMENT_LIMITS &&
+		!strings.Contains(err.Error(), "larger than max")
 }
 
 func isFailover(err error) bool {
@@ -95,7 +102,7 @@ func isFailover(err error) bool {
 	return ok
 }
 
-// isBusy is true while the workflow behind a deployment restarts after a change.
+// isBusy is true while the system workflow that implements a deployment restarts after a change.
 func isBusy(err error) bool {
 	cause, ok := exhaustion(err)
 	return ok && cause == enumspb.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW

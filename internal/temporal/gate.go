@@ -16,18 +16,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 const (
 	memoDefinition = "rollcall.dev/gate"
 	memoRetry      = "rollcall.dev/retry"
-	// supersededReason is how a later release, too, knows a gate that we ended. Never reword it.
+	// supersededReason marks a gate that we ended. Later releases compare with this text, so never change it.
 	supersededReason = "rollcall: the version was superseded"
 )
 
 // StartGate starts a gate, pinned to its version, and returns the run's ID.
-func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.StartGate) (string, *rollout.Error) {
+func (d Deployment) StartGate(ctx context.Context, id string, gate plan.StartGate) (string, *state.Error) {
 	request := &workflowservice.StartWorkflowExecutionRequest{
 		Namespace:                d.Namespace,
 		Identity:                 d.Identity,
@@ -37,7 +38,9 @@ func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.Start
 		TaskQueue:                normalQueue(gate.Queue),
 		WorkflowExecutionTimeout: durationpb.New(gate.Timeout),
 		WorkflowIdReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
-		Memo:                     &commonpb.Memo{Fields: map[string]*commonpb.Payload{memoDefinition: textPayload(gate.Input.Definition)}},
+		Memo: &commonpb.Memo{
+			Fields: map[string]*commonpb.Payload{memoDefinition: textPayload(gate.Input.Definition)},
+		},
 		VersioningOverride: &workflowpb.VersioningOverride{Override: &workflowpb.VersioningOverride_Pinned{
 			Pinned: &workflowpb.VersioningOverride_PinnedOverride{
 				Behavior: workflowpb.VersioningOverride_PINNED_OVERRIDE_BEHAVIOR_PINNED, Version: d.version(gate.Build),
@@ -56,58 +59,63 @@ func (d Deployment) StartGate(ctx context.Context, id string, gate rollout.Start
 		request.Input = &commonpb.Payloads{Payloads: []*commonpb.Payload{payload}}
 	}
 	reply, err := d.Client.service().StartWorkflowExecution(d.scoped(ctx), request)
-	return reply.GetRunId(), d.ErrorOf(err)
+	return reply.GetRunId(), d.errorOf(err)
 }
 
-// EndGate terminates a gate. One that has ended by itself meanwhile is no fault.
-func (d Deployment) EndGate(ctx context.Context, run rollout.Execution) *rollout.Error {
-	_, err := d.Client.service().TerminateWorkflowExecution(d.scoped(ctx), &workflowservice.TerminateWorkflowExecutionRequest{
-		Namespace: d.Namespace, Identity: d.Identity, Reason: supersededReason,
-		WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.WorkflowID, RunId: run.RunID},
-	})
+// EndGate terminates a gate. It is no error if the gate has already ended.
+func (d Deployment) EndGate(ctx context.Context, run state.Execution) *state.Error {
+	_, err := d.Client.service().TerminateWorkflowExecution(d.scoped(ctx),
+		&workflowservice.TerminateWorkflowExecutionRequest{
+			Namespace: d.Namespace, Identity: d.Identity, Reason: supersededReason,
+			WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: run.WorkflowID, RunId: run.RunID},
+		})
 	if isNotFound(err) {
 		return nil
 	}
-	return d.ErrorOf(err)
+	return d.errorOf(err)
 }
 
 // DescribeGate reads the latest run of a gate, and its error if it has one.
-func (d Deployment) DescribeGate(ctx context.Context, id, queue string) rollout.Reading[rollout.GateRun] {
-	reply, err := d.Client.service().DescribeWorkflowExecution(d.scoped(ctx), &workflowservice.DescribeWorkflowExecutionRequest{
-		Namespace: d.Namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: id},
-	})
+func (d Deployment) DescribeGate(ctx context.Context, id, queue string) state.Reading[state.GateRun] {
+	reply, err := d.Client.service().DescribeWorkflowExecution(d.scoped(ctx),
+		&workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: d.Namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: id},
+		})
 	if isNotFound(err) {
-		return rollout.NotFound[rollout.GateRun](time.Now())
+		return state.NotFound[state.GateRun](time.Now())
 	}
 	if err != nil {
-		return rollout.Failed[rollout.GateRun](d.Client.classify(err))
+		return state.Failed[state.GateRun](d.Client.Classify(err))
 	}
 	info := reply.GetWorkflowExecutionInfo()
-	run := rollout.GateRun{
+	run := state.GateRun{
 		Queue:      queue,
-		RunID:      info.GetFirstRunId(), // A gate that continues as new is still the same run to us.
+		RunID:      info.GetFirstRunId(), // This ID stays when the gate continues as new.
 		Status:     workflowStatus(info.GetStatus()),
 		Started:    TimeOf(info.GetStartTime()),
 		Definition: PayloadText(info.GetMemo().GetFields()[memoDefinition]),
 	}
-	run.Retry, _ = strconv.Atoi(PayloadText(info.GetMemo().GetFields()[memoRetry])) // A first run has none.
+	run.Retry, _ = strconv.Atoi(PayloadText(info.GetMemo().GetFields()[memoRetry])) // A first run has no such memo.
 	healthy := run.Status == v1alpha1.WorkflowRunning && reply.GetPendingWorkflowTask().GetAttempt() <= 1
 	if !healthy && run.Status != v1alpha1.WorkflowCompleted {
 		if run.Error, err = d.lastError(ctx, info.GetExecution()); err != nil {
-			return rollout.Failed[rollout.GateRun](d.Client.classify(err))
+			return state.Failed[state.GateRun](d.Client.Classify(err))
 		}
 		run.EndedByUs = run.Status == v1alpha1.WorkflowTerminated && run.Error == supersededReason
 	}
-	if unfinished := run.Status == v1alpha1.WorkflowRunning || run.Status == v1alpha1.WorkflowTimedOut; unfinished && run.Error == "" {
+	if unfinished := run.Status == v1alpha1.WorkflowRunning || run.Status == v1alpha1.WorkflowTimedOut; unfinished &&
+		run.Error == "" {
 		run.Activity, run.Error = failingActivity(reply.GetPendingActivities())
 	}
-	return rollout.Found(run, time.Now())
+	return state.Found(run, time.Now())
 }
 
-// failingActivity returns the type and the last error of one that is being retried. The server lists them
-// in no fixed order, so it takes the first by its ID.
+// failingActivity returns the type and the last error of an activity that is being retried. The server lists activities
+// in no fixed order, so it takes the one with the lowest ID.
 func failingActivity(pending []*workflowpb.PendingActivityInfo) (activityType, failure string) {
-	failing := slices.DeleteFunc(slices.Clone(pending), func(a *workflowpb.PendingActivityInfo) bool { return a.GetLastFailure() == nil })
+	failing := slices.DeleteFunc(slices.Clone(pending), func(a *workflowpb.PendingActivityInfo) bool {
+		return a.GetLastFailure() == nil
+	})
 	if len(failing) == 0 {
 		return "", ""
 	}
@@ -134,12 +142,13 @@ func workflowStatus(status enumspb.WorkflowExecutionStatus) v1alpha1.WorkflowSta
 	}
 }
 
-// lastError is the newest failure in the tail of a history: the workflow's own, or for one that is
-// stuck or timed out, that of its workflow task.
+// lastError returns the newest failure at the end of a history. That is the workflow's own failure. For a workflow that
+// is stuck or has timed out, it is the failure of its workflow task.
 func (d Deployment) lastError(ctx context.Context, execution *commonpb.WorkflowExecution) (string, error) {
-	reply, err := d.Client.service().GetWorkflowExecutionHistoryReverse(d.scoped(ctx), &workflowservice.GetWorkflowExecutionHistoryReverseRequest{
-		Namespace: d.Namespace, Execution: execution, MaximumPageSize: 10,
-	})
+	reply, err := d.Client.service().GetWorkflowExecutionHistoryReverse(d.scoped(ctx),
+		&workflowservice.GetWorkflowExecutionHistoryReverseRequest{
+			Namespace: d.Namespace, Execution: execution, MaximumPageSize: 10,
+		})
 	for _, event := range reply.GetHistory().GetEvents() {
 		if failed := event.GetWorkflowExecutionFailedEventAttributes(); failed != nil {
 			return failureText(failed.GetFailure()), nil
@@ -157,7 +166,7 @@ func (d Deployment) lastError(ctx context.Context, execution *commonpb.WorkflowE
 	return "", err
 }
 
-// failureText joins a failure and its causes, since the first often says only "activity error".
+// failureText joins a failure and its causes, because the outermost message is often only "activity error".
 func failureText(failure *failurepb.Failure) string {
 	var messages []string
 	for ; failure != nil; failure = failure.GetCause() {

@@ -15,7 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 // recorder answers every call with one error, and notes when each came.
@@ -31,8 +32,9 @@ func (r *recorder) Invoke(context.Context, string, any, any, ...grpc.CallOption)
 	return r.err
 }
 
-func (r *recorder) deployment(t *testing.T, endpoint Endpoint, budget Budget) Deployment {
-	client, err := NewPool(func(Endpoint) (Conn, error) { return r, nil }, budget, prometheus.NewRegistry()).Client("test", endpoint)
+func (r *recorder) deployment(t *testing.T, endpoint credentials.Endpoint, budget Budget) Deployment {
+	client, err := NewPool(func(credentials.Endpoint) (Conn, error) { return r, nil }, budget,
+		prometheus.NewRegistry()).Client("test", endpoint)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,16 +46,19 @@ func exhausted(cause enumspb.ResourceExhaustedCause) error {
 }
 
 func TestEveryCauseOfOverloadSlowsUsDown(t *testing.T) {
-	overloads := map[string]error{"a proxy's": status.Error(codes.ResourceExhausted, "slow down"), "a later server's": exhausted(99)}
+	overloads := map[string]error{
+		"a proxy's": status.Error(codes.ResourceExhausted, "slow down"), "a later server's": exhausted(99),
+	}
 	for number, name := range enumspb.ResourceExhaustedCause_name {
-		if cause := enumspb.ResourceExhaustedCause(number); cause != enumspb.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW && cause != enumspb.RESOURCE_EXHAUSTED_CAUSE_WORKER_DEPLOYMENT_LIMITS {
+		if cause := enumspb.ResourceExhaustedCause(number); cause != enumspb.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW &&
+			cause != enumspb.RESOURCE_EXHAUSTED_CAUSE_WORKER_DEPLOYMENT_LIMITS {
 			overloads[name] = exhausted(cause)
 		}
 	}
 	for name, err := range overloads {
 		synctest.Test(t, func(t *testing.T) {
 			server := &recorder{err: err}
-			d := server.deployment(t, Endpoint{}, DefaultBudget)
+			d := server.deployment(t, credentials.Endpoint{}, DefaultBudget)
 			for range 10 {
 				if routing, _ := d.Describe(t.Context()); !routing.Err.Temporary() {
 					t.Errorf("%s is a lasting fault", name)
@@ -69,8 +74,9 @@ func TestEveryCauseOfOverloadSlowsUsDown(t *testing.T) {
 func TestBusyWorkflowIsTriedAgainAfterAPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &recorder{err: exhausted(enumspb.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW)}
-		server.deployment(t, Endpoint{}, DefaultBudget).Describe(t.Context())
-		if len(server.calls) != 4 || server.calls[1].Sub(server.calls[0]) < 100*time.Millisecond || server.calls[3].Sub(server.calls[2]) < 400*time.Millisecond {
+		server.deployment(t, credentials.Endpoint{}, DefaultBudget).Describe(t.Context())
+		if len(server.calls) != 4 || server.calls[1].Sub(server.calls[0]) < 100*time.Millisecond ||
+			server.calls[3].Sub(server.calls[2]) < 400*time.Millisecond {
 			t.Errorf("it was tried at %v", server.calls)
 		}
 	})
@@ -78,13 +84,14 @@ func TestBusyWorkflowIsTriedAgainAfterAPause(t *testing.T) {
 
 func TestFailoverIsTransient(t *testing.T) {
 	server := &recorder{err: serviceerror.ToStatus(serviceerror.NewNamespaceNotActive("default", "east", "west")).Err()}
-	if _, failure := server.deployment(t, Endpoint{}, DefaultBudget).Route(t.Context(), rollout.Route{}, nil); failure.Kind != rollout.ErrorTransient {
+	if _, failure := server.deployment(t, credentials.Endpoint{}, DefaultBudget).Route(t.Context(), state.Route{},
+		nil); failure.Kind != state.ErrorTransient {
 		t.Errorf("the fault is %+v", failure)
 	}
 }
 
 func TestQueueReadsAndQueriesStayWithinCloudsLimit(t *testing.T) {
-	for endpoint, budget := range map[Endpoint]Budget{
+	for endpoint, budget := range map[credentials.Endpoint]Budget{
 		{HostPort: "temporal:7233"}:                                   DefaultBudget,
 		{HostPort: "orders.a1b2c.tmprl.cloud:7233"}:                   1000,
 		{HostPort: "us-east-1.aws.api.temporal.io:7233"}:              1000,
@@ -94,7 +101,7 @@ func TestQueueReadsAndQueriesStayWithinCloudsLimit(t *testing.T) {
 			server := &recorder{}
 			d := server.deployment(t, endpoint, budget)
 			for i := range 200 {
-				if d.DescribeQueue(t.Context(), rollout.Queue{}, false); i%10 == 0 {
+				if d.DescribeQueue(t.Context(), state.Queue{}, false); i%10 == 0 {
 					d.CountPinned(t.Context(), "v1")
 				}
 			}
@@ -110,7 +117,9 @@ func TestQueueReadsAndQueriesStayWithinCloudsLimit(t *testing.T) {
 
 func TestBusyTenantLeavesRoomForAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a, busy, other := newNamespaceLimits(DefaultBudget, false), scope{priority: Urgent, tenant: "busy"}, scope{priority: Urgent, tenant: "other"}
+		a, busy, other := newNamespaceLimits(DefaultBudget, false), scope{priority: Urgent, tenant: "busy"}, scope{
+			priority: Urgent, tenant: "other",
+		}
 		a.hasTokens(other)
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()

@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 const (
@@ -16,69 +16,74 @@ const (
 	metadataControllerVersion = "temporal.io/controller-version"
 )
 
-// ClaimManager makes us the manager. Like each routing write, it fails unless token is that of the
-// latest routing, and returns the next.
-func (d Deployment) ClaimManager(ctx context.Context, token []byte) ([]byte, *rollout.Error) {
-	reply, err := d.Client.service().SetWorkerDeploymentManager(d.scoped(ctx), &workflowservice.SetWorkerDeploymentManagerRequest{
-		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
-		NewManagerIdentity: &workflowservice.SetWorkerDeploymentManagerRequest_Self{Self: true},
-	})
-	return reply.GetConflictToken(), d.ErrorOf(err)
+// ClaimManager sets the manager identity to ours. Like every write of the routing, it fails unless token is the latest
+// conflict token, and it returns the next token.
+func (d Deployment) ClaimManager(ctx context.Context, token []byte) ([]byte, *state.Error) {
+	reply, err := d.Client.service().SetWorkerDeploymentManager(d.scoped(ctx),
+		&workflowservice.SetWorkerDeploymentManagerRequest{
+			Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
+			NewManagerIdentity: &workflowservice.SetWorkerDeploymentManagerRequest_Self{Self: true},
+		})
+	return reply.GetConflictToken(), d.errorOf(err)
 }
 
-// Route gives a version its share. The zero Route clears the ramp, and an empty build ID is
+// Route gives a version its share of new workflows. The zero Route clears the ramp, and an empty build ID means
 // unversioned workers.
 //
-// A rollback overrides Temporal's check for missing queues: the version that we flee may have
-// added one, and that must not keep the traffic on it.
-func (d Deployment) Route(ctx context.Context, route rollout.Route, token []byte) ([]byte, *rollout.Error) {
-	if route.Share == rollout.All {
-		reply, err := d.Client.service().SetWorkerDeploymentCurrentVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentCurrentVersionRequest{
-			Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
-			BuildId: string(route.Build), IgnoreMissingTaskQueues: route.Rollback || route.IgnoreMissingQueues,
-		})
-		return reply.GetConflictToken(), d.ErrorOf(err)
+// A rollback skips Temporal's check for missing queues. The bad version may have added a queue, and that must not keep
+// the traffic on it.
+func (d Deployment) Route(ctx context.Context, route state.Route, token []byte) ([]byte, *state.Error) {
+	if route.Share == state.All {
+		reply, err := d.Client.service().SetWorkerDeploymentCurrentVersion(d.scoped(ctx),
+			&workflowservice.SetWorkerDeploymentCurrentVersionRequest{
+				Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
+				BuildId: string(route.Build), IgnoreMissingTaskQueues: route.Rollback || route.IgnoreMissingQueues,
+			})
+		return reply.GetConflictToken(), d.errorOf(err)
 	}
-	reply, err := d.Client.service().SetWorkerDeploymentRampingVersion(d.scoped(ctx), &workflowservice.SetWorkerDeploymentRampingVersionRequest{
-		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
-		BuildId: string(route.Build), Percentage: float32(route.Share), IgnoreMissingTaskQueues: route.IgnoreMissingQueues,
-	})
-	return reply.GetConflictToken(), d.ErrorOf(err)
+	reply, err := d.Client.service().SetWorkerDeploymentRampingVersion(d.scoped(ctx),
+		&workflowservice.SetWorkerDeploymentRampingVersionRequest{
+			Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity, ConflictToken: token,
+			BuildId: string(route.Build), Percentage: float32(route.Share), IgnoreMissingTaskQueues: route.IgnoreMissingQueues,
+		})
+	return reply.GetConflictToken(), d.errorOf(err)
 }
 
 // SetMetadata names the controller and its release in a version's metadata.
-func (d Deployment) SetMetadata(ctx context.Context, build rollout.BuildID, release string) *rollout.Error {
-	_, err := d.Client.service().UpdateWorkerDeploymentVersionMetadata(d.scoped(ctx), &workflowservice.UpdateWorkerDeploymentVersionMetadataRequest{
-		Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
-		UpsertEntries: map[string]*commonpb.Payload{
-			metadataController:        textPayload(d.Identity),
-			metadataControllerVersion: textPayload(release),
-		},
-	})
-	return d.ErrorOf(err)
+func (d Deployment) SetMetadata(ctx context.Context, build state.BuildID, release string) *state.Error {
+	_, err := d.Client.service().UpdateWorkerDeploymentVersionMetadata(d.scoped(ctx),
+		&workflowservice.UpdateWorkerDeploymentVersionMetadataRequest{
+			Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
+			UpsertEntries: map[string]*commonpb.Payload{
+				metadataController:        textPayload(d.Identity),
+				metadataControllerVersion: textPayload(release),
+			},
+		})
+	return d.errorOf(err)
 }
 
-// DeleteVersion removes Temporal's record of a version.
-func (d Deployment) DeleteVersion(ctx context.Context, build rollout.BuildID) *rollout.Error {
-	_, err := d.Client.service().DeleteWorkerDeploymentVersion(d.scoped(ctx), &workflowservice.DeleteWorkerDeploymentVersionRequest{
-		Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
-	})
-	return d.ErrorOf(err)
+// DeleteVersion deletes a version in Temporal.
+func (d Deployment) DeleteVersion(ctx context.Context, build state.BuildID) *state.Error {
+	_, err := d.Client.service().DeleteWorkerDeploymentVersion(d.scoped(ctx),
+		&workflowservice.DeleteWorkerDeploymentVersionRequest{
+			Namespace: d.Namespace, DeploymentVersion: d.version(build), Identity: d.Identity,
+		})
+	return d.errorOf(err)
 }
 
-// Delete removes Temporal's record of the worker deployment, which must have no versions.
-func (d Deployment) Delete(ctx context.Context) *rollout.Error {
+// Delete deletes the worker deployment, which must have no versions.
+func (d Deployment) Delete(ctx context.Context) *state.Error {
 	_, err := d.Client.service().DeleteWorkerDeployment(d.scoped(ctx), &workflowservice.DeleteWorkerDeploymentRequest{
 		Namespace: d.Namespace, DeploymentName: d.Name, Identity: d.Identity,
 	})
-	return d.ErrorOf(err)
+	return d.errorOf(err)
 }
 
-func (d Deployment) ErrorOf(err error) *rollout.Error {
+func (d Deployment) errorOf(err error) *state.Error {
 	if err == nil {
 		return nil
 	}
-	return d.Client.classify(err)
+	return d.Client.Classify(err)
 }
 
 func encoded(encoding v1alpha1.Encoding, data []byte) *commonpb.Payload {

@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// usageHalfLife is how soon a tenant's calls stop counting against it.
+	// usageHalfLife is how fast a tenant's calls stop counting against it.
 	usageHalfLife = 10 * time.Second
-	// A tenant is among the busiest from this part of the highest usage on.
+	// A tenant is among the busiest if its usage is above this fraction of the highest usage.
 	busiestShare = 0.75
 )
 
-// tenants counts the urgent calls that each Kubernetes namespace makes on one budget. Anybody can name a
-// Temporal namespace, and one with many changing objects would otherwise take every turn.
+// tenants counts the urgent calls that each Kubernetes namespace makes from one budget. Any tenant can name any
+// Temporal namespace. Without this count, a tenant with many changing objects would use up all tokens.
 type tenants struct {
 	mu sync.Mutex
 	// first is the tenant that asked first, and several is set once another has.
@@ -24,7 +24,7 @@ type tenants struct {
 	usage   map[string]usage
 }
 
-// usage is a count of calls that fades.
+// usage is a number of calls that decays over time.
 type usage struct {
 	calls float64
 	at    time.Time
@@ -34,7 +34,7 @@ func (u usage) now() float64 {
 	return u.calls * math.Exp2(-time.Since(u.at).Seconds()/usageHalfLife.Seconds())
 }
 
-// note is told of each tenant that asks for room.
+// note records that a tenant has asked for tokens.
 func (t *tenants) note(tenant string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -73,7 +73,7 @@ func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
 	pinned := f.pin(v2)
 	f.expectEvents(v1alpha1.ReasonAnalysisFailed, 1)
 	w.restartController()
-	f.await(state{"one pinned workflow", func(s status) bool {
+	f.await(predicate{"one pinned workflow", func(s status) bool {
 		return ptr.Equal(s.TargetVersion.PinnedWorkflows, new(int64(1)))
 	}})
 	f.stays(withdrawn, available, podsOf(v2, 1))
@@ -229,7 +229,7 @@ func TestAnalysisWithdrawsACrashingVersionAlthoughOneCurrentPodCrashesToo(t *tes
 	w.setStatus("pod/"+f.pods(v1)[0].Name, `{"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": [
 {"name": "worker", "image": "orders", "imageID": "", "ready": false, "restartCount": 9, `+
 		`"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}`)
-	f.await(state{"three ready pods", func(s status) bool { return s.version(v1).Pods.Ready == 3 }})
+	f.await(predicate{"three ready pods", func(s status) bool { return s.version(v1).Pods.Ready == 3 }})
 	w.kubectl("", "patch", "deployment/"+f.deployment(v2).Name, "--type=merge",
 		"--patch", `{"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}`)
 	w.kubectl("", "set", "image", "deployment/"+f.deployment(v2).Name, "*=example.test/orders:v2-crashes")

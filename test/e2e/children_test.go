@@ -100,8 +100,8 @@ func TestConfigurationOfAStoppedVersionIsPruned(t *testing.T) {
 	f, v1 := w.running(from("settings-1"), sunset("0s", "1h"))
 	v2 := f.release(from("settings-2"))
 	f.await(podsOf(v1, 0), notDegraded)
-	missing := func(build, what string) state {
-		return state{what + " to be missing", func(s status) bool {
+	missing := func(build, what string) predicate {
+		return predicate{what + " to be missing", func(s status) bool {
 			return slices.ContainsFunc(s.Problems, func(p v1alpha1.Problem) bool {
 				return p.Reason == v1alpha1.ReasonConfigurationMissing && p.BuildID == build && strings.Contains(p.Message, what)
 			})

@@ -82,7 +82,9 @@ func TestWhyNamesTheRootCause(t *testing.T) {
 	f, v1 := w.running()
 	pinned := f.pin(v1)
 	v2 := f.release(image("v2"))
-	f.await(state{"what keeps v1", func(s status) bool { return strings.Contains(s.version(v1).KeptBy, pinned.GetID()) }})
+	f.await(predicate{
+		"what keeps v1", func(s status) bool { return strings.Contains(s.version(v1).KeptBy, pinned.GetID()) },
+	})
 	w.expectCLI(0, "why orders", "orders: Ready", v1+" is kept by open pinned workflows")
 	lines := strings.Split(w.expectCLI(0, "list", "GateWorkflowFailed"), "\n")
 	w.contains(lines[1]+lines[2], "gated", "unpulled")

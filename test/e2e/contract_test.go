@@ -13,7 +13,10 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/rollcall/rollcall/internal/analysis"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/signals/workflows"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/temporal"
 	"github.com/rollcall/rollcall/test/model"
 )
@@ -21,7 +24,7 @@ import (
 // contractBackend is the real Temporal server or the model, with the operations that only workers and
 // applications perform.
 type contractBackend struct {
-	dial        func(temporal.Endpoint) (temporal.Conn, error)
+	dial        func(credentials.Endpoint) (temporal.Conn, error)
 	startWorker func(build string) (kill func())
 	// open starts a workflow that is pinned to a build. The workflow stays open until finish is called.
 	open func(build string) (finish func())
@@ -55,7 +58,7 @@ func TestModelOfTemporalKeepsTheServersContract(t *testing.T) {
 		return model.Version{Namespace: "default", Deployment: f.temporalName(), Build: build}
 	}
 	modelled := f.runContract(address, contractBackend{
-		dial: func(temporal.Endpoint) (temporal.Conn, error) { return server, nil },
+		dial: func(credentials.Endpoint) (temporal.Conn, error) { return server, nil },
 		startWorker: func(build string) func() {
 			return server.StartWorker(version(build), w.queue("orders"), "worker", true).Kill
 		},
@@ -86,16 +89,16 @@ var contractQueries = []string{
 func (f *fixture) runContract(address string, p contractBackend) (script []string) {
 	pool := temporal.NewPool(p.dial, 100, prometheus.NewRegistry())
 	ctx := f.ctx
-	queue := rollout.Queue{Name: f.queue("orders"), Type: rollout.Workflow}
+	queue := state.Queue{Name: f.queue("orders"), Type: state.Workflow}
 	defer pool.Release("test")
 	us := temporal.Deployment{
-		Client: must(pool.Client("test", temporal.Endpoint{HostPort: address}))(f), Namespace: "default",
+		Client: must(pool.Client("test", credentials.Endpoint{HostPort: address}))(f), Namespace: "default",
 		Name: f.temporalName(), Identity: "us", Priority: temporal.Urgent,
 	}
 	them := us
 	them.Identity = "them"
 	note := func(what string, seen ...any) { script = append(script, what+": "+fmt.Sprintln(seen...)) }
-	result := func(_ []byte, fault *rollout.Error) any {
+	result := func(_ []byte, fault *state.Error) any {
 		if fault == nil {
 			return "done"
 		}
@@ -108,7 +111,7 @@ func (f *fixture) runContract(address string, p contractBackend) (script []strin
 			versions["v1"].EverRouted, versions["v2"].EverRouted)
 		return r.Token
 	}
-	becomes := func(build rollout.BuildID, want string) {
+	becomes := func(build state.BuildID, want string) {
 		f.eventually(string(build)+" to be "+want, func() bool {
 			_, versions := us.Describe(ctx)
 			return string(versions[build].Status) == want
@@ -118,44 +121,44 @@ func (f *fixture) runContract(address string, p contractBackend) (script []strin
 	describe("before any worker")
 	killV1, killV2 := p.startWorker("v1"), p.startWorker("v2")
 	defer killV2()
-	for _, build := range []rollout.BuildID{"v1", "v2"} {
+	for _, build := range []state.BuildID{"v1", "v2"} {
 		f.eventually("both queues", func() bool { return len(us.DescribeVersion(ctx, build).Value.Queues) == 2 })
 		becomes(build, "Inactive")
 	}
 	f.eventually("both to poll", func() bool { return len(us.DescribeQueue(ctx, queue, false).Value.LastPoll) == 2 })
 	note("Nexus pollers",
-		len(us.DescribeQueue(ctx, rollout.Queue{Name: queue.Name, Type: rollout.Nexus}, false).Value.LastPoll))
+		len(us.DescribeQueue(ctx, state.Queue{Name: queue.Name, Type: state.Nexus}, false).Value.LastPoll))
 	stale := describe("registered")
 	note("claim", result(us.ClaimManager(ctx, stale)))
-	note("a stale token", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, stale)))
-	note("not the manager", result(them.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, nil)))
-	note("an unknown build", result(us.Route(ctx, rollout.Route{Build: "v9", Share: rollout.All}, nil)))
-	note("promote", result(us.Route(ctx, rollout.Route{Build: "v1", Share: rollout.All}, describe("claimed"))))
-	note("ramp the current", result(us.Route(ctx, rollout.Route{Build: "v1", Share: 10}, nil)))
+	note("a stale token", result(us.Route(ctx, state.Route{Build: "v1", Share: state.All}, stale)))
+	note("not the manager", result(them.Route(ctx, state.Route{Build: "v1", Share: state.All}, nil)))
+	note("an unknown build", result(us.Route(ctx, state.Route{Build: "v9", Share: state.All}, nil)))
+	note("promote", result(us.Route(ctx, state.Route{Build: "v1", Share: state.All}, describe("claimed"))))
+	note("ramp the current", result(us.Route(ctx, state.Route{Build: "v1", Share: 10}, nil)))
 	note("stamp", result(nil, us.SetMetadata(ctx, "v1", "test")), us.DescribeVersion(ctx, "v1").Value.HasMetadata)
 
-	gate := rollout.StartGate{
-		Subject: rollout.Subject{Build: "v2"}, Queue: queue.Name, WorkflowType: "SmokeTest", Retry: 1,
-		Input: rollout.GateInput{Data: []byte(`{"awaitApproval": true}`), Encoding: "json/plain", Definition: "first"},
+	gate := plan.StartGate{
+		Subject: plan.Subject{Build: "v2"}, Queue: queue.Name, WorkflowType: "SmokeTest", Retry: 1,
+		Input: state.GateInput{Data: []byte(`{"awaitApproval": true}`), Encoding: "json/plain", Definition: "first"},
 	}
 	note("no gate yet", us.DescribeGate(ctx, "test-contract", queue.Name).Presence)
 	runID, fault := us.StartGate(ctx, "test-contract", gate)
 	_, again := us.StartGate(ctx, "test-contract", gate)
 	note("gate", result(nil, fault), result(nil, again),
-		result(nil, us.EndGate(ctx, rollout.Execution{WorkflowID: "test-contract", RunID: runID})))
+		result(nil, us.EndGate(ctx, state.Execution{WorkflowID: "test-contract", RunID: runID})))
 	run := us.DescribeGate(ctx, "test-contract", queue.Name).Value
 	note("ended gate", run.Status, run.EndedByUs, run.Definition, run.Retry, run.RunID == runID)
 
-	window := rollout.Window{Share: 10}
+	window := analysis.Window{Share: 10}
 	window.Since.Time = time.Now()
 	finish := p.open("v1")
-	note("ramp", result(us.Route(ctx, rollout.Route{Build: "v2", Share: 10}, nil)))
-	tallyQuery := temporal.TallyQuery{
+	note("ramp", result(us.Route(ctx, state.Route{Build: "v2", Share: 10}, nil)))
+	query := analysis.Query{
 		Window: window, Target: "v2", Current: "v1", Queues: []string{queue.Name},
 		Policy: analysis.Policy{MinSample: 1, Ceiling: 1},
 	}
-	note("tally", us.Tally(ctx, tallyQuery).Value.Counts)
-	conn := must(p.dial(temporal.Endpoint{HostPort: address}))(f)
+	note("measurement", workflows.Provider{Deployment: us}.Measure(ctx, query).Value.Counts)
+	conn := must(p.dial(credentials.Endpoint{HostPort: address}))(f)
 	defer conn.Close()
 	for _, query := range contractQueries {
 		query = strings.ReplaceAll(query, "OURS", "TemporalWorkerDeploymentVersion = '"+f.temporalName()+":v1'")
@@ -164,18 +167,18 @@ func (f *fixture) runContract(address string, p contractBackend) (script []strin
 			&workflowservice.CountWorkflowExecutionsRequest{Namespace: "default", Query: query}, &reply)
 		note(fmt.Sprintf("%q", query), serviceerror.ToStatus(err).Code(), reply.GetCount())
 	}
-	note("promote the ramping", result(us.Route(ctx, rollout.Route{Build: "v2", Share: rollout.All}, describe("ramping"))))
+	note("promote the ramping", result(us.Route(ctx, state.Route{Build: "v2", Share: state.All}, describe("ramping"))))
 	becomes("v1", "Draining")
 	pinned := us.Pinned(ctx, temporal.PinnedQuery{
-		Builds: []rollout.BuildID{"v1", "v2"}, GateID: func(rollout.BuildID, string) string { return "test-contract" },
+		Builds: []state.BuildID{"v1", "v2"}, GateID: func(state.BuildID, string) string { return "test-contract" },
 	})
 	note("pinned", pinned["v1"].Value.Any, pinned["v2"].Value.Any, us.CountPinned(ctx, "v1").Value)
 	note("delete the draining", result(nil, us.DeleteVersion(ctx, "v1")))
 
 	// Use the largest number of versions that one shared query can name.
-	retired := []rollout.BuildID{"v1"}
+	retired := []state.BuildID{"v1"}
 	for i := range 499 {
-		retired = append(retired, rollout.BuildID(fmt.Sprint("long-gone-", i)))
+		retired = append(retired, state.BuildID(fmt.Sprint("long-gone-", i)))
 	}
 	shared, _ := us.Join(retired, 300*time.Millisecond)
 	note("shared pinned", shared.Pinned(ctx, "v1").Presence, shared.Pinned(ctx, "long-gone-7").Presence)

@@ -27,7 +27,7 @@ func TestSettledObjectWith21DeprecatedVersionsCostsAlmostNothing(t *testing.T) {
 	for i := 2; i <= 22; i++ {
 		f.release(image(fmt.Sprintf("v%d", i)))
 	}
-	f.await(state{"all 21 to be stopped", func(s status) bool {
+	f.await(predicate{"all 21 to be stopped", func(s status) bool {
 		stopped := 0
 		for _, v := range s.DeprecatedVersions {
 			if v.EligibleForDeletion && v.Status == v1alpha1.VersionDrained {
@@ -70,7 +70,7 @@ func TestSettledObjectsShareTheirReadsAndDeadWorkersAreStillFound(t *testing.T) 
 	f := fixtures[0]
 	v1 := f.await(ready).TargetVersion.BuildID
 	v2 := f.release(image("v2"))
-	f.await(podsOf(v1, 0), state{"v1 to have no pods left", func(s status) bool {
+	f.await(podsOf(v1, 0), predicate{"v1 to have no pods left", func(s status) bool {
 		return s.version(v1).EligibleForDeletion
 	}})
 	direct := w.counting("DescribeWorkerDeployment", "DescribeWorkerDeploymentVersion", "DescribeTaskQueue")

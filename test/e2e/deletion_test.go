@@ -73,7 +73,7 @@ func TestDeletedInTheForeground(t *testing.T) {
 	f, v1 := w.running()
 	pinned, before := f.pin(v1), f.deployment(v1).UID
 	f.remove(metav1.DeletePropagationForeground)
-	recreated := state{"a new Deployment", func(s status) bool { return s.version(v1).Deployment.UID != before }}
+	recreated := predicate{"a new Deployment", func(s status) bool { return s.version(v1).Deployment.UID != before }}
 	after := f.await(deleting, podsOf(v1, 1), recreated).version(v1).Deployment.UID
 	f.awaitReconciles(2)
 	equal(t, "the Deployment that came back", f.deployment(v1).UID, after)

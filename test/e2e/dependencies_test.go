@@ -24,7 +24,7 @@ func dependsOn(apiVersion, kind, name string) change {
 
 func noDependencies(s *spec) { s.DependsOn = nil }
 
-func dependencies(value string, reason v1alpha1.Reason) state {
+func dependencies(value string, reason v1alpha1.Reason) predicate {
 	return is(v1alpha1.ConditionDependenciesReady, metav1.ConditionStatus(value), reason)
 }
 

@@ -17,8 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/report"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -123,7 +122,7 @@ func (w *world) running(changes ...change) (*fixture, string) {
 func (f *fixture) edit(changes ...change) string {
 	f.Helper()
 	f.write(changes...)
-	return f.await(state{"the new generation", func(status) bool { return true }}).TargetVersion.BuildID
+	return f.await(predicate{"the new generation", func(status) bool { return true }}).TargetVersion.BuildID
 }
 
 // write changes the spec, and does not wait for the controller.
@@ -190,7 +189,7 @@ func (s status) condition(conditionType v1alpha1.ConditionType) metav1.Condition
 func (s status) message() string { return s.condition(v1alpha1.ConditionReady).Message }
 
 func (s status) version(build string) v1alpha1.DeprecatedVersion {
-	return report.Listed(s.WorkerDeploymentStatus)[rollout.BuildID(build)]
+	return state.ListedVersions(s.WorkerDeploymentStatus)[state.BuildID(build)]
 }
 
 func (s status) problem(reason v1alpha1.Reason) string {
@@ -200,14 +199,14 @@ func (s status) problem(reason v1alpha1.Reason) string {
 	return ""
 }
 
-// state is a named predicate on a status.
-type state struct {
+// predicate is a named check of a status.
+type predicate struct {
 	name  string
 	holds func(status) bool
 }
 
-func is(conditionType v1alpha1.ConditionType, value metav1.ConditionStatus, reason v1alpha1.Reason) state {
-	return state{fmt.Sprintf("%s=%s (%s)", conditionType, value, reason), func(s status) bool {
+func is(conditionType v1alpha1.ConditionType, value metav1.ConditionStatus, reason v1alpha1.Reason) predicate {
+	return predicate{fmt.Sprintf("%s=%s (%s)", conditionType, value, reason), func(s status) bool {
 		c := s.condition(conditionType)
 		return c.Status == value && c.Reason == string(reason)
 	}}
@@ -221,41 +220,43 @@ var (
 	notDegraded = is(v1alpha1.ConditionDegraded, "False", v1alpha1.ReasonAsExpected)
 )
 
-func notReady(reason v1alpha1.Reason) state { return is(v1alpha1.ConditionReady, "False", reason) }
-func stalled(reason v1alpha1.Reason) state  { return is(v1alpha1.ConditionStalled, "True", reason) }
+func notReady(reason v1alpha1.Reason) predicate { return is(v1alpha1.ConditionReady, "False", reason) }
+func stalled(reason v1alpha1.Reason) predicate  { return is(v1alpha1.ConditionStalled, "True", reason) }
 
-func degraded(reason v1alpha1.Reason) state {
-	return state{"the problem " + string(reason), func(s status) bool { return s.problem(reason) != "" }}
+func degraded(reason v1alpha1.Reason) predicate {
+	return predicate{"the problem " + string(reason), func(s status) bool { return s.problem(reason) != "" }}
 }
 
-func messageHas(part string) state {
-	return state{fmt.Sprintf("a message with %q", part), func(s status) bool {
+func messageHas(part string) predicate {
+	return predicate{fmt.Sprintf("a message with %q", part), func(s status) bool {
 		return strings.Contains(s.message(), part)
 	}}
 }
 
-func ramping(share float32) state {
-	return state{fmt.Sprintf("a ramp of %g%%", share), func(s status) bool {
+func ramping(share float32) predicate {
+	return predicate{fmt.Sprintf("a ramp of %g%%", share), func(s status) bool {
 		return s.TargetVersion != nil && ptr.Equal(s.TargetVersion.RampPercentage, &share)
 	}}
 }
 
-func versionIs(build string, want v1alpha1.VersionStatus) state {
-	return state{fmt.Sprintf("%s to be %s", build, want), func(s status) bool { return s.version(build).Status == want }}
+func versionIs(build string, want v1alpha1.VersionStatus) predicate {
+	return predicate{
+		fmt.Sprintf("%s to be %s", build, want), func(s status) bool { return s.version(build).Status == want },
+	}
 }
 
-func podsOf(build string, count int32) state {
-	return state{fmt.Sprintf("%d pods of %s", count, build), func(s status) bool {
+func podsOf(build string, count int32) predicate {
+	return predicate{fmt.Sprintf("%d pods of %s", count, build), func(s status) bool {
 		return ptr.Equal(s.version(build).Pods, &v1alpha1.PodCounts{Ready: count, Wanted: count})
 	}}
 }
 
-func gone(build string) state {
-	return state{build + " to be gone", func(s status) bool { return s.version(build).BuildID == "" }}
+func gone(build string) predicate {
+	return predicate{build + " to be gone", func(s status) bool { return s.version(build).BuildID == "" }}
 }
 
 // await returns the first status of the current generation that shows all these states.
-func (f *fixture) await(states ...state) (seen status) {
+func (f *fixture) await(states ...predicate) (seen status) {
 	f.Helper()
 	f.eventually(f.id.Name+": "+names(states), func() bool {
 		object := f.get()
@@ -265,12 +266,12 @@ func (f *fixture) await(states ...state) (seen status) {
 	return seen
 }
 
-func (s status) shows(states ...state) bool {
-	return !slices.ContainsFunc(states, func(st state) bool { return !st.holds(s) })
+func (s status) shows(states ...predicate) bool {
+	return !slices.ContainsFunc(states, func(st predicate) bool { return !st.holds(s) })
 }
 
 // stays checks that the status still shows the states after two more reconciles.
-func (f *fixture) stays(states ...state) {
+func (f *fixture) stays(states ...predicate) {
 	f.Helper()
 	f.awaitReconciles(2)
 	if !f.status().shows(states...) {
@@ -279,7 +280,7 @@ func (f *fixture) stays(states ...state) {
 }
 
 // always checks that every status written after the first since statuses shows the states.
-func (f *fixture) always(since int, states ...state) {
+func (f *fixture) always(since int, states ...predicate) {
 	f.Helper()
 	for _, s := range f.promises.statusesOf(f.id)[since:] {
 		if !s.shows(states...) {
@@ -291,7 +292,7 @@ func (f *fixture) always(since int, states ...state) {
 // statusCount returns how many statuses the controller has written so far. Pass the result to always.
 func (f *fixture) statusCount() int { return len(f.promises.statusesOf(f.id)) }
 
-func names(states []state) string {
+func names(states []predicate) string {
 	var all []string
 	for _, st := range states {
 		all = append(all, st.name)

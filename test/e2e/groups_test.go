@@ -41,7 +41,7 @@ func TestTwoGroupsRollOutAsOneVersion(t *testing.T) {
 	f.awaitPinned(v1, pinned)
 
 	stuck := f.edit(w.groups("gpu", "v2-unpullable", "flows", "v2"))
-	otherGroupPolls := state{"the other group", func(s status) bool {
+	otherGroupPolls := predicate{"the other group", func(s status) bool {
 		return s.TargetVersion.Pods.Ready == 1 && len(s.TargetVersion.TaskQueues) == 1
 	}}
 	f.await(messageHas(`Group "gpu" of version `+stuck+` has no ready pods: container "worker" cannot pull`),
@@ -70,7 +70,7 @@ func TestGroupsChangeInPlaceUnderACustomBuildID(t *testing.T) {
 	w := newWorld(t)
 	f, build := w.running(w.groups("flows", "v1"), customBuild("stable"))
 	f.release(w.groups("flows", "v1", "gpu", "v1-activitiesonly"))
-	f.await(state{"the new group's queue", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
+	f.await(predicate{"the new group's queue", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
 	equal(t, "Deployments", len(f.deployments(build)), 2)
 
 	since := f.statusCount()
@@ -79,7 +79,7 @@ func TestGroupsChangeInPlaceUnderACustomBuildID(t *testing.T) {
 	f.awaitReconciles(2)
 	equal(t, "Deployments, while a new group cannot start", len(f.deployments(build)), 3)
 	f.release(w.groups("flows", "v1"))
-	f.await(state{"one group and its queue", func(s status) bool {
+	f.await(predicate{"one group and its queue", func(s status) bool {
 		return len(s.CurrentVersion.WorkerGroups) == 1 && len(s.CurrentVersion.TaskQueues) == 1
 	}})
 	equal(t, "Deployments", len(f.deployments(build)), 1)

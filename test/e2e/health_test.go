@@ -15,7 +15,8 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/revision"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/test/intercept"
 )
 
@@ -46,7 +47,7 @@ func TestWorkersDisconnectWhileTheirPodsStayReady(t *testing.T) {
 	f.expectEvents(v1alpha1.ReasonActivePollers, 1)
 	equal(t, "warnings", strings.Join(f.warnings(), " "), "NoActivePollers")
 
-	saturated.await(state{"a busy worker", func(s status) bool {
+	saturated.await(predicate{"a busy worker", func(s status) bool {
 		return s.CurrentVersion.TaskQueues[0].Activity == v1alpha1.PollingBusy
 	}})
 	for i, neighbour := range []*fixture{healthy, saturated} {
@@ -60,7 +61,7 @@ func TestSaturatedWorkerThatSendsNoHeartbeats(t *testing.T) {
 	f, _ := w.running(env("ACTIVITY_SLOTS", "1"), env("HEARTBEAT_INTERVAL", "-1s"))
 	since := f.statusCount()
 	f.start("orders", order{PackingSeconds: 600})
-	f.await(state{"a busy worker", func(s status) bool {
+	f.await(predicate{"a busy worker", func(s status) bool {
 		return s.CurrentVersion.TaskQueues[0].Activity == v1alpha1.PollingBusy
 	}})
 	f.always(since, ready)
@@ -88,7 +89,7 @@ func TestMatchingServiceRestartsAndForgetsAllPollers(t *testing.T) {
 func TestFailedReadOfPollersIsUnknownAndOnlyOnceItLasts(t *testing.T) {
 	w := newWorld(t)
 	f, _ := w.running(env("SERVE_NEXUS", "1"))
-	f.await(state{"all three types", func(s status) bool {
+	f.await(predicate{"all three types", func(s status) bool {
 		return s.CurrentVersion.TaskQueues[0] == v1alpha1.TaskQueue{
 			Name: w.queue("orders"), Workflow: "Polling", Activity: "Polling", Nexus: "Polling",
 		}
@@ -139,8 +140,8 @@ func TestImageThatCannotBePulled(t *testing.T) {
 	equal(t, "message", s.message(), "Version "+v2+` has no ready pods: container "worker" cannot pull `+
 		"example.test/orders:v2-unpullable (ImagePullBackOff). "+v1+" still serves all traffic.")
 
-	clock := func() rollout.Wait {
-		return rollout.RecordOf(rollout.GroupRevisions(f.revisions(v2))[rollout.BuildID(v2)][0]).Wait
+	clock := func() state.Wait {
+		return state.RecordOf(revision.Group(f.revisions(v2))[state.BuildID(v2)][0]).Wait
 	}
 	f.edit(deadline(12))
 	started := clock()

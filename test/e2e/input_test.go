@@ -20,7 +20,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/plan"
 	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -53,16 +55,16 @@ func TestVectorsMatchExactly(t *testing.T) {
 				must(0, local.Client.Get(ctx, client.ObjectKeyFromObject(document), stored))(t)
 			}
 
-			s := &rollout.Snapshot{Spec: rollout.ParseSpec(&object), Settings: rollout.Settings{VersionLimit: 75}}
-			s.Connections = map[rollout.ConnectionRef]rollout.Reading[v1alpha1.ConnectionSpec]{
-				s.Spec.Connection: rollout.Found(connection.Spec, time.Now()),
+			s := &state.Snapshot{Spec: state.ParseSpec(&object), Settings: state.Settings{VersionLimit: 75}}
+			s.Connections = map[state.ConnectionRef]state.Reading[v1alpha1.ConnectionSpec]{
+				s.Spec.Connection: state.Found(connection.Spec, time.Now()),
 			}
-			s.AddChildren(nil, nil, nil, nil)
+			s.ResolveTarget()
 			planned := must(local.Rollcall(ctx, "", "plan", "--namespace="+name, "--filename="+input, "--output=json"))(t)
 			equal(t, "plan gives the build ID "+string(s.Target),
 				strings.Contains(planned, `"buildID": "`+string(s.Target)+`"`), true)
 			// The first action adds the finalizer.
-			got := rollout.Decide(s).Actions[1].(rollout.CreateDeployment).Deployment
+			got := rollout.Decide(s).Actions[1].(plan.CreateDeployment).Deployment
 			must(0, local.Client.Create(ctx, got, client.DryRunAll))(t)
 
 			var want appsv1.Deployment
@@ -339,7 +341,7 @@ func TestBuildIDAndQueueNameWithQuotesAndEscapesStayText(t *testing.T) {
 	w := newWorld(t)
 	const queue, build = "it's \x1b[31m\"red\"", `x') OR ('1'='1`
 	f, v1 := w.running(w.queues("orders", queue), sunset("0s", "1h"))
-	f.await(state{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
+	f.await(predicate{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
 	// Such a build ID can only come from a worker that somebody runs by hand.
 	must(local.Run(w.namespace+"-stranger", []string{
 		"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=" + w.queue("orders"),
@@ -358,7 +360,7 @@ func TestBuildIDAndQueueNameWithQuotesAndEscapesStayText(t *testing.T) {
 	f.await(ready)
 	pinned := f.startPinned(build)
 
-	f.await(podsOf(v1, 0), notDegraded, state{"the unmanaged worker's workflow", func(s status) bool {
+	f.await(podsOf(v1, 0), notDegraded, predicate{"the unmanaged worker's workflow", func(s status) bool {
 		return strings.Contains(s.version(build).KeptBy, pinned.GetID())
 	}})
 }

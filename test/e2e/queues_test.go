@@ -12,11 +12,11 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
-func polling(count int) state {
-	return state{"all queues of the current version", func(s status) bool {
+func polling(count int) predicate {
+	return predicate{"all queues of the current version", func(s status) bool {
 		return len(s.CurrentVersion.TaskQueues) == count
 	}}
 }
@@ -76,7 +76,7 @@ func TestEachPodPollsAQueueOfItsOwn(t *testing.T) {
 			f.await(ramping(25))
 			w.expectCLI(0, "promote orders --full")
 			f.await(ready, notDegraded)
-			f.always(since, state{"no wait for a pod's queue", func(s status) bool {
+			f.always(since, predicate{"no wait for a pod's queue", func(s status) bool {
 				return !strings.Contains(s.message(), "host-")
 			}})
 			equal(t, "warnings", strings.Join(f.warnings(), " "), "")
@@ -149,7 +149,7 @@ func TestMistypedQueueIsHeldUnderAnalysis(t *testing.T) {
 	held := notReady(v1alpha1.ReasonTaskQueueMismatch)
 	w.contains(f.await(held).message(), w.queue("ordres"), w.queue("orders"))
 	f.expectWhy("rollcall promote orders", "none of the queues")
-	w.throughout(rollout.RegistrationTime+5*time.Second, "no ramp", func() bool { return f.rampingBuild() == "" })
+	w.throughout(state.RegistrationTime+5*time.Second, "no ramp", func() bool { return f.rampingBuild() == "" })
 	f.expectEvents(v1alpha1.ReasonTaskQueueMismatch, 1)
 	w.expectCLI(0, "promote orders")
 	f.await(ramping(25))

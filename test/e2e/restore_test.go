@@ -137,7 +137,7 @@ func TestPausedDeploymentIsDeletedAndComesBackRunning(t *testing.T) {
 	f.awaitReconciles(2)
 	deleted := f.deployment(v1)
 	w.check(local.Client.Delete(w.ctx, deleted))
-	f.await(podsOf(v1, 1), state{"a new Deployment", func(s status) bool {
+	f.await(podsOf(v1, 1), predicate{"a new Deployment", func(s status) bool {
 		return s.version(v1).Deployment.UID != deleted.UID
 	}})
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)

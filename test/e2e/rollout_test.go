@@ -53,7 +53,9 @@ func TestGatedRampedUpgradeUnderAPinnedWorkflowWithTheControllerKilledMidStep(t 
 	}
 	equal(t, "a new workflow runs on", f.result(f.start("orders", order{})), v2)
 	f.stays(podsOf(v1, 1))
-	f.await(state{"what keeps v1", func(s status) bool { return strings.Contains(s.version(v1).KeptBy, pinned.GetID()) }})
+	f.await(predicate{
+		"what keeps v1", func(s status) bool { return strings.Contains(s.version(v1).KeptBy, pinned.GetID()) },
+	})
 
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v1)
 	s := f.await(gone(v1))

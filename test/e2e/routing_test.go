@@ -67,7 +67,7 @@ func TestRollbackFromAVersionThatAddedAQueueThatIsNowBusy(t *testing.T) {
 	w := newWorld(t)
 	f, v1 := w.running()
 	f.release(image("v2"), w.queues("orders", "refunds"))
-	f.await(state{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
+	f.await(predicate{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
 	f.result(f.start("refunds", order{}))
 
 	f.write(image("v1"), w.queues("orders"))
@@ -94,7 +94,7 @@ func TestRollbackToAVersionThatWasJustScaledToZero(t *testing.T) {
 func TestWorkerRegistersItsQueuesSecondsApart(t *testing.T) {
 	w := newWorld(t)
 	f, _ := w.running(w.queues("orders", "refunds", "returns"))
-	all := state{"three queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 3 }}
+	all := predicate{"three queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 3 }}
 	f.await(all)
 	since := f.statusCount()
 
@@ -107,7 +107,7 @@ func TestWorkerRegistersItsQueuesSecondsApart(t *testing.T) {
 func TestReleaseDropsAQueueThatSomebodyStillUses(t *testing.T) {
 	w := newWorld(t)
 	f, _ := w.running(w.queues("orders", "refunds"), sunset("0s", "1h"))
-	f.await(state{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
+	f.await(predicate{"both queues", func(s status) bool { return len(s.CurrentVersion.TaskQueues) == 2 }})
 	f.write(image("v2"), w.queues("orders"))
 	w.contains(f.await(ready).message(), w.queue("refunds"))
 	f.stays(notDegraded)

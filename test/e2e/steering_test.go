@@ -36,7 +36,7 @@ func (g *gitOps) sync(changes ...change) (build string) {
 
 // expectSteering runs a steering command, and checks its event and its effect. The effect must survive a
 // restart of the controller and another apply of the manifest, without a second event.
-func (g *gitOps) expectSteering(command string, event v1alpha1.Reason, effect ...state) {
+func (g *gitOps) expectSteering(command string, event v1alpha1.Reason, effect ...predicate) {
 	g.Helper()
 	before := len(g.events(event))
 	g.expectCLI(0, command)
@@ -145,7 +145,7 @@ func TestAnalysisAndAbortStillWorkWithAnInvalidSpecInMidRamp(t *testing.T) {
 	for _, c := range []struct {
 		tag     string
 		end     func()
-		outcome state
+		outcome predicate
 	}{
 		{"v2", func() { w.expectCLI(0, "abort orders") }, aborted},
 		{"v3-ordersfail", func() { f.traffic(order{}) }, withdrawn},

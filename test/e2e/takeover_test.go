@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -48,7 +48,7 @@ func (w *world) holdLease(pod client.ObjectKey) {
 // test vectors fix. It waits until the version polls, and returns the build ID.
 func (f *fixture) deployAsUpstream(owner client.Object, kind string, changes ...change) string {
 	f.Helper()
-	parsed := rollout.ParseSpec(f.manifest(f.id.Name, changes...))
+	parsed := state.ParseSpec(f.manifest(f.id.Name, changes...))
 	build := workload.ComputeBuildID(parsed.Groups)
 	deployment := parsed.Worker.Render(build, parsed.Groups[0], v1alpha1.ConnectionSpec{HostPort: f.cluster.Temporal})
 	deployment.OwnerReferences = []metav1.OwnerReference{
@@ -222,7 +222,7 @@ func TestNamespaceThatTheUpstreamControllerWatchesIsNotReconciled(t *testing.T) 
 	w.startController()
 	f := w.apply("orders")
 	w.awaitControllerCondition("Available", "False Takeover_IncumbentRunning")
-	f.expectWhy("rollcall doctor", "not at work", "temporal-worker-controller runs")
+	f.expectWhy("rollcall doctor", "is not reconciling", "temporal-worker-controller runs")
 	f.expectEvents(v1alpha1.ReasonIncumbentRunning, 1)
 	equal(t, "statuses written meanwhile", f.statusCount(), 0)
 	w.check(local.Client.Delete(w.ctx, &coordinationv1.Lease{

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/revision"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -113,7 +113,7 @@ func TestForgedRevisionRunsNoPod(t *testing.T) {
 	f.awaitReconciles(1)
 
 	genuine, deleted := f.revisions(v1)[0], f.deployment(v1)
-	var data rollout.RevisionData
+	var data revision.Data
 	w.check(json.Unmarshal(genuine.Data.Raw, &data))
 	data.Deployments[0].Spec.Template.Spec.ServiceAccountName = "administrator"
 	forged := &appsv1.ControllerRevision{

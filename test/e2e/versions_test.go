@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/test/intercept"
 )
@@ -83,7 +83,9 @@ func TestDrainingVersionsDeploymentIsDeletedOrScaledToZero(t *testing.T) {
 	f.release(image("v2"))
 	w.kubectl("", "set", "image", "deployment/"+f.deployment(v1).Name, "worker=example.test/orders:v1-fixed")
 	f.scale(v1, 2)
-	fixed := state{"the fixed image", func(s status) bool { return s.version(v1).Image == "example.test/orders:v1-fixed" }}
+	fixed := predicate{
+		"the fixed image", func(s status) bool { return s.version(v1).Image == "example.test/orders:v1-fixed" },
+	}
 	f.await(fixed, podsOf(v1, 2))
 	f.stays(fixed)
 
@@ -91,7 +93,7 @@ func TestDrainingVersionsDeploymentIsDeletedOrScaledToZero(t *testing.T) {
 	w.killController()
 	w.check(local.Client.Delete(w.ctx, deleted))
 	w.startController()
-	f.await(fixed, podsOf(v1, 2), state{"a new Deployment", func(s status) bool {
+	f.await(fixed, podsOf(v1, 2), predicate{"a new Deployment", func(s status) bool {
 		return s.version(v1).Deployment.UID != deleted.UID
 	}})
 	equal(t, "name", f.deployment(v1).Name, deleted.Name)
@@ -131,7 +133,7 @@ func TestBuildsThatNeverBecomeCurrentAreCleanedUp(t *testing.T) {
 		}
 	}
 	f.release(image("v1"))
-	f.await(state{"one version", func(s status) bool { return s.VersionCount == 1 }}, notDegraded)
+	f.await(predicate{"one version", func(s status) bool { return s.VersionCount == 1 }}, notDegraded)
 	for _, build := range builds {
 		equal(t, "Deployments of "+build, len(f.deployments(build)), 0)
 		w.eventually("the revision of "+build+" to go", func() bool { return len(f.revisions(build)) == 0 })
@@ -180,10 +182,10 @@ func TestBuildIsDeployedAgainWhileItsDeploymentIsBeingDeleted(t *testing.T) {
 
 func TestTwoTemplatesShareASuffix(t *testing.T) {
 	w := newWorld(t)
-	buildWith := func(value string) rollout.BuildID {
-		return workload.ComputeBuildID(rollout.ParseSpec(w.manifest("orders", env("SETTING", value))).Groups)
+	buildWith := func(value string) state.BuildID {
+		return workload.ComputeBuildID(state.ParseSpec(w.manifest("orders", env("SETTING", value))).Groups)
 	}
-	seen := map[rollout.BuildID]string{}
+	seen := map[state.BuildID]string{}
 	var first, second string
 	for i := 0; first == ""; i++ {
 		second = fmt.Sprint(i)

@@ -41,7 +41,7 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, namespace: shop, name: orders}
       exp_annotations:
-        summary: Something is wrong beside the traffic of shop/orders.
+        summary: The WorkerDeployment shop/orders is Degraded.
         description: Run "rollcall why orders --namespace shop".
 - name: only an outage that lasts warns
   interval: 1m

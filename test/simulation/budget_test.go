@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
@@ -23,7 +24,7 @@ func TestRolloutsOfOtherObjectsDoNotHideDeadPollers(t *testing.T) {
 			if reason() != "RolloutComplete" {
 				t.Fatalf("seed %d begins with %s", seed, reason())
 			}
-			client, err := w.running.Load().pool.Client("others", temporal.Endpoint{HostPort: "first.shop:7233"})
+			client, err := w.running.Load().pool.Client("others", credentials.Endpoint{HostPort: "first.shop:7233"})
 			if err != nil {
 				t.Fatal(err)
 			}

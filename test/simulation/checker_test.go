@@ -9,8 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/report"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/revision"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/test/model"
 )
@@ -19,7 +20,7 @@ import (
 // controller's view.
 type checkerState struct {
 	pinned   []*model.Workflow
-	requests []rollout.Request
+	requests []steering.Request
 	// accepted has the time at which each request was carried out, by its verb and value.
 	accepted map[string]time.Time
 	steering map[string]steeringState
@@ -90,7 +91,7 @@ func (w *world) checkRevision(revision *appsv1.ControllerRevision, deleted bool)
 		}
 		return
 	}
-	record, newVerbs := rollout.RecordOf(revision), map[v1alpha1.Verb]bool{}
+	record, newVerbs := state.RecordOf(revision), map[v1alpha1.Verb]bool{}
 	for _, answer := range record.Answers {
 		request := string(answer.Verb) + " " + answer.Value
 		if first, seen := w.accepted[request]; answer.Accepted {
@@ -125,7 +126,7 @@ func (w *world) noteDeletion(deployment *appsv1.Deployment) {
 	build := workload.BuildOf(deployment)
 	restorable := w.object() != nil &&
 		slices.ContainsFunc(w.revisionsOf(string(build)), func(r *appsv1.ControllerRevision) bool {
-			return rollout.RevisionHash(r.Data.Raw) == report.Listed(w.object().Status)[build].RevisionHash &&
+			return revision.Hash(r.Data.Raw) == state.ListedVersions(w.object().Status)[build].RevisionHash &&
 				bytes.Contains(r.Data.Raw, []byte(`"`+deployment.Name+`"`))
 		})
 	w.lost[string(build)] = w.lost[string(build)] || !restorable

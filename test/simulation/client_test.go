@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/controller"
+	"github.com/rollcall/rollcall/internal/kube"
 )
 
 // fakeClient is the controller's Kubernetes client. It reads from the cache, or from the API server if isLive
@@ -28,7 +28,7 @@ type fakeClient struct {
 }
 
 var (
-	scheme         = controller.NewScheme()
+	scheme         = kube.NewScheme()
 	errUnreachable = errors.New("the API server is unreachable")
 )
 
@@ -56,7 +56,7 @@ func (a fakeClient) Get(
 	}
 	found := source.lookup(into, key.Name)
 	if partial, ok := into.(*metav1.PartialObjectMetadata); ok && partial.Kind == "WorkerDeployment" {
-		if object := get[*controller.Stored](source, key.Name); object != nil {
+		if object := get[*kube.WorkerDeployment](source, key.Name); object != nil {
 			found = &metav1.PartialObjectMetadata{ObjectMeta: object.ObjectMeta}
 		}
 	}

@@ -13,9 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/controller"
-	"github.com/rollcall/rollcall/internal/incumbent"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/kube"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/test/model"
 )
@@ -69,7 +70,7 @@ func (w *world) changeStrategy() {
 func (w *world) breakSpec() {
 	w.note("the spec gets a quantity that cannot be decoded")
 	w.invalid = true
-	w.edit(func(object *controller.Stored) {
+	w.edit(func(object *kube.WorkerDeployment) {
 		object.Spec = bytes.Replace(object.Spec, []byte(`"resources":{}`),
 			[]byte(`"resources":{"limits":{"cpu":"1e-2000000000"}}`), 1)
 		object.Generation++
@@ -84,20 +85,20 @@ func (w *world) target() string {
 }
 
 func (w *world) steer() {
-	request := rollout.Request{Verb: pick(w, rollout.Verbs...)}
+	request := steering.Request{Verb: pick(w, steering.Verbs...).Name}
 	request.Full = request.Verb == v1alpha1.VerbPromote && w.chance(0.2)
 	if request.Verb == v1alpha1.VerbRollback && w.chance(0.5) {
-		request.To = rollout.BuildID(pick(w, w.builds()...))
+		request.To = state.BuildID(pick(w, w.builds()...))
 	}
 	w.ask(request)
 }
 
-func (w *world) ask(request rollout.Request) {
-	request.Build, request.At = rollout.BuildID(w.target()), fmt.Sprintf("%06d", w.version)
+func (w *world) ask(request steering.Request) {
+	request.Build, request.At = state.BuildID(w.target()), fmt.Sprintf("%06d", w.version)
 	if request.Build != "" {
 		w.note("%s %s", request.Verb, request.Value())
 		w.requests = append(w.requests, request)
-		w.edit(func(object *controller.Stored) {
+		w.edit(func(object *kube.WorkerDeployment) {
 			metav1.SetMetaDataAnnotation(&object.ObjectMeta, request.Verb.Annotation(), request.Value())
 		})
 	}
@@ -255,7 +256,7 @@ func (w *world) deletable() bool {
 }
 
 func (w *world) delete() {
-	w.edit(func(object *controller.Stored) {
+	w.edit(func(object *kube.WorkerDeployment) {
 		object.DeletionTimestamp, object.Generation = new(metav1.Now()), object.Generation+1
 	})
 }

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/controller"
+	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/report"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/test/model"
 )
@@ -93,7 +93,7 @@ func (w *world) checkGrowth(build string, before routingBefore) {
 		w.require(w.asked(v1alpha1.VerbPromote, target) > 0,
 			4, "%s takes the queue of another worker deployment unasked", build)
 	}
-	named := slices.ContainsFunc(w.requests, func(r rollout.Request) bool { return string(r.To) == build })
+	named := slices.ContainsFunc(w.requests, func(r steering.Request) bool { return string(r.To) == build })
 	if build != w.specBuild || w.invalid {
 		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "",
 			4, "traffic grows toward %s, which is not wanted", build)
@@ -135,7 +135,7 @@ func (w *world) checkHolds(build string, before model.Routing) {
 	}
 	w.require(!w.steering[build].paused, 4, "traffic grows toward %s, which was paused", build)
 	status := w.object().Status
-	if status.ObservedGeneration == w.object().Generation && !rollout.Unanswered(w.object().Annotations, status.Answers) {
+	if status.ObservedGeneration == w.object().Generation && !steering.Unanswered(w.object().Annotations, status.Answers) {
 		w.require(meta.FindStatusCondition(status.Conditions, "Progressing").Reason != "Paused",
 			4, "traffic grows toward %s during a pause", build)
 	}
@@ -191,8 +191,8 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 		if after != nil {
 			w.checkRendered(object)
 		}
-	case *controller.Stored:
-		was := before.(*controller.Stored)
+	case *kube.WorkerDeployment:
+		was := before.(*kube.WorkerDeployment)
 		w.require(bytes.Equal(was.Spec, object.Spec) && maps.Equal(was.Annotations, object.Annotations),
 			9, "the spec is written")
 		if len(was.Finalizers) == len(object.Finalizers) {
@@ -203,7 +203,7 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 	}
 }
 
-func (w *world) checkStatus(was, is *controller.Stored) {
+func (w *world) checkStatus(was, is *kube.WorkerDeployment) {
 	ready := ptr.Deref(meta.FindStatusCondition(is.Status.Conditions, "Ready"), metav1.Condition{})
 	w.noteMessage(ready.Message, "  reports Ready=%s %s", ready.Status, ready.Reason)
 	for _, condition := range is.Status.Conditions {

@@ -3,7 +3,7 @@ package simulation
 import (
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/rollcall/rollcall/internal/controller"
+	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -15,7 +15,7 @@ func (w *world) restore() {
 		return
 	}
 	w.note("the object is exported, and deleted with --cascade=orphan")
-	export := &controller.Stored{ObjectMeta: w.meta(name), Spec: w.object().Spec}
+	export := &kube.WorkerDeployment{ObjectMeta: w.meta(name), Spec: w.object().Spec}
 	export.Annotations = w.object().Annotations
 	export.Finalizers = pick(w, nil, w.object().Finalizers)
 	export.Generation = 1

@@ -13,7 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
 	"github.com/rollcall/rollcall/internal/temporal"
 	"github.com/rollcall/rollcall/pkg/dependency"
 	"github.com/rollcall/rollcall/test/model"
@@ -72,7 +73,7 @@ func TestThrottledReadsDoNotKeepARampFromBeingCleared(t *testing.T) {
 		}
 		w.run(time.Minute)
 		ramping := w.routing().Ramping
-		w.ask(rollout.Request{Verb: v1alpha1.VerbAbort})
+		w.ask(steering.Request{Verb: v1alpha1.VerbAbort})
 		if w.step(0); ramping == "" || w.routing().Ramping != "" {
 			t.Errorf("%q ramped before the abort, and %q after one reconcile", ramping, w.routing().Ramping)
 		}
@@ -109,7 +110,7 @@ func TestDeletedDeploymentDoesNotWaitForTheBudgetAfterARestart(t *testing.T) {
 		deployment := all[*appsv1.Deployment](w.live)[0]
 		w.remove(deployment)
 		w.restart()
-		client, err := w.running.Load().pool.Client("others", temporal.Endpoint{HostPort: "first.shop:7233"})
+		client, err := w.running.Load().pool.Client("others", credentials.Endpoint{HostPort: "first.shop:7233"})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -166,7 +167,7 @@ func TestRequestActsOnceAlthoughTheCacheThenShowsAnOlderObject(t *testing.T) {
 		w.apply()
 		w.step(0) // The status that this step writes does not reach the cache yet.
 		untilStatus := len(w.pending)
-		w.ask(rollout.Request{Verb: v1alpha1.VerbPause})
+		w.ask(steering.Request{Verb: v1alpha1.VerbPause})
 		w.reconcileOnce()
 		w.catchUp(untilStatus)
 		w.reconcileOnce()

@@ -6,6 +6,7 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	goruntime "runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -19,11 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/test/model"
-
-	goruntime "runtime"
 )
 
 var (
@@ -146,10 +145,10 @@ func (w *world) settle() {
 		w.step(0)
 		object := w.object()
 		if object != nil && object.Status.ObservedGeneration == object.Generation &&
-			!rollout.Unanswered(object.Annotations, object.Status.Answers) {
+			!steering.Unanswered(object.Annotations, object.Status.Answers) {
 			reason := meta.FindStatusCondition(object.Status.Conditions, "RolloutComplete").Reason
 			if verb := recoveryVerbs[reason]; verb != "" {
-				w.ask(rollout.Request{Verb: verb})
+				w.ask(steering.Request{Verb: verb})
 			}
 		}
 		if unsettled = w.unsettled(); len(w.pending) == 0 && (w.requeueAfter > time.Second || step%4 == 3) {

@@ -18,9 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/controller"
-	"github.com/rollcall/rollcall/internal/incumbent"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/controller/template"
+	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/kube"
+	"github.com/rollcall/rollcall/internal/operator"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 	"github.com/rollcall/rollcall/internal/temporal"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/pkg/dependency"
@@ -119,7 +122,7 @@ func newTenant(namespace string, seed uint64) *world {
 			ObjectMeta: w.meta(connection), Spec: v1alpha1.ConnectionSpec{HostPort: connection + "." + namespace + ":7233"},
 		})
 	}
-	w.put(&controller.Stored{ObjectMeta: w.meta(name)})
+	w.put(&kube.WorkerDeployment{ObjectMeta: w.meta(name)})
 	w.setImage("v0")
 	return w
 }
@@ -166,9 +169,9 @@ func (w *world) noteDetail(format string, args ...any) {
 }
 
 // object returns the stored WorkerDeployment, or nil once it is deleted.
-func (w *world) object() *controller.Stored { return get[*controller.Stored](w.live, name) }
+func (w *world) object() *kube.WorkerDeployment { return get[*kube.WorkerDeployment](w.live, name) }
 
-func (w *world) edit(change func(*controller.Stored)) {
+func (w *world) edit(change func(*kube.WorkerDeployment)) {
 	if w.object() != nil {
 		object := clone(w.object())
 		change(object)
@@ -192,7 +195,7 @@ func (w *world) setImage(tag string) {
 	} else {
 		w.spec.Template, w.spec.Replicas = &template, w.replicas
 	}
-	w.specBuild = string(workload.ComputeBuildID(rollout.ParseSpec(&v1alpha1.WorkerDeployment{Spec: w.spec}).Groups))
+	w.specBuild = string(workload.ComputeBuildID(state.ParseSpec(&v1alpha1.WorkerDeployment{Spec: w.spec}).Groups))
 	w.apply()
 }
 
@@ -206,7 +209,7 @@ func defectOf(build string) string { return append(strings.Split(tagOf(build), "
 func (w *world) apply() {
 	data, _ := json.Marshal(w.spec) // Marshal cannot fail, because the spec holds only plain data.
 	w.invalid = false
-	w.edit(func(object *controller.Stored) { object.Spec, object.Generation = data, object.Generation+1 })
+	w.edit(func(object *kube.WorkerDeployment) { object.Spec, object.Generation = data, object.Generation+1 })
 }
 
 func (w *world) deploymentName() string { return w.namespace + "/" + name }
@@ -229,18 +232,18 @@ func (w *world) versionOf(build string) model.Version {
 func (w *world) restart() {
 	w.dead = false
 	w.catchUp(len(w.pending))
-	loop := controller.Loop{
-		Cached: fakeClient{}, Live: fakeClient{isLive: true}, Dependencies: dependencies{},
-		ShareFrom: pick(w, 1, 1, controller.DefaultShareFrom),
-		Pool: temporal.NewPool(func(to temporal.Endpoint) (temporal.Conn, error) {
-			return temporalConn{to.HostPort}, nil
-		}, temporal.DefaultBudget, noMetrics{}),
-		Settings: rollout.Settings{
-			Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity),
-			VersionLimit: 75, PollerFreshness: freshness,
-		},
+	c := kube.Client{Cached: fakeClient{}, Live: fakeClient{isLive: true}}
+	dial := func(to credentials.Endpoint) (temporal.Conn, error) { return temporalConn{to.HostPort}, nil }
+	connections := &temporal.Connections{
+		Resolver: credentials.Resolver{Kubernetes: c}, Pool: temporal.NewPool(dial, temporal.DefaultBudget, noMetrics{}),
 	}
-	w.running.Store(&process{loop.Reconciler(), loop.TemplateReconciler(hpa, scaledObject), loop.Pool, loop.ShareFrom})
+	workers := operator.NewReconciler(connections, dependencies{}, state.Settings{
+		Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity),
+		VersionLimit: 75, PollerFreshness: freshness,
+	}, operator.NewMetrics(c.Cached, nil))
+	workers.SharedListsFrom = pick(w, 1, 1, workers.SharedListsFrom)
+	templates := &template.Reconciler{Kubernetes: c, AllowedKinds: []string{hpa, scaledObject}}
+	w.running.Store(&process{workers, templates, connections.Pool, workers.SharedListsFrom})
 }
 
 type noMetrics struct{ prometheus.Registerer }

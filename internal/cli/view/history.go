@@ -4,16 +4,22 @@ import (
 	"fmt"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
-var outcomeTones = map[v1alpha1.RolloutOutcome]Tone{
-	v1alpha1.RolloutCompleted: Good, v1alpha1.RolloutInProgress: Moving, v1alpha1.RolloutSuperseded: Idle,
-	v1alpha1.RolloutAborted: Warning, v1alpha1.RolloutRolledBack: Warning, v1alpha1.RolloutFailed: Bad, v1alpha1.RolloutWithdrawn: Bad,
+var outcomeTones = map[v1alpha1.RolloutOutcome]explain.Tone{
+	v1alpha1.RolloutCompleted:  explain.Good,
+	v1alpha1.RolloutInProgress: explain.Moving,
+	v1alpha1.RolloutSuperseded: explain.Idle,
+	v1alpha1.RolloutAborted:    explain.Warning,
+	v1alpha1.RolloutRolledBack: explain.Warning,
+	v1alpha1.RolloutFailed:     explain.Bad,
+	v1alpha1.RolloutWithdrawn:  explain.Bad,
 }
 
-// History is the past rollouts, newest first, and how people steered each.
-func (s *Screen) History(w Worker) {
+// History shows the past rollouts, newest first, and how people steered each.
+func (s *Screen) History(w explain.Worker) {
 	if len(w.Status.History) == 0 {
 		s.Say("Rollcall has seen no rollout of %s.", w.Name)
 	}
@@ -26,14 +32,19 @@ func (s *Screen) History(w Worker) {
 			outcome += ", a rollback"
 		}
 		if record.EndedAt != nil {
-			took = "took " + rollout.FormatDuration(record.EndedAt.Sub(record.StartedAt.Time))
+			took = "took " + state.FormatDuration(record.EndedAt.Sub(record.StartedAt.Time))
 		}
-		node := Node{Tone: outcomeTones[record.Outcome], Text: fmt.Sprintf("%s  %s  %s ago, %s", record.BuildID, outcome, s.since(record.StartedAt.Time), took)}
+		node := Node{
+			Tone: outcomeTones[record.Outcome],
+			Text: fmt.Sprintf("%s  %s  %s ago, %s", record.BuildID, outcome, s.since(record.StartedAt.Time), took),
+		}
 		if record.Image != "" {
-			node.Branches = []Node{{Tone: Idle, Text: record.Image}}
+			node.Branches = []Node{{Tone: explain.Idle, Text: record.Image}}
 		}
 		for _, answer := range record.Steering {
-			node.Branches = append(node.Branches, Node{Tone: Idle, Text: fmt.Sprintf("%s, %s ago: %s", answer.Verb, s.since(answer.Time.Time), answer.Message)})
+			node.Branches = append(node.Branches, Node{
+				Tone: explain.Idle, Text: fmt.Sprintf("%s, %s ago: %s", answer.Verb, s.since(answer.Time.Time), answer.Message),
+			})
 		}
 		s.Tree(node)
 	}

@@ -3,18 +3,12 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"slices"
+
+	"github.com/rollcall/rollcall/internal/explain"
 )
 
-// SortWorstFirst puts the worst first.
-func SortWorstFirst(workers []Worker) {
-	slices.SortFunc(workers, func(a, b Worker) int {
-		return cmp.Or(cmp.Compare(b.Verdict().Tone, a.Verdict().Tone), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-}
-
-// List is a line for each object. A wide screen gets the message too.
-func (s *Screen) List(workers []Worker, withNamespace bool) {
+// List shows one line for each object. A wide screen also gets the message.
+func (s *Screen) List(workers []explain.Worker, withNamespace bool) {
 	const wide = 120
 	header, rows := []string{"NAME", "STATE", "CURRENT", "TARGET", "AGE"}, []Row(nil)
 	if s.Width >= wide {
@@ -31,7 +25,8 @@ func (s *Screen) List(workers []Worker, withNamespace bool) {
 			target = ""
 		}
 		rows = append(rows, Row{verdict.Tone, []string{
-			name, verdict.State, cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time), verdict.Message,
+			name, verdict.State, cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time),
+			verdict.Message,
 		}[:len(header)]})
 	}
 	s.Table(header, rows)

@@ -11,27 +11,21 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 	"k8s.io/apimachinery/pkg/util/duration"
-)
 
-// Tone is how good something is. It shows as a mark, and in colour too where there is any.
-type Tone int
-
-// The tones, the worst last.
-const (
-	Plain Tone = iota
-	Good
-	Idle
-	Moving
-	Warning
-	Bad
+	"github.com/rollcall/rollcall/internal/explain"
 )
 
 var (
-	marks   = map[Tone]string{Good: "✔", Idle: "·", Moving: "▶", Warning: "!", Bad: "✖"}
-	colours = map[Tone]ansi.BasicColor{Good: lipgloss.Green, Idle: lipgloss.BrightBlack, Moving: lipgloss.Cyan, Warning: lipgloss.Yellow, Bad: lipgloss.Red}
+	marks = map[explain.Tone]string{
+		explain.Good: "✔", explain.Idle: "·", explain.Moving: "▶", explain.Warning: "!", explain.Bad: "✖",
+	}
+	colours = map[explain.Tone]ansi.BasicColor{
+		explain.Good: lipgloss.Green, explain.Idle: lipgloss.BrightBlack, explain.Moving: lipgloss.Cyan,
+		explain.Warning: lipgloss.Yellow, explain.Bad: lipgloss.Red,
+	}
 )
 
-// Screen collects lines of a width. All text that it is given is made harmless first.
+// Screen collects lines of a fixed width. It passes all text through Safe.
 type Screen struct {
 	Width  int
 	Colour bool
@@ -41,7 +35,7 @@ type Screen struct {
 
 func (s *Screen) String() string { return s.text.String() }
 
-// Safe writes out each character that could drive a terminal, or reorder what it shows.
+// Safe escapes each character that could control a terminal, or reorder what it shows.
 func Safe(text string) string {
 	var safe strings.Builder
 	for _, r := range strings.ToValidUTF8(text, "\uFFFD") {
@@ -54,14 +48,14 @@ func Safe(text string) string {
 	return safe.String()
 }
 
-func (s *Screen) paint(tone Tone, text string) string {
-	if !s.Colour || tone == Plain {
+func (s *Screen) paint(tone explain.Tone, text string) string {
+	if !s.Colour || tone == explain.Plain {
 		return text
 	}
 	return lipgloss.NewStyle().Foreground(colours[tone]).Render(text)
 }
 
-// hang wraps text at spaces, after a prefix on its first line and another on the rest.
+// hang wraps text at spaces. The first line gets the prefix first, and the other lines get rest.
 func (s *Screen) hang(first, rest, text string) {
 	room, line := max(s.Width-ansi.StringWidth(first), 20), ""
 	flush := func(text string) {
@@ -90,8 +84,8 @@ func (s *Screen) hang(first, rest, text string) {
 // Say writes a paragraph.
 func (s *Screen) Say(format string, args ...any) { s.hang("", "", fmt.Sprintf(format, args...)) }
 
-// Mark writes a paragraph after its tone's mark, so many spaces in.
-func (s *Screen) Mark(indent int, tone Tone, format string, args ...any) {
+// Mark writes an indented paragraph that begins with the mark of a tone.
+func (s *Screen) Mark(indent int, tone explain.Tone, format string, args ...any) {
 	margin := strings.Repeat(" ", indent)
 	s.hang(margin+s.paint(tone, fmt.Sprintf("%-2s", marks[tone])), margin+"  ", fmt.Sprintf(format, args...))
 }
@@ -111,7 +105,8 @@ func (s *Screen) Heading(title string) {
 	}
 }
 
-// Command writes a line for a shell, continued so that it can be pasted. Each word is quoted already.
+// Command writes a command for a shell. It breaks long lines with a backslash, so that they can be pasted. Each word
+// must be quoted already.
 func (s *Screen) Command(words ...string) {
 	line := " "
 	for i, word := range words {
@@ -120,7 +115,7 @@ func (s *Screen) Command(words ...string) {
 			line = "   "
 		}
 		line += " " + word
-		// Within double quotes too, a shell takes a backslash and a newline out.
+		// A shell also removes a backslash and a newline within double quotes.
 		for strings.HasPrefix(word, `"`) && ansi.StringWidth(line)+len(" \\") > s.Width {
 			at := strings.LastIndex(ansi.Truncate(line, s.Width-len(" \\"), ""), " ") + 1
 			if strings.TrimSpace(line[:at]) == "" {
@@ -135,7 +130,7 @@ func (s *Screen) Command(words ...string) {
 
 // Row is one line of a table.
 type Row struct {
-	Tone  Tone
+	Tone  explain.Tone
 	Cells []string
 }
 
@@ -171,7 +166,7 @@ func (s *Screen) Table(header []string, rows []Row) {
 	}
 }
 
-// shorten keeps the end of a name, which is what tells two builds apart.
+// shorten keeps the end of a name, because that is where two build IDs differ.
 func shorten(text string, width int) string {
 	if ansi.StringWidth(text) <= width {
 		return text
@@ -181,12 +176,13 @@ func shorten(text string, width int) string {
 	}
 	tail := min(5, width/2)
 	// Where the two parts meet, a combining mark can take a column of its own.
-	return ansi.Truncate(ansi.Truncate(text, width-tail, "…")+ansi.TruncateLeft(text, ansi.StringWidth(text)-tail, ""), width, "")
+	joined := ansi.Truncate(text, width-tail, "…") + ansi.TruncateLeft(text, ansi.StringWidth(text)-tail, "")
+	return ansi.Truncate(joined, width, "")
 }
 
 // Node is a branch of a tree.
 type Node struct {
-	Tone     Tone
+	Tone     explain.Tone
 	Text     string
 	Branches []Node
 }
@@ -215,7 +211,7 @@ func (s *Screen) branch(node Node, first, rest string) {
 
 func (s *Screen) since(t time.Time) string { return duration.HumanDuration(max(s.Now.Sub(t), 0)) }
 
-// Count is a number and its noun.
+// Count returns a number with its noun, such as "2 pods".
 func Count[N int | int32 | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
+	"github.com/rollcall/rollcall/internal/explain"
 	"github.com/rollcall/rollcall/internal/seeded"
 )
 
@@ -26,7 +27,7 @@ var update = flag.Bool("update", false, "write the golden files")
 
 func TestMain(m *testing.M) { seeded.Main(m, 300) }
 
-// recording is an object and its pods, as a run on the local cluster left them at a time.
+// recording is an object and its pods, saved from the local cluster at the time Now.
 type recording struct {
 	Now    time.Time
 	Object v1alpha1.WorkerDeployment
@@ -54,14 +55,14 @@ func load(t *testing.T) map[string]recording {
 }
 
 func (r recording) draw(width int, colour bool) string {
-	w, text := view.Worker{WorkerDeployment: &r.Object, Pods: r.Pods}, ""
+	w, text := explain.Worker{WorkerDeployment: &r.Object, Pods: r.Pods}, ""
 	for _, each := range []struct {
 		name string
 		draw func(*view.Screen)
 	}{
-		{"list", func(s *view.Screen) { s.List([]view.Worker{w}, true) }},
+		{"list", func(s *view.Screen) { s.List([]explain.Worker{w}, true) }},
 		{"get", func(s *view.Screen) { s.Get(w) }},
-		{"why", func(s *view.Screen) { s.Why(w, view.Explain(w, view.Surroundings{})) }},
+		{"why", func(s *view.Screen) { s.Why(w, explain.Why(w, nil, r.Now)) }},
 		{"history", func(s *view.Screen) { s.History(w) }},
 	} {
 		screen := &view.Screen{Width: width, Colour: colour, Now: r.Now}
@@ -101,11 +102,12 @@ func TestTextFromTheClusterNeitherDrivesTheTerminalNorOverflowsIt(t *testing.T) 
 	rapid.Check(t, func(t *rapid.T) {
 		text, s := hostile.Draw(t, "text"), &view.Screen{Width: rapid.IntRange(40, 160).Draw(t, "width")}
 		s.Heading(text)
-		s.Mark(2, view.Bad, "%s", text)
+		s.Mark(2, explain.Bad, "%s", text)
 		s.Tree(view.Node{Text: text, Branches: []view.Node{{Text: text}}})
 		s.Table([]string{"A", "B"}, []view.Row{{Cells: []string{text, text}}})
 		for line := range strings.SplitSeq(s.String(), "\n") {
-			if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) || ansi.StringWidth(line) > s.Width {
+			if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) ||
+				ansi.StringWidth(line) > s.Width {
 				t.Fatalf("the line %q", line)
 			}
 		}
@@ -113,11 +115,13 @@ func TestTextFromTheClusterNeitherDrivesTheTerminalNorOverflowsIt(t *testing.T) 
 }
 
 func TestAShellReadsAContinuedCommandAsItWasMeant(t *testing.T) {
-	const query = "ExecutionStatus='Running' AND TemporalWorkflowVersioningBehavior='Pinned' AND TemporalWorkerDeploymentVersion='shop/orders:v2-86b6'"
+	const query = "ExecutionStatus='Running' AND TemporalWorkflowVersioningBehavior='Pinned' AND " +
+		"TemporalWorkerDeploymentVersion='shop/orders:v2-86b6'"
 	s := &view.Screen{Width: 80}
 	s.Command("printf '%s|'", "--query", `"`+query+`"`, "--type FirstWorkflowTask")
 	output, err := exec.Command("/bin/sh", "-c", s.String()).Output()
-	if want := "--query|" + query + "|--type|FirstWorkflowTask|"; err != nil || string(output) != want || strings.Count(s.String(), "\n") < 3 {
+	if want := "--query|" + query + "|--type|FirstWorkflowTask|"; err != nil || string(output) != want ||
+		strings.Count(s.String(), "\n") < 3 {
 		t.Errorf("got %q, %v from:\n%s", output, err, s)
 	}
 }

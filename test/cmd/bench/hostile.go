@@ -18,7 +18,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
-	"github.com/rollcall/rollcall/internal/incumbent"
+	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 )
 
 const tenant = "hostile"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 // ramps times a ramp step of 25% with an analysis, under five workflows a second. The times come from
@@ -47,7 +47,7 @@ func ramps(b *bench) {
 		meanwhile()
 		r.until(name+" to be "+reason, 100*time.Millisecond, func() bool { return shows(r.seen(name), reason) })
 		ended := routing(name)
-		end := rollout.Later(ended.GetRampingVersionChangedTime().AsTime(), ended.GetCurrentVersionChangedTime().AsTime())
+		end := state.Later(ended.GetRampingVersionChangedTime().AsTime(), ended.GetCurrentVersionChangedTime().AsTime())
 		return end.Sub(began).Seconds()
 	}
 	nothing, kill := func() {}, func() { r.sleep(step / 2); r.start() }

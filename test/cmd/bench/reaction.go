@@ -14,7 +14,8 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/temporal"
 	"github.com/rollcall/rollcall/test/intercept"
 )
@@ -65,7 +66,7 @@ func reaction(b *bench) {
 // promoteByPolling is the baseline. It starts a worker, and describes the deployment, the version and its
 // queues every 100 ms. It promotes the version as soon as all queues have a poller.
 func (r *testbed) promoteByPolling(tag string, delay time.Duration) {
-	build := rollout.BuildID(tag)
+	build := state.BuildID(tag)
 	must(r.Run(tag, []string{
 		"HOME=" + r.Dir, "TEMPORAL_ADDRESS=" + r.proxy.Address, "TASK_QUEUES=loop",
 		"START_DELAY=" + delay.String(), "GOMAXPROCS=1",
@@ -74,7 +75,7 @@ func (r *testbed) promoteByPolling(tag string, delay time.Duration) {
 	pool := temporal.NewPool(temporal.Dial, 10000, prometheus.NewRegistry())
 	defer pool.Release("loop")
 	d := temporal.Deployment{
-		Client: must(pool.Client("loop", temporal.Endpoint{HostPort: r.proxy.Address})), Namespace: "default",
+		Client: must(pool.Client("loop", credentials.Endpoint{HostPort: r.proxy.Address})), Namespace: "default",
 		Name: "loop", Identity: "loop", Priority: temporal.Urgent,
 	}
 	r.until("the loop's promotion", 100*time.Millisecond, func() bool {
@@ -83,11 +84,11 @@ func (r *testbed) promoteByPolling(tag string, delay time.Duration) {
 			return false
 		}
 		queues := d.DescribeVersion(r.ctx, build).Value.Queues
-		notPolled := func(q rollout.Queue) bool { return d.DescribeQueue(r.ctx, q, false).Value.LastPoll[build].IsZero() }
+		notPolled := func(q state.Queue) bool { return d.DescribeQueue(r.ctx, q, false).Value.LastPoll[build].IsZero() }
 		if len(queues) < 2 || slices.ContainsFunc(queues, notPolled) {
 			return false
 		}
-		_, fault := d.Route(r.ctx, rollout.Route{Build: build, Share: rollout.All}, routing.Value.Token)
+		_, fault := d.Route(r.ctx, state.Route{Build: build, Share: state.All}, routing.Value.Token)
 		return fault == nil
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
-	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/test/intercept"
 	"github.com/rollcall/rollcall/test/model"
@@ -123,7 +123,7 @@ func (m *modelTestbed) object(i int, tag string) *v1alpha1.WorkerDeployment {
 	return object
 }
 
-func versionOf(spec rollout.Spec) model.Version {
+func versionOf(spec state.Spec) model.Version {
 	return model.Version{
 		Namespace: spec.Worker.TemporalNamespace, Deployment: spec.Worker.TemporalName(),
 		Build: string(workload.ComputeBuildID(spec.Groups)),
@@ -133,12 +133,12 @@ func versionOf(spec rollout.Spec) model.Version {
 // seed creates an object with one current version, and nine versions that are drained and scaled to zero.
 func (m *modelTestbed) seed(i int) error {
 	owner := m.object(i, fmt.Sprint("v", versionsEach))
-	owner.Finalizers = []string{rollout.Finalizer}
+	owner.Finalizers = []string{state.Finalizer}
 	if err := m.Client.Create(m.ctx, owner); err != nil {
 		return err
 	}
 	for n := 1; n <= versionsEach; n++ {
-		spec := rollout.ParseSpec(m.object(i, fmt.Sprint("v", n)))
+		spec := state.ParseSpec(m.object(i, fmt.Sprint("v", n)))
 		spec.Worker.UID = owner.UID
 		deployment := spec.Worker.Render(workload.ComputeBuildID(spec.Groups), spec.Groups[0],
 			v1alpha1.ConnectionSpec{HostPort: m.proxy.Address})
@@ -185,7 +185,7 @@ func (m *modelTestbed) rollOut(i int, series string, rounds int) float64 {
 	var times []time.Duration
 	for round := range rounds {
 		object, began := m.object(i, fmt.Sprint(series, round)), time.Now()
-		spec, deployment := rollout.ParseSpec(object), &appsv1.Deployment{}
+		spec, deployment := state.ParseSpec(object), &appsv1.Deployment{}
 		check(m.patchSpec(object))
 		key := client.ObjectKey{
 			Namespace: namespace, Name: spec.Worker.DeploymentName(workload.ComputeBuildID(spec.Groups), ""),

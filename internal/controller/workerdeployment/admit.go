@@ -1,0 +1,143 @@
+package workerdeployment
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/observe"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// DefaultSharedListsFrom is the number of objects from which three shared lists cost fewer calls than reading each
+// object.
+const DefaultSharedListsFrom = 4
+
+// admit decides whether an object needs a full reconcile, and whether the call budget has tokens for one. If so,
+// requeueAt is zero.
+func (r *Reconciler) admit(
+	ctx context.Context, it item, policy observe.Policy,
+) (priority temporal.Priority, requeueAt time.Time) {
+	settings, spec, cache := r.Observer.Settings, it.cache.spec, it.cache
+	priority = temporal.Urgent
+	if isIdle(it) && !waitedTooLong(it, settings, time.Now()) && !policy.RereadQueues && !r.lostDeployment(ctx, it) {
+		priority = temporal.Idle
+	}
+	listAge := observe.SharedListAge(settings)
+	access := r.Observer.Connections.OpenCached(ctx, it.object.Namespace, spec.Connection, listAge)
+	if access.Err != nil || it.object.DeletionTimestamp != nil {
+		return priority, time.Time{}
+	}
+	deployment := access.Client.Deployment(spec.Worker, settings.Identity, priority)
+	lists, members := deployment.Join(retiredBuilds(it.object.Status), listAge)
+	healthy := meta.IsStatusConditionTrue(it.object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy))
+	if priority == temporal.Idle && members >= r.SharedListsFrom && healthy &&
+		(!resyncDue(it, settings, time.Now()) || !deployment.HasTokens()) {
+		if requeueAt = r.checkIdle(ctx, it, lists); !requeueAt.IsZero() {
+			return priority, requeueAt
+		}
+		priority, deployment.Priority = temporal.Urgent, temporal.Urgent
+	}
+	mustWait := !deployment.HasTokens() && !policy.RereadQueues
+	if cache.noTokensSince = state.TrueSince(cache.noTokensSince, mustWait, time.Now()); mustWait {
+		return priority, time.Now().Add(observe.RetryDelay(it.object.UID, priority))
+	}
+	return priority, time.Time{}
+}
+
+// checkIdle observes with the idle read policy, decides and reports, but writes nothing. It returns zero if there is
+// anything to write, so that a full reconcile follows with fresh readings.
+func (r *Reconciler) checkIdle(ctx context.Context, it item, lists *temporal.Lists) (requeueAt time.Time) {
+	observed := r.observe(ctx, it, observe.Request{
+		Priority: temporal.Idle, Policy: observe.Policy{Idle: true}, Lists: lists,
+	})
+	s, cache := observed.Snapshot, it.cache
+	cache.noTokensSince = state.TrueSince(cache.noTokensSince, observed.Deferred, s.Now)
+	switch {
+	case observed.Deferred && observed.HeartbeatsStopped:
+		return time.Time{} // Workers may have died, so this is urgent.
+	case observed.Deferred:
+		return time.Now().Add(observe.RetryDelay(it.object.UID, temporal.Idle))
+	}
+	decided := rollout.Decide(s)
+	if len(decided.Actions)+len(decided.FinalActions)+len(s.ReadErrors()) > 0 || decided.NeedsFreshRead ||
+		!sameStatus(it.object.Status, report.Status(it.object.Status, report.Input{Snapshot: s, Plan: decided})) {
+		return time.Time{}
+	}
+	cache.readings.Keep(s)
+	cache.resourceVersion, cache.lastSync = it.object.ResourceVersion, cmp.Or(cache.lastSync, s.Now)
+	return decided.RequeueAt
+}
+
+// isIdle reports whether no rollout is running, and nobody has changed the object since our last reconcile.
+func isIdle(it item) bool {
+	status := it.object.Status
+	return status.ObservedGeneration == it.object.Generation && it.object.DeletionTimestamp == nil &&
+		meta.IsStatusConditionTrue(status.Conditions, string(v1alpha1.ConditionRolloutComplete)) &&
+		(it.cache.resourceVersion == "" || it.cache.resourceVersion == it.object.ResourceVersion) &&
+		!steering.Unanswered(it.object.Annotations, status.Answers)
+}
+
+// waitedTooLong reports whether an idle check must become urgent. Otherwise rollouts could delay it for ever, and hide
+// dead pollers.
+//
+// The first check after a start never becomes urgent, because all objects wait for that one. An object that already
+// reports an outage waits longer. So when a whole fleet fails, the objects that have not reported it yet go first.
+func waitedTooLong(it item, settings state.Settings, now time.Time) bool {
+	limit := observe.SharedListAge(settings)
+	if meta.IsStatusConditionFalse(it.object.Status.Conditions, string(v1alpha1.ConditionAvailable)) {
+		limit = settings.PollerFreshness
+	}
+	return !it.cache.noTokensSince.IsZero() && !it.cache.lastSync.IsZero() && now.Sub(it.cache.noTokensSince) > limit
+}
+
+// resyncDue reports whether it is time for a full reconcile of an idle object. That finds what no shared list shows,
+// such as a new manager identity. By default it is due every 14 to 21 minutes.
+func resyncDue(it item, settings state.Settings, now time.Time) bool {
+	interval := 10 * settings.PollerFreshness
+	return !it.cache.lastSync.IsZero() && now.Sub(it.cache.lastSync) > interval+observe.Spread(it.object.UID, interval/2)
+}
+
+// retiredBuilds returns the deprecated versions that are not Draining. The shared list of pinned workflows covers
+// those.
+func retiredBuilds(status v1alpha1.WorkerDeploymentStatus) (builds []state.BuildID) {
+	for _, v := range status.DeprecatedVersions {
+		if v.Status != v1alpha1.VersionDraining {
+			builds = append(builds, state.BuildID(v.BuildID))
+		}
+	}
+	return builds
+}
+
+// lostDeployment reports whether a Deployment that has pods in the status is now deleted, or scaled to zero.
+func (r *Reconciler) lostDeployment(ctx context.Context, it item) bool {
+	lost := func(ref *corev1.ObjectReference, pods v1alpha1.PodCounts) bool {
+		if ref == nil || pods.Wanted == 0 {
+			return false
+		}
+		var deployment appsv1.Deployment
+		key := client.ObjectKey{Namespace: it.object.Namespace, Name: ref.Name}
+		err := r.kubernetes().Cached.Get(ctx, key, &deployment, client.UnsafeDisableDeepCopy)
+		return err != nil || ptr.Deref(deployment.Spec.Replicas, 1) == 0
+	}
+	groupLost := func(g v1alpha1.WorkerGroupStatus) bool { return lost(g.Deployment, g.Pods) }
+	for _, v := range state.ListedVersions(it.object.Status) {
+		if len(v.WorkerGroups) == 0 && v.Pods != nil && lost(v.Deployment, *v.Pods) ||
+			slices.ContainsFunc(v.WorkerGroups, groupLost) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,200 @@
+// Package workerdeployment reconciles WorkerDeployments. A reconcile observes, decides, acts and reports. This package
+// does the writes. The other three steps are in packages observe, rollout and report.
+package workerdeployment
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/controller"
+	"github.com/rollcall/rollcall/internal/kube"
+	"github.com/rollcall/rollcall/internal/observe"
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/revision"
+	"github.com/rollcall/rollcall/internal/rollout"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/pkg/dependency"
+)
+
+// Reconciler reconciles WorkerDeployments. Set the exported fields before the first use.
+type Reconciler struct {
+	Observer     *observe.Observer
+	Dependencies DependencyTracker
+	Metrics      Metrics
+	// SharedListsFrom is the number of objects in a Temporal namespace from which idle checks use shared lists.
+	SharedListsFrom int
+
+	caches controller.PerObject[objectCache]
+	// queueLosses has, for a client.ObjectKey, the time at which that object must read its queues again.
+	queueLosses sync.Map
+	// enqueueAfter asks for a reconcile of another object. It is nil until the controller has started.
+	enqueueAfter func(client.ObjectKey, time.Duration)
+}
+
+// Metrics is told what it cannot read from the stored statuses.
+type Metrics interface {
+	// CountRollouts counts the rollouts that have ended since the object's history was before.
+	CountRollouts(object *kube.WorkerDeployment, before []v1alpha1.RolloutRecord)
+	Forget(client.ObjectKey)
+}
+
+// objectCache is what one reconcile leaves for the next. Losing it costs some reads, and breaks no promise.
+type objectCache struct {
+	uid types.UID
+	// spec and dependsOn are parsed once for each generation.
+	spec      state.Spec
+	dependsOn []dependency.Reference
+	readings  observe.Cache
+
+	object, deployments, revisions kube.Expectations
+
+	// resourceVersion is the object's after the last reconcile. lastSync is when that last did more than an idle check.
+	resourceVersion string
+	lastSync        time.Time
+	// Each of these is zero unless the last reconcile found that state.
+	writesFailingSince, unfinishedSince, noTokensSince, heldForReadingSince time.Time
+}
+
+// item is the object that is being reconciled.
+type item struct {
+	object *kube.WorkerDeployment
+	cache  *objectCache
+}
+
+func (it item) key() client.ObjectKey { return client.ObjectKeyFromObject(it.object) }
+
+// Reconcile implements reconcile.Reconciler.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	it, err := r.fetch(ctx, request.NamespacedName)
+	if apierrors.IsNotFound(err) {
+		return reconcile.Result{}, r.forget(ctx, request.NamespacedName)
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	defer r.reportPanic(ctx, it)
+	if it.cache.spec.Generation != it.object.Generation {
+		it.cache.spec, it.cache.dependsOn = it.object.ParseSpec(), it.object.ParseDependsOn()
+	}
+
+	policy := observe.Policy{RereadQueues: r.takeQueueLoss(it.key())}
+	priority, next := r.admit(ctx, it, policy)
+	if !next.IsZero() {
+		return controller.RequeueAt(next), nil
+	}
+	next, err = r.sync(ctx, it, observe.Request{Priority: priority, Policy: policy})
+	it.cache.resourceVersion = it.object.ResourceVersion
+	it.cache.lastSync, it.cache.noTokensSince = time.Now(), time.Time{}
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		return controller.RequeueAt(time.Now()), nil // The object has changed. Its next reconcile writes the status.
+	case err != nil:
+		return reconcile.Result{}, err
+	}
+	return controller.RequeueAt(next), nil
+}
+
+// sync runs the four steps. It returns an error only if the status could not be written. Every other failure is
+// reported in that status.
+func (r *Reconciler) sync(ctx context.Context, it item, request observe.Request) (requeueAt time.Time, err error) {
+	observed, cache := r.observe(ctx, it, request), it.cache
+	s, writer := observed.Snapshot, &actor{Reconciler: r, item: it, observed: &observed}
+
+	intent := rollout.Decide(s)
+	outcomes := writer.run(ctx, intent.Actions)
+	plan.Apply(s, outcomes)
+	if len(outcomes) > 0 && plan.Is[plan.CommitRecord](outcomes[0].Action) && outcomes[0].Err == nil {
+		// A request or a verdict changes what must be read, so the next reconcile reports it.
+		cache.readings.Keep(s)
+		return time.Now(), nil
+	}
+
+	result := intent
+	if len(outcomes) > 0 {
+		result = rollout.Decide(s)
+	}
+	saved := writer.run(ctx, result.FinalActions)
+	plan.Apply(s, saved)
+	cache.readings.Keep(s)
+	logDecision(ctx, s, result)
+
+	failures := slices.DeleteFunc(append(outcomes, saved...), func(o plan.Outcome) bool { return o.Err == nil })
+	if len(failures) > 0 {
+		// A removal is tried only after a fresh query, and its failure is reported only while it is being tried.
+		cache.readings.ExpirePinned()
+	}
+	cache.writesFailingSince = state.TrueSince(cache.writesFailingSince, len(failures) > 0, s.Now)
+	cache.heldForReadingSince = state.TrueSince(cache.heldForReadingSince, result.Held(v1alpha1.HoldUnknown), s.Now)
+	cache.unfinishedSince = state.TrueSince(cache.unfinishedSince, len(failures)+len(result.Actions) > 0, s.Now)
+	if requeueAt = result.RequeueAt; !cache.unfinishedSince.IsZero() {
+		requeueAt = state.Earlier(requeueAt, state.RetryAt(cache.unfinishedSince, s.Now))
+	}
+	if writer.removedFinalizer {
+		return requeueAt, nil // The object may be gone.
+	}
+	return requeueAt, r.writeStatus(ctx, it, report.Status(it.object.Status, report.Input{
+		Snapshot: s, Plan: result, IntendedRoute: intent.Route, Failures: failures,
+		FailingSince: cache.writesFailingSince, WaitingSince: cache.heldForReadingSince,
+	}))
+}
+
+// observe completes a request with what the reconciler knows about the object, and runs it.
+func (r *Reconciler) observe(ctx context.Context, it item, request observe.Request) observe.Observation {
+	request.Object, request.Spec = it.object, it.cache.spec.With(&it.object.ObjectMeta)
+	request.Deployments, request.Revisions = &it.cache.deployments, &it.cache.revisions
+	request.Dependencies = r.checkDependencies(ctx, it)
+	if deletion := request.Spec.Deletion; deletion != nil {
+		deletion.WritesFailingSince = it.cache.writesFailingSince
+	}
+	observed := r.Observer.Observe(ctx, request, it.cache.readings)
+	it.cache.readings = observed.Cache
+	return observed
+}
+
+// fetch reads the object from the cache, unless the cache is older than our last write or read. An older object could
+// lack a request that has been answered, and the answer would then be dropped.
+func (r *Reconciler) fetch(ctx context.Context, key client.ObjectKey) (item, error) {
+	it := item{object: &kube.WorkerDeployment{}, cache: r.caches.Get(key)}
+	err := r.kubernetes().Cached.Get(ctx, key, it.object)
+	stale := err == nil && !it.cache.object.Observe(it.object)
+	if stale {
+		it.object = &kube.WorkerDeployment{}
+		err = r.kubernetes().Live.Get(ctx, key, it.object)
+	}
+	if err != nil {
+		return it, err
+	}
+	if it.cache.uid != it.object.UID {
+		*it.cache = objectCache{uid: it.object.UID}
+	}
+	if stale {
+		it.cache.object.Reset([]client.Object{it.object}, nil)
+	}
+	return it, nil
+}
+
+// forget cleans up after an object that is gone. It still has revisions only if somebody else removed its finalizer. If
+// this process never saw the object, its revisions stay, because a restore from backup may be in progress.
+func (r *Reconciler) forget(ctx context.Context, key client.ObjectKey) error {
+	if r.caches.Get(key).uid != "" {
+		if err := revision.DeleteAll(ctx, r.kubernetes(), key); err != nil {
+			return err
+		}
+	}
+	r.caches.Delete(key)
+	r.queueLosses.Delete(key)
+	r.Metrics.Forget(key)
+	r.Dependencies.Forget(key)
+	return nil
+}
+
+func (r *Reconciler) kubernetes() kube.Client { return r.Observer.Kubernetes }

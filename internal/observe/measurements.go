@@ -1,0 +1,63 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/analysis"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+type measurements = map[state.Percent]state.Reading[analysis.Measurement]
+
+// readMeasurements asks each signal for the measurements that are due, and takes the others from the cache.
+func (r *reader) readMeasurements(ctx context.Context) {
+	s := r.Snapshot
+	windows := s.Windows()
+	if len(windows) == 0 {
+		return
+	}
+	s.Measurements = map[analysis.Signal]measurements{}
+	for signal := range r.Signals {
+		s.Measurements[signal] = r.cachedMeasurements(signal, windows)
+	}
+	for _, signal := range s.Signals() {
+		stepDue := !time.Now().Before(s.NextMeasurementAt(signal))
+		// With many ramps at once, only a few are measured at a time. So each finishes, and no request waits behind them.
+		if stepDue && !r.deployment().HasVisibilityTokens() {
+			s.MeasurementDeferredUntil = time.Now().Add(RetryDelay(r.Object.UID, temporal.Idle))
+			return
+		}
+		r.measure(ctx, signal, windows, stepDue)
+	}
+}
+
+// cachedMeasurements leaves out those of an earlier ramp, or of an earlier spec.
+func (r *reader) cachedMeasurements(signal analysis.Signal, windows []analysis.Window) measurements {
+	previous, cached := &r.Cache.previous, measurements{}
+	for _, window := range windows {
+		last := previous.Measurements[signal][window.Share]
+		if last.Value.Since.Equal(&window.Since) && previous.Spec.Generation == r.Spec.Generation {
+			cached[window.Share] = last
+		}
+	}
+	return cached
+}
+
+func (r *reader) measure(ctx context.Context, signal analysis.Signal, windows []analysis.Window, stepDue bool) {
+	s := r.Snapshot
+	readings, past := s.Measurements[signal], make([]analysis.Past, len(windows))
+	for i, window := range windows {
+		past[i] = analysis.Past{Window: window, At: readings[window.Share].At, Open: readings[window.Share].Value.Open}
+	}
+	queues := slices.DeleteFunc(s.TargetVersion().WorkflowQueues(), func(name string) bool {
+		return !state.Searchable(name)
+	})
+	for _, window := range analysis.WindowsToMeasure(past, stepDue) {
+		readings[window.Share] = r.Signals[signal](r.deployment()).Measure(ctx, analysis.Query{
+			Window: window, Target: s.Target, Current: s.Routing.Value.Current, Queues: queues, Policy: s.AnalysisPolicy(),
+		})
+	}
+}

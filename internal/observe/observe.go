@@ -1,0 +1,164 @@
+// Package observe builds the state.Snapshot of one WorkerDeployment. It only reads: it writes nothing to Kubernetes or
+// Temporal, and leaves all judgment to packages state and rollout. [Policy] says where each reading comes from.
+package observe
+
+import (
+	"context"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/analysis"
+	"github.com/rollcall/rollcall/internal/kube"
+	"github.com/rollcall/rollcall/internal/revision"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// Provider is the source of one signal of the analysis.
+type Provider interface {
+	Measure(context.Context, analysis.Query) state.Reading[analysis.Measurement]
+}
+
+// Signals has a function for each signal, which returns its provider for one worker deployment.
+type Signals map[analysis.Signal]func(temporal.Deployment) Provider
+
+// Observer reads from Kubernetes and Temporal. It is safe for concurrent use.
+type Observer struct {
+	Kubernetes  kube.Client
+	Connections *temporal.Connections
+	Signals     Signals
+	Settings    state.Settings
+}
+
+// Request says what to observe.
+type Request struct {
+	Object       *kube.WorkerDeployment
+	Spec         state.Spec
+	Dependencies []state.Dependency
+	Priority     temporal.Priority
+	Policy       Policy
+	// Lists must be set if Policy.Idle is.
+	Lists *temporal.Lists
+	// Deployments and Revisions say when the informers' caches are too old to use.
+	Deployments, Revisions *kube.Expectations
+}
+
+// Observation is the result of a Request.
+type Observation struct {
+	Snapshot *state.Snapshot
+	// Cache is for the next observation.
+	Cache Cache
+	// Revisions and Temporal are what the actions need. Temporal has an entry for each Connection that could be opened.
+	Revisions revision.ByBuild
+	Temporal  map[state.ConnectionRef]temporal.Deployment
+	// Deferred is set if an idle check could not get a reading yet. The snapshot must then not be used.
+	Deferred bool
+	// HeartbeatsStopped is set if workers that the status shows as polling no longer send heartbeats.
+	HeartbeatsStopped bool
+}
+
+// TemporalFor returns the worker deployment on the server where a version is registered.
+func (o *Observation) TemporalFor(build state.BuildID) temporal.Deployment {
+	return o.Temporal[connectionOf(o.Snapshot, o.Snapshot.Version(build))]
+}
+
+func connectionOf(s *state.Snapshot, v *state.Version) state.ConnectionRef {
+	if v != nil && v.OnOldConnection {
+		return v.Record.Connection
+	}
+	return s.Spec.Connection
+}
+
+// reader is one observation in progress. Each of its read methods fills in one part of the snapshot.
+type reader struct {
+	*Observer
+	Request
+	Observation
+	// gotTokens is set once the call budget has admitted an idle check's fresh reads.
+	gotTokens bool
+}
+
+// Observe reads what a decision needs. Each step uses the snapshot so far to see what is worth reading. A failed read
+// stops only the reads that depend on it.
+func (o *Observer) Observe(ctx context.Context, request Request, cache Cache) Observation {
+	now := time.Now()
+	s := &state.Snapshot{
+		StartedAt: now, Now: now, Settings: o.Settings, Spec: request.Spec, Dependencies: request.Dependencies,
+		StoredStatus: request.Object.Status, NoStatusYet: request.Object.NoStatusYet(), LastOutage: cache.lastOutage,
+		Connections: map[state.ConnectionRef]state.Reading[v1alpha1.ConnectionSpec]{},
+		Queues:      map[state.Queue]state.Reading[state.QueueState]{},
+	}
+	r := &reader{Observer: o, Request: request, Observation: Observation{
+		Snapshot: s, Cache: cache, Temporal: map[state.ConnectionRef]temporal.Deployment{},
+	}}
+	if s.Spec.Deletion != nil {
+		r.readDeletion(ctx)
+	}
+	if s.ChildrenErr = kube.Classify(r.readChildren(ctx)); s.ChildrenErr == nil {
+		r.readScalers(ctx)
+		r.readTemporal(ctx)
+		r.readMissingDeployments(ctx)
+		r.readSources(ctx)
+	}
+	s.Dependencies, r.Cache.unrecordedJobs = withFinishedJobs(s, cache.unrecordedJobs)
+	s.Now = time.Now()
+
+	if r.Policy.Idle {
+		r.Cache.ExpirePinned() // The readings of an idle check are not always kept.
+	}
+	if r.Deferred = r.deferred(); !r.Deferred {
+		r.addFailureTimes()
+	}
+	return r.Observation
+}
+
+// addFailureTimes times the routing separately. Otherwise another read that always fails would use up the routing's
+// grace period.
+func (r *reader) addFailureTimes() {
+	s, c := r.Snapshot, &r.Cache
+	c.routingFailingSince = state.TrueSince(c.routingFailingSince, !s.Routing.Known(), s.Now)
+	if s.FailingSince = c.routingFailingSince; s.Routing.Known() {
+		c.readsFailingSince = state.TrueSince(c.readsFailingSince, len(s.ReadErrors()) > 0, s.Now)
+		s.FailingSince = c.readsFailingSince
+	}
+	s.LastOutage = s.LatestOutage()
+	c.lastOutage = s.LastOutage
+}
+
+// now returns the snapshot with the present time, for a rule of the policy.
+func (r *reader) now() *state.Snapshot {
+	r.Snapshot.Now = time.Now()
+	return r.Snapshot
+}
+
+// choose applies a rule. Only an idle check asks the budget for tokens here, once, before its first fresh read. For any
+// other observation, the reconciler has asked already.
+func (r *reader) choose(rule Rule) Source {
+	if !r.Policy.Idle || rule.WithTokens == rule.WithoutTokens {
+		return rule.WithTokens
+	}
+	if r.gotTokens = r.gotTokens || !r.deferred() && r.deployment().HasTokens(); r.gotTokens {
+		return rule.WithTokens
+	}
+	return rule.WithoutTokens
+}
+
+// mayReadFresh applies ReadFresh. If it returns false, the observation is deferred.
+func (r *reader) mayReadFresh() bool {
+	if r.choose(ReadFresh) == Deferred {
+		r.Deferred = true
+		return false
+	}
+	return true
+}
+
+func (r *reader) deferred() bool { return r.Deferred || r.Policy.Idle && r.Lists.NotReady }
+
+// deployment is the worker deployment on the spec's Connection.
+func (r *reader) deployment() temporal.Deployment { return r.Temporal[r.Spec.Connection] }
+
+func (r *reader) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.Object.Namespace, Name: name}
+}

@@ -1,0 +1,84 @@
+package observe
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/temporal"
+)
+
+// readPinned finds out which deprecated versions have open pinned workflows. It makes at most one query for each
+// server.
+func (r *reader) readPinned(ctx context.Context) {
+	s := r.Snapshot
+	deprecated := s.Deprecated()
+	if r.Policy.Idle && r.pinnedWithoutQuery(ctx, deprecated) {
+		return
+	}
+	var builds []state.BuildID
+	queries := map[state.ConnectionRef]temporal.PinnedQuery{}
+	for _, v := range deprecated {
+		if !v.Registration.Known() {
+			continue
+		}
+		query := queries[connectionOf(s, v)]
+		if query.GateID = s.Spec.Worker.GateID; s.Role(v) == state.RoleDraining {
+			query.Draining = append(query.Draining, v.Build)
+		} else {
+			query.Builds = append(query.Builds, v.Build)
+		}
+		queries[connectionOf(s, v)], builds = query, append(builds, v.Build)
+	}
+	if r.choose(r.Policy.PinnedQuery(r.now(), builds, r.Cache.pinnedQuery)) == Cached {
+		for _, build := range builds {
+			v := s.Version(build)
+			v.Pinned = v.In(&r.Cache.previous).Pinned
+		}
+		return
+	}
+	if !r.mayReadFresh() {
+		return
+	}
+	r.Cache.pinnedQuery = PinnedQuery{Builds: builds, At: time.Now()}
+	for ref, query := range queries {
+		for build, reading := range r.Temporal[ref].Pinned(ctx, query) {
+			if s.Version(build).Pinned = reading; reading.Err != nil {
+				r.Cache.ExpirePinned()
+			}
+		}
+	}
+}
+
+// pinnedWithoutQuery sets the readings from the cache and the shared list, if those have one for every version.
+func (r *reader) pinnedWithoutQuery(ctx context.Context, versions []*state.Version) (done bool) {
+	readings := make([]state.Reading[state.Pinned], len(versions))
+	for i, v := range versions {
+		last := v.In(&r.Cache.previous).Pinned
+		switch r.choose(r.Policy.Pinned(r.now(), v, last)) {
+		case Cached:
+			readings[i] = last
+		case SharedList:
+			readings[i] = r.Lists.Pinned(ctx, v.Build)
+		case Fresh, Deferred:
+		}
+		if !readings[i].Known() {
+			return false
+		}
+	}
+	for i, v := range versions {
+		v.Pinned = readings[i]
+	}
+	return true
+}
+
+func (r *reader) readPinnedCount(ctx context.Context) {
+	target := r.Snapshot.TargetVersion()
+	if target == nil || !target.Withdrawn() {
+		return
+	}
+	target.PinnedCount = target.In(&r.Cache.previous).PinnedCount
+	if r.choose(r.Policy.PinnedCount(r.now(), target.PinnedCount)) != Cached && r.mayReadFresh() {
+		target.PinnedCount = r.deployment().CountPinned(ctx, target.Build)
+	}
+}

@@ -1,0 +1,185 @@
+package observe
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/state"
+)
+
+// Source says where a reading comes from.
+type Source int
+
+// The sources.
+const (
+	// Cached reuses the reading of an earlier reconcile.
+	Cached Source = iota
+	// SharedList uses a list that all objects of a Temporal namespace share. If the list has no answer, or shows that the
+	// cached reading is out of date, the rule ReadFresh applies.
+	SharedList
+	// Fresh calls Temporal for this object alone.
+	Fresh
+	// Deferred reads nothing now. The observation is incomplete, and must be tried again later.
+	Deferred
+)
+
+// Rule gives the source of one reading. It can depend on whether the call budget has tokens left.
+type Rule struct{ WithTokens, WithoutTokens Source }
+
+// The rules that most readings have.
+var (
+	UseCached     = Rule{Cached, Cached}
+	UseSharedList = Rule{SharedList, SharedList}
+	ReadFresh     = Rule{Fresh, Deferred}
+)
+
+const (
+	// detailsCacheTime is how long the queues of a version with traffic are cached. That list only grows.
+	detailsCacheTime = 5 * time.Minute
+	// drainageCacheTime is how often a Draining version without work is asked whether it has drained.
+	drainageCacheTime   = 30 * time.Second
+	heartbeatsCacheTime = time.Second
+)
+
+// Policy decides where each reading from Temporal comes from. It is pure. Its methods take the snapshot as far as it
+// has been read, with Now set.
+//
+// No rule can cause a wrong action. Package rollout acts only on readings that are fresh enough for the action.
+type Policy struct {
+	// Idle is set for a check of an object that has nothing to do. Only such a check uses the shared lists.
+	Idle bool
+	// RereadQueues is set if another object has just taken one of this object's queues.
+	RereadQueues bool
+}
+
+// SharedListAge is how old a shared list may be. A worker sends a heartbeat once a minute, and a list must show the
+// next one before the last is too old.
+func SharedListAge(settings state.Settings) time.Duration { return settings.PollerFreshness / 5 }
+
+// SecretsAge is how long ago the Connection's Secrets may have been read.
+func (p Policy) SecretsAge(s *state.Snapshot) time.Duration {
+	if p.Idle {
+		return SharedListAge(s.Settings)
+	}
+	return 0
+}
+
+// Routing is the rule for the routing, and for the summaries of all versions.
+func (p Policy) Routing(s, previous *state.Snapshot) Rule {
+	draining := func(v *state.Version) bool { return !v.OnOldConnection && v.Status() == v1alpha1.VersionDraining }
+	switch {
+	case !p.Idle, !previous.Routing.Present():
+		return ReadFresh
+	case slices.ContainsFunc(previous.Versions, draining) && s.Now.Sub(previous.Routing.At) >= SharedListAge(s.Settings):
+		return Rule{Fresh, SharedList} // No list shows that a version has drained.
+	}
+	return UseSharedList
+}
+
+// Pinned is the rule for one deprecated version's pinned workflows. If any version needs a fresh read, PinnedQuery
+// decides for all of them.
+func (p Policy) Pinned(s *state.Snapshot, v *state.Version, last state.Reading[state.Pinned]) Rule {
+	rule := UseSharedList
+	if v.OnOldConnection {
+		rule = ReadFresh // The shared lists are from another server.
+	}
+	switch {
+	case !p.Idle:
+		return ReadFresh
+	case last.Value.Any && s.Now.Sub(last.At) < s.Settings.PollerFreshness:
+		return UseCached
+	case last.Value.Any:
+		rule.WithoutTokens = Cached // An old reading with workflows only keeps pods running, which is safe.
+	}
+	return rule
+}
+
+// PinnedQuery is the rule for the one query that covers all deprecated versions.
+func (Policy) PinnedQuery(s *state.Snapshot, builds []state.BuildID, last PinnedQuery) Rule {
+	if slices.Equal(builds, last.Builds) && s.Now.Sub(last.At) < state.PinnedCacheTime {
+		// An idle check still waits for tokens. A removal may be due, and the full reconcile for it would need them.
+		return Rule{Cached, Deferred}
+	}
+	return ReadFresh
+}
+
+// PinnedCount is the rule for the number of workflows that are pinned to a withdrawn target.
+func (Policy) PinnedCount(s *state.Snapshot, last state.Reading[int64]) Rule {
+	return freshIf(s.Now.Sub(last.At) >= state.PinnedCacheTime)
+}
+
+// Details is the rule for a registered version's queues and drainage. v.Details is the cached reading.
+func (p Policy) Details(s *state.Snapshot, v *state.Version) Rule {
+	read, summary := v.Details.At, v.Registration.Value
+	switch role := s.Role(v); {
+	case !v.Details.Known():
+		// For a stopped version, the queues in the stored status are enough.
+		return freshIf(s.NeedsPollers(v) || len(s.StoredVersion(v.Build).TaskQueues) == 0)
+	case s.NeedsPollers(v) && v.HasPodQueues() && read.Before(v.LastPodReady().Add(state.RegistrationTime)):
+		return ReadFresh // A new pod registers a new queue.
+	case role == state.RoleDraining && v.Pinned.Known() && !v.Pinned.Value.Any:
+		return freshIf(s.Now.Sub(read) > drainageCacheTime && !v.Details.Value.DrainedSince.After(summary.Deactivated))
+	case role == state.RoleTarget && s.RollingOut():
+		return freshIf(!v.Withdrawn())
+	case p.Idle && s.NeedsPollers(v) && read.Before(summary.Created.Add(state.NormalPollInterval)):
+		return ReadFresh // It was read while its first queues were still registering.
+	case p.Idle && s.NeedsPollers(v):
+		return UseSharedList // Heartbeats name their queue.
+	case role == state.RoleTarget, role == state.RoleRouted:
+		registering := read.Before(summary.Created.Add(state.RegistrationTime))
+		return freshIf(!p.Idle && (registering || s.Now.Sub(read) > detailsCacheTime))
+	}
+	return UseCached
+}
+
+// Queue is the rule for one queue. s.Queues has the cached reading. versions are those whose pollers must be checked,
+// and dropped is set if only earlier versions polled the queue.
+func (p Policy) Queue(s *state.Snapshot, q state.Queue, versions []*state.Version, dropped bool) Rule {
+	last := s.Queues[q]
+	needsNewPoll := func(v *state.Version) bool {
+		// Read a poll before it is too old. Otherwise that would cost a reconcile of its own.
+		expiring := s.Now.Sub(last.Value.LastPoll[v.Build]) > s.Settings.PollerFreshness*3/4
+		return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != state.PollersActive)
+	}
+	switch {
+	case p.needsWholeQueue(s, last, dropped):
+		return ReadFresh
+	case !slices.ContainsFunc(versions, needsNewPoll):
+		return UseCached
+	case p.Idle:
+		return UseSharedList
+	}
+	return ReadFresh
+}
+
+// needsWholeQueue reports whether we need more than heartbeats show: the queue's routing, its backlog or the pollers of
+// unversioned workers.
+func (p Policy) needsWholeQueue(s *state.Snapshot, last state.Reading[state.QueueState], dropped bool) bool {
+	age, freshness, routedElsewhere := s.Now.Sub(last.At), s.Settings.PollerFreshness, last.Value.RoutedTo != ""
+	switch {
+	case s.TrafficShouldMove(), p.RereadQueues, s.UnversionedShare() > 0:
+		return true
+	case routedElsewhere && last.At.Before(s.Routing.Value.CurrentSince.Add(state.PropagationTime)):
+		return true
+	case dropped, routedElsewhere:
+		return age > freshness*2/3
+	}
+	// A worker deployment that this controller does not manage may have taken the queue.
+	return !p.Idle && age > 5*freshness
+}
+
+// Heartbeats is the rule for the heartbeats of all workers.
+func (p Policy) Heartbeats(s *state.Snapshot, last state.Reading[[]state.Heartbeat]) Rule {
+	if p.Idle {
+		return UseSharedList
+	}
+	return freshIf(s.Now.Sub(last.At) > heartbeatsCacheTime)
+}
+
+func freshIf(due bool) Rule {
+	if due {
+		return ReadFresh
+	}
+	return UseCached
+}

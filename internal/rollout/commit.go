@@ -1,0 +1,58 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/rollout/traffic"
+	"github.com/rollcall/rollcall/internal/state"
+)
+
+// applyVerdictAndRequests returns a copy of the snapshot in which the target's record has any new verdict, and the
+// effect of each new request. While the routing is unknown, it changes nothing: we cannot tell what a request means
+// then, and no traffic can grow anyway.
+func applyVerdictAndRequests(s *state.Snapshot) (amended *state.Snapshot, changed bool) {
+	target := s.TargetVersion()
+	if target == nil || !s.Routing.Known() {
+		return s, false
+	}
+	record := target.Record
+	record.TrafficRecord = traffic.Judge(s)
+	if s.WithdrawalOverruled() {
+		record.SteeringRecord = steering.Reset(record.SteeringRecord)
+	}
+	if changed = s.WithdrawalOverruled() || record.Verdict != target.Record.Verdict; changed {
+		s = s.WithTargetRecord(record)
+	}
+	for {
+		request, found := steering.Decide(s)
+		if !found {
+			return s, changed
+		}
+		record.SteeringRecord = request.Record
+		if request.RestartsRollout {
+			record.TrafficRecord = traffic.RestartRollout(record.TrafficRecord)
+		} else if request.RestartsDeadline {
+			record.TrafficRecord = traffic.RestartDeadline(record.TrafficRecord)
+		}
+		s, changed = s.WithTargetRecord(record), true
+	}
+}
+
+// commitFirst makes a plan store the target's new record before anything else. More traffic and new gates wait for the
+// next reconcile. Otherwise a controller that died between a promotion and its record would promote twice. Taking
+// traffic away does not wait.
+func commitFirst(s *state.Snapshot, p plan.Plan) plan.Plan {
+	target := s.TargetVersion()
+	commit := plan.CommitRecord{
+		SaveRevision: plan.SaveRevision{Subject: plan.Of(target), Record: target.Record, Groups: target.Groups},
+	}
+	p.Actions = slices.Insert(slices.DeleteFunc(p.Actions, needsStoredRecord), 0, plan.Action(commit))
+	p.FinalActions = slices.DeleteFunc(p.FinalActions, func(a plan.Action) bool { return a.Version() == target.Build })
+	return p
+}
+
+func needsStoredRecord(action plan.Action) bool {
+	return plan.Is[plan.SetRoute](action) || plan.Is[plan.StartGate](action)
+}

@@ -1,0 +1,135 @@
+// Package retire stops and removes the versions that have no work, and says what keeps each old version. It owns
+// state.RetireRecord, and it is pure.
+package retire
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/state"
+)
+
+// Phase is how far the removal of a version has come.
+type Phase int
+
+// The phases, in order.
+const (
+	// PhaseNotRetired is a version that is needed, or may be.
+	PhaseNotRetired Phase = iota
+	// PhaseWaiting keeps the pods for sunset.scaledownDelay.
+	PhaseWaiting
+	// PhaseStopped scales the Deployments to zero, and keeps them for sunset.deleteDelay.
+	PhaseStopped
+	// PhaseDeleting deletes the Deployments, and then the version in Temporal.
+	PhaseDeleting
+	// PhaseGone means that only the revision may be left. Until then, the version can be restored from it.
+	PhaseGone
+)
+
+// Decision is what should happen to one version. KeptBy and NeedsFreshRead are described in plan.Plan.
+type Decision struct {
+	plan.Result
+	Record         state.RetireRecord
+	Phase          Phase
+	KeptBy         string
+	NeedsFreshRead bool
+}
+
+// Decide handles one version. mayDeleteVersion is false if this reconcile already deletes enough versions in Temporal.
+func Decide(s *state.Snapshot, v *state.Version, role state.Role, mayDeleteVersion bool) Decision {
+	var d Decision
+	switch role {
+	case state.RoleTarget:
+	case state.RoleRouted:
+		if v.OnOldConnection {
+			d.KeptBy = fmt.Sprintf("the server of %s, which still routes to it; end that there with: %s",
+				v.Record.Connection, s.TemporalCommand("set-current-version --unversioned"))
+		}
+	case state.RoleDraining:
+		d = waitForDrain(s, v)
+	case state.RoleUnknown:
+		d.Result, d.Record.RetiredAt = plan.RequeueWithin(s, state.SlowPollInterval), v.Record.RetiredAt
+	case state.RoleRetired:
+		d = retire(s, v, mayDeleteVersion)
+	}
+	d.Record.Registered = v.Record.Registered || v.Registration.Present()
+	return d
+}
+
+func waitForDrain(s *state.Snapshot, v *state.Version) Decision {
+	d := Decision{Result: plan.RequeueWithin(s, state.SlowPollInterval)}
+	switch pinned := v.Pinned.Value; {
+	case pinned.Example != "":
+		d.KeptBy = fmt.Sprintf("open pinned workflows, the oldest %.200q", pinned.Example)
+	case pinned.Any:
+		d.KeptBy = "open pinned workflows"
+	case v.Pinned.Known():
+		d.KeptBy = "Temporal's next drainage check"
+	case v.Registration.Value.Deactivated.After(s.StartedAt):
+		// It lost its traffic in this reconcile, so its pinned workflows have not been read yet.
+		d.Add(plan.RequeueWithin(s, state.NormalPollInterval))
+	}
+	return d
+}
+
+// retire stops a version that has no work, and then removes it.
+//
+// With scaledownDelay 1h and deleteDelay 24h, a version that drained on Monday at 12:00 loses its pods at 13:00, and
+// its Deployment on Tuesday at 13:00. A version that never had traffic loses its pods at once.
+func retire(s *state.Snapshot, v *state.Version, mayDeleteVersion bool) Decision {
+	stopAt, retiredAt := stopTime(s, v)
+	deleteAt := stopAt.Add(s.Spec.DeleteDelay)
+	neverExisted := !slices.ContainsFunc(v.Groups, func(g *state.Group) bool {
+		return g.Deployment != nil || g.Saved != nil
+	})
+
+	var d Decision
+	switch {
+	case !v.Registration.Present() && !v.HasDeployment() && (neverExisted || !s.Now.Before(deleteAt)):
+		return Decision{Phase: PhaseGone}
+	case s.Now.Before(stopAt):
+		d = Decision{Phase: PhaseWaiting, KeptBy: keptUntil(s, "sunset.scaledownDelay", stopAt)}
+		d.Add(plan.RequeueIfFuture(s, stopAt))
+	case s.Now.Before(deleteAt) || v.Wanted() > 0:
+		d = stopPods(s, v)
+		d.Phase, d.KeptBy = PhaseStopped, keptUntil(s, "sunset.deleteDelay", deleteAt)
+		d.Add(plan.RequeueIfFuture(s, deleteAt))
+	case v.HasDeployment():
+		d = deleteDeployments(s, v)
+		d.Phase, d.KeptBy = PhaseDeleting, "the deletion of its Deployment"
+	default:
+		d = deleteVersion(s, v, mayDeleteVersion)
+		d.Phase = PhaseDeleting
+	}
+	d.Record.RetiredAt = retiredAt
+	d.Add(plan.RequeueWithin(s, state.SlowPollInterval))
+	return d
+}
+
+// stopTime returns when the version's pods should stop, and the next value of RetiredAt. That is recorded because
+// Temporal may delete the version before we delete its Deployments.
+func stopTime(s *state.Snapshot, v *state.Version) (stopAt time.Time, retiredAt metav1.MicroTime) {
+	switch retiredAt = v.Record.RetiredAt; {
+	case v.Registration.Value.EverRouted:
+		if stopAt = v.DrainedSince().Add(s.Spec.ScaledownDelay); !s.Now.Before(stopAt) {
+			retiredAt = state.MicroTime(stopAt)
+		}
+		return stopAt, retiredAt
+	case len(v.Groups) == 0 && !v.HasRevision:
+		return v.Registration.Value.Created, retiredAt // Only Temporal knows this version, so it has no record.
+	case retiredAt.IsZero():
+		retiredAt = state.MicroTime(s.Now)
+	}
+	return retiredAt.Time, retiredAt
+}
+
+func keptUntil(s *state.Snapshot, field string, end time.Time) string {
+	if !end.After(s.Now) {
+		return "its pods, which are about to be stopped"
+	}
+	return fmt.Sprintf("%s, until %s", field, end.UTC().Format(time.RFC3339))
+}

@@ -1,0 +1,34 @@
+package steering
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/state"
+)
+
+// promote ends the current step. It also allows the version to take task queues from other worker deployments.
+func promote(s *state.Snapshot, r Request) (Decision, error) {
+	record := targetRecord(s)
+	conflicts, owners := s.QueueConflicts()
+	record.TakesQueuesFrom = slices.Concat(record.TakesQueuesFrom, owners)
+	waitsForPerson := s.Spec.Manual() || len(conflicts) > 0 || s.SharesNoQueue() || record.Steering.Paused
+
+	switch err := cmp.Or(requireRollout(s), requireOurRouting(s)); {
+	case len(conflicts) > 0 && s.TargetVersion().Withdrawn():
+		// It is a rollback that waits for the queues. The target stays withdrawn.
+		return accept(record, "Version %s may take %s over.", s.Destination().Build, state.ListQueues(conflicts))
+	case err != nil:
+		return Decision{}, err
+	case gateFailed(s):
+		return refuse(`the gate of %s has failed; "rollcall retry" runs it again`, s.Target)
+	case !r.Full && s.TargetShare() == 0 && !waitsForPerson:
+		return refuse(
+			`no step of %s has begun; "rollcall why" says what it waits for, and --full skips the steps ahead`, s.Target)
+	}
+	record.Steering = state.Steering{Promotion: &state.Promotion{From: s.TargetShare(), Full: r.Full}}
+	promoted := s.TargetVersion().Record
+	promoted.SteeringRecord = record
+	return accept(record, "Promoted. As soon as its workers, gate and dependencies allow, Rollcall will %s.",
+		s.WithTargetRecord(promoted).NextRoute())
+}

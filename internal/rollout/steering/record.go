@@ -1,0 +1,35 @@
+package steering
+
+import "github.com/rollcall/rollcall/internal/state"
+
+// Record returns the steering record to store for a version. It drops the requests that have been carried out, and
+// those that were about an earlier rollout.
+func Record(s *state.Snapshot, v *state.Version) state.SteeringRecord {
+	record, current := v.Record.SteeringRecord, s.Routing.Value.Current
+	record.Answers = stillRequested(s, record.Answers)
+	switch target := s.TargetVersion(); {
+	case v == target && s.Routing.Known():
+		record.Steering.Promotion = s.Promotion()
+		record.Steering.Paused = record.Steering.Paused && s.RollingOut()
+		if record.Steering.RollbackTo == current {
+			record.Steering.RollbackTo = ""
+		}
+		if !s.TrafficShouldMove() {
+			record.TakesQueuesFrom = nil
+		}
+	case v != target && target != nil:
+		// An abort stays with its build. A rollback stays until it is done, if the spec was reverted to its destination.
+		kept := state.Steering{Aborted: record.Steering.Aborted}
+		if record.Steering.RollbackTo == s.Target && current != s.Target {
+			kept.RollbackTo = s.Target
+		}
+		record.Steering, record.TakesQueuesFrom = kept, nil
+	}
+	return record
+}
+
+// Reset returns the record without its pause, promotion, abort and rollback.
+func Reset(record state.SteeringRecord) state.SteeringRecord {
+	record.Steering = state.Steering{}
+	return record
+}

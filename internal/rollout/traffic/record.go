@@ -1,0 +1,82 @@
+package traffic
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/state"
+)
+
+// Record returns the traffic record to store for a version.
+func (d Decision) Record(s *state.Snapshot, v *state.Version) state.TrafficRecord {
+	record := v.Record.TrafficRecord
+	switch target := s.TargetVersion(); {
+	case v == target:
+		record = d.targetRecord(s)
+	case target != nil:
+		// These were about the version's own rollout. Its verdict and its gate runs stay.
+		record.Wait, record.Windows, record.LastOutage = state.Wait{}, nil, metav1.MicroTime{}
+		if v != s.Destination() {
+			record.SizedFor = 0
+		}
+	}
+	if d.sizedFor != 0 && v == s.Destination() {
+		record.SizedFor = d.sizedFor
+	}
+	if s.Routing.Known() {
+		record = withTimesAsCurrent(s, v, record)
+	}
+	record.DeadPollsUntil = deadPollsUntil(s, v)
+	if slices.ContainsFunc(record.DroppedQueues, s.NamedAfterAnyPod) { // The first release recorded such queues too.
+		record.DroppedQueues = slices.DeleteFunc(slices.Clone(record.DroppedQueues), s.NamedAfterAnyPod)
+	}
+	return record
+}
+
+func (d Decision) targetRecord(s *state.Snapshot) state.TrafficRecord {
+	target := s.TargetVersion()
+	record := target.Record.TrafficRecord
+	if s.Spec.Invalid == nil {
+		record.FinishedJobs, record.Wait = finishedJobs(s), d.wait
+	}
+	if s.Routing.Known() {
+		record.DroppedQueues, record.Gates = droppedQueues(s), endedGates(s)
+		// If this reconcile set the share, ShareSince is from our clock. The next reconcile gets Temporal's time.
+		if windows := s.Windows(); len(windows) == 0 || !s.Routing.Value.ShareSince.After(s.StartedAt) {
+			record.Windows = windows
+		}
+	}
+	underAnalysis := s.Spec.Analysis != nil && !record.Current && !target.Withdrawn()
+	if underAnalysis && s.LastOutage.After(record.LastOutage.Time) && recoveringFromOutage(s) {
+		record.LastOutage = state.MicroTime(s.LastOutage)
+	}
+	return record
+}
+
+func withTimesAsCurrent(s *state.Snapshot, v *state.Version, record state.TrafficRecord) state.TrafficRecord {
+	current := s.Routing.Value.Current == v.Build
+	if current && (!record.Current || record.LastCurrent.IsZero()) {
+		record.LastCurrent = state.MicroTime(s.Routing.Value.CurrentSince)
+	}
+	if !current && v.LastCurrent().IsZero() {
+		record.LastCurrent = state.MicroTime(s.CompletedAt(v.Build))
+	}
+	if record.FirstCurrent.IsZero() {
+		record.FirstCurrent = state.MicroTime(v.FirstPromotedAt)
+	}
+	record.Current, record.RolledBack = current, s.RolledBackFrom(v)
+	return record
+}
+
+// RestartDeadline returns the record without its progress deadline.
+func RestartDeadline(record state.TrafficRecord) state.TrafficRecord {
+	record.Wait = state.Wait{}
+	return record
+}
+
+// RestartRollout returns the record without the results of the rollout so far.
+func RestartRollout(record state.TrafficRecord) state.TrafficRecord {
+	record.Verdict, record.Gates, record.SizedFor = nil, nil, 0
+	return RestartDeadline(record)
+}

@@ -1,0 +1,48 @@
+package traffic
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/state"
+)
+
+// checkRollback runs the checks for a rollback that a person has asked for. It waits only for workers and task queues.
+func checkRollback(s *state.Snapshot) Decision {
+	to := s.Destination()
+	d := Decision{Route: state.Route{Build: to.Build, Share: state.All, Rollback: true}}
+	if why := to.WhyNoPods(s.Now); why != "" || to.Ready() == 0 {
+		why = cmp.Or(why, fmt.Sprintf("Version %s has no pods yet.", to.Build))
+		d.Add(plan.Hold(v1alpha1.HoldPods, "%s", why).ForBuild(to.Build))
+	} else {
+		d.Add(checkPollers(s, to, true))
+	}
+	d.Add(checkQueueConflicts(s))
+	d.MinReplicas, d.sizedFor = scaleUpInAdvance(s, d.Route)
+	return d
+}
+
+// holdWithdrawn says why the target gets no traffic. rollback is zero unless a rollback is still to be done.
+func holdWithdrawn(s *state.Snapshot, rollback state.Route) (hold plan.Result) {
+	switch target := s.TargetVersion(); {
+	case !target.Record.Steering.Aborted:
+		verdict := target.Record.Verdict
+		hold = plan.Hold(v1alpha1.HoldAnalysisFailed, "%s", verdict.Message).ForBuild(s.Target)
+		if examples := verdict.Counts.BadWorkflows; len(examples) > 0 {
+			hold = hold.ForWorkflow(examples[0])
+		}
+	case rollback.Build != "":
+		hold = plan.Hold(v1alpha1.HoldAborted,
+			"The rollout of %s was aborted. Traffic goes back to %s as soon as its workers poll.", s.Target, rollback.Build)
+	case s.RolledBackFrom(target):
+		hold = plan.Hold(v1alpha1.HoldAborted, "Version %s was rolled back, and the spec still describes it.", s.Target)
+	default:
+		hold = plan.Hold(v1alpha1.HoldAborted, "The rollout of %s was aborted.", s.Target)
+	}
+	if serving := cmp.Or(rollback.Build, s.Routing.Value.Current); serving != "" {
+		return hold.WithAdvice("Revert the spec to %s, release another version, or retry.", serving)
+	}
+	return hold.WithAdvice("Release another version, or retry.")
+}

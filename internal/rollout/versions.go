@@ -1,0 +1,89 @@
+package rollout
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/rollout/retire"
+	"github.com/rollcall/rollcall/internal/rollout/scale"
+	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/rollout/traffic"
+	"github.com/rollcall/rollcall/internal/state"
+)
+
+// maxVersionDeletions limits how many versions one reconcile deletes in Temporal. By default Temporal allows a
+// namespace ten writes a second, and rollouts need those more.
+const maxVersionDeletions = 4
+
+// decideVersions gives each version the workers that its role needs, and saves its revision. With a valid spec, the
+// target's Deployments are decided earlier, and targetRecord is the record from that decision.
+func decideVersions(s *state.Snapshot, routing traffic.Decision, targetRecord state.ScaleRecord) plan.Plan {
+	p := plan.Plan{KeptBy: map[state.BuildID]string{}}
+	deletions := 0
+	for _, v := range s.Versions {
+		role := s.Role(v)
+		retirement := retire.Decide(s, v, role, deletions < maxVersionDeletions)
+		if retirement.Phase == retire.PhaseGone {
+			if v.HasRevision {
+				p.FinalActions = append(p.FinalActions, plan.DeleteRevision{Subject: plan.Of(v)})
+			}
+			continue
+		}
+		if slices.ContainsFunc(retirement.Actions, plan.Is[plan.DeleteVersion]) {
+			deletions++
+		}
+		if retirement.KeptBy != "" {
+			p.KeptBy[v.Build] = retirement.KeptBy
+		}
+		p.NeedsFreshRead = p.NeedsFreshRead || retirement.NeedsFreshRead
+
+		scaling := scale.Decision{Record: targetRecord}
+		if role != state.RoleTarget || s.Spec.Invalid != nil {
+			scaling = scaleVersion(s, v, role, retirement.Phase, routing.MinReplicas)
+		}
+		p.Add(scaling.Result, retirement.Result, traffic.EndGates(s, v), versionProblems(s, v, role, routing.Result))
+		p.FinalActions = append(p.FinalActions, saveIfChanged(s, v, state.Record{
+			SteeringRecord: steering.Record(s, v),
+			TrafficRecord:  routing.Record(s, v),
+			ScaleRecord:    scaling.Record,
+			RetireRecord:   retirement.Record,
+		})...)
+	}
+	return p
+}
+
+// scaleVersion is for a version that no valid spec describes.
+func scaleVersion(
+	s *state.Snapshot, v *state.Version, role state.Role, phase retire.Phase, minReplicas scale.MinReplicas,
+) scale.Decision {
+	switch {
+	case role == state.RoleTarget, role == state.RoleRouted:
+		return scale.Keep(s, v, state.RoleRouted, minReplicas)
+	case role == state.RoleDraining:
+		return scale.Keep(s, v, role, minReplicas)
+	case role == state.RoleUnknown, phase == retire.PhaseWaiting:
+		return scale.FollowConnection(s, v)
+	case phase == retire.PhaseStopped:
+		return scale.Adopt(s, v)
+	}
+	return scale.Unchanged(s, v)
+}
+
+// saveIfChanged stores a version's record and Deployments if they differ from its revision. A version that only
+// Temporal knows is not ours, and gets no revision.
+func saveIfChanged(s *state.Snapshot, v *state.Version, record state.Record) []plan.Action {
+	if !v.HasRevision && !v.HasDeployment() && v.Build != s.Target {
+		return nil
+	}
+	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *state.Group) bool {
+		return v.Build == s.Target && s.Spec.Invalid == nil && s.Spec.Group(g.Name) == nil && g.Deployment == nil
+	})
+	dataChanged := len(groups) < len(v.Groups) || slices.ContainsFunc(groups, (*state.Group).ChangedSinceSaved)
+	// The first comparison is faster. The second treats nil and empty as equal.
+	recordChanged := !reflect.DeepEqual(&record, &v.Record) && record.Encode() != v.Record.Encode()
+	if v.HasRevision && !v.HasExtraRevisions && !dataChanged && !recordChanged {
+		return nil
+	}
+	return []plan.Action{plan.SaveRevision{Subject: plan.Of(v), Record: record, Groups: groups}}
+}
