@@ -7,8 +7,10 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - exhaustive
     - gocritic
     - gocyclo
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -18,7 +20,14 @@ linters:
     - usestdlibvars
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A kubebuilder marker must be on one line.
+      - {linters: [lll], source: '^\s*// \+kubebuilder:'}
   settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    lll:
+      line-length: 120
     gocyclo:
       min-complexity: 22
     nolintlint:
@@ -26,64 +35,216 @@ linters:
       require-specific: true
     staticcheck:
       checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
-      dot-import-whitelist: [github.com/rollcall/rollcall/internal/rollout]
-    # The directions in docs/architecture.md.
+      dot-import-whitelist: [github.com/rollcall/rollcall/internal/rollout/scenario]
+    # The layout in docs/architecture.md. Each rule lists the packages of Rollcall that a package may import.
     depguard:
       rules:
-        api-and-conditions:
+        api-conditions-and-decode:
           files: ["**/api/**", "**/pkg/conditions/**", "**/internal/decode/**", "!$test"]
-          deny: &nothing-of-ours
-            - {pkg: github.com/rollcall/rollcall, desc: this layer may not import that part of Rollcall}
+          deny: &the-rest-of-rollcall
+            - {pkg: github.com/rollcall/rollcall, desc: the layout in docs/architecture.md does not allow this import}
         libraries:
           list-mode: lax
           files: ["**/pkg/dependency/**", "**/pkg/operatorstatus/**", "!$test"]
-          allow: [github.com/rollcall/rollcall/pkg/conditions]
-          deny: *nothing-of-ours
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/pkg/conditions
         workload:
           list-mode: lax
-          files: ["**/internal/workload/**", "**/internal/analysis/**", "!$test"]
-          allow: [github.com/rollcall/rollcall/api]
-          deny: *nothing-of-ours
-        rollout:
+          files: ["**/internal/workload/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+        analysis:
           list-mode: lax
-          files: ["**/internal/rollout/**", "!$test"]
+          files: ["**/internal/analysis/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/workload
+        state:
+          list-mode: lax
+          files: ["**/internal/state/**", "!$test"]
+          deny: *the-rest-of-rollcall
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/analysis
             - github.com/rollcall/rollcall/internal/decode
             - github.com/rollcall/rollcall/internal/workload
-          deny: *nothing-of-ours
-        report:
+        plan:
           list-mode: lax
-          files: ["**/internal/report/**", "!$test"]
+          files: ["**/internal/plan/**", "!$test"]
+          deny: *the-rest-of-rollcall
           allow:
             - github.com/rollcall/rollcall/api
-            - github.com/rollcall/rollcall/internal/rollout
-            - github.com/rollcall/rollcall/pkg/conditions
-          deny: *nothing-of-ours
-        temporal:
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
+        decisions:
           list-mode: lax
-          files: ["**/internal/temporal/**", "!$test"]
+          files: ["**/internal/rollout/*/*.go", "!**/internal/rollout/scenario/**", "!$test"]
+          deny: *the-rest-of-rollcall
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/analysis
-            - github.com/rollcall/rollcall/internal/rollout
-          deny: *nothing-of-ours
+            - github.com/rollcall/rollcall/internal/plan
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
+        rollout:
+          list-mode: lax
+          files: ["**/internal/rollout/*.go", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/plan
+            - github.com/rollcall/rollcall/internal/rollout/retire
+            - github.com/rollcall/rollcall/internal/rollout/scale
+            - github.com/rollcall/rollcall/internal/rollout/steering
+            - github.com/rollcall/rollcall/internal/rollout/traffic
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
+        report:
+          list-mode: lax
+          files: ["**/internal/report/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/plan
+            - github.com/rollcall/rollcall/internal/rollout/steering
+            - github.com/rollcall/rollcall/internal/rollout/traffic
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/pkg/conditions
+        explain:
+          list-mode: lax
+          files: ["**/internal/explain/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/rollout/steering
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
+        kube:
+          list-mode: lax
+          files: ["**/internal/kube/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/report
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
+            - github.com/rollcall/rollcall/pkg/dependency
+        credentials:
+          list-mode: lax
+          files: ["**/internal/credentials/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/kube
+            - github.com/rollcall/rollcall/internal/state
+        temporal-and-revision:
+          list-mode: lax
+          files: ["**/internal/temporal/**", "**/internal/revision/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/credentials
+            - github.com/rollcall/rollcall/internal/decode
+            - github.com/rollcall/rollcall/internal/kube
+            - github.com/rollcall/rollcall/internal/plan
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
+        signals:
+          list-mode: lax
+          files: ["**/internal/signals/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/temporal
+        observe:
+          list-mode: lax
+          files: ["**/internal/observe/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/credentials
+            - github.com/rollcall/rollcall/internal/kube
+            - github.com/rollcall/rollcall/internal/revision
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/temporal
+            - github.com/rollcall/rollcall/internal/workload
+        reconcilers:
+          list-mode: lax
+          files: ["**/internal/controller/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/controller$
+            - github.com/rollcall/rollcall/internal/kube
+            - github.com/rollcall/rollcall/internal/manifest
+            - github.com/rollcall/rollcall/internal/observe
+            - github.com/rollcall/rollcall/internal/plan
+            - github.com/rollcall/rollcall/internal/release
+            - github.com/rollcall/rollcall/internal/report
+            - github.com/rollcall/rollcall/internal/revision
+            - github.com/rollcall/rollcall/internal/rollout$
+            - github.com/rollcall/rollcall/internal/rollout/steering
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/temporal
+            - github.com/rollcall/rollcall/internal/workload
+            - github.com/rollcall/rollcall/pkg/dependency
+        takeover:
+          list-mode: lax
+          files: ["**/internal/takeover/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/controller$
+            - github.com/rollcall/rollcall/internal/kube
+            - github.com/rollcall/rollcall/internal/manifest
+            - github.com/rollcall/rollcall/internal/report
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/takeover/incumbent
+            - github.com/rollcall/rollcall/internal/workload
+            - github.com/rollcall/rollcall/pkg
         commands:
           files: ["**/internal/cli/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/internal/controller, desc: a command needs only a kubeconfig}
+            - {pkg: github.com/rollcall/rollcall/internal/observe, desc: a command needs only a kubeconfig}
+            - {pkg: github.com/rollcall/rollcall/internal/operator, desc: a command needs only a kubeconfig}
             - {pkg: github.com/rollcall/rollcall/internal/temporal, desc: a command needs only a kubeconfig}
+        only-tests-use-scenarios:
+          files: ["!$test"]
+          deny:
+            - {pkg: github.com/rollcall/rollcall/internal/rollout/scenario, desc: this package is for tests}
         pure:
-          files: ["**/internal/workload/**", "**/internal/rollout/**", "**/internal/report/**", "**/internal/analysis/**", "**/internal/cli/view/**", "!$test"]
+          files:
+            - "**/internal/workload/**"
+            - "**/internal/analysis/**"
+            - "**/internal/state/**"
+            - "**/internal/plan/**"
+            - "**/internal/rollout/**"
+            - "**/internal/report/**"
+            - "**/internal/explain/**"
+            - "**/internal/cli/view/**"
+            - "!$test"
           deny:
             - {pkg: context, desc: this package is pure}
             - {pkg: k8s.io/client-go, desc: this package is pure}
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package is pure}
-        only-one-talks-to-temporal:
-          files: ["**/api/**", "**/pkg/**", "**/internal/**", "**/cmd/rollcall/**", "!**/internal/temporal/**"]
+        temporal-api:
+          files:
+            - "**/api/**"
+            - "**/pkg/**"
+            - "**/internal/**"
+            - "**/cmd/rollcall/**"
+            - "!**/internal/temporal/**"
+            - "!**/internal/signals/**"
           deny:
-            - {pkg: go.temporal.io, desc: only internal/temporal talks to Temporal}
+            - {pkg: go.temporal.io, desc: only internal/temporal and the signals use Temporal's API}
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -79,6 +79,7 @@ func (b behaviour) smokeTest(ctx workflow.Context, request SmokeTestRequest) err
 		panic("the price list is nil")
 	case faultGateFails:
 		request.Fail = "the test order came to the wrong total"
+	default:
 	}
 	if request.Fail != "" {
 		return temporal.NewNonRetryableApplicationError(request.Fail, "SmokeTestFailed", nil)
