@@ -20,7 +20,7 @@ groups:
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: Something is wrong beside the traffic of {{ $labels.namespace }}/{{ $labels.name }}.
+      summary: The WorkerDeployment {{ $labels.namespace }}/{{ $labels.name }} is Degraded.
       description: Run "rollcall why {{ $labels.name }} --namespace {{ $labels.namespace }}".
   - alert: RollcallCannotReachTemporal
     expr: max by (namespace, name) (rollcall_condition{type="ConnectionHealthy", status="False"})
