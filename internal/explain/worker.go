@@ -116,9 +116,7 @@ func (w Worker) Findings(shown string) (holds, problems []Link) {
 	}
 	for _, problem := range w.Status.Problems {
 		// If the rollout waits for a read that keeps failing, a hold has the same error in other words.
-		failedRead := problem.Reason == v1alpha1.ReasonTemporalStateFetchFailed ||
-			problem.Reason == v1alpha1.ReasonPlanGenerationFailed
-		if !failedRead || len(w.Holds(v1alpha1.HoldUnknown)) == 0 {
+		if problem.Reason != v1alpha1.ReasonTemporalStateFetchFailed || len(w.Holds(v1alpha1.HoldUnknown)) == 0 {
 			problems = add(problems, string(problem.Reason), problem.Message)
 		}
 	}

@@ -45,7 +45,7 @@ func (r *reporter) held(available metav1.Condition) stage {
 	var note string
 	switch routing := s.Routing.Value; {
 	case s.Spec.Deletion != nil:
-		note = "This object is being deleted, so its spec will not take effect."
+		st.message = "This object is being deleted, so its spec will not take effect. "
 	case first.Type == v1alpha1.HoldStep:
 		note = strings.TrimSpace(r.missingQueuesNote())
 	case first.Type == v1alpha1.HoldManual && routing.Ramping == s.Target:
@@ -56,7 +56,7 @@ func (r *reporter) held(available metav1.Condition) stage {
 	case routing.Current != s.Target && routing.Share == 0 && available.Reason == string(v1alpha1.ReasonActivePollers):
 		note = fmt.Sprintf("%s still serves all traffic.", routing.Current)
 	}
-	st.message = traffic.DescribeHolds(s, holdsToDescribe(r.Plan.Holds), note)
+	st.message += traffic.DescribeHolds(s, holdsToDescribe(r.Plan.Holds), note)
 	return st
 }
 

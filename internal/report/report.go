@@ -112,12 +112,7 @@ func (r *reporter) problems() []v1alpha1.Problem {
 	problems := slices.Concat(r.failures(), r.Plan.Problems)
 	errs := s.ReadErrors()
 	if len(errs) > 0 && s.Routing.Known() && !r.inGracePeriod() {
-		reason := v1alpha1.ReasonTemporalStateFetchFailed
-		if errs[0].Kubernetes {
-			reason = v1alpha1.ReasonPlanGenerationFailed
-		}
-		message := "A read keeps failing: " + errs[0].Message + "."
-		problems = append(problems, v1alpha1.Problem{Reason: reason, Message: message})
+		problems = append(problems, r.failedRead(errs[0])...)
 	}
 	if len(errs) > 0 && (!s.Routing.Known() || r.inGracePeriod()) {
 		// Keep the known problems, because we could not check whether they are solved.
@@ -129,6 +124,18 @@ func (r *reporter) problems() []v1alpha1.Problem {
 	slices.SortStableFunc(problems, compareProblems)
 	problems = slices.CompactFunc(problems, func(a, b v1alpha1.Problem) bool { return compareProblems(a, b) == 0 })
 	return problems[:min(len(problems), maxProblems)]
+}
+
+// failedRead reports a read that keeps failing while the routing is known.
+func (r *reporter) failedRead(err *state.Error) []v1alpha1.Problem {
+	reason := v1alpha1.ReasonTemporalStateFetchFailed
+	if err.Kubernetes {
+		if r.Plan.Held(v1alpha1.HoldUnknown) {
+			return nil // RolloutComplete reports it already, with the same reason.
+		}
+		reason = v1alpha1.ReasonPlanGenerationFailed
+	}
+	return []v1alpha1.Problem{{Reason: reason, Message: "A read keeps failing: " + err.Message + "."}}
 }
 
 func compareProblems(a, b v1alpha1.Problem) int {

@@ -283,7 +283,7 @@ func TestConditionsAndEvents(t *testing.T) {
 				p.hold(v1alpha1.HoldUnknown)
 				p.Snapshot.GateInput.Err = &state.Error{Kind: state.ErrorPermanent, Kubernetes: true}
 			},
-			"False PlanGenerationFailed, False PlanGenerationFailed", served, "PlanGenerationFailed! PlanGenerationFailed!",
+			"False PlanGenerationFailed, False PlanGenerationFailed", served, "PlanGenerationFailed!",
 		},
 		{
 			"a reading is awaited", func(p *input) {

@@ -137,7 +137,7 @@ func TestStatusCommandExitCodes(t *testing.T) {
 	// With the controller stopped, the status still shows the success of the previous release.
 	w.killController()
 	f.write(image("v2"))
-	stale := w.expectCLI(3, "status orders --timeout=2s", "yet to see generation 2")
+	stale := w.expectCLI(3, "status orders --timeout=2s", "has not seen generation 2")
 	if strings.Contains(stale, "Ready") {
 		t.Errorf("the output reports the previous release as Ready:\n%s", stale)
 	}

@@ -309,6 +309,7 @@ func TestTemporalThrottlesUs(t *testing.T) {
 		}
 		return calls.Load() < 20
 	})
+	w.eventually("a call that is throttled", func() bool { return calls.Load() > 0 })
 	heal()
 	f.await(ready)
 }

@@ -128,7 +128,7 @@ func TestRollbackSkipsABuildThatWasRolledBackFrom(t *testing.T) {
 	w.expectCLI(0, "rollback orders")
 	s := f.await(aborted, versionIs(v2, v1alpha1.VersionCurrent))
 	equal(t, "history", s.History[1].BuildID+" "+string(s.History[1].Outcome), v3+" RolledBack")
-	w.expectCLI(0, "why orders", "Revert it to "+v2)
+	w.expectCLI(0, "why orders", "Revert the spec to "+v2)
 	f.release(image("v2"))
 
 	w.expectCLI(0, "rollback orders", v1+" takes over")

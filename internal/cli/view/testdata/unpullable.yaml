@@ -1,11 +1,11 @@
-now: '2026-12-25T11:51:54Z'
+now: '2026-12-26T20:25:20Z'
 object:
   apiVersion: temporal.io/v1alpha1
   kind: WorkerDeployment
   metadata:
-    annotations: {rollcall.dev/pause: 'v2-86b6 at=2026-12-25T11:51:27.970Z', rollcall.dev/promote: 'v2-86b6 at=2026-12-25T11:51:29.077Z'}
-    creationTimestamp: '2026-12-25T11:51:02Z'
-    generation: 5
+    annotations: {rollcall.dev/pause: 'v2-86b6 at=2026-12-26T20:24:59.502Z', rollcall.dev/promote: 'v2-86b6 at=2026-12-26T20:24:59.873Z'}
+    creationTimestamp: '2026-12-26T20:24:39Z'
+    generation: 4
     name: orders
     namespace: default
   spec:
@@ -22,143 +22,148 @@ object:
       temporalNamespace: default
   status:
     answers:
-    - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-25T11:51:28Z', value: 'v2-86b6 at=2026-12-25T11:51:27.970Z',
+    - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-26T20:24:59Z', value: 'v2-86b6 at=2026-12-26T20:24:59.502Z',
       verb: pause}
-    - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.', time: '2026-12-25T11:51:29Z',
-      value: 'v2-86b6 at=2026-12-25T11:51:29.077Z', verb: promote}
+    - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.',
+      time: '2026-12-26T20:25:00Z', value: 'v2-86b6 at=2026-12-26T20:24:59.873Z', verb: promote}
     conditions:
-    - {lastTransitionTime: '2026-12-25T11:51:04Z', message: Workers of v2-86b6 poll all their task queues., observedGeneration: 5, reason: ActivePollers,
+    - {lastTransitionTime: '2026-12-26T20:24:40Z', message: Workers of v2-86b6 poll all their task queues., observedGeneration: 4, reason: ActivePollers,
       status: 'True', type: Available}
-    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: Temporal answers through Connection "temporal"., observedGeneration: 5, reason: ConnectionHealthy,
-      status: 'True', type: ConnectionHealthy}
-    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: '', observedGeneration: 5, reason: AsExpected, status: 'False', type: Degraded}
-    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: '', observedGeneration: 5, reason: DependenciesReady, status: 'True', type: DependenciesReady}
-    - {lastTransitionTime: '2026-12-25T11:51:48Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot pull example.test/orders:v4-unpullable
-        (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 5, reason: WaitingForPollers, status: 'True', type: Progressing}
-    - {lastTransitionTime: '2026-12-25T11:51:48Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot pull example.test/orders:v4-unpullable
-        (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 5, reason: WaitingForPollers, status: 'False', type: Ready}
-    - {lastTransitionTime: '2026-12-25T11:51:48Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot pull example.test/orders:v4-unpullable
-        (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 5, reason: WaitingForPollers, status: 'True', type: Reconciling}
-    - {lastTransitionTime: '2026-12-25T11:51:48Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot pull example.test/orders:v4-unpullable
-        (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 5, reason: WaitingForPollers, status: 'False', type: RolloutComplete}
+    - {lastTransitionTime: '2026-12-26T20:24:39Z', message: Temporal answers through Connection "temporal"., observedGeneration: 4,
+      reason: ConnectionHealthy, status: 'True', type: ConnectionHealthy}
+    - {lastTransitionTime: '2026-12-26T20:24:39Z', message: '', observedGeneration: 4, reason: AsExpected, status: 'False', type: Degraded}
+    - {lastTransitionTime: '2026-12-26T20:24:39Z', message: '', observedGeneration: 4, reason: DependenciesReady, status: 'True', type: DependenciesReady}
+    - {lastTransitionTime: '2026-12-26T20:25:13Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot
+        pull example.test/orders:v4-unpullable (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 4, reason: WaitingForPollers,
+      status: 'True', type: Progressing}
+    - {lastTransitionTime: '2026-12-26T20:25:10Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot
+        pull example.test/orders:v4-unpullable (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 4, reason: WaitingForPollers,
+      status: 'False', type: Ready}
+    - {lastTransitionTime: '2026-12-26T20:25:13Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot
+        pull example.test/orders:v4-unpullable (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 4, reason: WaitingForPollers,
+      status: 'True', type: Reconciling}
+    - {lastTransitionTime: '2026-12-26T20:25:10Z', message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot
+        pull example.test/orders:v4-unpullable (ImagePullBackOff). v2-86b6 still serves all traffic.', observedGeneration: 4, reason: WaitingForPollers,
+      status: 'False', type: RolloutComplete}
     currentVersion:
       buildID: v2-86b6
-      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v2-86b6, namespace: default, uid: a950541a-cb29-4141-bec0-0a10f39a2b97}
-      healthySince: '2026-12-25T11:51:15Z'
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v2-86b6, namespace: default, uid: fe71c279-3a92-4246-beff-065df7b9a977}
+      healthySince: '2026-12-26T20:24:45Z'
       image: example.test/orders:v2
       pods: {ready: 2, wanted: 2}
+      revisionHash: f8b6d67d0804c782bc547990721416cd
       status: Current
       taskQueues:
       - {activity: Polling, name: orders, workflow: Polling}
     deprecatedVersions:
     - buildID: v1-44d7
-      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v1-44d7, namespace: default, uid: 283d37eb-ce27-4605-bd56-03efcf6c22ae}
-      healthySince: '2026-12-25T11:51:03Z'
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v1-44d7, namespace: default, uid: c1b652eb-9b6b-49aa-a196-b38f4e2bca76}
+      healthySince: '2026-12-26T20:24:39Z'
       image: example.test/orders:v1
-      keptBy: open pinned workflows, the oldest "31492240-7261-449c-8cfe-6c21748fda0d"
+      keptBy: open pinned workflows, the oldest "order-1"
       pods: {ready: 2, wanted: 2}
+      revisionHash: 0e3909188c9b3b9505fd85f7b59f94aa
       status: Draining
       taskQueues:
       - {activity: Polling, name: orders, workflow: Polling}
     - buildID: v3-gatefails-cbdd
-      drainedSince: '2026-12-25T11:51:45Z'
+      drainedSince: '2026-12-26T20:25:14Z'
       eligibleForDeletion: true
       image: example.test/orders:v3-gatefails
       keptBy: Temporal, which keeps a version's record while it remembers pollers
+      revisionHash: caff1de999b4fe11a0f4158ddac1738c
       status: Drained
       taskQueues:
       - {activity: NoPollers, name: orders, workflow: NoPollers}
     history:
-    - {buildID: v4-unpullable-c845, image: 'example.test/orders:v4-unpullable', outcome: InProgress, startedAt: '2026-12-25T11:51:48Z'}
-    - {buildID: v3-gatefails-cbdd, endedAt: '2026-12-25T11:51:46Z', image: 'example.test/orders:v3-gatefails', outcome: Failed, reason: GateWorkflowFailed,
-      startedAt: '2026-12-25T11:51:40Z'}
+    - {buildID: v4-unpullable-c845, image: 'example.test/orders:v4-unpullable', outcome: InProgress, startedAt: '2026-12-26T20:25:13Z'}
+    - {buildID: v3-gatefails-cbdd, endedAt: '2026-12-26T20:25:13Z', image: 'example.test/orders:v3-gatefails', outcome: Failed, reason: GateWorkflowFailed,
+      startedAt: '2026-12-26T20:25:10Z'}
     - buildID: v2-86b6
-      endedAt: '2026-12-25T11:51:29Z'
+      endedAt: '2026-12-26T20:25:00Z'
       image: example.test/orders:v2
       outcome: Completed
-      startedAt: '2026-12-25T11:51:14Z'
+      startedAt: '2026-12-26T20:24:44Z'
       steering:
-      - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-25T11:51:28Z', value: 'v2-86b6 at=2026-12-25T11:51:27.970Z',
+      - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-26T20:24:59Z', value: 'v2-86b6 at=2026-12-26T20:24:59.502Z',
         verb: pause}
-      - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.', time: '2026-12-25T11:51:29Z',
-        value: 'v2-86b6 at=2026-12-25T11:51:29.077Z', verb: promote}
-    - {buildID: v1-44d7, endedAt: '2026-12-25T11:51:04Z', image: 'example.test/orders:v1', outcome: Completed, startedAt: '2026-12-25T11:51:02Z'}
-    lastModifierIdentity: rollcall/df87a41b-8ab3-4347-bf59-fe91f4a02370
-    managerIdentity: rollcall/df87a41b-8ab3-4347-bf59-fe91f4a02370
+      - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.',
+        time: '2026-12-26T20:25:00Z', value: 'v2-86b6 at=2026-12-26T20:24:59.873Z', verb: promote}
+    - {buildID: v1-44d7, endedAt: '2026-12-26T20:24:40Z', image: 'example.test/orders:v1', outcome: Completed, startedAt: '2026-12-26T20:24:39Z'}
+    holds:
+    - {buildID: v4-unpullable-c845, message: 'Version v4-unpullable-c845 has no ready pods: container "worker" cannot pull example.test/orders:v4-unpullable
+        (ImagePullBackOff).', type: Pods}
+    lastModifierIdentity: rollcall/5221c841-be8d-4be1-aa13-970794708b04
+    managerIdentity: rollcall/5221c841-be8d-4be1-aa13-970794708b04
     observedConnectionRef: {name: temporal}
-    observedGeneration: 5
+    observedGeneration: 4
     targetVersion:
       buildID: v4-unpullable-c845
-      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v4-unpullable-c845, namespace: default, uid: 741e81fc-40c6-40f8-9ffa-9bf32aca608c}
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v4-unpullable-c845, namespace: default, uid: b51e9ed6-5a82-46bd-9e25-b1a774136cad}
       image: example.test/orders:v4-unpullable
       pods: {ready: 0, wanted: 2}
+      revisionHash: ad58721c2a27203509ae2c864887b444
       status: NotRegistered
-    versionConflictToken: AQAAAA7iwE/BFHvnj///
+    versionConflictToken: AQAAAA7iwhmcB4sU4v//
     versionCount: 4
 pods:
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:03Z'
-    labels: {pod-template-hash: 54f688fd97, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
-    name: orders-v1-44d7-54f688fd97-dffr2
+    creationTimestamp: '2026-12-26T20:24:39Z'
+    labels: {pod-template-hash: 6f4dc8974b, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
+    name: orders-v1-44d7-6f4dc8974b-668j8
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:03Z'
-    labels: {pod-template-hash: 54f688fd97, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
-    name: orders-v1-44d7-54f688fd97-jkmvw
+    creationTimestamp: '2026-12-26T20:24:39Z'
+    labels: {pod-template-hash: 6f4dc8974b, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
+    name: orders-v1-44d7-6f4dc8974b-rqblr
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:14Z'
-    labels: {pod-template-hash: 86f6f47f88, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
-    name: orders-v2-86b6-86f6f47f88-b8c8j
+    creationTimestamp: '2026-12-26T20:24:44Z'
+    labels: {pod-template-hash: cddb48f75, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
+    name: orders-v2-86b6-cddb48f75-hp64f
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:14Z'
-    labels: {pod-template-hash: 86f6f47f88, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
-    name: orders-v2-86b6-86f6f47f88-xs64c
+    creationTimestamp: '2026-12-26T20:24:44Z'
+    labels: {pod-template-hash: cddb48f75, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
+    name: orders-v2-86b6-cddb48f75-lwc4z
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:48Z'
-    labels: {pod-template-hash: 75488687d4, temporal.io/build-id: v4-unpullable-c845, temporal.io/deployment-name: orders}
-    name: orders-v4-unpullable-c845-75488687d4-77jsc
+    creationTimestamp: '2026-12-26T20:25:13Z'
+    labels: {pod-template-hash: 58b7c74bc5, temporal.io/build-id: v4-unpullable-c845, temporal.io/deployment-name: orders}
+    name: orders-v4-unpullable-c845-58b7c74bc5-qn9tr
   status:
     conditions:
     - {status: 'False', type: Ready}
     containerStatuses:
     - image: example.test/orders:v4-unpullable
-      imageID: ''
-      lastState: {}
       name: worker
       ready: false
-      restartCount: 0
       state:
         waiting: {message: 'Back-off pulling image "example.test/orders:v4-unpullable"', reason: ImagePullBackOff}
     phase: Pending
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:48Z'
-    labels: {pod-template-hash: 75488687d4, temporal.io/build-id: v4-unpullable-c845, temporal.io/deployment-name: orders}
-    name: orders-v4-unpullable-c845-75488687d4-7lczk
+    creationTimestamp: '2026-12-26T20:25:13Z'
+    labels: {pod-template-hash: 58b7c74bc5, temporal.io/build-id: v4-unpullable-c845, temporal.io/deployment-name: orders}
+    name: orders-v4-unpullable-c845-58b7c74bc5-vj5tg
   status:
     conditions:
     - {status: 'False', type: Ready}
     containerStatuses:
     - image: example.test/orders:v4-unpullable
-      imageID: ''
-      lastState: {}
       name: worker
       ready: false
-      restartCount: 0
       state:
         waiting: {message: 'Back-off pulling image "example.test/orders:v4-unpullable"', reason: ImagePullBackOff}
     phase: Pending

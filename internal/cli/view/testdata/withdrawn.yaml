@@ -1,11 +1,11 @@
-now: '2026-12-25T11:52:27Z'
+now: '2026-12-26T20:25:35Z'
 object:
   apiVersion: temporal.io/v1alpha1
   kind: WorkerDeployment
   metadata:
-    annotations: {rollcall.dev/pause: 'v2-86b6 at=2026-12-25T11:51:27.970Z', rollcall.dev/promote: 'v2-86b6 at=2026-12-25T11:51:29.077Z'}
-    creationTimestamp: '2026-12-25T11:51:02Z'
-    generation: 6
+    annotations: {rollcall.dev/pause: 'v2-86b6 at=2026-12-26T20:24:59.502Z', rollcall.dev/promote: 'v2-86b6 at=2026-12-26T20:24:59.873Z'}
+    creationTimestamp: '2026-12-26T20:24:39Z'
+    generation: 5
     name: orders
     namespace: default
   spec:
@@ -14,7 +14,7 @@ object:
       analysis: {}
       gate: {workflowType: SmokeTest}
       steps:
-      - {pauseDuration: 5m, rampPercentage: 50}
+      - {pauseDuration: 30s, rampPercentage: 25}
       strategy: Progressive
     sunset: {deleteDelay: 3s, scaledownDelay: 2s}
     workerOptions:
@@ -22,136 +22,144 @@ object:
       temporalNamespace: default
   status:
     answers:
-    - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-25T11:51:28Z', value: 'v2-86b6 at=2026-12-25T11:51:27.970Z',
+    - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-26T20:24:59Z', value: 'v2-86b6 at=2026-12-26T20:24:59.502Z',
       verb: pause}
-    - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.', time: '2026-12-25T11:51:29Z',
-      value: 'v2-86b6 at=2026-12-25T11:51:29.077Z', verb: promote}
+    - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.',
+      time: '2026-12-26T20:25:00Z', value: 'v2-86b6 at=2026-12-26T20:24:59.873Z', verb: promote}
     conditions:
-    - {lastTransitionTime: '2026-12-25T11:51:04Z', message: Workers of v2-86b6 poll all their task queues., observedGeneration: 6, reason: ActivePollers,
+    - {lastTransitionTime: '2026-12-26T20:24:40Z', message: Workers of v2-86b6 poll all their task queues., observedGeneration: 5, reason: ActivePollers,
       status: 'True', type: Available}
-    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: Temporal answers through Connection "temporal"., observedGeneration: 6, reason: ConnectionHealthy,
-      status: 'True', type: ConnectionHealthy}
-    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: '', observedGeneration: 6, reason: AsExpected, status: 'False', type: Degraded}
-    - {lastTransitionTime: '2026-12-25T11:51:02Z', message: '', observedGeneration: 6, reason: DependenciesReady, status: 'True', type: DependenciesReady}
-    - {lastTransitionTime: '2026-12-25T11:52:16Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 50%, 14 of its 20 workflows failed,
-        timed out or got stuck, against 0 of 10 on v2-86b6. Open "0a3e7ce2-002e-43ed-804d-350424cc2302", "99c1deca-2232-438d-90f5-ac66ee0eaaeb",
-        "6c675dbd-47be-4aa5-92bb-85e8e7ff1e82". Release another version, or run: rollcall retry orders -n default. v2-86b6 still serves all traffic.',
-      observedGeneration: 6, reason: AnalysisFailed, status: 'False', type: Progressing}
-    - {lastTransitionTime: '2026-12-25T11:51:48Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 50%, 14 of its 20 workflows failed,
-        timed out or got stuck, against 0 of 10 on v2-86b6. Open "0a3e7ce2-002e-43ed-804d-350424cc2302", "99c1deca-2232-438d-90f5-ac66ee0eaaeb",
-        "6c675dbd-47be-4aa5-92bb-85e8e7ff1e82". Release another version, or run: rollcall retry orders -n default. v2-86b6 still serves all traffic.',
-      observedGeneration: 6, reason: AnalysisFailed, status: 'False', type: Ready}
-    - {lastTransitionTime: '2026-12-25T11:51:48Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 50%, 14 of its 20 workflows failed,
-        timed out or got stuck, against 0 of 10 on v2-86b6. Open "0a3e7ce2-002e-43ed-804d-350424cc2302", "99c1deca-2232-438d-90f5-ac66ee0eaaeb",
-        "6c675dbd-47be-4aa5-92bb-85e8e7ff1e82". Release another version, or run: rollcall retry orders -n default. v2-86b6 still serves all traffic.',
-      observedGeneration: 6, reason: AnalysisFailed, status: 'False', type: RolloutComplete}
-    - {lastTransitionTime: '2026-12-25T11:52:16Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 50%, 14 of its 20 workflows failed,
-        timed out or got stuck, against 0 of 10 on v2-86b6. Open "0a3e7ce2-002e-43ed-804d-350424cc2302", "99c1deca-2232-438d-90f5-ac66ee0eaaeb",
-        "6c675dbd-47be-4aa5-92bb-85e8e7ff1e82". Release another version, or run: rollcall retry orders -n default. v2-86b6 still serves all traffic.',
-      observedGeneration: 6, reason: AnalysisFailed, status: 'True', type: Stalled}
+    - {lastTransitionTime: '2026-12-26T20:24:39Z', message: Temporal answers through Connection "temporal"., observedGeneration: 5,
+      reason: ConnectionHealthy, status: 'True', type: ConnectionHealthy}
+    - {lastTransitionTime: '2026-12-26T20:24:39Z', message: '', observedGeneration: 5, reason: AsExpected, status: 'False', type: Degraded}
+    - {lastTransitionTime: '2026-12-26T20:24:39Z', message: '', observedGeneration: 5, reason: DependenciesReady, status: 'True', type: DependenciesReady}
+    - {lastTransitionTime: '2026-12-26T20:25:33Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 25%, 10 of its 10 workflows
+        failed, timed out or got stuck, against 0 of 34 on v2-86b6. Examples: "order-232", "order-231", "order-230". v2-86b6 still serves
+        all traffic. Revert the spec to v2-86b6, release another version, or retry. To retry, run: rollcall retry orders -n default',
+      observedGeneration: 5, reason: AnalysisFailed, status: 'False', type: Progressing}
+    - {lastTransitionTime: '2026-12-26T20:25:10Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 25%, 10 of its 10 workflows
+        failed, timed out or got stuck, against 0 of 34 on v2-86b6. Examples: "order-232", "order-231", "order-230". v2-86b6 still serves
+        all traffic. Revert the spec to v2-86b6, release another version, or retry. To retry, run: rollcall retry orders -n default',
+      observedGeneration: 5, reason: AnalysisFailed, status: 'False', type: Ready}
+    - {lastTransitionTime: '2026-12-26T20:25:10Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 25%, 10 of its 10 workflows
+        failed, timed out or got stuck, against 0 of 34 on v2-86b6. Examples: "order-232", "order-231", "order-230". v2-86b6 still serves
+        all traffic. Revert the spec to v2-86b6, release another version, or retry. To retry, run: rollcall retry orders -n default',
+      observedGeneration: 5, reason: AnalysisFailed, status: 'False', type: RolloutComplete}
+    - {lastTransitionTime: '2026-12-26T20:25:33Z', message: 'Version v5-ordersfail-4b65 was withdrawn. At 25%, 10 of its 10 workflows
+        failed, timed out or got stuck, against 0 of 34 on v2-86b6. Examples: "order-232", "order-231", "order-230". v2-86b6 still serves
+        all traffic. Revert the spec to v2-86b6, release another version, or retry. To retry, run: rollcall retry orders -n default',
+      observedGeneration: 5, reason: AnalysisFailed, status: 'True', type: Stalled}
     currentVersion:
       buildID: v2-86b6
-      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v2-86b6, namespace: default, uid: a950541a-cb29-4141-bec0-0a10f39a2b97}
-      healthySince: '2026-12-25T11:51:15Z'
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v2-86b6, namespace: default, uid: fe71c279-3a92-4246-beff-065df7b9a977}
+      healthySince: '2026-12-26T20:24:45Z'
       image: example.test/orders:v2
       pods: {ready: 2, wanted: 2}
+      revisionHash: f8b6d67d0804c782bc547990721416cd
       status: Current
       taskQueues:
       - {activity: Polling, name: orders, workflow: Polling}
     deprecatedVersions:
     - buildID: v1-44d7
-      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v1-44d7, namespace: default, uid: 283d37eb-ce27-4605-bd56-03efcf6c22ae}
-      healthySince: '2026-12-25T11:51:03Z'
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v1-44d7, namespace: default, uid: c1b652eb-9b6b-49aa-a196-b38f4e2bca76}
+      healthySince: '2026-12-26T20:24:39Z'
       image: example.test/orders:v1
-      keptBy: open pinned workflows, the oldest "31492240-7261-449c-8cfe-6c21748fda0d"
+      keptBy: open pinned workflows, the oldest "order-1"
       pods: {ready: 2, wanted: 2}
+      revisionHash: 0e3909188c9b3b9505fd85f7b59f94aa
       status: Draining
       taskQueues:
       - {activity: Polling, name: orders, workflow: Polling}
     history:
-    - {buildID: v5-ordersfail-4b65, endedAt: '2026-12-25T11:52:16Z', image: 'example.test/orders:v5-ordersfail', outcome: Withdrawn, reason: AnalysisFailed,
-      startedAt: '2026-12-25T11:51:56Z'}
-    - {buildID: v4-unpullable-c845, endedAt: '2026-12-25T11:51:56Z', image: 'example.test/orders:v4-unpullable', outcome: Superseded, startedAt: '2026-12-25T11:51:48Z'}
-    - {buildID: v3-gatefails-cbdd, endedAt: '2026-12-25T11:51:46Z', image: 'example.test/orders:v3-gatefails', outcome: Failed, reason: GateWorkflowFailed,
-      startedAt: '2026-12-25T11:51:40Z'}
+    - {buildID: v5-ordersfail-4b65, endedAt: '2026-12-26T20:25:33Z', image: 'example.test/orders:v5-ordersfail', outcome: Withdrawn,
+      reason: AnalysisFailed, startedAt: '2026-12-26T20:25:21Z'}
+    - {buildID: v4-unpullable-c845, endedAt: '2026-12-26T20:25:22Z', image: 'example.test/orders:v4-unpullable', outcome: Superseded,
+      startedAt: '2026-12-26T20:25:13Z'}
+    - {buildID: v3-gatefails-cbdd, endedAt: '2026-12-26T20:25:13Z', image: 'example.test/orders:v3-gatefails', outcome: Failed, reason: GateWorkflowFailed,
+      startedAt: '2026-12-26T20:25:10Z'}
     - buildID: v2-86b6
-      endedAt: '2026-12-25T11:51:29Z'
+      endedAt: '2026-12-26T20:25:00Z'
       image: example.test/orders:v2
       outcome: Completed
-      startedAt: '2026-12-25T11:51:14Z'
+      startedAt: '2026-12-26T20:24:44Z'
       steering:
-      - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-25T11:51:28Z', value: 'v2-86b6 at=2026-12-25T11:51:27.970Z',
+      - {accepted: true, message: The rollout of v2-86b6 is paused at 25%., time: '2026-12-26T20:24:59Z', value: 'v2-86b6 at=2026-12-26T20:24:59.502Z',
         verb: pause}
-      - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.', time: '2026-12-25T11:51:29Z',
-        value: 'v2-86b6 at=2026-12-25T11:51:29.077Z', verb: promote}
-    - {buildID: v1-44d7, endedAt: '2026-12-25T11:51:04Z', image: 'example.test/orders:v1', outcome: Completed, startedAt: '2026-12-25T11:51:02Z'}
-    lastModifierIdentity: rollcall/df87a41b-8ab3-4347-bf59-fe91f4a02370
-    managerIdentity: rollcall/df87a41b-8ab3-4347-bf59-fe91f4a02370
+      - {accepted: true, message: 'Promoted. As soon as its workers, gate and dependencies allow, Rollcall will make v2-86b6 current.',
+        time: '2026-12-26T20:25:00Z', value: 'v2-86b6 at=2026-12-26T20:24:59.873Z', verb: promote}
+    - {buildID: v1-44d7, endedAt: '2026-12-26T20:24:40Z', image: 'example.test/orders:v1', outcome: Completed, startedAt: '2026-12-26T20:24:39Z'}
+    holds:
+    - {advice: 'Revert the spec to v2-86b6, release another version, or retry.', buildID: v5-ordersfail-4b65, message: 'Version v5-ordersfail-4b65
+        was withdrawn. At 25%, 10 of its 10 workflows failed, timed out or got stuck, against 0 of 34 on v2-86b6. Examples: "order-232",
+        "order-231", "order-230".', type: AnalysisFailed, verb: retry, workflowID: order-232}
+    lastModifierIdentity: rollcall/5221c841-be8d-4be1-aa13-970794708b04
+    managerIdentity: rollcall/5221c841-be8d-4be1-aa13-970794708b04
     observedConnectionRef: {name: temporal}
-    observedGeneration: 6
+    observedGeneration: 5
     targetVersion:
       analysis:
-        badWorkflows: [0a3e7ce2-002e-43ed-804d-350424cc2302, 99c1deca-2232-438d-90f5-ac66ee0eaaeb, 6c675dbd-47be-4aa5-92bb-85e8e7ff1e82]
-        current: {bad: 0, started: 10}
-        target: {bad: 14, started: 20}
+        badWorkflows: [order-232, order-231, order-230]
+        current: {bad: 0, started: 34}
+        target: {bad: 10, started: 10}
       buildID: v5-ordersfail-4b65
-      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v5-ordersfail-4b65, namespace: default, uid: 3a301094-f01d-4335-a2f8-98cd3e9aaeb8}
-      healthySince: '2026-12-25T11:51:57Z'
+      deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v5-ordersfail-4b65, namespace: default, uid: 714c073e-d3f0-47a2-8151-fb96ddf772ae}
+      healthySince: '2026-12-26T20:25:22Z'
       image: example.test/orders:v5-ordersfail
-      pinnedWorkflows: 6
+      pinnedWorkflows: 0
       pods: {ready: 2, wanted: 2}
+      revisionHash: 0f44a1d9b907de10a4a76aa3167176fc
       status: Draining
       taskQueues:
       - {activity: Polling, name: orders, workflow: Polling}
       testWorkflows:
-      - {runID: 01a2ad0b-2366-7a4d-9c85-41791abdb46f, status: Completed, taskQueue: orders, workflowID: 'test-default/orders:v5-ordersfail-4b65-orders'}
-    versionConflictToken: AQAAAA7iwE/wARFVnP//
+      - {runID: 01a2b407-8c78-7e27-8fdf-d4ed2505d9d9, status: Completed, taskQueue: orders, workflowID: 'test-default/orders:v5-ordersfail-4b65-orders'}
+    versionConflictToken: AQAAAA7iwhm9IiCkrv//
     versionCount: 3
 pods:
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:03Z'
-    labels: {pod-template-hash: 54f688fd97, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
-    name: orders-v1-44d7-54f688fd97-dffr2
+    creationTimestamp: '2026-12-26T20:24:39Z'
+    labels: {pod-template-hash: 6f4dc8974b, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
+    name: orders-v1-44d7-6f4dc8974b-668j8
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:03Z'
-    labels: {pod-template-hash: 54f688fd97, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
-    name: orders-v1-44d7-54f688fd97-jkmvw
+    creationTimestamp: '2026-12-26T20:24:39Z'
+    labels: {pod-template-hash: 6f4dc8974b, temporal.io/build-id: v1-44d7, temporal.io/deployment-name: orders}
+    name: orders-v1-44d7-6f4dc8974b-rqblr
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:14Z'
-    labels: {pod-template-hash: 86f6f47f88, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
-    name: orders-v2-86b6-86f6f47f88-b8c8j
+    creationTimestamp: '2026-12-26T20:24:44Z'
+    labels: {pod-template-hash: cddb48f75, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
+    name: orders-v2-86b6-cddb48f75-hp64f
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:14Z'
-    labels: {pod-template-hash: 86f6f47f88, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
-    name: orders-v2-86b6-86f6f47f88-xs64c
+    creationTimestamp: '2026-12-26T20:24:44Z'
+    labels: {pod-template-hash: cddb48f75, temporal.io/build-id: v2-86b6, temporal.io/deployment-name: orders}
+    name: orders-v2-86b6-cddb48f75-lwc4z
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:57Z'
-    labels: {pod-template-hash: 55fb6c5fdc, temporal.io/build-id: v5-ordersfail-4b65, temporal.io/deployment-name: orders}
-    name: orders-v5-ordersfail-4b65-55fb6c5fdc-gdj7d
+    creationTimestamp: '2026-12-26T20:25:21Z'
+    labels: {pod-template-hash: 67cfc868f6, temporal.io/build-id: v5-ordersfail-4b65, temporal.io/deployment-name: orders}
+    name: orders-v5-ordersfail-4b65-67cfc868f6-cxvd8
   status:
     conditions:
     - {status: 'True', type: Ready}
     phase: Running
 - metadata:
-    creationTimestamp: '2026-12-25T11:51:56Z'
-    labels: {pod-template-hash: 55fb6c5fdc, temporal.io/build-id: v5-ordersfail-4b65, temporal.io/deployment-name: orders}
-    name: orders-v5-ordersfail-4b65-55fb6c5fdc-gmsn2
+    creationTimestamp: '2026-12-26T20:25:21Z'
+    labels: {pod-template-hash: 67cfc868f6, temporal.io/build-id: v5-ordersfail-4b65, temporal.io/deployment-name: orders}
+    name: orders-v5-ordersfail-4b65-67cfc868f6-dnsc4
   status:
     conditions:
     - {status: 'True', type: Ready}
