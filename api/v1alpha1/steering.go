@@ -20,7 +20,7 @@ func (v Verb) Annotation() string { return "rollcall.dev/" + string(v) }
 
 // Answer is the controller's response to one steering annotation.
 type Answer struct {
-	// Verb is pause, resume, promote, abort, retry or rollback.
+	// Verb is the kind of request, such as pause or promote.
 	Verb Verb `json:"verb"`
 
 	// Value is the annotation's value. The same value is never acted on twice.

@@ -47,12 +47,13 @@ func NewPolicy(rollout v1alpha1.Rollout) *Policy {
 	}
 }
 
-// Step counts the workflows that started while the target had one share of the traffic.
+// Comparison counts the workflows that started while the target had one share of the traffic.
 //
 // Steps are never added up. Otherwise an outage during a step of 50%, after a quiet step of 1%, would hit most of the
 // target's workflows and few of the current version's. A workflow counts from its start, and not from its end. So both
 // versions have the same mix of ages, however long workflows take.
-type Step struct {
+type Comparison struct {
+	// Share is the target's share of the traffic, from 0 to 1.
 	Share           float64
 	Target, Current Counts
 }
@@ -68,7 +69,7 @@ const (
 )
 
 // Judge returns a finding only if chance cannot explain the counts.
-func (p Policy) Judge(step Step) Finding {
+func (p Policy) Judge(step Comparison) Finding {
 	tests := float64(max(p.Steps, 1) * max(p.Signals, 1))
 	if p.Ceiling < 1 {
 		tests *= 2
@@ -87,7 +88,7 @@ func (p Policy) Judge(step Step) Finding {
 // baseline returns the current version's counts, limited to as many workflows as the ramp can have given it. Old
 // workflows that are pinned to it continue as new, and start children. The target has none of those. They would make
 // the current version look healthier than it is for new work.
-func (s Step) baseline() Counts {
+func (s Comparison) baseline() Counts {
 	peers := int64(math.Ceil(float64(s.Target.Started) * (1 - s.Share) / s.Share))
 	return Counts{Started: min(s.Current.Started, max(peers, s.Current.Bad)), Bad: s.Current.Bad}
 }

@@ -23,28 +23,28 @@ func of(bad, started int64) Counts { return Counts{Started: started, Bad: bad} }
 func TestJudge(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec v1alpha1.Analysis
-		step Step
+		step Comparison
 		want Finding
 	}{
-		"all fail":                            {step: Step{0.25, of(10, 10), of(0, 30)}, want: WorseThanCurrent},
-		"all fail, below the least sample":    {step: Step{0.25, of(9, 9), of(0, 30)}},
-		"two of ten may be chance":            {step: Step{0.25, of(2, 10), of(0, 30)}},
-		"an outage fails both":                {step: Step{0.25, of(250, 250), of(750, 750)}},
-		"a certain rise within the tolerance": {step: Step{0.5, of(25000, 1e6), of(10000, 1e6)}},
+		"all fail":                            {step: Comparison{0.25, of(10, 10), of(0, 30)}, want: WorseThanCurrent},
+		"all fail, below the least sample":    {step: Comparison{0.25, of(9, 9), of(0, 30)}},
+		"two of ten may be chance":            {step: Comparison{0.25, of(2, 10), of(0, 30)}},
+		"an outage fails both":                {step: Comparison{0.25, of(250, 250), of(750, 750)}},
+		"a certain rise within the tolerance": {step: Comparison{0.5, of(25000, 1e6), of(10000, 1e6)}},
 		"the same, with none tolerated": {
-			v1alpha1.Analysis{ToleratedIncreasePercentage: new(0.0)}, Step{0.5, of(25000, 1e6), of(10000, 1e6)},
+			v1alpha1.Analysis{ToleratedIncreasePercentage: new(0.0)}, Comparison{0.5, of(25000, 1e6), of(10000, 1e6)},
 			WorseThanCurrent,
 		},
-		"old workflows continue on current": {step: Step{0.25, of(50, 250), of(150, 100000)}},
-		"nothing to compare with":           {step: Step{0.25, of(100, 100), of(0, 0)}},
+		"old workflows continue on current": {step: Comparison{0.25, of(50, 250), of(150, 100000)}},
+		"nothing to compare with":           {step: Comparison{0.25, of(100, 100), of(0, 0)}},
 		"both are above the ceiling": {
-			v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Step{0.25, of(50, 100), of(150, 300)}, AboveCeiling,
+			v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Comparison{0.25, of(50, 100), of(150, 300)}, AboveCeiling,
 		},
 		"a little above the ceiling by chance": {
-			v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Step{0.25, of(13, 100), of(30, 300)}, Nothing,
+			v1alpha1.Analysis{MaxFailurePercentage: new(10.0)}, Comparison{0.25, of(13, 100), of(30, 300)}, Nothing,
 		},
 		"a ceiling of zero": {
-			v1alpha1.Analysis{MaxFailurePercentage: new(0.0)}, Step{0.25, of(1, 100), of(3, 300)}, AboveCeiling,
+			v1alpha1.Analysis{MaxFailurePercentage: new(0.0)}, Comparison{0.25, of(1, 100), of(3, 300)}, AboveCeiling,
 		},
 	} {
 		if got := policy(1, c.spec).Judge(c.step); got != c.want {
@@ -65,7 +65,7 @@ func TestOneMoreBadWorkflowNeverAcquitsAndNoBetterVersionIsCondemned(t *testing.
 		p := policy(rapid.IntRange(1, 20).Draw(t, "steps"), v1alpha1.Analysis{
 			ToleratedIncreasePercentage: new(rapid.Float64Range(0, 100).Draw(t, "tolerance")),
 		})
-		step := Step{float64(rapid.IntRange(1, 99).Draw(t, "share")) / 100, draw("target"), draw("current")}
+		step := Comparison{float64(rapid.IntRange(1, 99).Draw(t, "share")) / 100, draw("target"), draw("current")}
 		if p.Judge(step) == Nothing {
 			return
 		}
@@ -79,14 +79,15 @@ func TestOneMoreBadWorkflowNeverAcquitsAndNoBetterVersionIsCondemned(t *testing.
 }
 
 func TestSampleOfStuckWorkflows(t *testing.T) {
-	p, healthy := policy(1, v1alpha1.Analysis{}), Step{0.25, of(0, 0), of(0, 7500)}
+	p, healthy := policy(1, v1alpha1.Analysis{}), Comparison{0.25, of(0, 0), of(0, 7500)}
 	if got := healthy.Add(Sample{Size: 12, Target: 11}).Target; got != of(11, 11) {
 		t.Errorf("a sample of all gives %+v", got)
 	}
 	if p.Judge(healthy.Add(Sample{Size: 16, Rest: 2484, Target: 16})) != WorseThanCurrent {
 		t.Error("a busy version that panics on every first task is not condemned")
 	}
-	if p.Judge(Step{0.25, of(0, 2000), of(0, 6000)}.Add(Sample{Size: 16, Rest: 1984, Target: 9, Current: 7})) != Nothing {
+	if p.Judge(Comparison{0.25, of(0, 2000),
+		of(0, 6000)}.Add(Sample{Size: 16, Rest: 1984, Target: 9, Current: 7})) != Nothing {
 		t.Error("an unlucky sample of two versions that panic alike condemns one")
 	}
 }

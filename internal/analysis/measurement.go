@@ -18,6 +18,9 @@ const Workflows Signal = "workflows"
 // Percent is a share of new workflows, from 0 to 100.
 type Percent float32
 
+// Fraction returns the share from 0 to 1.
+func (p Percent) Fraction() float64 { return float64(p / 100) }
+
 // Window is the time during which the target had one share of new workflows. It is part of a stored Record.
 type Window struct {
 	Share Percent          `json:"share"`
@@ -39,7 +42,7 @@ type Query struct {
 // Measurement is a signal's answer to a Query.
 type Measurement struct {
 	Window
-	Counts Step
+	Counts Comparison
 	// BadMeans completes the sentence "3 of its 20 ...", as in "workflows failed, timed out or got stuck".
 	BadMeans string
 	// Estimated is set if the counts were extrapolated from a sample.

@@ -13,7 +13,7 @@ type Sample struct {
 
 // Add adds the stuck workflows to the counts. For the workflows that were not checked, the target gets the lowest
 // number that the sample allows, and the current version gets the highest.
-func (s Step) Add(sample Sample) Step {
+func (s Comparison) Add(sample Sample) Comparison {
 	target, current := sample.Target, sample.Current
 	if target > 0 {
 		target += int64(float64(sample.Rest) * wilson(sample.Target, sample.Size, -1))

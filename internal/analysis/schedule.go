@@ -8,7 +8,8 @@ import (
 const (
 	shortestInterval = 3 * time.Second
 	longestInterval  = 20 * time.Second
-	// visibilityLag is how long Temporal's visibility store may take to list a workflow.
+	// visibilityLag is how long Temporal's visibility store may take to list a workflow. If a step was measured sooner
+	// than this after its end, it is measured again.
 	visibilityLag = 5 * time.Second
 )
 

@@ -33,7 +33,7 @@ func goodReleaseIsWithdrawn(r *rand.Rand, p Policy, base, rise, perSecond float6
 	const looks, interval = 100, 3
 	lag, outage := r.IntN(10), r.IntN(6*looks)
 	for i, share := range []float64{0.05, 0.25, 0.5} {
-		step, late := Step{Share: share}, make([][2]int64, lag)
+		step, late := Comparison{Share: share}, make([][2]int64, lag)
 		for look := range looks {
 			failing := base
 			if since := i*looks + look - outage; since >= 0 && since < 20 {
@@ -91,7 +91,7 @@ func TestWorkflowsThatItTakesToCatchARise(t *testing.T) {
 		for _, rise := range []float64{0.05, 0.1, 0.25, 0.5, 1} {
 			needed := make([]int64, runs)
 			for i := range needed {
-				step := Step{Share: 0.25}
+				step := Comparison{Share: 0.25}
 				for p.Judge(step) == Nothing && step.Target.Started < limit {
 					batch := 1 + float64(step.Target.Started)/50
 					step.Target.Bad += arrive(r, &step.Target, batch, min(base+rise, 1))

@@ -89,7 +89,8 @@ func (c *checker) crds(ctx context.Context) {
 }
 
 func (c *checker) health(controllers installations) {
-	if c.check = "Controller"; c.uncheckedIf(controllers.err) {
+	c.check = "Controller"
+	if c.uncheckedIf(controllers.err) {
 		return
 	}
 	stopped := warning

@@ -48,7 +48,8 @@ func logsCommand(kube kubeFlags) *cobra.Command {
 		if err := c.children(ctx, w, &pods); err != nil {
 			return err
 		}
-		if w.Pods = pods.Items; len(w.PodsOf(build)) == 0 {
+		w.Pods = pods.Items
+		if len(w.PodsOf(build)) == 0 {
 			return Failed(fmt.Errorf("version %s has no pods", build))
 		}
 		if *tail >= 0 {

@@ -91,7 +91,8 @@ func (f format) print(command *cobra.Command, value any, draw func(*view.Screen)
 			fmt.Fprintf(&text, `\u%04x`, r)
 		}
 	}
-	if data = []byte(text.String()); f == "yaml" {
+	data = []byte(text.String())
+	if f == "yaml" {
 		if data, err = yaml.JSONToYAML(data); err != nil {
 			return err
 		}

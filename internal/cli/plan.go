@@ -81,7 +81,8 @@ It exits with 1 if the API server would refuse a manifest.`,
 		}
 		plans := make([]objectPlan, len(files.workers))
 		for i, object := range files.workers {
-			if plans[i], err = files.plan(command.Context(), c, object); err != nil {
+			plans[i], err = files.plan(command.Context(), c, object)
+			if err != nil {
 				return err
 			}
 		}
@@ -122,7 +123,8 @@ func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.Worke
 		return p, Failed(fmt.Errorf("%s: %w", object.Name, f.Spec.Invalid))
 	}
 	p.BuildID, p.Effect, p.Summary = f.Target, effectUnknown, "The manifest is valid."
-	if p.Steps = stepsOf(f.Spec); c == nil {
+	p.Steps = stepsOf(f.Spec)
+	if c == nil {
 		p.Children, err = m.render(f)
 		return p, Failed(err)
 	}

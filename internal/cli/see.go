@@ -79,7 +79,7 @@ func getCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "get",
 		Short: "Show a rollout on one screen",
-		Long: "Show the verdict, the steps, the traffic, the analysis, the dependencies, and each\n" +
+		Long: "Show the state, the steps, the traffic, the analysis, the dependencies, and each\n" +
 			"version with its queues and pods.",
 		Example: "  rollcall get orders\n  rollcall get wd/orders --watch",
 	}
@@ -90,7 +90,8 @@ func getCommand(kube kubeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if w = c.addPodsAndController(ctx, w); *live {
+		w = c.addPodsAndController(ctx, w)
+		if *live {
 			return c.redraw(ctx, command.OutOrStdout(), w)
 		}
 		return output.print(command, forPrograms(w), func(s *view.Screen) { s.Get(w) })

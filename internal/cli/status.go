@@ -30,22 +30,23 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 		if *until != "ready" && *until != "ramping" {
 			return fmt.Errorf("--until must be ready or ramping, not %q", *until)
 		}
-		var told explain.Verdict
+		var told explain.Health
 		var outcome error
 		err := within(ctx, *timeout, func(ctx context.Context) error {
 			return c.follow(ctx, name, func(w explain.Worker) bool {
-				if outcome = release.check(w); outcome != nil {
+				outcome = release.check(w)
+				if outcome != nil {
 					return true
 				}
-				verdict := w.Verdict()
+				health := w.Health()
 				if w.Status.ObservedGeneration == w.Generation && !w.Seen() {
-					verdict = explain.Verdict{State: "Pending", Message: "The controller has not answered a steering annotation yet."}
+					health = explain.Health{State: "Pending", Message: "The controller has not answered a steering annotation yet."}
 				}
-				if verdict != told {
-					told = verdict
+				if health != told {
+					told = health
 					// This goes into a pipeline's log, so it is not wrapped.
 					fmt.Fprintln(command.OutOrStdout(), time.Now().Format(time.TimeOnly),
-						view.Safe(verdict.State+": "+verdict.Message))
+						view.Safe(health.State+": "+health.Message))
 				}
 				if w.Seen() && w.Is(v1alpha1.ConditionStalled) {
 					outcome = Failed(fmt.Errorf(`%s is stalled; see "rollcall why %[1]s -n %s"`, name, w.Namespace))

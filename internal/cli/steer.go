@@ -75,7 +75,7 @@ func (c *cluster) ask(
 		return w, err
 	}
 	if w.Target().BuildID == "" {
-		return w, Failed(fmt.Errorf("cannot %s: %s", request.Verb, w.Verdict().Message))
+		return w, Failed(fmt.Errorf("cannot %s: %s", request.Verb, w.Health().Message))
 	}
 	request.Build, request.At = state.BuildID(w.Target().BuildID), time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
 	object := objectOf(workerKind)

@@ -73,10 +73,12 @@ func (s *switchChecker) objects(ctx context.Context, namespace string) error {
 		for i := range list.Items {
 			object := &list.Items[i]
 			name := strings.TrimPrefix(client.ObjectKeyFromObject(object).String(), "/")
-			if object.SetKind(cmp.Or(migrate.NewKinds[kind], kind)); seen[object.GetKind()+name] {
+			object.SetKind(cmp.Or(migrate.NewKinds[kind], kind))
+			if seen[object.GetKind()+name] {
 				continue
 			}
-			if seen[object.GetKind()+name] = true; object.GetKind() != kind {
+			seen[object.GetKind()+name] = true
+			if object.GetKind() != kind {
 				s.record(failed, "%s %s is of an old kind, and is not served until a %s of the same name exists. "+
 					`Rewrite its manifest with "rollcall migrate", and apply the result without pruning the old object.`,
 					kind, name, object.GetKind())

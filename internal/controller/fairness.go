@@ -20,7 +20,8 @@ func LimitPerNamespace(next reconcile.Reconciler) reconcile.Reconciler {
 	add := func(namespace string, delta int) int {
 		mu.Lock()
 		defer mu.Unlock()
-		if running[namespace] += delta; running[namespace] == 0 {
+		running[namespace] += delta
+		if running[namespace] == 0 {
 			delete(running, namespace)
 		}
 		return running[namespace]

@@ -42,7 +42,8 @@ func (c *Credentials) addCertificate(secret *corev1.Secret) *state.Error {
 }
 
 func (c *Credentials) addRoots(secret *corev1.Secret) *state.Error {
-	if c.Endpoint.Roots = valueOf(secret, caKey); c.Endpoint.Roots == "" {
+	c.Endpoint.Roots = valueOf(secret, caKey)
+	if c.Endpoint.Roots == "" {
 		return missingKey(secret, caKey)
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM([]byte(c.Endpoint.Roots)) {

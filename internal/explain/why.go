@@ -44,8 +44,8 @@ type Link struct {
 //
 // It tries the possible causes in the order in which one leads to another.
 func Why(w Worker, awaited *Explanation, now time.Time) Explanation {
-	verdict := w.Verdict()
-	e := explainer{w: w, now: now, Explanation: Explanation{State: verdict.State, Cause: verdict.Message}}
+	health := w.Health()
+	e := explainer{w: w, now: now, Explanation: Explanation{State: health.State, Cause: health.Message}}
 	stalled := w.reason(v1alpha1.ConditionStalled)
 	switch {
 	case w.NoController != "" || w.Status.ObservedGeneration != w.Generation:
@@ -130,7 +130,8 @@ func (e *explainer) connection() {
 	e.link(ref.String(), "%s.", w.reason(v1alpha1.ConditionConnectionHealthy))
 	cause := v1alpha1.HoldObject{Kind: ref.Kind(), Name: ref.Name}
 	for _, hold := range slices.Concat(w.Holds(v1alpha1.HoldConnection), w.Holds(v1alpha1.HoldUnknown)) {
-		if e.covered += hold.Message; hold.Object != nil && hold.Object.Kind == "Secret" {
+		e.covered += hold.Message
+		if hold.Object != nil && hold.Object.Kind == "Secret" {
 			cause = *hold.Object
 			e.link(fmt.Sprintf("Secret %q", cause.Name), "The Connection takes its credentials from here.")
 		}
@@ -170,7 +171,8 @@ func (e *explainer) held() {
 			messages, e.Advice = append(messages, hold.Message), cmp.Or(e.Advice, hold.Advice)
 			e.follow(hold)
 		}
-		if e.Cause = strings.Join(messages, " "); holds[0].Verb != "" {
+		e.Cause = strings.Join(messages, " ")
+		if holds[0].Verb != "" {
 			e.next(w.rollcall(string(holds[0].Verb)))
 		}
 	case stage.Status != metav1.ConditionTrue:
@@ -237,9 +239,9 @@ func (e *explainer) pods(build string) {
 	}
 }
 
-// StatusText joins the messages of the verdict, the holds and the problems. A view shows each of them somewhere.
+// StatusText joins the messages of the health, the holds and the problems. A view shows each of them somewhere.
 func (w Worker) StatusText() string {
-	text := w.Verdict().Message
+	text := w.Health().Message
 	holds, problems := w.Findings(text)
 	for _, finding := range slices.Concat(holds, problems) {
 		text += " " + finding.Says

@@ -76,30 +76,30 @@ func (w Worker) Holds(holdType v1alpha1.HoldType) []v1alpha1.Hold {
 	return slices.DeleteFunc(slices.Clone(w.Status.Holds), func(hold v1alpha1.Hold) bool { return hold.Type != holdType })
 }
 
-// Verdict is an object's state, as one word and as a message.
-type Verdict struct {
+// Health is an object's state, as one word and as a message.
+type Health struct {
 	Tone           Tone
 	State, Message string
 }
 
-// Verdict never shows a status that is out of date.
-func (w Worker) Verdict() Verdict {
+// Health never shows a status that is out of date.
+func (w Worker) Health() Health {
 	ready := w.Condition(v1alpha1.ConditionReady)
 	switch {
 	case w.NoController != "":
-		return Verdict{Bad, "NoController", w.NoController}
+		return Health{Bad, "NoController", w.NoController}
 	case w.Status.ObservedGeneration != w.Generation:
-		return Verdict{Moving, "Pending", fmt.Sprintf("The controller has not seen generation %d yet.", w.Generation)}
+		return Health{Moving, "Pending", fmt.Sprintf("The controller has not seen generation %d yet.", w.Generation)}
 	case ready.Status == metav1.ConditionTrue && w.Is(v1alpha1.ConditionDegraded):
-		return Verdict{Warning, "Degraded", w.Condition(v1alpha1.ConditionDegraded).Message}
+		return Health{Warning, "Degraded", w.Condition(v1alpha1.ConditionDegraded).Message}
 	case ready.Status == metav1.ConditionTrue:
-		return Verdict{Good, "Ready", w.Condition(v1alpha1.ConditionRolloutComplete).Message}
+		return Health{Good, "Ready", w.Condition(v1alpha1.ConditionRolloutComplete).Message}
 	case w.Is(v1alpha1.ConditionStalled), w.reason(v1alpha1.ConditionReady) == v1alpha1.ReasonNoActivePollers:
-		return Verdict{Bad, ready.Reason, ready.Message}
+		return Health{Bad, ready.Reason, ready.Message}
 	case w.Is(v1alpha1.ConditionProgressing) && w.Is(v1alpha1.ConditionConnectionHealthy):
-		return Verdict{Moving, ready.Reason, ready.Message}
+		return Health{Moving, ready.Reason, ready.Message}
 	}
-	return Verdict{Warning, ready.Reason, ready.Message}
+	return Health{Warning, ready.Reason, ready.Message}
 }
 
 // Findings returns the holds and the problems whose messages are not already in the text that is shown.
@@ -115,18 +115,15 @@ func (w Worker) Findings(shown string) (holds, problems []Link) {
 		holds = add(holds, string(hold.Type), hold.Message)
 	}
 	for _, problem := range w.Status.Problems {
-		// If the rollout waits for a read that keeps failing, a hold has the same error in other words.
-		if problem.Reason != v1alpha1.ReasonTemporalStateFetchFailed || len(w.Holds(v1alpha1.HoldUnknown)) == 0 {
-			problems = add(problems, string(problem.Reason), problem.Message)
-		}
+		problems = add(problems, string(problem.Reason), problem.Message)
 	}
 	return holds, problems
 }
 
-// SortWorstFirst sorts by the tone of the verdict, and then by name.
+// SortWorstFirst sorts by the tone of the health, and then by name.
 func SortWorstFirst(workers []Worker) {
 	slices.SortFunc(workers, func(a, b Worker) int {
 		return cmp.Or(
-			cmp.Compare(b.Verdict().Tone, a.Verdict().Tone), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+			cmp.Compare(b.Health().Tone, a.Health().Tone), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }

@@ -109,7 +109,8 @@ func parse(document []byte, offset int, remaining *int) (Object, error) {
 // fails as soon as remaining is negative or the document is nested too deeply.
 func checkSize(node *yamlnode.Node, depth int, remaining *int) error {
 	const nodeSize = 8
-	if *remaining -= nodeSize + len(node.Value); *remaining < 0 || depth > maxDepth {
+	*remaining -= nodeSize + len(node.Value)
+	if *remaining < 0 || depth > maxDepth {
 		return fmt.Errorf("line %d: with its aliases expanded, the document is too large or nested over %d deep; "+
 			"use fewer aliases or less nesting", node.Line, maxDepth)
 	}

@@ -79,7 +79,8 @@ func (r *reader) readGateSource(ctx context.Context, gate *v1alpha1.Gate) (gateS
 		source.data, found = secret.Data[ref.Key]
 		// With a plain hash, anybody could confirm a guess of the value. So the hash has a key: the Secret's UID, which
 		// only those who may read the Secret know.
-		if source.formerRevision = secret.ResourceVersion; found {
+		source.formerRevision = secret.ResourceVersion
+		if found {
 			keyed := hmac.New(sha256.New, []byte(secret.UID))
 			keyed.Write(source.data)
 			source.revision = string(keyed.Sum(nil))

@@ -25,7 +25,8 @@ func withFinishedJobs(
 		if recorded || !job.Finished && !stillCounts {
 			continue
 		}
-		if after[job.Key] = cmp.Or(s.Target, build); job.Absent {
+		after[job.Key] = cmp.Or(s.Target, build)
+		if job.Absent {
 			job.Finished, job.Readiness.Status = true, metav1.ConditionTrue
 		}
 	}

@@ -56,8 +56,20 @@ func (r *reader) measure(ctx context.Context, signal analysis.Signal, windows []
 		return !state.Searchable(name)
 	})
 	for _, window := range analysis.WindowsToMeasure(past, stepDue) {
-		readings[window.Share] = r.Signals[signal](r.deployment()).Measure(ctx, analysis.Query{
+		query := analysis.Query{
 			Window: window, Target: s.Target, Current: s.Routing.Value.Current, Queues: queues, Policy: s.AnalysisPolicy(),
-		})
+		}
+		readings[window.Share] = measureWindow(ctx, r.Signals[signal](r.deployment()), query)
 	}
+}
+
+// measureWindow sets the fields that follow from the query, so that no provider can get them wrong.
+func measureWindow(ctx context.Context, provider Provider, query analysis.Query) state.Reading[analysis.Measurement] {
+	began := time.Now()
+	measurement, err := provider.Measure(ctx, query)
+	if err != nil {
+		return state.Failed[analysis.Measurement](err)
+	}
+	measurement.Window, measurement.Counts.Share = query.Window, query.Share.Fraction()
+	return state.Found(measurement, began)
 }

@@ -1,5 +1,5 @@
 // Package observe builds the state.Snapshot of one WorkerDeployment. It only reads: it writes nothing to Kubernetes or
-// Temporal, and leaves all judgment to packages state and rollout. [Policy] says where each reading comes from.
+// Temporal, and leaves all judgment to packages state and rollout. [ReadPolicy] says where each reading comes from.
 package observe
 
 import (
@@ -18,7 +18,8 @@ import (
 
 // Provider is the source of one signal of the analysis.
 type Provider interface {
-	Measure(context.Context, analysis.Query) state.Reading[analysis.Measurement]
+	// Measure does not need to set the Window of its result, or Counts.Share.
+	Measure(context.Context, analysis.Query) (analysis.Measurement, *state.Error)
 }
 
 // Signals has a function for each signal, which returns its provider for one worker deployment.
@@ -38,7 +39,7 @@ type Request struct {
 	Spec         state.Spec
 	Dependencies []state.Dependency
 	Priority     temporal.Priority
-	Policy       Policy
+	Policy       ReadPolicy
 	// Lists must be set if Policy.Idle is.
 	Lists *temporal.Lists
 	// Deployments and Revisions say when the informers' caches are too old to use.
@@ -96,7 +97,8 @@ func (o *Observer) Observe(ctx context.Context, request Request, cache Cache) Ob
 	if s.Spec.Deletion != nil {
 		r.readDeletion(ctx)
 	}
-	if s.ChildrenErr = kube.Classify(r.readChildren(ctx)); s.ChildrenErr == nil {
+	s.ChildrenErr = kube.Classify(r.readChildren(ctx))
+	if s.ChildrenErr == nil {
 		r.readScalers(ctx)
 		r.readTemporal(ctx)
 		r.readMissingDeployments(ctx)
@@ -106,9 +108,11 @@ func (o *Observer) Observe(ctx context.Context, request Request, cache Cache) Ob
 	s.Now = time.Now()
 
 	if r.Policy.Idle {
-		r.Cache.ExpirePinned() // The readings of an idle check are not always kept.
+		// An idle check that finds work to do drops its readings, so its query must not count as cached.
+		r.Cache.ExpirePinned()
 	}
-	if r.Deferred = r.deferred(); !r.Deferred {
+	r.Deferred = r.deferred()
+	if !r.Deferred {
 		r.addFailureTimes()
 	}
 	return r.Observation
@@ -119,7 +123,8 @@ func (o *Observer) Observe(ctx context.Context, request Request, cache Cache) Ob
 func (r *reader) addFailureTimes() {
 	s, c := r.Snapshot, &r.Cache
 	c.routingFailingSince = state.TrueSince(c.routingFailingSince, !s.Routing.Known(), s.Now)
-	if s.FailingSince = c.routingFailingSince; s.Routing.Known() {
+	s.FailingSince = c.routingFailingSince
+	if s.Routing.Known() {
 		c.readsFailingSince = state.TrueSince(c.readsFailingSince, len(s.ReadErrors()) > 0, s.Now)
 		s.FailingSince = c.readsFailingSince
 	}
@@ -127,26 +132,28 @@ func (r *reader) addFailureTimes() {
 	c.lastOutage = s.LastOutage
 }
 
-// now returns the snapshot with the present time, for a rule of the policy.
-func (r *reader) now() *state.Snapshot {
+// updateNow sets the snapshot's Now to the present time, and returns the snapshot. Call it before asking the
+// ReadPolicy.
+func (r *reader) updateNow() *state.Snapshot {
 	r.Snapshot.Now = time.Now()
 	return r.Snapshot
 }
 
 // choose applies a rule. Only an idle check asks the budget for tokens here, once, before its first fresh read. For any
 // other observation, the reconciler has asked already.
-func (r *reader) choose(rule Rule) Source {
+func (r *reader) choose(rule Rule) Origin {
 	if !r.Policy.Idle || rule.WithTokens == rule.WithoutTokens {
 		return rule.WithTokens
 	}
-	if r.gotTokens = r.gotTokens || !r.deferred() && r.deployment().HasTokens(); r.gotTokens {
+	r.gotTokens = r.gotTokens || !r.deferred() && r.deployment().HasTokens()
+	if r.gotTokens {
 		return rule.WithTokens
 	}
 	return rule.WithoutTokens
 }
 
-// mayReadFresh applies ReadFresh. If it returns false, the observation is deferred.
-func (r *reader) mayReadFresh() bool {
+// admitOrDefer returns true if a fresh read may be made now. Otherwise it marks the observation as deferred.
+func (r *reader) admitOrDefer() bool {
 	if r.choose(ReadFresh) == Deferred {
 		r.Deferred = true
 		return false

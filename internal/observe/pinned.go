@@ -23,27 +23,29 @@ func (r *reader) readPinned(ctx context.Context) {
 			continue
 		}
 		query := queries[connectionOf(s, v)]
-		if query.GateID = s.Spec.Worker.GateID; s.Role(v) == state.RoleDraining {
+		query.GateID = s.Spec.Worker.GateID
+		if s.Role(v) == state.RoleDraining {
 			query.Draining = append(query.Draining, v.Build)
 		} else {
 			query.Builds = append(query.Builds, v.Build)
 		}
 		queries[connectionOf(s, v)], builds = query, append(builds, v.Build)
 	}
-	if r.choose(r.Policy.PinnedQuery(r.now(), builds, r.Cache.pinnedQuery)) == Cached {
+	if r.choose(r.Policy.PinnedQuery(r.updateNow(), builds, r.Cache.pinnedQuery)) == Cached {
 		for _, build := range builds {
 			v := s.Version(build)
 			v.Pinned = v.In(&r.Cache.previous).Pinned
 		}
 		return
 	}
-	if !r.mayReadFresh() {
+	if !r.admitOrDefer() {
 		return
 	}
 	r.Cache.pinnedQuery = PinnedQuery{Builds: builds, At: time.Now()}
 	for ref, query := range queries {
 		for build, reading := range r.Temporal[ref].Pinned(ctx, query) {
-			if s.Version(build).Pinned = reading; reading.Err != nil {
+			s.Version(build).Pinned = reading
+			if reading.Err != nil {
 				r.Cache.ExpirePinned()
 			}
 		}
@@ -55,7 +57,7 @@ func (r *reader) pinnedWithoutQuery(ctx context.Context, versions []*state.Versi
 	readings := make([]state.Reading[state.Pinned], len(versions))
 	for i, v := range versions {
 		last := v.In(&r.Cache.previous).Pinned
-		switch r.choose(r.Policy.Pinned(r.now(), v, last)) {
+		switch r.choose(r.Policy.Pinned(r.updateNow(), v, last)) {
 		case Cached:
 			readings[i] = last
 		case SharedList:
@@ -78,7 +80,7 @@ func (r *reader) readPinnedCount(ctx context.Context) {
 		return
 	}
 	target.PinnedCount = target.In(&r.Cache.previous).PinnedCount
-	if r.choose(r.Policy.PinnedCount(r.now(), target.PinnedCount)) != Cached && r.mayReadFresh() {
+	if r.choose(r.Policy.PinnedCount(r.updateNow(), target.PinnedCount)) != Cached && r.admitOrDefer() {
 		target.PinnedCount = r.deployment().CountPinned(ctx, target.Build)
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/rollcall/rollcall/internal/state"
 )
 
-// Source says where a reading comes from.
-type Source int
+// Origin says where a reading comes from.
+type Origin int
 
-// The sources.
+// The origins.
 const (
 	// Cached reuses the reading of an earlier reconcile.
-	Cached Source = iota
+	Cached Origin = iota
 	// SharedList uses a list that all objects of a Temporal namespace share. If the list has no answer, or shows that the
 	// cached reading is out of date, the rule ReadFresh applies.
 	SharedList
@@ -24,8 +24,8 @@ const (
 	Deferred
 )
 
-// Rule gives the source of one reading. It can depend on whether the call budget has tokens left.
-type Rule struct{ WithTokens, WithoutTokens Source }
+// Rule gives the origin of one reading. It can depend on whether the call budget has tokens left.
+type Rule struct{ WithTokens, WithoutTokens Origin }
 
 // The rules that most readings have.
 var (
@@ -42,11 +42,11 @@ const (
 	heartbeatsCacheTime = time.Second
 )
 
-// Policy decides where each reading from Temporal comes from. It is pure. Its methods take the snapshot as far as it
-// has been read, with Now set.
+// ReadPolicy decides where each reading from Temporal comes from. It is pure. Its methods take the snapshot as far as
+// it has been read, with Now set.
 //
 // No rule can cause a wrong action. Package rollout acts only on readings that are fresh enough for the action.
-type Policy struct {
+type ReadPolicy struct {
 	// Idle is set for a check of an object that has nothing to do. Only such a check uses the shared lists.
 	Idle bool
 	// RereadQueues is set if another object has just taken one of this object's queues.
@@ -58,7 +58,7 @@ type Policy struct {
 func SharedListAge(settings state.Settings) time.Duration { return settings.PollerFreshness / 5 }
 
 // SecretsAge is how long ago the Connection's Secrets may have been read.
-func (p Policy) SecretsAge(s *state.Snapshot) time.Duration {
+func (p ReadPolicy) SecretsAge(s *state.Snapshot) time.Duration {
 	if p.Idle {
 		return SharedListAge(s.Settings)
 	}
@@ -66,7 +66,7 @@ func (p Policy) SecretsAge(s *state.Snapshot) time.Duration {
 }
 
 // Routing is the rule for the routing, and for the summaries of all versions.
-func (p Policy) Routing(s, previous *state.Snapshot) Rule {
+func (p ReadPolicy) Routing(s, previous *state.Snapshot) Rule {
 	draining := func(v *state.Version) bool { return !v.OnOldConnection && v.Status() == v1alpha1.VersionDraining }
 	switch {
 	case !p.Idle, !previous.Routing.Present():
@@ -79,7 +79,7 @@ func (p Policy) Routing(s, previous *state.Snapshot) Rule {
 
 // Pinned is the rule for one deprecated version's pinned workflows. If any version needs a fresh read, PinnedQuery
 // decides for all of them.
-func (p Policy) Pinned(s *state.Snapshot, v *state.Version, last state.Reading[state.Pinned]) Rule {
+func (p ReadPolicy) Pinned(s *state.Snapshot, v *state.Version, last state.Reading[state.Pinned]) Rule {
 	rule := UseSharedList
 	if v.OnOldConnection {
 		rule = ReadFresh // The shared lists are from another server.
@@ -96,7 +96,7 @@ func (p Policy) Pinned(s *state.Snapshot, v *state.Version, last state.Reading[s
 }
 
 // PinnedQuery is the rule for the one query that covers all deprecated versions.
-func (Policy) PinnedQuery(s *state.Snapshot, builds []state.BuildID, last PinnedQuery) Rule {
+func (ReadPolicy) PinnedQuery(s *state.Snapshot, builds []state.BuildID, last PinnedQuery) Rule {
 	if slices.Equal(builds, last.Builds) && s.Now.Sub(last.At) < state.PinnedCacheTime {
 		// An idle check still waits for tokens. A removal may be due, and the full reconcile for it would need them.
 		return Rule{Cached, Deferred}
@@ -105,12 +105,12 @@ func (Policy) PinnedQuery(s *state.Snapshot, builds []state.BuildID, last Pinned
 }
 
 // PinnedCount is the rule for the number of workflows that are pinned to a withdrawn target.
-func (Policy) PinnedCount(s *state.Snapshot, last state.Reading[int64]) Rule {
+func (ReadPolicy) PinnedCount(s *state.Snapshot, last state.Reading[int64]) Rule {
 	return freshIf(s.Now.Sub(last.At) >= state.PinnedCacheTime)
 }
 
 // Details is the rule for a registered version's queues and drainage. v.Details is the cached reading.
-func (p Policy) Details(s *state.Snapshot, v *state.Version) Rule {
+func (p ReadPolicy) Details(s *state.Snapshot, v *state.Version) Rule {
 	read, summary := v.Details.At, v.Registration.Value
 	switch role := s.Role(v); {
 	case !v.Details.Known():
@@ -135,10 +135,11 @@ func (p Policy) Details(s *state.Snapshot, v *state.Version) Rule {
 
 // Queue is the rule for one queue. s.Queues has the cached reading. versions are those whose pollers must be checked,
 // and dropped is set if only earlier versions polled the queue.
-func (p Policy) Queue(s *state.Snapshot, q state.Queue, versions []*state.Version, dropped bool) Rule {
+func (p ReadPolicy) Queue(s *state.Snapshot, q state.Queue, versions []*state.Version, dropped bool) Rule {
 	last := s.Queues[q]
 	needsNewPoll := func(v *state.Version) bool {
-		// Read a poll before it is too old. Otherwise that would cost a reconcile of its own.
+		// Read the queue a little before the last poll stops counting. Otherwise that moment would need a reconcile of its
+		// own.
 		expiring := s.Now.Sub(last.Value.LastPoll[v.Build]) > s.Settings.PollerFreshness*3/4
 		return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != state.PollersActive)
 	}
@@ -155,7 +156,7 @@ func (p Policy) Queue(s *state.Snapshot, q state.Queue, versions []*state.Versio
 
 // needsWholeQueue reports whether we need more than heartbeats show: the queue's routing, its backlog or the pollers of
 // unversioned workers.
-func (p Policy) needsWholeQueue(s *state.Snapshot, last state.Reading[state.QueueState], dropped bool) bool {
+func (p ReadPolicy) needsWholeQueue(s *state.Snapshot, last state.Reading[state.QueueState], dropped bool) bool {
 	age, freshness, routedElsewhere := s.Now.Sub(last.At), s.Settings.PollerFreshness, last.Value.RoutedTo != ""
 	switch {
 	case s.TrafficShouldMove(), p.RereadQueues, s.UnversionedShare() > 0:
@@ -163,6 +164,7 @@ func (p Policy) needsWholeQueue(s *state.Snapshot, last state.Reading[state.Queu
 	case routedElsewhere && last.At.Before(s.Routing.Value.CurrentSince.Add(state.PropagationTime)):
 		return true
 	case dropped, routedElsewhere:
+		// By default that is just under a minute, so each regular check of an idle object reads the queue.
 		return age > freshness*2/3
 	}
 	// A worker deployment that this controller does not manage may have taken the queue.
@@ -170,7 +172,7 @@ func (p Policy) needsWholeQueue(s *state.Snapshot, last state.Reading[state.Queu
 }
 
 // Heartbeats is the rule for the heartbeats of all workers.
-func (p Policy) Heartbeats(s *state.Snapshot, last state.Reading[[]state.Heartbeat]) Rule {
+func (p ReadPolicy) Heartbeats(s *state.Snapshot, last state.Reading[[]state.Heartbeat]) Rule {
 	if p.Idle {
 		return UseSharedList
 	}

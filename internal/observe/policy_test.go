@@ -22,13 +22,14 @@ type policyCase struct {
 	full, idle observe.Rule
 }
 
-func checkPolicy(t *testing.T, ask func(observe.Policy, Scene) observe.Rule, cases []policyCase) {
+func checkPolicy(t *testing.T, ask func(observe.ReadPolicy, Scene) observe.Rule, cases []policyCase) {
 	for _, c := range cases {
 		s := NewScene()
 		if s.Finished(); c.arrange != nil {
 			c.arrange(s)
 		}
-		if full, idle := ask(observe.Policy{}, s), ask(observe.Policy{Idle: true}, s); full != c.full || idle != c.idle {
+		if full, idle := ask(observe.ReadPolicy{}, s), ask(observe.ReadPolicy{Idle: true}, s); full != c.full ||
+			idle != c.idle {
 			t.Errorf("%s: got %v and %v when idle, want %v and %v", c.name, full, idle, c.full, c.idle)
 		}
 	}
@@ -37,21 +38,22 @@ func checkPolicy(t *testing.T, ask func(observe.Policy, Scene) observe.Rule, cas
 func later(d time.Duration) func(Scene) { return func(s Scene) { s.Now = Now.Add(d) } }
 
 func TestPolicyForTheRouting(t *testing.T) {
-	checkPolicy(t, func(p observe.Policy, s Scene) observe.Rule { return p.Routing(s.Snapshot, s.Snapshot) }, []policyCase{
-		{"just read", nil, fresh, shared},
-		{"never read", func(s Scene) { s.Routing = state.Reading[state.Routing]{} }, fresh, fresh},
-		{"old, while a version drains", later(time.Minute), fresh, observe.Rule{
-			WithTokens: observe.Fresh, WithoutTokens: observe.SharedList,
-		}},
-		{"old, and nothing drains", func(s Scene) { s.V("v1").Drained(time.Hour); later(time.Minute)(s) }, fresh, shared},
-	})
+	checkPolicy(t, func(p observe.ReadPolicy, s Scene) observe.Rule { return p.Routing(s.Snapshot, s.Snapshot) },
+		[]policyCase{
+			{"just read", nil, fresh, shared},
+			{"never read", func(s Scene) { s.Routing = state.Reading[state.Routing]{} }, fresh, fresh},
+			{"old, while a version drains", later(time.Minute), fresh, observe.Rule{
+				WithTokens: observe.Fresh, WithoutTokens: observe.SharedList,
+			}},
+			{"old, and nothing drains", func(s Scene) { s.V("v1").Drained(time.Hour); later(time.Minute)(s) }, fresh, shared},
+		})
 }
 
 func TestPolicyForPinnedWorkflows(t *testing.T) {
 	hasWorkflows := func(age time.Duration) func(Scene) {
 		return func(s Scene) { s.V("v1").Pinned = state.Found(state.Pinned{Any: true}, Ago(age)) }
 	}
-	checkPolicy(t, func(p observe.Policy, s Scene) observe.Rule {
+	checkPolicy(t, func(p observe.ReadPolicy, s Scene) observe.Rule {
 		return p.Pinned(s.Snapshot, s.Version("v1"), s.Version("v1").Pinned)
 	}, []policyCase{
 		{"it had none", nil, fresh, shared},
@@ -63,7 +65,7 @@ func TestPolicyForPinnedWorkflows(t *testing.T) {
 	})
 
 	reuse := observe.Rule{WithTokens: observe.Cached, WithoutTokens: observe.Deferred}
-	checkPolicy(t, func(p observe.Policy, s Scene) observe.Rule {
+	checkPolicy(t, func(p observe.ReadPolicy, s Scene) observe.Rule {
 		return p.PinnedQuery(s.Snapshot, []state.BuildID{s.Versions[0].Build}, observe.PinnedQuery{
 			Builds: []state.BuildID{"v1"}, At: Now,
 		})
@@ -72,14 +74,14 @@ func TestPolicyForPinnedWorkflows(t *testing.T) {
 		{"that was a while ago", later(state.PinnedCacheTime), fresh, fresh},
 		{"it was about other versions", func(s Scene) { s.Add("v0", time.Hour) }, fresh, fresh},
 	})
-	checkPolicy(t, func(p observe.Policy, s Scene) observe.Rule {
+	checkPolicy(t, func(p observe.ReadPolicy, s Scene) observe.Rule {
 		return p.PinnedCount(s.Snapshot, state.Found[int64](1, Now))
 	}, []policyCase{{"a new count", nil, cached, cached}, {"an old one", later(state.PinnedCacheTime), fresh, fresh}})
 }
 
 func TestPolicyForDetails(t *testing.T) {
-	of := func(build state.BuildID) func(observe.Policy, Scene) observe.Rule {
-		return func(p observe.Policy, s Scene) observe.Rule { return p.Details(s.Snapshot, s.Version(build)) }
+	of := func(build state.BuildID) func(observe.ReadPolicy, Scene) observe.Rule {
+		return func(p observe.ReadPolicy, s Scene) observe.Rule { return p.Details(s.Snapshot, s.Version(build)) }
 	}
 	registered := func(age time.Duration) func(Scene) {
 		return func(s Scene) { s.V("v2").Registration.Value.Created = Ago(age) }
@@ -111,8 +113,8 @@ func TestPolicyForQueues(t *testing.T) {
 			s.Queues[queue] = reading
 		}
 	}
-	ask := func(dropped, reread bool) func(observe.Policy, Scene) observe.Rule {
-		return func(p observe.Policy, s Scene) observe.Rule {
+	ask := func(dropped, reread bool) func(observe.ReadPolicy, Scene) observe.Rule {
+		return func(p observe.ReadPolicy, s Scene) observe.Rule {
 			p.RereadQueues = reread
 			return p.Queue(s.Snapshot, queue, s.Versions, dropped)
 		}
@@ -133,7 +135,7 @@ func TestPolicyForQueues(t *testing.T) {
 }
 
 func TestPolicyForHeartbeats(t *testing.T) {
-	checkPolicy(t, func(p observe.Policy, s Scene) observe.Rule { return p.Heartbeats(s.Snapshot, s.Heartbeats) },
+	checkPolicy(t, func(p observe.ReadPolicy, s Scene) observe.Rule { return p.Heartbeats(s.Snapshot, s.Heartbeats) },
 		[]policyCase{
 			{"just read", nil, cached, shared},
 			{"read a while ago", later(2 * time.Second), fresh, shared},

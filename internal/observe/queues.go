@@ -21,15 +21,16 @@ func (r *reader) readQueues(ctx context.Context) {
 		last, dropped := previous.Queues[q], slices.Contains(droppedQueues, q)
 		last.Err = nil
 		s.Queues[q] = last
-		source := r.choose(r.Policy.Queue(r.now(), q, versions, dropped))
-		if source == Cached || source == SharedList && r.queueFromHeartbeats(ctx, q, versions) || !r.mayReadFresh() {
+		origin := r.choose(r.Policy.Queue(r.updateNow(), q, versions, dropped))
+		if origin == Cached || origin == SharedList && r.queueFromHeartbeats(ctx, q, versions) || !r.admitOrDefer() {
 			continue
 		}
 		if failure == nil {
 			s.Queues[q] = r.readQueue(ctx, q, dropped)
 			failure = s.Queues[q].Err
 		}
-		if last.Err = failure; failure != nil {
+		last.Err = failure
+		if failure != nil {
 			s.Queues[q] = last
 		}
 	}
@@ -73,7 +74,7 @@ func (r *reader) readQueue(ctx context.Context, q state.Queue, dropped bool) sta
 
 // readHeartbeats reads only if a running version does not poll. Heartbeats then show whether it is busy or dead.
 func (r *reader) readHeartbeats(ctx context.Context, versions []*state.Version) {
-	s, last := r.now(), r.Cache.previous.Heartbeats
+	s, last := r.updateNow(), r.Cache.previous.Heartbeats
 	if !slices.ContainsFunc(versions, func(v *state.Version) bool {
 		return !v.Stopped() && len(s.QueuesIn(v, state.PollersActive)) < len(v.Queues())
 	}) {
@@ -85,7 +86,7 @@ func (r *reader) readHeartbeats(ctx context.Context, versions []*state.Version) 
 	case SharedList:
 		s.Heartbeats = r.Lists.Heartbeats(ctx)
 	case Fresh, Deferred:
-		if r.mayReadFresh() {
+		if r.admitOrDefer() {
 			s.Heartbeats = r.deployment().Heartbeats(ctx)
 		}
 	}

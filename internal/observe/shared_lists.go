@@ -38,11 +38,13 @@ func queuesMayHaveGrown(s *state.Snapshot, v *state.Version, polls temporal.Poll
 		if poller.Build != v.Build {
 			continue
 		}
-		if sendsHeartbeats = true; at.After(read) && !slices.Contains(v.Details.Value.Queues, poller.Queue) {
+		sendsHeartbeats = true
+		if at.After(read) && !slices.Contains(v.Details.Value.Queues, poller.Queue) {
 			return true
 		}
 	}
-	// Without heartbeats, read the details once more after all queues have had time to register.
+	// Without heartbeats, read the details once more after all queues have had time to register. Do that just before the
+	// first poll stops counting, when the object is checked anyway.
 	return !sendsHeartbeats && read.Before(created.Add(state.RegistrationTime)) &&
 		s.Now.Sub(created) > s.Settings.PollerFreshness*9/10
 }

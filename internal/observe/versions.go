@@ -26,7 +26,8 @@ func (r *reader) readTemporal(ctx context.Context) {
 		s.Routing = state.Failed[state.Routing](access.Err)
 		return
 	}
-	if r.readRouting(ctx); !s.Routing.Known() {
+	r.readRouting(ctx)
+	if !s.Routing.Known() {
 		return
 	}
 	r.readPinned(ctx)
@@ -39,14 +40,15 @@ func (r *reader) readTemporal(ctx context.Context) {
 
 func (r *reader) open(ctx context.Context, ref state.ConnectionRef, secretsAge time.Duration) temporal.Access {
 	access := r.Connections.OpenCached(ctx, r.Object.Namespace, ref, secretsAge)
-	if r.Snapshot.Connections[ref] = access.Spec; access.Err == nil {
+	r.Snapshot.Connections[ref] = access.Spec
+	if access.Err == nil {
 		r.Temporal[ref] = access.Client.Deployment(r.Spec.Worker, r.Settings.Identity, r.Priority)
 	}
 	return access
 }
 
 func (r *reader) readRouting(ctx context.Context) {
-	s, previous := r.now(), &r.Cache.previous
+	s, previous := r.updateNow(), &r.Cache.previous
 	var (
 		routing    state.Reading[state.Routing]
 		registered map[state.BuildID]state.Registration
@@ -55,13 +57,14 @@ func (r *reader) readRouting(ctx context.Context) {
 		routing, registered = r.routingFromSharedList(ctx)
 	}
 	if !routing.Known() {
-		if !r.mayReadFresh() {
+		if !r.admitOrDefer() {
 			return
 		}
 		routing, registered = r.deployment().Describe(ctx)
 	}
 	r.Cache.notFoundSince = state.TrueSince(r.Cache.notFoundSince, routing.Presence == state.Absent, routing.At)
-	if r.now().AddRouting(routing, registered, r.Cache.notFoundSince, previous); !s.Routing.Known() {
+	r.updateNow().AddRouting(routing, registered, r.Cache.notFoundSince, previous)
+	if !s.Routing.Known() {
 		return
 	}
 	for _, v := range s.Versions {
@@ -98,7 +101,7 @@ func (r *reader) readDetails(ctx context.Context) {
 			continue
 		}
 		v.Details = v.In(&r.Cache.previous).Details
-		switch r.choose(r.Policy.Details(r.now(), v)) {
+		switch r.choose(r.Policy.Details(r.updateNow(), v)) {
 		case Cached:
 			continue
 		case SharedList:
@@ -107,7 +110,7 @@ func (r *reader) readDetails(ctx context.Context) {
 			}
 		case Fresh, Deferred:
 		}
-		if r.mayReadFresh() {
+		if r.admitOrDefer() {
 			v.Details = r.deployment().DescribeVersion(ctx, v.Build)
 		}
 	}

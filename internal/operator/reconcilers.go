@@ -78,7 +78,8 @@ func (s *starter) waitForCRDs(ctx context.Context) error {
 		if crds.Message != logged && crds.Message != "" {
 			s.mgr.GetLogger().Info("Waiting for the CRDs. " + crds.Message)
 		}
-		if logged = crds.Message; crds.Status != metav1.ConditionTrue {
+		logged = crds.Message
+		if crds.Status != metav1.ConditionTrue {
 			return false, nil
 		}
 		// The API server begins to serve a kind a moment after its CRD is created.

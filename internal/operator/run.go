@@ -72,7 +72,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	finder := &incumbent.Finder{Reader: mgr.GetAPIReader(), Writer: mgr.GetClient(), Trusted: options.Namespace}
 	own.live, own.guard = mgr.GetAPIReader(), &takeover.Guard{FindLeaders: finder.Leaders, OwnNamespace: options.Namespace}
-	if options.Settings.Identity, err = managerIdentity(ctx, own.live, options); err != nil {
+	options.Settings.Identity, err = managerIdentity(ctx, own.live, options)
+	if err != nil {
 		return err
 	}
 	options.Settings.FormerIdentities = incumbent.FormerIdentities(options.Settings.Identity)

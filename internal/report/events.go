@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/rollout/traffic"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/pkg/conditions"
 )
@@ -129,9 +130,7 @@ func (l *eventList) conditions(changed []metav1.Condition, before, after v1alpha
 			conditionType == v1alpha1.ConditionConnectionHealthy && c.Status == metav1.ConditionFalse,
 			conditionType == v1alpha1.ConditionAvailable && reason == v1alpha1.ReasonNoActivePollers,
 			conditionType == v1alpha1.ConditionDependenciesReady && isDependencyFailure(c, previous),
-			conditionType == v1alpha1.ConditionRolloutComplete &&
-				(reason == v1alpha1.ReasonTaskQueueConflict || reason == v1alpha1.ReasonTaskQueueMismatch),
-			conditionType == v1alpha1.ConditionRolloutComplete && reason == v1alpha1.ReasonPlanGenerationFailed:
+			conditionType == v1alpha1.ConditionRolloutComplete && traffic.Warns(reason):
 			l.add(true, reason, c.Message)
 		case conditionType == v1alpha1.ConditionRolloutComplete && c.Status == metav1.ConditionTrue && previous.Status != "",
 			conditionType == v1alpha1.ConditionAvailable && reason == v1alpha1.ReasonActivePollers &&

@@ -5,6 +5,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -126,16 +127,18 @@ func (r *reporter) problems() []v1alpha1.Problem {
 	return problems[:min(len(problems), maxProblems)]
 }
 
-// failedRead reports a read that keeps failing while the routing is known.
+// failedRead reports a read that keeps failing while the routing is known. Its message is only the error. So if a hold
+// quotes the same error, a view can tell that it has shown it already.
 func (r *reporter) failedRead(err *state.Error) []v1alpha1.Problem {
-	reason := v1alpha1.ReasonTemporalStateFetchFailed
+	problem := v1alpha1.Problem{Reason: v1alpha1.ReasonTemporalStateFetchFailed, Message: err.Message + "."}
 	if err.Kubernetes {
-		if r.Plan.Held(v1alpha1.HoldUnknown) {
+		quotes := func(hold v1alpha1.Hold) bool { return strings.Contains(hold.Message, problem.Message) }
+		if slices.ContainsFunc(r.Plan.Holds, quotes) {
 			return nil // RolloutComplete reports it already, with the same reason.
 		}
-		reason = v1alpha1.ReasonPlanGenerationFailed
+		problem.Reason = v1alpha1.ReasonPlanGenerationFailed
 	}
-	return []v1alpha1.Problem{{Reason: reason, Message: "A read keeps failing: " + err.Message + "."}}
+	return []v1alpha1.Problem{problem}
 }
 
 func compareProblems(a, b v1alpha1.Problem) int {

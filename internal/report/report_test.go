@@ -281,7 +281,7 @@ func TestConditionsAndEvents(t *testing.T) {
 				p.release("v2", v1alpha1.HoldPods)
 				p.store()
 				p.hold(v1alpha1.HoldUnknown)
-				p.Snapshot.GateInput.Err = &state.Error{Kind: state.ErrorPermanent, Kubernetes: true}
+				p.Snapshot.GateInput.Err = &state.Error{Kind: state.ErrorPermanent, Kubernetes: true, Message: "Hold Unknown"}
 			},
 			"False PlanGenerationFailed, False PlanGenerationFailed", served, "PlanGenerationFailed!",
 		},

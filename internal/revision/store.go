@@ -62,7 +62,8 @@ func (st Store) Save(ctx context.Context, s *state.Snapshot, a plan.SaveRevision
 func (st Store) put(
 	ctx context.Context, revision *appsv1.ControllerRevision, existing []*appsv1.ControllerRevision,
 ) error {
-	if revision.Revision = 1; len(existing) > 0 {
+	revision.Revision = 1
+	if len(existing) > 0 {
 		revision.Revision = max(existing[0].Revision+1, 1) // A number that somebody else chose may overflow.
 	}
 	i := slices.IndexFunc(existing, func(r *appsv1.ControllerRevision) bool { return r.Name == revision.Name })
@@ -108,7 +109,8 @@ func (st Store) restoreLabels(ctx context.Context, revision *appsv1.ControllerRe
 		return err
 	}
 	labelled := live.DeepCopy()
-	if labelled.Labels = labels.Merge(live.Labels, revision.Labels); maps.Equal(labelled.Labels, live.Labels) {
+	labelled.Labels = labels.Merge(live.Labels, revision.Labels)
+	if maps.Equal(labelled.Labels, live.Labels) {
 		return nil
 	}
 	return st.Kubernetes.Patch(ctx, &live, labelled)

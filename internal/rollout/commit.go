@@ -22,18 +22,19 @@ func applyVerdictAndRequests(s *state.Snapshot) (amended *state.Snapshot, change
 	if s.WithdrawalOverruled() {
 		record.SteeringRecord = steering.Reset(record.SteeringRecord)
 	}
-	if changed = s.WithdrawalOverruled() || record.Verdict != target.Record.Verdict; changed {
+	changed = s.WithdrawalOverruled() || record.Verdict != target.Record.Verdict
+	if changed {
 		s = s.WithTargetRecord(record)
 	}
 	for {
-		request, found := steering.Decide(s)
+		answered, found := steering.Decide(s)
 		if !found {
 			return s, changed
 		}
-		record.SteeringRecord = request.Record
-		if request.RestartsRollout {
+		record.SteeringRecord = answered.Record
+		if answered.RestartsRollout {
 			record.TrafficRecord = traffic.RestartRollout(record.TrafficRecord)
-		} else if request.RestartsDeadline {
+		} else if answered.RestartsDeadline {
 			record.TrafficRecord = traffic.RestartDeadline(record.TrafficRecord)
 		}
 		s, changed = s.WithTargetRecord(record), true

@@ -39,7 +39,7 @@ func decide(s *state.Snapshot) plan.Plan {
 }
 
 func decideRollout(s *state.Snapshot) plan.Plan {
-	routing := traffic.Decide(s)
+	routed := traffic.Decide(s)
 	var (
 		first  plan.Result
 		target scale.Decision
@@ -48,11 +48,11 @@ func decideRollout(s *state.Snapshot) plan.Plan {
 		if !s.Spec.HasFinalizer {
 			first = plan.Do(plan.AddFinalizer{})
 		}
-		target = scale.Target(s, routing.MinReplicas)
+		target = scale.Target(s, routed.MinReplicas)
 	}
-	p := decideVersions(s, routing, target.Record)
-	p.Result = plan.Merge(first, routing.Result, target.Result, p.Result, objectProblems(s))
-	p.Route, p.MissingQueues = routing.Route, routing.MissingQueues
-	p.Complete, p.Overdue = routing.Complete, routing.Overdue
+	p := decideVersions(s, routed, target.Record)
+	p.Result = plan.Merge(first, routed.Result, target.Result, p.Result, objectProblems(s))
+	p.Route, p.MissingQueues = routed.Route, routed.MissingQueues
+	p.Complete, p.Overdue = routed.Complete, routed.Overdue
 	return p
 }

@@ -74,14 +74,14 @@ func strandedQueues(s *state.Snapshot, current *state.Version) plan.Result {
 		state.ListQueues(stranded), current.Build)
 }
 
-// versionProblems finds what is wrong with one version, and is not already among the holds in routing.
-func versionProblems(s *state.Snapshot, v *state.Version, role state.Role, routing plan.Result) plan.Result {
+// versionProblems finds what is wrong with one version, and is not already among the holds in routed.
+func versionProblems(s *state.Snapshot, v *state.Version, role state.Role, routed plan.Result) plan.Result {
 	result := missingConfiguration(v)
 	isTarget := role == state.RoleTarget
 	if role == state.RoleDraining || isTarget && v.Withdrawn() && s.Routing.Known() && v.PinnedCount.Value > 0 {
 		result.Add(missingWorkers(s, v))
 	}
-	if v.Record.Unreadable != "" && (!isTarget || !routing.Held(v1alpha1.HoldRecordUnreadable)) {
+	if v.Record.Unreadable != "" && (!isTarget || !routed.Held(v1alpha1.HoldRecordUnreadable)) {
 		selector := labels.FormatLabels(s.Spec.Worker.Selector(v.Build, ""))
 		result.Add(plan.Problem(v1alpha1.ReasonRecordUnreadable, v.Build,
 			"%s If the version is good, have the record rebuilt: "+

@@ -18,7 +18,7 @@ const maxVersionDeletions = 4
 
 // decideVersions gives each version the workers that its role needs, and saves its revision. With a valid spec, the
 // target's Deployments are decided earlier, and targetRecord is the record from that decision.
-func decideVersions(s *state.Snapshot, routing traffic.Decision, targetRecord state.ScaleRecord) plan.Plan {
+func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord state.ScaleRecord) plan.Plan {
 	p := plan.Plan{KeptBy: map[state.BuildID]string{}}
 	deletions := 0
 	for _, v := range s.Versions {
@@ -40,12 +40,12 @@ func decideVersions(s *state.Snapshot, routing traffic.Decision, targetRecord st
 
 		scaling := scale.Decision{Record: targetRecord}
 		if role != state.RoleTarget || s.Spec.Invalid != nil {
-			scaling = scaleVersion(s, v, role, retirement.Phase, routing.MinReplicas)
+			scaling = scaleVersion(s, v, role, retirement.Phase, routed.MinReplicas)
 		}
-		p.Add(scaling.Result, retirement.Result, traffic.EndGates(s, v), versionProblems(s, v, role, routing.Result))
+		p.Add(scaling.Result, retirement.Result, traffic.EndGates(s, v), versionProblems(s, v, role, routed.Result))
 		p.FinalActions = append(p.FinalActions, saveIfChanged(s, v, state.Record{
 			SteeringRecord: steering.Record(s, v),
-			TrafficRecord:  routing.Record(s, v),
+			TrafficRecord:  routed.Record(s, v),
 			ScaleRecord:    scaling.Record,
 			RetireRecord:   retirement.Record,
 		})...)

@@ -68,7 +68,8 @@ func matchesPattern(pattern, name string) bool {
 	}
 	for matches {
 		var part string
-		if part, rest, wild = strings.Cut(rest, "*"); !wild {
+		part, rest, wild = strings.Cut(rest, "*")
+		if !wild {
 			return strings.HasSuffix(name, part)
 		}
 		_, name, matches = strings.Cut(name, part)

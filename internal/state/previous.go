@@ -47,7 +47,8 @@ func (s *Snapshot) AddRouting(
 	if routing.Presence == Absent && s.expectsWorkerDeployment(notFoundSince) {
 		routing = s.unexpectedNotFound()
 	}
-	if s.Routing = routing; !routing.Known() {
+	s.Routing = routing
+	if !routing.Known() {
 		return
 	}
 	if s.Spec.Invalid != nil && s.Target == "" {

@@ -31,7 +31,7 @@ func (s *Snapshot) RoutedElsewhere(queues []Queue) (elsewhere []Queue, owners []
 	return elsewhere, slices.Compact(owners)
 }
 
-// DescribeOwners completes the sentence "Temporal routes the queue to ...".
+// DescribeOwners completes the sentence "Temporal routes the queue to ...". It names only the first owner.
 func DescribeOwners(owners []string) string {
 	text := fmt.Sprintf("the worker deployment %.200q", owners[0])
 	if len(owners) > 1 {

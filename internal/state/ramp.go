@@ -47,7 +47,8 @@ func (s *Snapshot) hasTrafficToShare() bool {
 // the controller ran meanwhile. If the steps are then edited to 20% and 50%, no step has the share 10%. So nothing
 // holds the rollout, and NextRoute goes on to 20%.
 func (s *Snapshot) CurrentStep() (index int, end time.Time) {
-	if index = slices.IndexFunc(s.Spec.Steps, func(step Step) bool { return step.Share == s.TargetShare() }); index >= 0 {
+	index = slices.IndexFunc(s.Spec.Steps, func(step Step) bool { return step.Share == s.TargetShare() })
+	if index >= 0 {
 		end = s.Routing.Value.ShareSince.Add(s.Spec.Steps[index].Pause)
 	}
 	return index, end

@@ -65,7 +65,8 @@ func (s Spec) SameRelease(other Spec) bool {
 // With returns the spec with newer metadata of the same generation, without parsing the spec again.
 func (s Spec) With(metadata *metav1.ObjectMeta) Spec {
 	s.HasFinalizer, s.Annotations = slices.Contains(metadata.Finalizers, Finalizer), metadata.Annotations
-	if s.Deletion = parseDeletion(metadata, s.deletionPolicy); s.Deletion != nil {
+	s.Deletion = parseDeletion(metadata, s.deletionPolicy)
+	if s.Deletion != nil {
 		s.ScaledownDelay, s.DeleteDelay = 0, 0 // The delays exist for a rollback, which is no longer possible.
 	}
 	return s

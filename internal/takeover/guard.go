@@ -79,7 +79,8 @@ func (g *Guard) Check(ctx context.Context) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.leaders == nil {
-		if g.err = err; err == nil {
+		g.err = err
+		if err == nil {
 			g.leaders = map[client.ObjectKey]seenLeader{}
 		}
 	}
@@ -148,7 +149,8 @@ func (g *Guard) WrapWithWarning(c kube.Client) controller.Middleware {
 
 func (g *Guard) warnOnce(ctx context.Context, c kube.Client, key client.ObjectKey, pod string) {
 	blocked := g.blocked.Get(key)
-	if blocked.since = cmp.Or(blocked.since, time.Now()); blocked.warned || time.Since(blocked.since) < 2*checkInterval {
+	blocked.since = cmp.Or(blocked.since, time.Now())
+	if blocked.warned || time.Since(blocked.since) < 2*checkInterval {
 		return
 	}
 	if object := c.CachedWorkerDeployment(ctx, key); object != nil {

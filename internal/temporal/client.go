@@ -178,7 +178,8 @@ func (c *Client) checkCircuitBreaker(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.breakerErr = err; err == nil {
+	c.breakerErr = err
+	if err == nil {
 		c.nextProbe = time.Time{}
 	}
 	return err

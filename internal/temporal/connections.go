@@ -49,7 +49,8 @@ func (c *Connections) Open(ctx context.Context, namespace string, ref state.Conn
 		return a
 	}
 	var err error
-	if a.Client, err = c.Pool.Client(holderOf(namespace, ref), a.Endpoint); err != nil {
+	a.Client, err = c.Pool.Client(holderOf(namespace, ref), a.Endpoint)
+	if err != nil {
 		a.Err = state.Errorf(state.ErrorNoClient, "No client can be made for %s: %v", ref, err)
 	} else {
 		c.opened.Store(holderOf(namespace, ref), a)

@@ -98,7 +98,8 @@ func (d Deployment) DescribeGate(ctx context.Context, id, queue string) state.Re
 	run.Retry, _ = strconv.Atoi(PayloadText(info.GetMemo().GetFields()[memoRetry])) // A first run has no such memo.
 	healthy := run.Status == v1alpha1.WorkflowRunning && reply.GetPendingWorkflowTask().GetAttempt() <= 1
 	if !healthy && run.Status != v1alpha1.WorkflowCompleted {
-		if run.Error, err = d.lastError(ctx, info.GetExecution()); err != nil {
+		run.Error, err = d.lastError(ctx, info.GetExecution())
+		if err != nil {
 			return state.Failed[state.GateRun](d.Client.Classify(err))
 		}
 		run.EndedByUs = run.Status == v1alpha1.WorkflowTerminated && run.Error == supersededReason

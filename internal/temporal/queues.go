@@ -42,7 +42,8 @@ func (d Deployment) DescribeQueue(
 		if !versioned || options.GetDeploymentName() != d.Name {
 			continue
 		}
-		if found.Pollers[build] = append(found.Pollers[build], poller.GetIdentity()); at.After(found.LastPoll[build]) {
+		found.Pollers[build] = append(found.Pollers[build], poller.GetIdentity())
+		if at.After(found.LastPoll[build]) {
 			found.LastPoll[build] = at
 		}
 	}

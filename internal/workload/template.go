@@ -69,7 +69,8 @@ func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shor
 	}
 	replaceStrings(rendered.Object, strings.NewReplacer(f.tokens...))
 	f.fill(child(rendered.Object, "spec"))
-	if slices.Sort(f.conflicts); len(f.conflicts) > 0 {
+	slices.Sort(f.conflicts)
+	if len(f.conflicts) > 0 {
 		return Resource{}, fmt.Errorf("spec.template sets what is filled in for each version; leave these empty: %s",
 			strings.Join(slices.Compact(f.conflicts), ", "))
 	}

@@ -144,7 +144,8 @@ func findCondition(object *unstructured.Unstructured, conditionType string) (fou
 }
 
 func detailSuffix(text string) string {
-	if text = strings.TrimSuffix(conditions.Clean(text, maxQuoted), "."); text == "" {
+	text = strings.TrimSuffix(conditions.Clean(text, maxQuoted), ".")
+	if text == "" {
 		return ""
 	}
 	return ": " + text

@@ -41,7 +41,8 @@ func (w *objectWatch) run(ctx context.Context, objects dynamic.ResourceInterface
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (changes apiwatch.Interface, _ error) {
 			options.FieldSelector = byName
-			if changes, watchErr = objects.Watch(ctx, options); watchErr != nil {
+			changes, watchErr = objects.Watch(ctx, options)
+			if watchErr != nil {
 				cancel() // The Reflector would retry a refused connection for ever, and hide the outage.
 			} else if !w.established {
 				w.established = true
@@ -64,7 +65,8 @@ func (w *objectWatch) absent() Readiness {
 }
 
 func (w *objectWatch) Replace(objects []any, _ string) error {
-	if w.listed = w.absent(); len(objects) > 0 {
+	w.listed = w.absent()
+	if len(objects) > 0 {
 		w.listed = Evaluate(objects[0].(*unstructured.Unstructured))
 	}
 	return nil

@@ -113,13 +113,15 @@ func (t *Tracker) follow(dependent types.NamespacedName, refs []Reference) (watc
 	}
 	for _, old := range t.needs[dependent] {
 		if w := t.watches[old]; w != nil && !slices.Contains(targets, old) {
-			if delete(w.dependents, dependent); len(w.dependents) == 0 {
+			delete(w.dependents, dependent)
+			if len(w.dependents) == 0 {
 				w.stop()
 				delete(t.watches, old)
 			}
 		}
 	}
-	if t.needs[dependent] = targets; len(targets) == 0 {
+	t.needs[dependent] = targets
+	if len(targets) == 0 {
 		delete(t.needs, dependent)
 	}
 	return watches
@@ -165,7 +167,8 @@ func (t *Tracker) tell(w *watch, dependent types.NamespacedName) Readiness {
 	if untold == nil {
 		return w.readiness
 	}
-	if w.dependents[dependent] = nil; w.readiness.Reason != ReasonDoesNotExist {
+	w.dependents[dependent] = nil
+	if w.readiness.Reason != ReasonDoesNotExist {
 		return w.readiness
 	}
 	t.queue.Add(reconcile.Request{NamespacedName: dependent}) // The next Check reports that the Job is gone.

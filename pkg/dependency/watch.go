@@ -48,7 +48,8 @@ func (t *Tracker) run(ctx context.Context, needed target, publish func(Readiness
 			return
 		}
 		if w.established {
-			if lastGood = time.Now(); lastGood.Sub(began) > time.Second {
+			lastGood = time.Now()
+			if lastGood.Sub(began) > time.Second {
 				backoff = retryBackoff
 			}
 		} else if r := unreadable(needed, resource, err); r.Reason != ReasonGetFailed || time.Since(lastGood) > failureGrace {

@@ -157,7 +157,8 @@ func (f *fixture) runContract(address string, p contractBackend) (script []strin
 		Window: window, Target: "v2", Current: "v1", Queues: []string{queue.Name},
 		Policy: analysis.Policy{MinSample: 1, Ceiling: 1},
 	}
-	note("measurement", workflows.Provider{Deployment: us}.Measure(ctx, query).Value.Counts)
+	measurement, failure := workflows.Provider{Deployment: us}.Measure(ctx, query)
+	note("measurement", measurement.Counts, failure == nil)
 	conn := must(p.dial(credentials.Endpoint{HostPort: address}))(f)
 	defer conn.Close()
 	for _, query := range contractQueries {

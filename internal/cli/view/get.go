@@ -26,7 +26,7 @@ func (s *Screen) Get(w explain.Worker) {
 	s.traffic(w)
 	s.analysis(w)
 	s.dependencies(w)
-	s.findings(w.Findings(w.Verdict().Message))
+	s.findings(w.Findings(w.Health().Message))
 	s.versions(w)
 	s.Pinned(w)
 	s.Notes(w.Notes)
@@ -166,7 +166,8 @@ func (s *Screen) versions(w explain.Worker) {
 	if len(stopped) > maxStopped {
 		stopped = []Node{{Tone: explain.Idle, Text: Count(len(stopped), "stopped version")}}
 	}
-	if nodes = append(nodes, stopped...); len(nodes) > 0 {
+	nodes = append(nodes, stopped...)
+	if len(nodes) > 0 {
 		s.Heading("Versions")
 		s.Tree(nodes...)
 	}

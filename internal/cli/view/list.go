@@ -15,7 +15,7 @@ func (s *Screen) List(workers []explain.Worker, withNamespace bool) {
 		header = append(header, "MESSAGE")
 	}
 	for _, w := range workers {
-		name, target, verdict := w.Name, w.Target().BuildID, w.Verdict()
+		name, target, health := w.Name, w.Target().BuildID, w.Health()
 		if withNamespace {
 			name = w.Namespace + "/" + name
 		}
@@ -24,9 +24,9 @@ func (s *Screen) List(workers []explain.Worker, withNamespace bool) {
 		} else if target == w.Current() {
 			target = ""
 		}
-		rows = append(rows, Row{verdict.Tone, []string{
-			name, verdict.State, cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time),
-			verdict.Message,
+		rows = append(rows, Row{health.Tone, []string{
+			name, health.State, cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time),
+			health.Message,
 		}[:len(header)]})
 	}
 	s.Table(header, rows)

@@ -98,7 +98,8 @@ func (s *Screen) Heading(title string) {
 	plain := &Screen{Width: s.Width}
 	plain.Say("%s", title)
 	for line := range strings.Lines(plain.String()) {
-		if line = strings.TrimSuffix(line, "\n"); s.Colour {
+		line = strings.TrimSuffix(line, "\n")
+		if s.Colour {
 			line = lipgloss.NewStyle().Bold(true).Render(line)
 		}
 		s.text.WriteString(line + "\n")
@@ -110,7 +111,8 @@ func (s *Screen) Heading(title string) {
 func (s *Screen) Command(words ...string) {
 	line := " "
 	for i, word := range words {
-		if word = Safe(word); i > 0 && ansi.StringWidth(line+word)+len("  \\") > s.Width {
+		word = Safe(word)
+		if i > 0 && ansi.StringWidth(line+word)+len("  \\") > s.Width {
 			s.text.WriteString(line + " \\\n")
 			line = "   "
 		}

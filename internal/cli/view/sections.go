@@ -9,11 +9,11 @@ import (
 	"github.com/rollcall/rollcall/internal/state"
 )
 
-// Summary shows the object's name and its verdict.
+// Summary shows the object's name and its health.
 func (s *Screen) Summary(w explain.Worker) {
-	verdict := w.Verdict()
-	s.Mark(0, verdict.Tone, "%s/%s: %s", w.Namespace, w.Name, verdict.State)
-	s.Mark(0, explain.Plain, "%s", verdict.Message)
+	health := w.Health()
+	s.Mark(0, health.Tone, "%s/%s: %s", w.Namespace, w.Name, health.State)
+	s.Mark(0, explain.Plain, "%s", health.Message)
 }
 
 func (s *Screen) findings(holds, problems []explain.Link) {

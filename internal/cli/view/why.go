@@ -10,7 +10,7 @@ import (
 
 // Why shows the root cause first, and below it the objects that lead there.
 func (s *Screen) Why(w explain.Worker, e explain.Explanation) {
-	tone := w.Verdict().Tone
+	tone := w.Health().Tone
 	s.Mark(0, tone, "%s: %s", w.Name, e.State)
 	s.Mark(0, explain.Plain, "%s", strings.TrimSpace(e.Cause+" "+e.Advice))
 	if len(e.Chain) > 1 && w.Is(v1alpha1.ConditionReady) {

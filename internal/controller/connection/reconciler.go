@@ -57,7 +57,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	probe, since := r.probe(ctx, request.Namespace, ref), r.failingSince.Get(request.NamespacedName)
 	next := probe.Now.Add(checkInterval)
-	if *since = state.TrueSince(*since, probe.Err != nil, probe.Now); probe.Err != nil {
+	*since = state.TrueSince(*since, probe.Err != nil, probe.Now)
+	if probe.Err != nil {
 		probe.FailingSince, next = *since, state.RetryAt(*since, probe.Now)
 	}
 	status, events := report.ConnectionStatus(connection, probe)
@@ -125,11 +126,13 @@ func (r *Reconciler) probe(ctx context.Context, namespace string, ref state.Conn
 		for _, user := range r.Connections.Kubernetes.UsersOf(ctx, namespace, ref) {
 			inUse.Insert(user.ParseLocation().Worker.TemporalNamespace)
 		}
-		if probe.Unused = len(inUse) == 0; probe.Unused {
+		probe.Unused = len(inUse) == 0
+		if probe.Unused {
 			inUse.Insert("")
 		}
 		for _, temporalNamespace := range sets.List(inUse)[:min(len(inUse), maxNamespacesProbed)] {
-			if probe.ServerVersion, probe.Err = access.Client.Probe(ctx, temporalNamespace); probe.Err == nil {
+			probe.ServerVersion, probe.Err = access.Client.Probe(ctx, temporalNamespace)
+			if probe.Err == nil {
 				break
 			}
 		}

@@ -62,7 +62,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var errs []error
 	unfinished := false
 	for _, t := range syncs {
-		if t.applyWanted(ctx, occupied); !found {
+		t.applyWanted(ctx, occupied)
+		if !found {
 			t.result.MissingWorker = request.Name
 		}
 		errs, unfinished = append(errs, r.writeStatus(ctx, t.template, t.result)), unfinished || t.unfinished
@@ -71,7 +72,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return controller.RetryConflict(err)
 	}
 	now, since := time.Now(), r.unfinishedSince.Get(request.NamespacedName)
-	if *since = state.TrueSince(*since, unfinished, now); !unfinished {
+	*since = state.TrueSince(*since, unfinished, now)
+	if !unfinished {
 		return reconcile.Result{}, nil
 	}
 	return controller.RequeueAt(state.RetryAt(*since, now)), nil
@@ -83,7 +85,8 @@ func (r *Reconciler) readHosts(
 ) (hosts []workload.Host, found bool, err error) {
 	object := &kube.WorkerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	err = r.Kubernetes.Cached.Get(ctx, key, object)
-	if found = err == nil; !found && !apierrors.IsNotFound(err) {
+	found = err == nil
+	if !found && !apierrors.IsNotFound(err) {
 		return nil, false, err
 	}
 	var deployments appsv1.DeploymentList

@@ -48,7 +48,8 @@ func (r *Reconciler) startSync(
 		place.Worker = hosts[0].Worker
 	}
 	var kinds []schema.GroupVersionKind
-	if t.sample, t.result.Invalid = t.render(place); t.result.Invalid == nil {
+	t.sample, t.result.Invalid = t.render(place)
+	if t.result.Invalid == nil {
 		kinds = append(kinds, t.sample.GroupVersionKind())
 	}
 	// The template may have rendered another kind before.
@@ -140,7 +141,8 @@ func (t *templateSync) deleteUnwanted(ctx context.Context, occupied sets.Set[wor
 			kube.LogWrite(ctx, action, kube.Classify(err), "buildID", workload.BuildOf(object))
 		}
 		if err != nil || len(object.Finalizers) > 0 {
-			if t.addToStatus(object, err); i >= 0 {
+			t.addToStatus(object, err)
+			if i >= 0 {
 				occupied.Insert(t.hosts[i].Place)
 			}
 			t.unfinished = true

@@ -28,7 +28,8 @@ func (r *Reconciler) SetupWithManager(
 	options := kube.CacheOptions(namespaces)
 	options.DefaultLabelSelector, options.ByObject, options.ReaderFailOnMissingInformer = kube.ChildSelector(), nil, false
 	options.Scheme, options.Mapper, options.HTTPClient = mgr.GetScheme(), mgr.GetRESTMapper(), mgr.GetHTTPClient()
-	if r.rendered, err = cache.New(mgr.GetConfig(), options); err != nil {
+	r.rendered, err = cache.New(mgr.GetConfig(), options)
+	if err != nil {
 		return err
 	}
 	enqueueWorker := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {

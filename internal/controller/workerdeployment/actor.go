@@ -71,7 +71,8 @@ func (a *actor) perform(ctx context.Context, action plan.Action, token []byte) (
 	case plan.UpdateDeployment:
 		// A Deployment without an owner may come from a deletion with --cascade=orphan that our cache has not seen.
 		if metav1.IsControlledBy(action.To, a.object) && !metav1.IsControlledBy(action.From, a.object) {
-			if o.Err = a.confirmUnchanged(ctx); o.Err != nil {
+			o.Err = a.confirmUnchanged(ctx)
+			if o.Err != nil {
 				return o
 			}
 		}
@@ -113,7 +114,8 @@ func (a *actor) performInTemporal(ctx context.Context, action plan.Action, token
 	case plan.ClearRamp:
 		o.Token, o.Err = deployment.Route(ctx, state.Route{}, token)
 	case plan.SetRoute:
-		if o.Err = a.confirmUnchanged(ctx); o.Err == nil {
+		o.Err = a.confirmUnchanged(ctx)
+		if o.Err == nil {
 			o.Token, o.Err = deployment.Route(ctx, action.Route, token)
 		}
 		if o.Err == nil {

@@ -25,10 +25,10 @@ import (
 // object.
 const DefaultSharedListsFrom = 4
 
-// admit decides whether an object needs a full reconcile, and whether the call budget has tokens for one. If so,
-// requeueAt is zero.
-func (r *Reconciler) admit(
-	ctx context.Context, it item, policy observe.Policy,
+// checkBeforeSync gives an idle object an idle check. If a full reconcile is needed, it asks the call budget for
+// tokens. requeueAt is zero if the full reconcile should run now.
+func (r *Reconciler) checkBeforeSync(
+	ctx context.Context, it item, policy observe.ReadPolicy,
 ) (priority temporal.Priority, requeueAt time.Time) {
 	settings, spec, cache := r.Observer.Settings, it.cache.spec, it.cache
 	priority = temporal.Urgent
@@ -45,13 +45,15 @@ func (r *Reconciler) admit(
 	healthy := meta.IsStatusConditionTrue(it.object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy))
 	if priority == temporal.Idle && members >= r.SharedListsFrom && healthy &&
 		(!resyncDue(it, settings, time.Now()) || !deployment.HasTokens()) {
-		if requeueAt = r.checkIdle(ctx, it, lists); !requeueAt.IsZero() {
+		requeueAt = r.checkIdle(ctx, it, lists)
+		if !requeueAt.IsZero() {
 			return priority, requeueAt
 		}
 		priority, deployment.Priority = temporal.Urgent, temporal.Urgent
 	}
 	mustWait := !deployment.HasTokens() && !policy.RereadQueues
-	if cache.noTokensSince = state.TrueSince(cache.noTokensSince, mustWait, time.Now()); mustWait {
+	cache.noTokensSince = state.TrueSince(cache.noTokensSince, mustWait, time.Now())
+	if mustWait {
 		return priority, time.Now().Add(observe.RetryDelay(it.object.UID, priority))
 	}
 	return priority, time.Time{}
@@ -61,7 +63,7 @@ func (r *Reconciler) admit(
 // anything to write, so that a full reconcile follows with fresh readings.
 func (r *Reconciler) checkIdle(ctx context.Context, it item, lists *temporal.Lists) (requeueAt time.Time) {
 	observed := r.observe(ctx, it, observe.Request{
-		Priority: temporal.Idle, Policy: observe.Policy{Idle: true}, Lists: lists,
+		Priority: temporal.Idle, Policy: observe.ReadPolicy{Idle: true}, Lists: lists,
 	})
 	s, cache := observed.Snapshot, it.cache
 	cache.noTokensSince = state.TrueSince(cache.noTokensSince, observed.Deferred, s.Now)
@@ -110,8 +112,8 @@ func resyncDue(it item, settings state.Settings, now time.Time) bool {
 	return !it.cache.lastSync.IsZero() && now.Sub(it.cache.lastSync) > interval+observe.Spread(it.object.UID, interval/2)
 }
 
-// retiredBuilds returns the deprecated versions that are not Draining. The shared list of pinned workflows covers
-// those.
+// retiredBuilds returns the builds that the shared list of pinned workflows must cover: the deprecated versions, except
+// those that are Draining.
 func retiredBuilds(status v1alpha1.WorkerDeploymentStatus) (builds []state.BuildID) {
 	for _, v := range status.DeprecatedVersions {
 		if v.Status != v1alpha1.VersionDraining {

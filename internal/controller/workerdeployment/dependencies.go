@@ -78,7 +78,8 @@ func (r *Reconciler) findCycle(
 		return nil
 	}
 	visited.Insert(ref.Name)
-	if path = append(slices.Clone(path), ref.Name); ref.Name == path[0] {
+	path = append(slices.Clone(path), ref.Name)
+	if ref.Name == path[0] {
 		return path
 	}
 	next := r.kubernetes().CachedWorkerDeployment(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name})

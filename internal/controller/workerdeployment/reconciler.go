@@ -40,10 +40,10 @@ type Reconciler struct {
 	enqueueAfter func(client.ObjectKey, time.Duration)
 }
 
-// Metrics is told what it cannot read from the stored statuses.
+// Metrics receives the changes that a scrape could not compute from the stored statuses.
 type Metrics interface {
-	// CountRollouts counts the rollouts that have ended since the object's history was before.
-	CountRollouts(object *kube.WorkerDeployment, before []v1alpha1.RolloutRecord)
+	// CountRollouts counts the rollouts that have ended in the object's history, and had not ended in oldHistory.
+	CountRollouts(object *kube.WorkerDeployment, oldHistory []v1alpha1.RolloutRecord)
 	Forget(client.ObjectKey)
 }
 
@@ -57,7 +57,8 @@ type objectCache struct {
 
 	object, deployments, revisions kube.Expectations
 
-	// resourceVersion is the object's after the last reconcile. lastSync is when that last did more than an idle check.
+	// resourceVersion is the object's resource version after the last reconcile. lastSync is the time of the last full
+	// reconcile.
 	resourceVersion string
 	lastSync        time.Time
 	// Each of these is zero unless the last reconcile found that state.
@@ -86,8 +87,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		it.cache.spec, it.cache.dependsOn = it.object.ParseSpec(), it.object.ParseDependsOn()
 	}
 
-	policy := observe.Policy{RereadQueues: r.takeQueueLoss(it.key())}
-	priority, next := r.admit(ctx, it, policy)
+	policy := observe.ReadPolicy{RereadQueues: r.takeQueueLoss(it.key())}
+	priority, next := r.checkBeforeSync(ctx, it, policy)
 	if !next.IsZero() {
 		return controller.RequeueAt(next), nil
 	}
@@ -135,7 +136,8 @@ func (r *Reconciler) sync(ctx context.Context, it item, request observe.Request)
 	cache.writesFailingSince = state.TrueSince(cache.writesFailingSince, len(failures) > 0, s.Now)
 	cache.heldForReadingSince = state.TrueSince(cache.heldForReadingSince, result.Held(v1alpha1.HoldUnknown), s.Now)
 	cache.unfinishedSince = state.TrueSince(cache.unfinishedSince, len(failures)+len(result.Actions) > 0, s.Now)
-	if requeueAt = result.RequeueAt; !cache.unfinishedSince.IsZero() {
+	requeueAt = result.RequeueAt
+	if !cache.unfinishedSince.IsZero() {
 		requeueAt = state.Earlier(requeueAt, state.RetryAt(cache.unfinishedSince, s.Now))
 	}
 	if writer.removedFinalizer {

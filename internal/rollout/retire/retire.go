@@ -26,7 +26,8 @@ const (
 	PhaseStopped
 	// PhaseDeleting deletes the Deployments, and then the version in Temporal.
 	PhaseDeleting
-	// PhaseGone means that only the revision may be left. Until then, the version can be restored from it.
+	// PhaseGone deletes the revision, which is all that is left. In every earlier phase, the version's Deployments can
+	// still be restored from that revision.
 	PhaseGone
 )
 
@@ -113,9 +114,11 @@ func retire(s *state.Snapshot, v *state.Version, mayDeleteVersion bool) Decision
 // stopTime returns when the version's pods should stop, and the next value of RetiredAt. That is recorded because
 // Temporal may delete the version before we delete its Deployments.
 func stopTime(s *state.Snapshot, v *state.Version) (stopAt time.Time, retiredAt metav1.MicroTime) {
-	switch retiredAt = v.Record.RetiredAt; {
+	retiredAt = v.Record.RetiredAt
+	switch {
 	case v.Registration.Value.EverRouted:
-		if stopAt = v.DrainedSince().Add(s.Spec.ScaledownDelay); !s.Now.Before(stopAt) {
+		stopAt = v.DrainedSince().Add(s.Spec.ScaledownDelay)
+		if !s.Now.Before(stopAt) {
 			retiredAt = state.MicroTime(stopAt)
 		}
 		return stopAt, retiredAt

@@ -127,7 +127,7 @@ func (s Scene) Counted(since time.Duration, bad int64) {
 	s.Spec.Analysis = analysis.NewPolicy(v1alpha1.Rollout{
 		Strategy: v1alpha1.StrategyProgressive, Analysis: &v1alpha1.Analysis{},
 	})
-	counts := analysis.Step{
+	counts := analysis.Comparison{
 		Share: 0.25, Target: analysis.Counts{Started: 20, Bad: bad}, Current: analysis.Counts{Started: 60},
 	}
 	measurement := analysis.Measurement{Window: analysis.Window{Share: 25}, Counts: counts, BadMeans: "workflows failed"}

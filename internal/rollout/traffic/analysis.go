@@ -27,7 +27,7 @@ func checkAnalysis(s *state.Snapshot) plan.Result {
 	if len(s.Windows()) == 0 {
 		return plan.Result{}
 	}
-	const what = "the counts of workflows for the analysis"
+	const what = "the counts for the analysis"
 	if err := s.MeasurementError(); err != nil {
 		return plan.HoldUnknown(s, what, err)
 	}

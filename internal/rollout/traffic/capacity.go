@@ -26,7 +26,8 @@ func scaleUpInAdvance(
 	for _, g := range v.Groups {
 		// With one pod there is nothing to scale up, and recording the share would cost a write for each step.
 		if replicas := shareOfCurrentPods(s, g, next); s.Autoscaled(g) && replicas > 1 {
-			if sizedFor = next.Share; replicas > g.Wanted() {
+			sizedFor = next.Share
+			if replicas > g.Wanted() {
 				needed[g.Name] = replicas
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// Decision is what should happen to the traffic. The first four fields after Result are described in plan.Plan.
+// Decision is what should happen to the traffic. plan.Plan describes Route, MissingQueues, Complete and Overdue.
 type Decision struct {
 	plan.Result
 	Route         state.Route
@@ -42,7 +42,8 @@ func Decide(s *state.Snapshot) Decision {
 	}
 	d.Add(checkCanStart(s))
 	d.Complete = d.Complete && s.TargetVersion().TemplateErr == nil
-	if d.wait = progressWait(s, d); d.wait != (state.Wait{}) {
+	d.wait = progressWait(s, d)
+	if d.wait != (state.Wait{}) {
 		deadline := d.wait.Since.Add(s.Spec.ProgressDeadline)
 		d.Overdue = !s.Now.Before(deadline)
 		d.Add(plan.RequeueIfFuture(s, deadline))
@@ -58,14 +59,16 @@ func route(s *state.Snapshot) Decision {
 	switch {
 	case target.Withdrawn():
 		if s.TrafficShouldMove() {
-			if d = checkRollback(s); len(d.Holds) == 0 {
+			d = checkRollback(s)
+			if len(d.Holds) == 0 {
 				writes = append(writes, plan.SetRoute{Route: d.Route})
 			}
 		}
 		d.Add(holdWithdrawn(s, d.Route))
-	case s.Spec.Invalid != nil:
+	case s.Spec.Invalid != nil: // Decide adds the hold.
 	case s.RollingOut():
-		if d = checkRollout(s); len(d.Holds) == 0 {
+		d = checkRollout(s)
+		if len(d.Holds) == 0 {
 			writes = append(writes, plan.SetRoute{Route: d.Route, MissingQueues: d.MissingQueues})
 		}
 	default:
@@ -84,7 +87,8 @@ func checkRollout(s *state.Snapshot) Decision {
 	rollback, promoted := d.Route.Rollback, s.Promotion() != nil || s.RollbackRequested()
 	d.MissingQueues, d.Route.IgnoreMissingQueues = compareQueues(s)
 
-	if d.Add(checkPods(s)); !d.Held(v1alpha1.HoldPods) {
+	d.Add(checkPods(s))
+	if !d.Held(v1alpha1.HoldPods) {
 		d.Add(checkPollers(s, target, rollback))
 	}
 	d.Add(checkRecord(s), checkQueueConflicts(s))
@@ -104,7 +108,7 @@ func checkRollout(s *state.Snapshot) Decision {
 		if len(d.Holds) == 0 {
 			d.Add(plan.Hold(v1alpha1.HoldManual, "Version %s is ready for traffic, and the strategy is Manual.", s.Target))
 		}
-	case s.ManagedElsewhere():
+	case s.ManagedElsewhere(): // We cannot set the route, so no pods are added for it.
 	case rollback: // A rollback adds pods, but does not wait for them.
 		d.MinReplicas, d.sizedFor = scaleUpInAdvance(s, d.Route)
 	case len(d.Holds) == 0:

@@ -28,7 +28,8 @@ func checkGate(s *state.Snapshot, mayStart bool) plan.Result {
 	switch {
 	case registered && (len(s.GateQueues(target)) == 0 || len(s.UnpolledGateQueues()) > 0):
 		// An error in the input stays in the status while the version registers its queues.
-		if result.Add(holdForGateQueues(s)); s.GateInput.Err != nil {
+		result.Add(holdForGateQueues(s))
+		if s.GateInput.Err != nil {
 			result.Add(holdForGateInput(s))
 		}
 	case registered && len(toStart) == 0:
@@ -36,7 +37,8 @@ func checkGate(s *state.Snapshot, mayStart bool) plan.Result {
 		result.Add(holdForGateInput(s))
 	default:
 		for _, queue := range toStart {
-			if result.Add(plan.Hold(v1alpha1.HoldGate, "The gate has not run on %.200q yet.", queue)); mayStart {
+			result.Add(plan.Hold(v1alpha1.HoldGate, "The gate has not run on %.200q yet.", queue))
+			if mayStart {
 				result.Add(plan.Do(plan.StartGate{
 					Subject: plan.Of(target), Queue: queue, WorkflowType: s.Spec.Gate.WorkflowType,
 					Timeout: s.Spec.GateTimeout, Input: s.GateInput.Value, Retry: target.Record.Retries,

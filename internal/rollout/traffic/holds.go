@@ -18,8 +18,11 @@ type HoldRule struct {
 	Progressing v1alpha1.Reason
 	// Stalls is set for a failure that only a person can end. The object is Stalled at once.
 	Stalls bool
-	// StopsDeadline is set for a wait that is intended.
+	// StopsDeadline is set for a wait that is intended. While Temporal cannot be read, no check runs, so deadlineRuns has
+	// its own list of such waits.
 	StopsDeadline bool
+	// Warns is set if Reason also causes a Warning event. A hold that stalls always causes one.
+	Warns bool
 	// PollsOften is set if a person may end the hold in a place that we do not watch, such as Temporal.
 	PollsOften bool
 	// Verb is the steering request that ends the hold, if there is one.
@@ -47,8 +50,8 @@ var HoldRules = []HoldRule{
 	{Type: v1alpha1.HoldDeleting, Reason: v1alpha1.ReasonDeleting, details: forceDeletionCommand},
 
 	// For these two, the status prefers the reason of ConnectionHealthy=False.
-	{Type: v1alpha1.HoldConnection, Reason: v1alpha1.ReasonPlanGenerationFailed},
-	{Type: v1alpha1.HoldUnknown, Reason: v1alpha1.ReasonPlanGenerationFailed},
+	{Type: v1alpha1.HoldConnection, Reason: v1alpha1.ReasonPlanGenerationFailed, Warns: true},
+	{Type: v1alpha1.HoldUnknown, Reason: v1alpha1.ReasonPlanGenerationFailed, Warns: true},
 
 	{Type: v1alpha1.HoldPaused, Reason: v1alpha1.ReasonPaused, StopsDeadline: true, Verb: v1alpha1.VerbResume},
 	// A dependency comes before pods, because pods often fail while it is missing.
@@ -60,15 +63,15 @@ var HoldRules = []HoldRule{
 	{Type: v1alpha1.HoldPollers, Reason: v1alpha1.ReasonWaitingForPollers, Progressing: v1alpha1.ReasonWaitingForPollers},
 	{
 		Type: v1alpha1.HoldTaskQueueConflict, Reason: v1alpha1.ReasonTaskQueueConflict,
-		Progressing: v1alpha1.ReasonTaskQueueConflict, PollsOften: true, Verb: v1alpha1.VerbPromote,
+		Progressing: v1alpha1.ReasonTaskQueueConflict, Warns: true, PollsOften: true, Verb: v1alpha1.VerbPromote,
 	},
 	{
 		Type: v1alpha1.HoldTaskQueueMismatch, Reason: v1alpha1.ReasonTaskQueueMismatch,
-		Progressing: v1alpha1.ReasonTaskQueueMismatch, PollsOften: true, Verb: v1alpha1.VerbPromote,
+		Progressing: v1alpha1.ReasonTaskQueueMismatch, Warns: true, PollsOften: true, Verb: v1alpha1.VerbPromote,
 	},
 	{
 		Type: v1alpha1.HoldGateInput, Reason: v1alpha1.ReasonPlanGenerationFailed,
-		Progressing: v1alpha1.ReasonWaitingForDependencies, PollsOften: true,
+		Progressing: v1alpha1.ReasonWaitingForDependencies, Warns: true, PollsOften: true,
 	},
 	{
 		Type: v1alpha1.HoldGate, Reason: v1alpha1.ReasonWaitingForPromotion,
@@ -88,6 +91,11 @@ func RuleOf(hold v1alpha1.Hold) HoldRule { return HoldRules[rank(hold)] }
 
 func rank(hold v1alpha1.Hold) int {
 	return slices.IndexFunc(HoldRules, func(rule HoldRule) bool { return rule.Type == hold.Type })
+}
+
+// Warns reports whether a reason of RolloutComplete causes a Warning event.
+func Warns(reason v1alpha1.Reason) bool {
+	return slices.ContainsFunc(HoldRules, func(rule HoldRule) bool { return rule.Warns && rule.Reason == reason })
 }
 
 // SortHolds returns the holds in the order of HoldRules, each with the Verb of its rule.

@@ -27,6 +27,10 @@ func TestHoldRulesIsComplete(t *testing.T) {
 		switch {
 		case rule.Reason == "":
 			t.Errorf("%s has no Reason", rule.Type)
+		case rule.Reason == v1alpha1.ReasonPaused && rule.Type != v1alpha1.HoldPaused,
+			rule.Reason == v1alpha1.ReasonAborted && rule.Type != v1alpha1.HoldAborted,
+			rule.Reason == v1alpha1.ReasonAnalysisFailed && rule.Type != v1alpha1.HoldAnalysisFailed:
+			t.Errorf("%s needs another reason: a lost record is rebuilt from the reason %s", rule.Type, rule.Reason)
 		case rule.Verb != "" && steering.VerbNamed(rule.Verb).Name == "":
 			t.Errorf("%s names the unknown verb %s", rule.Type, rule.Verb)
 		case rule.Stalls && rule.Progressing != "":

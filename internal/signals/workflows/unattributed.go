@@ -52,7 +52,8 @@ func (m *measuring) listUnattributed(
 		query = m.selectOn("") + " AND " + isStuck
 	}
 	query += " AND ExecutionTime <= " + temporal.QuoteTime(time.Now()) // This leaves out workflows with a start delay.
-	if listed = m.list(ctx, query); len(listed) == pageSize {
+	listed = m.list(ctx, query)
+	if len(listed) == pageSize {
 		// A full page has only the newest workflows, which are too young to be stuck.
 		query += " AND StartTime < " + temporal.QuoteTime(oldEnough)
 		if older := m.list(ctx, query); len(older) > 0 {

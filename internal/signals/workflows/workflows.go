@@ -5,7 +5,6 @@ package workflows
 import (
 	"context"
 	"strings"
-	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
@@ -40,23 +39,22 @@ type measuring struct {
 }
 
 // Measure makes three visibility queries, and up to four more while workflows are open.
-func (p Provider) Measure(ctx context.Context, query analysis.Query) state.Reading[analysis.Measurement] {
-	began := time.Now()
+func (p Provider) Measure(ctx context.Context, query analysis.Query) (analysis.Measurement, *state.Error) {
 	m := &measuring{deployment: p.Deployment, query: query}
-	m.result.Window, m.result.BadMeans = query.Window, "workflows failed, timed out or got stuck"
+	m.result.BadMeans = "workflows failed, timed out or got stuck"
 	// The target is counted first. If both versions begin to fail between the two counts, the target looks better.
 	target, current := m.countOn(ctx, query.Target), m.countOn(ctx, query.Current)
-	m.result.Counts = analysis.Step{Share: float64(query.Share / state.All), Target: target, Current: current}
+	m.result.Counts = analysis.Comparison{Share: query.Share.Fraction(), Target: target, Current: current}
 	if len(query.Queues) > 0 {
 		m.addUnattributed(ctx)
 	}
 	if m.err != nil {
-		return state.Failed[analysis.Measurement](p.Deployment.Client.Classify(m.err))
+		return analysis.Measurement{}, p.Deployment.Client.Classify(m.err)
 	}
 	if query.Policy.Judge(m.result.Counts) != analysis.Nothing {
 		m.addExamples(ctx)
 	}
-	return state.Found(m.result, began)
+	return m.result, nil
 }
 
 // addExamples ignores errors, because a verdict does not need examples.

@@ -38,8 +38,8 @@ func Variable(pod corev1.PodSpec, name string) string {
 	return ""
 }
 
-// FormerIdentities returns the forms that a manager identity had in earlier releases of the upstream controller:
-// the identity without the namespace's UID, and before that only the controller's name.
+// FormerIdentities returns the forms that a manager identity had in earlier releases of the upstream controller. For
+// "release/namespace/UID" those are "release/namespace" and the constant Name.
 func FormerIdentities(identity string) []string {
 	const uidLength = 36
 	if i := strings.LastIndex(identity, "/"); i > 0 && len(identity)-i-1 == uidLength {

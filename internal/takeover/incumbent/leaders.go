@@ -108,7 +108,8 @@ func (f *Finder) verify(ctx context.Context, key client.ObjectKey) (leader Leade
 		return leader, false, err
 	}
 	claimed := leader.Namespaces[:min(len(leader.Namespaces), maxClaimed)]
-	if leader.Namespaces = nil; len(claimed) == 0 {
+	leader.Namespaces = nil
+	if len(claimed) == 0 {
 		claimed = []string{key.Namespace}
 	}
 	for _, namespace := range claimed {
@@ -153,7 +154,8 @@ func (f *Finder) mayServe(ctx context.Context, accountNamespace, account, namesp
 		if err := f.Writer.Create(ctx, review); err != nil {
 			return false, err
 		}
-		if allowed = review.Status.Allowed; allowed {
+		allowed = review.Status.Allowed
+		if allowed {
 			break
 		}
 	}

@@ -160,7 +160,8 @@ func (e edits) apply(text string) string {
 // field finds a key in a mapping, including keys that are merged in with "<<". Both results are nil if the key
 // is absent.
 func field(mapping *yaml.Node, name string) (key, value *yaml.Node) {
-	if mapping = resolve(mapping); mapping.Kind != yaml.MappingNode {
+	mapping = resolve(mapping)
+	if mapping.Kind != yaml.MappingNode {
 		return nil, nil
 	}
 	var merged []*yaml.Node
@@ -176,7 +177,8 @@ func field(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 		}
 	}
 	for _, source := range merged {
-		if key, value = field(source, name); key != nil {
+		key, value = field(source, name)
+		if key != nil {
 			break
 		}
 	}
