@@ -11014,8 +11014,7 @@ spec:
                         is never acted on twice.
                       type: string
                     verb:
-                      description: Verb is pause, resume, promote, abort, retry or
-                        rollback.
+                      description: Verb is the kind of request, such as pause or promote.
                       type: string
                   required:
                   - accepted
@@ -11458,8 +11457,8 @@ spec:
                               value is never acted on twice.
                             type: string
                           verb:
-                            description: Verb is pause, resume, promote, abort, retry
-                              or rollback.
+                            description: Verb is the kind of request, such as pause
+                              or promote.
                             type: string
                         required:
                         - accepted

@@ -10418,8 +10418,7 @@ spec:
                         is never acted on twice.
                       type: string
                     verb:
-                      description: Verb is pause, resume, promote, abort, retry or
-                        rollback.
+                      description: Verb is the kind of request, such as pause or promote.
                       type: string
                   required:
                   - accepted
@@ -10862,8 +10861,8 @@ spec:
                               value is never acted on twice.
                             type: string
                           verb:
-                            description: Verb is pause, resume, promote, abort, retry
-                              or rollback.
+                            description: Verb is the kind of request, such as pause
+                              or promote.
                             type: string
                         required:
                         - accepted
