@@ -393,10 +393,11 @@ func (p *promises) checkRestart() {
 		return
 	}
 	f.awaitReconciles(1)
-	events, began := len(f.events()), time.Now()
+	was, events, began := f.status().condition(v1alpha1.ConditionReady), len(f.events()), time.Now()
 	p.restartController()
 	f.awaitReconciles(1)
-	if was, is := before.condition(v1alpha1.ConditionReady), f.status().condition(v1alpha1.ConditionReady); was != is {
+	is := f.status().condition(v1alpha1.ConditionReady)
+	if was != is {
 		p.broken(7, "after a restart, Ready went from %+v to %+v", was, is)
 	}
 	all := f.events()

@@ -116,7 +116,10 @@ func TestReleaseDropsAQueueThatSomebodyStillUses(t *testing.T) {
 	w.contains(f.await(degraded(v1alpha1.ReasonTaskQueueStranded), ready).problem(v1alpha1.ReasonTaskQueueStranded),
 		w.queue("refunds"))
 	f.release(image("v3"), w.queues("orders", "refunds"))
-	f.await(notDegraded)
+	// The version can become current before it has registered the queue that it takes up again.
+	f.await(notDegraded, predicate{"no queue is missing", func(s status) bool {
+		return !strings.Contains(s.message(), "does not poll")
+	}})
 	f.expectEvents(v1alpha1.ReasonTaskQueueStranded, 1)
 }
 

@@ -74,6 +74,10 @@ func route(s *state.Snapshot) Decision {
 	default:
 		d.Add(checkInPlaceChange(s))
 		d.MissingQueues = state.Without(droppedQueues(s), target.Queues())
+		if len(d.MissingQueues) > 0 && stillRegistering(s) {
+			// A queue that the replaced version had dropped does not hold the rollout, so it may appear only now.
+			d.Add(plan.RequeueWithBackoff(s, target.Registration.Value.Created))
+		}
 		d.Complete = len(d.Holds) == 0 && len(writes) == 0
 	}
 	d.Add(rampProblem, requeueForMeasurements(s), writeRouting(s, d.Route, writes))
