@@ -62,6 +62,7 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/workload
+            - github.com/rollcall/rollcall/pkg/conditions
         state:
           list-mode: lax
           files: ["**/internal/state/**", "!$test"]

@@ -1,8 +1,9 @@
 package v1alpha1
 
-// Analysis compares a ramping version with the current version, and withdraws the ramping version if it has a
-// higher share of bad workflows. A workflow is bad if it failed, timed out, or is stuck on a failing workflow
-// task.
+// Analysis compares a new version with the current version, and withdraws the new version if it does worse. It looks
+// for workflows that fail or get stuck, and for activities and Nexus handlers that keep failing.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.onFailureAfterPromotion) || has(self.afterPromotion)",fieldPath=".onFailureAfterPromotion",message="needs afterPromotion, such as 10m"
 type Analysis struct {
 	// ToleratedIncreasePercentage is by how many percentage points the target's share of bad workflows
 	// may exceed the current version's. The default is 2.
@@ -17,6 +18,13 @@ type Analysis struct {
 	// +kubebuilder:validation:Maximum=100
 	// +optional
 	MaxFailurePercentage *float64 `json:"maxFailurePercentage,omitempty"`
+
+	// MaxDurationIncreasePercentage is by how many percent the target's workflows may take longer than the current
+	// version's. With 100, they may take twice as long. By default, durations are not compared.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100000
+	// +optional
+	MaxDurationIncreasePercentage *int32 `json:"maxDurationIncreasePercentage,omitempty"`
 
 	// MinSample is how many workflows must start on the target in a step before the versions are compared. The
 	// default is 10.
@@ -37,7 +45,28 @@ type Analysis struct {
 	// Hold until there are enough.
 	// +optional
 	OnNoData NoDataPolicy `json:"onNoData,omitempty"`
+
+	// AfterPromotion is how long the analysis goes on after the version has become current, such as 10m. The version
+	// is compared with the recent results of the previous version, which keeps its pods. Ready waits for this time.
+	// +optional
+	AfterPromotion Duration `json:"afterPromotion,omitempty"`
+
+	// OnFailureAfterPromotion says what happens if the analysis fails after the promotion: RollBack (the default), or
+	// Report, which only makes the object Degraded.
+	// +optional
+	OnFailureAfterPromotion FailurePolicy `json:"onFailureAfterPromotion,omitempty"`
 }
+
+// FailurePolicy says what happens when the analysis of a current version fails.
+//
+// +kubebuilder:validation:Enum=RollBack;Report
+type FailurePolicy string
+
+// The policies for a failure.
+const (
+	FailureRollBack FailurePolicy = "RollBack"
+	FailureReport   FailurePolicy = "Report"
+)
 
 // NoDataPolicy says what happens when a step ends with too few workflows to compare.
 //
@@ -50,13 +79,14 @@ const (
 	NoDataHold    NoDataPolicy = "Hold"
 )
 
-// AnalysisStatus compares the workflows that started during one step: the step in progress, or the step in which
-// the version was withdrawn.
+// AnalysisStatus compares two versions during one step: the step in progress, or the step in which the version was
+// withdrawn. The time after the promotion counts as a step.
 type AnalysisStatus struct {
-	// Target counts the workflows on the target version.
+	// Target counts the workflows that started on the target version.
 	Target WorkflowCounts `json:"target"`
 
-	// Current counts the workflows on the current version.
+	// Current counts the workflows that started on the current version. After the promotion, it counts the recent
+	// workflows of the previous version.
 	Current WorkflowCounts `json:"current"`
 
 	// Estimated is true if so many workflows are stuck on their first task that only a sample was checked.
@@ -67,6 +97,72 @@ type AnalysisStatus struct {
 	// +listType=atomic
 	// +optional
 	BadWorkflows []string `json:"badWorkflows,omitempty"`
+
+	// Signals has the counts and the result of each signal.
+	// +listType=atomic
+	// +optional
+	Signals []SignalStatus `json:"signals,omitempty"`
+
+	// Cause is the most common error of the target, set when the analysis fails.
+	// +optional
+	Cause *Failure `json:"cause,omitempty"`
+}
+
+// SignalStatus is what one signal of the analysis has measured.
+type SignalStatus struct {
+	// Name is workflows, activities, replays, activityTasks, nexusTasks or duration. Later releases may add signals.
+	Name string `json:"name"`
+
+	// Result is Pass, Fail or NoData. Pass means that the signal has found nothing wrong so far.
+	Result SignalResult `json:"result"`
+
+	// Target is what the signal counted on the target version.
+	Target SignalCounts `json:"target"`
+
+	// Current is what the signal counted on the version that the target is compared with.
+	Current SignalCounts `json:"current"`
+
+	// Message says why the signal has no data, or why its counts did not fail the analysis.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// SignalResult is the result of one signal.
+type SignalResult string
+
+// The results of a signal.
+const (
+	SignalPass   SignalResult = "Pass"
+	SignalFail   SignalResult = "Fail"
+	SignalNoData SignalResult = "NoData"
+)
+
+// SignalCounts counts workflows or tasks of one version.
+type SignalCounts struct {
+	// Total is how many the signal has checked.
+	Total int64 `json:"total"`
+
+	// Bad is how many of those were bad.
+	Bad int64 `json:"bad"`
+}
+
+// Failure is one example of an error in a worker.
+type Failure struct {
+	// WorkflowID is a workflow that has the error.
+	// +optional
+	WorkflowID string `json:"workflowID,omitempty"`
+
+	// WorkflowType is the type of that workflow.
+	// +optional
+	WorkflowType string `json:"workflowType,omitempty"`
+
+	// ActivityType is set if an activity has the error.
+	// +optional
+	ActivityType string `json:"activityType,omitempty"`
+
+	// Error is the start of the error message. It is absent with spec.health.omitErrorMessages.
+	// +optional
+	Error string `json:"error,omitempty"`
 }
 
 // WorkflowCounts counts workflows that started on one version.

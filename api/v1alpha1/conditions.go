@@ -40,6 +40,7 @@ const (
 	ReasonTaskQueueConflict      Reason = "TaskQueueConflict"
 	ReasonTaskQueueMismatch      Reason = "TaskQueueMismatch"
 	ReasonRamping                Reason = "Ramping"
+	ReasonVerifying              Reason = "Verifying"
 	ReasonPaused                 Reason = "Paused"
 	ReasonDeleting               Reason = "Deleting"
 	ReasonPlanGenerationFailed   Reason = "PlanGenerationFailed"
@@ -103,6 +104,8 @@ const (
 	ReasonVersionLimitNear      Reason = "VersionLimitNear"
 	ReasonConfigurationMissing  Reason = "ConfigurationMissing"
 	ReasonUnmanagedWorkers      Reason = "UnmanagedWorkers"
+	ReasonWorkflowsStuck        Reason = "WorkflowsStuck"
+	ReasonActivitiesFailing     Reason = "ActivitiesFailing"
 )
 
 // Reasons that say which write failed.

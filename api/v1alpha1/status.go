@@ -83,6 +83,15 @@ type Problem struct {
 
 	// Message describes the problem and how to fix it.
 	Message string `json:"message"`
+
+	// Count is the number of stuck workflows, or of failed attempts of activities. It is updated only when it has
+	// changed a lot.
+	// +optional
+	Count int64 `json:"count,omitempty"`
+
+	// WorkflowID is a workflow that has the problem.
+	// +optional
+	WorkflowID string `json:"workflowID,omitempty"`
 }
 
 // VersionStatus is a version's state in Temporal's routing.
@@ -221,7 +230,7 @@ type TargetVersion struct {
 	// +optional
 	TestWorkflows []TestWorkflow `json:"testWorkflows,omitempty"`
 
-	// Analysis has the latest counts during a ramp. After a failure, it keeps the counts that caused the failure.
+	// Analysis has the latest counts while an analysis runs. After a failure, it keeps the counts that caused the failure.
 	// +optional
 	Analysis *AnalysisStatus `json:"analysis,omitempty"`
 
@@ -254,6 +263,10 @@ type TestWorkflow struct {
 
 	// TaskQueue is the queue that the run tests.
 	TaskQueue string `json:"taskQueue"`
+
+	// RampPercentage names the step whose gate this is. It is absent for spec.rollout.gate.
+	// +optional
+	RampPercentage int32 `json:"rampPercentage,omitempty"`
 
 	// Status is Running, Completed, Failed, Canceled, Terminated or TimedOut.
 	Status WorkflowStatus `json:"status"`

@@ -106,6 +106,10 @@ type WorkerDeploymentSpec struct {
 	// +required
 	Rollout Rollout `json:"rollout"`
 
+	// Health configures the checks for stuck workflows and failing activities, which run with or without an analysis.
+	// +optional
+	Health *Health `json:"health,omitempty"`
+
 	// Sunset says when an old version is stopped and removed.
 	// +kubebuilder:default={}
 	// +optional
@@ -224,7 +228,7 @@ const (
 // Rollout says how a new version gets its traffic.
 //
 // +kubebuilder:validation:XValidation:rule="self.strategy != 'Progressive' || (has(self.steps) && size(self.steps) > 0)",fieldPath=".steps",message="the strategy Progressive needs at least one step, such as {rampPercentage: 10, pauseDuration: 5m}"
-// +kubebuilder:validation:XValidation:rule="!has(self.analysis) || self.strategy == 'Progressive'",fieldPath=".analysis",message="compares two versions during a ramp, so it needs the strategy Progressive"
+// +kubebuilder:validation:XValidation:rule="!has(self.analysis) || self.strategy == 'Progressive' || (self.strategy == 'AllAtOnce' && has(self.analysis.afterPromotion))",fieldPath=".analysis",message="needs the strategy Progressive, or AllAtOnce together with analysis.afterPromotion"
 type Rollout struct {
 	// Strategy is Manual (a person moves the traffic), AllAtOnce (the new version becomes current as soon as it
 	// works) or Progressive (the new version goes through the steps first).
@@ -242,8 +246,7 @@ type Rollout struct {
 	// +optional
 	Gate *Gate `json:"gate,omitempty"`
 
-	// Analysis withdraws a ramping version that has a higher share of bad workflows than the current version. Set
-	// it to {} to use the defaults.
+	// Analysis withdraws a new version that does worse than the current version. Set it to {} to use the defaults.
 	// +optional
 	Analysis *Analysis `json:"analysis,omitempty"`
 
@@ -265,6 +268,11 @@ type Step struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('30s'))",message="must be a duration of at least 30s, such as 5m"
 	// +required
 	PauseDuration Duration `json:"pauseDuration"`
+
+	// Gate is a workflow that runs on the new version during this step. The step does not end before it succeeds,
+	// and its failure withdraws the version.
+	// +optional
+	Gate *Gate `json:"gate,omitempty"`
 }
 
 // Gate is a workflow that tests a new version. It runs once on each of the version's workflow

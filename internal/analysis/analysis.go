@@ -7,6 +7,7 @@ package analysis
 
 import (
 	"math"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -27,6 +28,10 @@ type Policy struct {
 	MinSample    int64
 	IgnoredTypes []string
 	HoldOnNoData bool
+	// AfterPromotion is how long the analysis goes on once the target is current. With ReportOnly, a failure in that
+	// time causes no rollback.
+	AfterPromotion time.Duration
+	ReportOnly     bool
 	// Steps and Signals count the steps of the ramp and the signals. α is divided equally among all their tests.
 	Steps, Signals int
 }

@@ -15,6 +15,7 @@ type Cache struct {
 	matches     revision.Matches
 	pinnedQuery PinnedQuery
 	sources     sourceCheck
+	providers   providers
 	// unrecordedJobs are the Jobs that were seen complete and are in no record yet, each with the target of that time.
 	unrecordedJobs map[string]state.BuildID
 

@@ -73,3 +73,6 @@ func measureWindow(ctx context.Context, provider Provider, query analysis.Query)
 	measurement.Window, measurement.Counts.Share = query.Window, query.Share.Fraction()
 	return state.Found(measurement, began)
 }
+
+// providers are the providers of the windows that are being analysed.
+type providers map[analysis.Signal]Provider

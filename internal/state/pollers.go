@@ -33,7 +33,21 @@ type Heartbeat struct {
 	At time.Time
 	// Working are the types of task that the worker is running now.
 	Working []QueueType
+
+	// Worker identifies the worker within its process. A process has one worker for each queue.
+	Worker string
+	// Started is when the worker began. Interval is the time since its heartbeat before this one, or since Started.
+	Started  time.Time
+	Interval time.Duration
+	// Activities and Nexus count the worker's attempts at those tasks.
+	Activities, Nexus TaskCounters
 }
+
+// TaskCounters are a worker's attempts at one type of task, since it started and in the last Heartbeat.Interval.
+type TaskCounters struct{ Total, LastInterval Attempts }
+
+// Attempts counts attempts at tasks. Processed includes Failed.
+type Attempts struct{ Processed, Failed int64 }
 
 // PollerGap is a time during which a queue has listed no poller of a version.
 type PollerGap struct {

@@ -40,6 +40,7 @@ type Spec struct {
 	// GateQueues is empty if the gate runs on every workflow queue.
 	GateQueues       []string
 	Analysis         *analysis.Policy
+	Health           v1alpha1.Health
 	RollbackWindow   time.Duration
 	ProgressDeadline time.Duration
 	ScaledownDelay   time.Duration

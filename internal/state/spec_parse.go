@@ -40,6 +40,7 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		GateQueues:     ptr.Deref(ptr.Deref(in.Rollout.Gate, v1alpha1.Gate{}).TaskQueues, nil),
 		GateTimeout:    p.gateTimeout(in.Rollout.Gate),
 		Analysis:       p.analysis(in.Rollout),
+		Health:         ptr.Deref(in.Health, v1alpha1.Health{}),
 		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
 		ScaledownDelay: p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
 		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
@@ -85,6 +86,9 @@ func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
 	policy := analysis.NewPolicy(in)
 	if policy == nil {
 		return nil
+	}
+	if after := in.Analysis.AfterPromotion; after != "" {
+		policy.AfterPromotion = p.duration("spec.rollout.analysis.afterPromotion", after)
 	}
 	listed := policy.IgnoredTypes
 	policy.IgnoredTypes = nil

@@ -9,7 +9,6 @@ import (
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
-	failurepb "go.temporal.io/api/failure/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -98,10 +97,11 @@ func (d Deployment) DescribeGate(ctx context.Context, id, queue string) state.Re
 	run.Retry, _ = strconv.Atoi(PayloadText(info.GetMemo().GetFields()[memoRetry])) // A first run has no such memo.
 	healthy := run.Status == v1alpha1.WorkflowRunning && reply.GetPendingWorkflowTask().GetAttempt() <= 1
 	if !healthy && run.Status != v1alpha1.WorkflowCompleted {
-		run.Error, err = d.lastError(ctx, info.GetExecution())
+		last, err := d.LastFailure(ctx, info.GetExecution())
 		if err != nil {
 			return state.Failed[state.GateRun](d.Client.Classify(err))
 		}
+		run.Error = last.Error
 		run.EndedByUs = run.Status == v1alpha1.WorkflowTerminated && run.Error == supersededReason
 	}
 	if unfinished := run.Status == v1alpha1.WorkflowRunning || run.Status == v1alpha1.WorkflowTimedOut; unfinished &&
@@ -141,40 +141,4 @@ func workflowStatus(status enumspb.WorkflowExecutionStatus) v1alpha1.WorkflowSta
 	default:
 		return v1alpha1.WorkflowRunning
 	}
-}
-
-// lastError returns the newest failure at the end of a history. That is the workflow's own failure. For a workflow that
-// is stuck or has timed out, it is the failure of its workflow task.
-func (d Deployment) lastError(ctx context.Context, execution *commonpb.WorkflowExecution) (string, error) {
-	reply, err := d.Client.service().GetWorkflowExecutionHistoryReverse(d.scoped(ctx),
-		&workflowservice.GetWorkflowExecutionHistoryReverseRequest{
-			Namespace: d.Namespace, Execution: execution, MaximumPageSize: 10,
-		})
-	for _, event := range reply.GetHistory().GetEvents() {
-		if failed := event.GetWorkflowExecutionFailedEventAttributes(); failed != nil {
-			return failureText(failed.GetFailure()), nil
-		}
-		if terminated := event.GetWorkflowExecutionTerminatedEventAttributes(); terminated != nil {
-			return terminated.GetReason(), nil
-		}
-		if failed := event.GetWorkflowTaskFailedEventAttributes(); failed.GetFailure() != nil {
-			return failureText(failed.GetFailure()), nil
-		}
-		if event.GetWorkflowTaskCompletedEventAttributes() != nil {
-			break
-		}
-	}
-	return "", err
-}
-
-// failureText joins a failure and its causes, because the outermost message is often only "activity error".
-func failureText(failure *failurepb.Failure) string {
-	var messages []string
-	for ; failure != nil; failure = failure.GetCause() {
-		message := failure.GetMessage()
-		if !slices.ContainsFunc(messages, func(outer string) bool { return strings.Contains(outer, message) }) {
-			messages = append(messages, message)
-		}
-	}
-	return strings.Join(messages, ": ")
 }

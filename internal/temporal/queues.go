@@ -121,7 +121,14 @@ func (d Deployment) Heartbeats(ctx context.Context) state.Reading[[]state.Heartb
 }
 
 func heartbeat(report *workerpb.WorkerHeartbeat) state.Heartbeat {
-	beat := state.Heartbeat{Build: state.BuildID(report.GetDeploymentVersion().GetBuildId()), Queue: report.GetTaskQueue()}
+	beat := state.Heartbeat{
+		Build: state.BuildID(report.GetDeploymentVersion().GetBuildId()), Queue: report.GetTaskQueue(),
+		Worker: report.GetWorkerInstanceKey(), Started: TimeOf(report.GetStartTime()),
+		Activities: taskCounters(report.GetActivityTaskSlotsInfo()), Nexus: taskCounters(report.GetNexusTaskSlotsInfo()),
+	}
+	// A first heartbeat has no elapsed time.
+	beat.Interval = cmp.Or(report.GetElapsedSinceLastHeartbeat().AsDuration(),
+		TimeOf(report.GetHeartbeatTime()).Sub(beat.Started))
 	if report.GetStatus() == enumspb.WORKER_STATUS_RUNNING {
 		beat.At = TimeOf(report.GetHeartbeatTime())
 	}
@@ -135,4 +142,15 @@ func heartbeat(report *workerpb.WorkerHeartbeat) state.Heartbeat {
 		}
 	}
 	return beat
+}
+
+// taskCounters reads the totals as unsigned, because a worker that runs for long overflows their 31 bits.
+func taskCounters(slots *workerpb.WorkerSlotsInfo) state.TaskCounters {
+	attempts := func(processed, failed int32) state.Attempts {
+		return state.Attempts{Processed: int64(uint32(processed)), Failed: int64(uint32(failed))}
+	}
+	return state.TaskCounters{
+		Total:        attempts(slots.GetTotalProcessedTasks(), slots.GetTotalFailedTasks()),
+		LastInterval: attempts(slots.GetLastIntervalProcessedTasks(), slots.GetLastIntervalFailureTasks()),
+	}
 }

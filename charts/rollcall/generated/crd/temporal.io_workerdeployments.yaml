@@ -3436,6 +3436,31 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              health:
+                description: Health configures the checks for stuck workflows and
+                  failing activities, which run with or without an analysis.
+                properties:
+                  disableChecks:
+                    description: DisableChecks turns off the checks that report WorkflowsStuck
+                      and ActivitiesFailing. An analysis still runs.
+                    type: boolean
+                  ignoreActivityTypes:
+                    description: |-
+                      IgnoreActivityTypes are activities that fail on purpose, such as one that polls by failing. Neither the checks
+                      nor an analysis count their failures.
+                    items:
+                      maxLength: 1000
+                      minLength: 1
+                      type: string
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  omitErrorMessages:
+                    description: |-
+                      OmitErrorMessages keeps the error messages of workflows, activities and gates out of the status and the events.
+                      Set it if those messages may contain private data.
+                    type: boolean
+                type: object
               minReadySeconds:
                 description: MinReadySeconds is how long a pod must be ready to count
                   as available. The default is 0.
@@ -3460,10 +3485,19 @@ spec:
                 description: Rollout says how a new version gets its traffic.
                 properties:
                   analysis:
-                    description: |-
-                      Analysis withdraws a ramping version that has a higher share of bad workflows than the current version. Set
-                      it to {} to use the defaults.
+                    description: Analysis withdraws a new version that does worse
+                      than the current version. Set it to {} to use the defaults.
                     properties:
+                      afterPromotion:
+                        description: |-
+                          AfterPromotion is how long the analysis goes on after the version has become current, such as 10m. The version
+                          is compared with the recent results of the previous version, which keeps its pods. Ready waits for this time.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 15m, 1h30m or 7d,
+                            with no spaces
+                          rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                       ignoreWorkflowTypes:
                         description: |-
                           IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
@@ -3475,6 +3509,14 @@ spec:
                         maxItems: 50
                         type: array
                         x-kubernetes-list-type: atomic
+                      maxDurationIncreasePercentage:
+                        description: |-
+                          MaxDurationIncreasePercentage is by how many percent the target's workflows may take longer than the current
+                          version's. With 100, they may take twice as long. By default, durations are not compared.
+                        format: int32
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
                       maxFailurePercentage:
                         description: |-
                           MaxFailurePercentage is an upper limit on the target's share of bad workflows, regardless of the current
@@ -3489,6 +3531,14 @@ spec:
                         format: int32
                         minimum: 1
                         type: integer
+                      onFailureAfterPromotion:
+                        description: |-
+                          OnFailureAfterPromotion says what happens if the analysis fails after the promotion: RollBack (the default), or
+                          Report, which only makes the object Degraded.
+                        enum:
+                        - RollBack
+                        - Report
+                        type: string
                       onNoData:
                         description: |-
                           OnNoData says what happens when a step ends with fewer than minSample workflows: Proceed (the default), or
@@ -3505,6 +3555,10 @@ spec:
                         minimum: 0
                         type: number
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .onFailureAfterPromotion
+                      message: needs afterPromotion, such as 10m
+                      rule: '!has(self.onFailureAfterPromotion) || has(self.afterPromotion)'
                   gate:
                     description: Gate is a workflow that must succeed on a new version
                       before the version gets any traffic.
@@ -3640,6 +3694,127 @@ spec:
                       description: Step sends a share of the traffic to the new version
                         for a fixed time.
                       properties:
+                        gate:
+                          description: |-
+                            Gate is a workflow that runs on the new version during this step. The step does not end before it succeeds,
+                            and its failure withdraws the version.
+                          properties:
+                            encoding:
+                              description: |-
+                                Encoding is the payload encoding of the argument: json/plain (the default), json/protobuf, binary/plain or
+                                binary/protobuf. The binary encodings need inputFrom.
+                              enum:
+                              - json/plain
+                              - json/protobuf
+                              - binary/plain
+                              - binary/protobuf
+                              type: string
+                            input:
+                              description: 'Input is the workflow''s argument: any
+                                JSON, up to 256 KiB.'
+                              x-kubernetes-preserve-unknown-fields: true
+                            inputFrom:
+                              description: InputFrom reads the workflow's argument
+                                from a ConfigMap or a Secret instead.
+                              properties:
+                                configMapKeyRef:
+                                  description: ConfigMapKeyRef is a key of a ConfigMap
+                                    in the WorkerDeployment's namespace.
+                                  properties:
+                                    key:
+                                      description: |-
+                                        The key to select from the ConfigMap's Data field.
+                                        Keys in the BinaryData field are not currently propagated to container env vars.
+                                      type: string
+                                    name:
+                                      default: ""
+                                      description: |-
+                                        Name of the referent.
+                                        This field is effectively required, but due to backwards compatibility is
+                                        allowed to be empty. Instances of this type with an empty value here are
+                                        almost certainly wrong.
+                                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                                      type: string
+                                    optional:
+                                      description: Specify whether the ConfigMap or
+                                        its key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                secretKeyRef:
+                                  description: SecretKeyRef is a key of a Secret in
+                                    the WorkerDeployment's namespace.
+                                  properties:
+                                    key:
+                                      description: The key of the secret to select
+                                        from.  Must be a valid secret key.
+                                      type: string
+                                    name:
+                                      default: ""
+                                      description: |-
+                                        Name of the referent.
+                                        This field is effectively required, but due to backwards compatibility is
+                                        allowed to be empty. Instances of this type with an empty value here are
+                                        almost certainly wrong.
+                                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                                      type: string
+                                    optional:
+                                      description: Specify whether the Secret or its
+                                        key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of configMapKeyRef and secretKeyRef
+                                rule: has(self.configMapKeyRef) != has(self.secretKeyRef)
+                            messageType:
+                              description: MessageType is the full name of the protobuf
+                                message. binary/protobuf needs it.
+                              maxLength: 1000
+                              type: string
+                            taskQueues:
+                              description: TaskQueues limits the gate to these workflow
+                                queues. The version must poll each of them.
+                              items:
+                                maxLength: 1000
+                                minLength: 1
+                                type: string
+                              maxItems: 100
+                              type: array
+                              x-kubernetes-list-type: set
+                            timeout:
+                              description: Timeout is how long one run may take before
+                                it fails, such as 5m. The default is 1h.
+                              maxLength: 32
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 15m, 1h30m
+                                  or 7d, with no spaces
+                                rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                            workflowType:
+                              description: WorkflowType is the type of the workflow
+                                to start.
+                              maxLength: 1000
+                              minLength: 1
+                              type: string
+                          required:
+                          - workflowType
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set input or inputFrom, not both
+                            rule: '!has(self.inputFrom) || !has(dyn(self).input)'
+                          - message: a binary encoding needs inputFrom
+                            rule: '!has(self.encoding) || !self.encoding.startsWith(''binary/'')
+                              || has(self.inputFrom)'
+                          - message: binary/protobuf needs messageType, such as orders.v1.SmokeTestRequest
+                            rule: '!has(self.encoding) || self.encoding != ''binary/protobuf''
+                              || (has(self.messageType) && size(self.messageType)
+                              > 0)'
                         pauseDuration:
                           description: 'PauseDuration is how long the step lasts,
                             such as 5m: at least 30s.'
@@ -3689,9 +3864,10 @@ spec:
                   rule: self.strategy != 'Progressive' || (has(self.steps) && size(self.steps)
                     > 0)
                 - fieldPath: .analysis
-                  message: compares two versions during a ramp, so it needs the strategy
-                    Progressive
-                  rule: '!has(self.analysis) || self.strategy == ''Progressive'''
+                  message: needs the strategy Progressive, or AllAtOnce together with
+                    analysis.afterPromotion
+                  rule: '!has(self.analysis) || self.strategy == ''Progressive'' ||
+                    (self.strategy == ''AllAtOnce'' && has(self.analysis.afterPromotion))'
               sunset:
                 default: {}
                 description: Sunset says when an old version is stopped and removed.
@@ -10991,11 +11167,20 @@ spec:
                     buildID:
                       description: BuildID is the affected version, if there is one.
                       type: string
+                    count:
+                      description: |-
+                        Count is the number of stuck workflows, or of failed attempts of activities. It is updated only when it has
+                        changed a lot.
+                      format: int64
+                      type: integer
                     message:
                       description: Message describes the problem and how to fix it.
                       type: string
                     reason:
                       description: Reason is the kind of problem.
+                      type: string
+                    workflowID:
+                      description: WorkflowID is a workflow that has the problem.
                       type: string
                   required:
                   - message
@@ -11007,8 +11192,8 @@ spec:
                 description: TargetVersion is the version that the spec describes.
                 properties:
                   analysis:
-                    description: Analysis has the latest counts during a ramp. After
-                      a failure, it keeps the counts that caused the failure.
+                    description: Analysis has the latest counts while an analysis
+                      runs. After a failure, it keeps the counts that caused the failure.
                     properties:
                       badWorkflows:
                         description: BadWorkflows are the IDs of up to three bad workflows,
@@ -11017,8 +11202,29 @@ spec:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
+                      cause:
+                        description: Cause is the most common error of the target,
+                          set when the analysis fails.
+                        properties:
+                          activityType:
+                            description: ActivityType is set if an activity has the
+                              error.
+                            type: string
+                          error:
+                            description: Error is the start of the error message.
+                              It is absent with spec.health.omitErrorMessages.
+                            type: string
+                          workflowID:
+                            description: WorkflowID is a workflow that has the error.
+                            type: string
+                          workflowType:
+                            description: WorkflowType is the type of that workflow.
+                            type: string
+                        type: object
                       current:
-                        description: Current counts the workflows on the current version.
+                        description: |-
+                          Current counts the workflows that started on the current version. After the promotion, it counts the recent
+                          workflows of the previous version.
                         properties:
                           bad:
                             description: Bad counts workflows that failed, timed out,
@@ -11038,8 +11244,69 @@ spec:
                         description: Estimated is true if so many workflows are stuck
                           on their first task that only a sample was checked.
                         type: boolean
+                      signals:
+                        description: Signals has the counts and the result of each
+                          signal.
+                        items:
+                          description: SignalStatus is what one signal of the analysis
+                            has measured.
+                          properties:
+                            current:
+                              description: Current is what the signal counted on the
+                                version that the target is compared with.
+                              properties:
+                                bad:
+                                  description: Bad is how many of those were bad.
+                                  format: int64
+                                  type: integer
+                                total:
+                                  description: Total is how many the signal has checked.
+                                  format: int64
+                                  type: integer
+                              required:
+                              - bad
+                              - total
+                              type: object
+                            message:
+                              description: Message says why the signal has no data,
+                                or why its counts did not fail the analysis.
+                              type: string
+                            name:
+                              description: Name is workflows, activities, replays,
+                                activityTasks, nexusTasks or duration. Later releases
+                                may add signals.
+                              type: string
+                            result:
+                              description: Result is Pass, Fail or NoData. Pass means
+                                that the signal has found nothing wrong so far.
+                              type: string
+                            target:
+                              description: Target is what the signal counted on the
+                                target version.
+                              properties:
+                                bad:
+                                  description: Bad is how many of those were bad.
+                                  format: int64
+                                  type: integer
+                                total:
+                                  description: Total is how many the signal has checked.
+                                  format: int64
+                                  type: integer
+                              required:
+                              - bad
+                              - total
+                              type: object
+                          required:
+                          - current
+                          - name
+                          - result
+                          - target
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
                       target:
-                        description: Target counts the workflows on the target version.
+                        description: Target counts the workflows that started on the
+                          target version.
                         properties:
                           bad:
                             description: Bad counts workflows that failed, timed out,
@@ -11169,6 +11436,11 @@ spec:
                     items:
                       description: TestWorkflow is one run of the gate.
                       properties:
+                        rampPercentage:
+                          description: RampPercentage names the step whose gate this
+                            is. It is absent for spec.rollout.gate.
+                          format: int32
+                          type: integer
                         runID:
                           description: RunID is the run's ID in Temporal.
                           type: string
