@@ -9,15 +9,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/analysis"
 )
-
-// Verdict is the result of a failed analysis. It is part of a stored Record.
-type Verdict struct {
-	Message string                  `json:"message"`
-	Counts  v1alpha1.AnalysisStatus `json:"counts"`
-}
 
 // Windows returns the steps of the running ramp, oldest first. It is empty unless the ramp is being analysed.
 func (s *Snapshot) Windows() []analysis.Window {
