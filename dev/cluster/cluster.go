@@ -34,6 +34,8 @@ type Cluster struct {
 	AuditLog string
 	// Temporal is the server's address.
 	Temporal string
+	// TemporalHTTP is the address that takes Nexus requests. It is empty if Options.Temporal names an existing server.
+	TemporalHTTP string
 	// TemporalProcess is nil if Options.Temporal names an existing server.
 	APIServer, TemporalProcess *process.Process
 
@@ -71,7 +73,7 @@ func Start(ctx context.Context, programs Programs, options Options) (*Cluster, e
 	if c.Temporal == "" {
 		servers.Go(func() error {
 			server, err := c.StartTemporal(starting, options.TemporalSettings)
-			c.Temporal, c.TemporalProcess = server.Address, server.Process
+			c.Temporal, c.TemporalHTTP, c.TemporalProcess = server.Address, server.HTTPAddress, server.Process
 			return err
 		})
 	}

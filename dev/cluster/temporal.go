@@ -36,7 +36,9 @@ const FastPollerFreshness = 12 * time.Second
 // TemporalServer is a server with the namespace "default", and its data in memory.
 type TemporalServer struct {
 	Address string
-	Process *process.Process
+	// HTTPAddress takes Nexus requests.
+	HTTPAddress string
+	Process     *process.Process
 }
 
 // StartTemporal starts another server, with these dynamic settings.
@@ -45,11 +47,15 @@ func (c *Cluster) StartTemporal(ctx context.Context, settings []string) (Tempora
 	if err != nil {
 		return TemporalServer{}, err
 	}
-	args := []string{"server", "start-dev", "--headless", "--log-level=error", "--port=" + port}
+	httpPort, err := FreePort()
+	if err != nil {
+		return TemporalServer{}, err
+	}
+	args := []string{"server", "start-dev", "--headless", "--log-level=error", "--port=" + port, "--http-port=" + httpPort}
 	for _, setting := range settings {
 		args = append(args, "--dynamic-config-value="+setting)
 	}
-	server := TemporalServer{Address: "127.0.0.1:" + port}
+	server := TemporalServer{Address: "127.0.0.1:" + port, HTTPAddress: "127.0.0.1:" + httpPort}
 	env := []string{"HOME=" + c.Dir, lessGC}
 	if server.Process, err = c.Run("temporal-"+port, env, c.Programs.Temporal, args...); err != nil {
 		return server, err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -25,6 +26,12 @@ const (
 	faultOrdersFail     fault = "ordersfail"
 	faultOrdersPanic    fault = "orderspanic"
 	faultActivitiesFail fault = "activitiesfail"
+	faultPackingFails   fault = "packingfails"
+	faultNexusFails     fault = "nexusfails"
+	faultReplayBreaks   fault = "replaybreaks"
+	faultHandoverBreaks fault = "handoverbreaks"
+	faultSlow           fault = "slow"
+	faultChecksStock    fault = "checksstock"
 	faultNoWorkflows    fault = "noworkflows"
 	faultActivitiesOnly fault = "activitiesonly"
 	faultWorkflowsOnly  fault = "workflowsonly"
@@ -34,6 +41,8 @@ const (
 type behaviour struct {
 	fault  fault
 	queues []string
+	// packingError is the error of the activity Pack with faultActivitiesFail or faultPackingFails.
+	packingError string
 	// identity is the SDK's default identity as it would be in a real pod. Pods of the local cluster share one host
 	// name, so the identity is built from the variable HOSTNAME.
 	identity string
@@ -51,6 +60,7 @@ func behaviourFromEnvironment() behaviour {
 	return behaviour{
 		fault:             fault(os.Getenv("WORKER_FLAW")),
 		queues:            strings.FieldsFunc(os.Getenv("TASK_QUEUES"), func(r rune) bool { return r == ',' }),
+		packingError:      cmp.Or(os.Getenv("PACKING_ERROR"), "the warehouse does not answer"),
 		identity:          fmt.Sprintf("%d@%s@", os.Getpid(), os.Getenv("HOSTNAME")),
 		startDelay:        duration("START_DELAY"),
 		queueDelay:        duration("QUEUE_DELAY"),
@@ -88,16 +98,23 @@ func (b behaviour) tune(options worker.Options) worker.Options {
 
 func (b behaviour) register(w worker.Worker) error {
 	w.RegisterActivityWithOptions(b.pack, activity.RegisterOptions{Name: "Pack"})
+	w.RegisterActivity(CheckStock)
 	if b.fault != faultActivitiesOnly && b.fault != faultNoWorkflows {
 		w.RegisterWorkflowWithOptions(b.order, workflow.RegisterOptions{Name: "Order"})
 		w.RegisterWorkflowWithOptions(b.smokeTest, workflow.RegisterOptions{Name: "SmokeTest"})
+		w.RegisterWorkflowWithOptions(b.subscription, workflow.RegisterOptions{
+			Name: "Subscription", VersioningBehavior: workflow.VersioningBehaviorAutoUpgrade,
+		})
 	}
 	if !b.nexus {
 		return nil
 	}
 	service := nexus.NewService("orders")
-	pack := func(ctx context.Context, seconds int, _ nexus.StartOperationOptions) (string, error) {
-		return Pack(ctx, seconds)
+	pack := func(ctx context.Context, parcel Parcel, _ nexus.StartOperationOptions) (string, error) {
+		if b.fault == faultNexusFails {
+			return "", nexus.NewHandlerErrorf(nexus.HandlerErrorTypeInternal, "the label printer is offline")
+		}
+		return Pack(ctx, parcel)
 	}
 	err := service.Register(nexus.NewSyncOperation("pack", pack))
 	w.RegisterNexusService(service)

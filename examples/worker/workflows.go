@@ -1,9 +1,6 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"os"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -12,11 +9,12 @@ import (
 
 // OrderRequest is the argument of Order.
 type OrderRequest struct {
+	Parcel
 	// AwaitApproval keeps the order open until it gets the signal "approve".
 	AwaitApproval bool `json:"awaitApproval,omitempty"`
-	// PackingSeconds is how long the activity runs and occupies a worker slot.
-	PackingSeconds int `json:"packingSeconds,omitempty"`
-	// PackingQueue is where the activity runs, if not on the workflow's own queue.
+	// StockChecks, if set, is how many attempts of the activity CheckStock the order needs before it is packed.
+	StockChecks int32 `json:"stockChecks,omitempty"`
+	// PackingQueue is where the activities run, if not on the workflow's own queue.
 	PackingQueue string `json:"packingQueue,omitempty"`
 	// Declined fails the order on any version, as an outage of the payment service would.
 	Declined bool `json:"declined,omitempty"`
@@ -31,6 +29,8 @@ func (b behaviour) order(ctx workflow.Context, request OrderRequest) (build stri
 		return "", temporal.NewNonRetryableApplicationError("the tax table has no such country", "OrderFailed", nil)
 	case request.Declined:
 		return "", temporal.NewNonRetryableApplicationError("the payment service is down", "OrderFailed", nil)
+	case b.fault == faultChecksStock:
+		request.StockChecks = 20
 	}
 	return Order(ctx, request)
 }
@@ -43,26 +43,13 @@ func Order(ctx workflow.Context, request OrderRequest) (build string, err error)
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue: request.PackingQueue, StartToCloseTimeout: 10 * time.Minute,
 	})
-	err = workflow.ExecuteActivity(ctx, Pack, request.PackingSeconds).Get(ctx, &build)
+	if request.StockChecks > 0 {
+		if err := workflow.ExecuteActivity(ctx, CheckStock, request.StockChecks).Get(ctx, nil); err != nil {
+			return "", err
+		}
+	}
+	err = workflow.ExecuteActivity(ctx, Pack, request.Parcel).Get(ctx, &build)
 	return build, err
-}
-
-// pack wraps Pack with a simulated bug.
-func (b behaviour) pack(ctx context.Context, seconds int) (string, error) {
-	if b.fault == faultActivitiesFail {
-		return "", errors.New("the warehouse does not answer")
-	}
-	return Pack(ctx, seconds)
-}
-
-// Pack waits for the given number of seconds, and returns the build ID of its worker.
-func Pack(ctx context.Context, seconds int) (string, error) {
-	select {
-	case <-time.After(time.Duration(seconds) * time.Second):
-		return os.Getenv("TEMPORAL_WORKER_BUILD_ID"), nil
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
 }
 
 // SmokeTestRequest is the argument of SmokeTest.

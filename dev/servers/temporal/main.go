@@ -45,6 +45,7 @@ func run(args []string) error {
 	}
 	flags := flag.NewFlagSet("server start-dev", flag.ExitOnError)
 	port := flags.Int("port", 7233, "port of the frontend, on loopback")
+	httpPort := flags.Int("http-port", 0, "port of the frontend's HTTP API, which takes Nexus requests")
 	level := flags.String("log-level", "error", "least level to log")
 	flags.Bool("headless", true, "ignored: there is no web interface")
 	settings := &dynamicconfig.YamlLoader{}
@@ -71,7 +72,7 @@ func run(args []string) error {
 	}
 	server, err := temporal.NewServer(
 		temporal.ForServices(temporal.DefaultServices),
-		temporal.WithConfig(singleProcess(*port, database)),
+		temporal.WithConfig(singleProcess(*port, *httpPort, database)),
 		temporal.WithDynamicConfigClient(fixedSettings(settings.Map)),
 		temporal.WithLogger(log.NewZapLogger(log.BuildZapLogger(log.Config{Level: *level}))),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
@@ -94,11 +95,11 @@ func (s fixedSettings) GetValue(key dynamicconfig.Key) []dynamicconfig.Constrain
 	return s[key]
 }
 
-func singleProcess(frontendPort int, database *config.SQL) *config.Config {
+func singleProcess(frontendPort, httpPort int, database *config.SQL) *config.Config {
 	frontend := net.JoinHostPort(loopback, strconv.Itoa(frontendPort))
-	service := func(port int) config.Service {
+	service := func(port, httpPort int) config.Service {
 		return config.Service{RPC: config.RPC{
-			GRPCPort: port, MembershipPort: freeport.MustGetFreePort(), BindOnLocalHost: true,
+			GRPCPort: port, HTTPPort: httpPort, MembershipPort: freeport.MustGetFreePort(), BindOnLocalHost: true,
 		}}
 	}
 	return &config.Config{
@@ -122,10 +123,10 @@ func singleProcess(frontendPort int, database *config.SQL) *config.Config {
 		DCRedirectionPolicy: config.DCRedirectionPolicy{Policy: "noop"},
 		PublicClient:        config.PublicClient{HostPort: frontend},
 		Services: map[string]config.Service{
-			"frontend": service(frontendPort),
-			"history":  service(freeport.MustGetFreePort()),
-			"matching": service(freeport.MustGetFreePort()),
-			"worker":   service(freeport.MustGetFreePort()),
+			"frontend": service(frontendPort, httpPort),
+			"history":  service(freeport.MustGetFreePort(), 0),
+			"matching": service(freeport.MustGetFreePort(), 0),
+			"worker":   service(freeport.MustGetFreePort(), 0),
 		},
 	}
 }
