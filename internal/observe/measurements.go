@@ -10,6 +10,15 @@ import (
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
+// Provider is the source of one signal of the analysis.
+type Provider interface {
+	// Measure does not need to set the Window of its result, or Counts.Share.
+	Measure(context.Context, analysis.Query) (analysis.Measurement, *state.Error)
+}
+
+// Signals has a function for each signal, which returns its provider for one worker deployment.
+type Signals map[analysis.Signal]func(temporal.Deployment) Provider
+
 type measurements = map[state.Percent]state.Reading[analysis.Measurement]
 
 // readMeasurements asks each signal for the measurements that are due, and takes the others from the cache.

@@ -9,21 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/revision"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/temporal"
 )
-
-// Provider is the source of one signal of the analysis.
-type Provider interface {
-	// Measure does not need to set the Window of its result, or Counts.Share.
-	Measure(context.Context, analysis.Query) (analysis.Measurement, *state.Error)
-}
-
-// Signals has a function for each signal, which returns its provider for one worker deployment.
-type Signals map[analysis.Signal]func(temporal.Deployment) Provider
 
 // Observer reads from Kubernetes and Temporal. It is safe for concurrent use.
 type Observer struct {

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/pkg/conditions"
 )
@@ -197,24 +196,6 @@ func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
 	}
 	r.addAnalysis(target)
 	return target
-}
-
-// addAnalysis keeps the stored counts while a measurement fails, or waits for tokens.
-func (r *reporter) addAnalysis(target *v1alpha1.TargetVersion) {
-	s, v := r.Snapshot, r.Snapshot.Version(r.Snapshot.Target)
-	switch verdict, measurement := cmp.Or(v.Record.Verdict, v.UnsavedVerdict), s.StepMeasurement(analysis.Workflows); {
-	case verdict != nil:
-		target.Analysis = verdict.Counts.DeepCopy()
-	case len(s.Windows()) == 0:
-		target.Analysis = nil
-	case measurement.Present(), measurement.Err == nil && s.MeasurementDeferredUntil.IsZero():
-		target.Analysis = new(measurement.Value.Status())
-	}
-	if !v.Withdrawn() {
-		target.PinnedWorkflows = nil
-	} else if v.PinnedCount.Known() {
-		target.PinnedWorkflows = new(v.PinnedCount.Value)
-	}
 }
 
 func (r *reporter) testWorkflows(v *state.Version, before []v1alpha1.TestWorkflow) []v1alpha1.TestWorkflow {
