@@ -161,6 +161,7 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/signals$
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/temporal
         observe:
@@ -173,6 +174,7 @@ linters:
             - github.com/rollcall/rollcall/internal/credentials
             - github.com/rollcall/rollcall/internal/kube
             - github.com/rollcall/rollcall/internal/revision
+            - github.com/rollcall/rollcall/internal/signals$
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/temporal
             - github.com/rollcall/rollcall/internal/workload

@@ -7,9 +7,6 @@ package analysis
 
 import (
 	"math"
-	"time"
-
-	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
@@ -20,48 +17,42 @@ const falseAlarms = 0.01
 // Counts are the counts of one version in one step.
 type Counts = v1alpha1.WorkflowCounts
 
-// Policy is a spec's analysis, with its defaults. Rates are from 0 to 1.
-type Policy struct {
-	Tolerance float64
-	// Ceiling is 1 if there is none.
-	Ceiling      float64
-	MinSample    int64
-	IgnoredTypes []string
-	HoldOnNoData bool
-	// AfterPromotion is how long the analysis goes on once the target is current. With ReportOnly, a failure in that
-	// time causes no rollback.
-	AfterPromotion time.Duration
-	ReportOnly     bool
-	// Steps and Signals count the steps of the ramp and the signals. α is divided equally among all their tests.
-	Steps, Signals int
-}
-
-// NewPolicy returns nil for a rollout without analysis.
-func NewPolicy(rollout v1alpha1.Rollout) *Policy {
-	spec := rollout.Analysis
-	if spec == nil || rollout.Strategy != v1alpha1.StrategyProgressive {
-		return nil
-	}
-	return &Policy{
-		Tolerance:    ptr.Deref(spec.ToleratedIncreasePercentage, 2) / 100,
-		Ceiling:      ptr.Deref(spec.MaxFailurePercentage, 100) / 100,
-		MinSample:    int64(ptr.Deref(spec.MinSample, 10)),
-		IgnoredTypes: spec.IgnoreWorkflowTypes,
-		HoldOnNoData: spec.OnNoData == v1alpha1.NoDataHold,
-		Steps:        len(rollout.Steps),
-	}
-}
-
-// Comparison counts the workflows that started while the target had one share of the traffic.
+// Comparison counts what started while the target had one share of the traffic.
 //
 // Steps are never added up. Otherwise an outage during a step of 50%, after a quiet step of 1%, would hit most of the
 // target's workflows and few of the current version's. A workflow counts from its start, and not from its end. So both
 // versions have the same mix of ages, however long workflows take.
 type Comparison struct {
-	// Share is the target's share of the traffic, from 0 to 1.
+	// Share is the target's share of the traffic, from 0 to 1. With 1, Current has counts from an earlier time.
 	Share           float64
 	Target, Current Counts
 }
+
+// Method is the statistical test that fits the way in which a signal counts.
+type Method int
+
+// The methods.
+const (
+	// CompareFailures compares the rates of all workflows of both versions. The ceiling applies only to this method.
+	CompareFailures Method = iota
+	// CompareRates does the same without the ceiling.
+	CompareRates
+	// CompareSamples compares the rates in samples, whose sizes do not follow from the ramp.
+	CompareSamples
+	// CompareAttempts compares rates of attempts. Those are not independent, so it needs a much larger difference.
+	CompareAttempts
+	// CompareWithShare checks whether the target has more than its share of the bad workflows. It is for workflows of
+	// which we cannot tell how many did well on the current version, and how many were only idle.
+	CompareWithShare
+)
+
+const (
+	// attemptsPerWorkflow is how many attempts CompareAttempts counts as one independent result. One workflow may have
+	// many activities, and all of them go to the same version.
+	attemptsPerWorkflow = 3
+	// attemptsTolerance is the least tolerance of CompareAttempts.
+	attemptsTolerance = 0.3
+)
 
 // Finding is what is wrong with a target.
 type Finding int
@@ -73,27 +64,82 @@ const (
 	AboveCeiling
 )
 
-// Judge returns a finding only if chance cannot explain the counts.
-func (p Policy) Judge(step Comparison) Finding {
-	tests := float64(max(p.Steps, 1) * max(p.Signals, 1))
-	if p.Ceiling < 1 {
-		tests *= 2
+// HasData reports whether a measurement is large enough to be judged.
+func (p Policy) HasData(m Measurement) bool {
+	switch m.Method {
+	case CompareAttempts:
+		return m.Counts.Target.Started >= p.MinSample*attemptsPerWorkflow
+	case CompareWithShare:
+		return m.Counts.Target.Started > 0 // No more of these workflows will start, so there is nothing to wait for.
+	default:
+		return m.Counts.Target.Started >= p.MinSample
 	}
-	switch needed := math.Log(tests / falseAlarms); {
-	case step.Target.Started < p.MinSample:
+}
+
+// Judge returns a finding only if chance cannot explain the counts.
+func (p Policy) Judge(m Measurement) Finding {
+	tests := max(p.Signals, 1)
+	if p.Ceiling < 1 {
+		tests++
+	}
+	target := m.Counts.Target
+	switch needed := math.Log(float64(max(p.Steps, 1)*tests) / falseAlarms); {
+	case m.Excused || !p.HasData(m):
 		return Nothing
-	case evidenceOfIncrease(step.Target, step.baseline(), p.Tolerance) >= needed:
+	case p.evidence(m.Method, m.Counts) >= needed:
 		return WorseThanCurrent
-	case rate(step.Target) > p.Ceiling && logMixture(step.Target)-logLikelihood(step.Target, p.Ceiling) >= needed:
+	case m.Method == CompareFailures && rate(target) > p.Ceiling &&
+		logMixture(target)-logLikelihood(target, p.Ceiling) >= needed:
 		return AboveCeiling
 	}
 	return Nothing
+}
+
+// evidence is the logarithm of the e-value for "the target is worse".
+func (p Policy) evidence(method Method, step Comparison) float64 {
+	switch {
+	case method == CompareSamples:
+		return evidenceOfIncrease(step.Target, step.Current, p.Tolerance)
+	case method == CompareAttempts:
+		// Each count is rounded in favor of the target.
+		const n = attemptsPerWorkflow
+		target, current := step.Target, step.baseline()
+		return evidenceOfIncrease(
+			Counts{Started: (target.Started + n - 1) / n, Bad: target.Bad / n},
+			Counts{Started: (current.Started + n - 1) / n, Bad: (current.Bad + n - 1) / n},
+			max(p.Tolerance, attemptsTolerance))
+	case method == CompareWithShare && step.Share < 1:
+		if rate(step.Target) <= p.Tolerance {
+			return math.Inf(-1)
+		}
+		return evidenceOfExcess(Counts{Started: step.Target.Bad + step.Current.Bad, Bad: step.Target.Bad}, step.Share)
+	}
+	return evidenceOfIncrease(step.Target, step.baseline(), p.Tolerance)
+}
+
+// evidenceOfExcess is for the bad workflows of both versions, of which hits.Bad are on the target. If the release is
+// good, each is there with the probability share. Half of the prior is on "all of them", which is what a release that
+// breaks replay does.
+//
+// At a share of 25%, 5 of 5 give ln((1 + 0.246) / 2 / 0.25⁵) = 6.5.
+func evidenceOfExcess(hits Counts, share float64) float64 {
+	if hits.Bad == 0 || rate(hits) <= share {
+		return math.Inf(-1)
+	}
+	mixture := logMixture(hits)
+	if hits.Bad == hits.Started {
+		mixture = math.Log1p(math.Exp(mixture))
+	}
+	return mixture - math.Ln2 - logLikelihood(hits, share)
 }
 
 // baseline returns the current version's counts, limited to as many workflows as the ramp can have given it. Old
 // workflows that are pinned to it continue as new, and start children. The target has none of those. They would make
 // the current version look healthier than it is for new work.
 func (s Comparison) baseline() Counts {
+	if s.Share == 1 {
+		return s.Current
+	}
 	peers := int64(math.Ceil(float64(s.Target.Started) * (1 - s.Share) / s.Share))
 	return Counts{Started: min(s.Current.Started, max(peers, s.Current.Bad)), Bad: s.Current.Bad}
 }

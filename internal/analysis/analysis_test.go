@@ -20,6 +20,8 @@ func policy(steps int, spec v1alpha1.Analysis) Policy {
 
 func of(bad, started int64) Counts { return Counts{Started: started, Bad: bad} }
 
+func (p Policy) judge(step Comparison) Finding { return p.Judge(Measurement{Counts: step}) }
+
 func TestJudge(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec v1alpha1.Analysis
@@ -47,7 +49,7 @@ func TestJudge(t *testing.T) {
 			v1alpha1.Analysis{MaxFailurePercentage: new(0.0)}, Comparison{0.25, of(1, 100), of(3, 300)}, AboveCeiling,
 		},
 	} {
-		if got := policy(1, c.spec).Judge(c.step); got != c.want {
+		if got := policy(1, c.spec).judge(c.step); got != c.want {
 			t.Errorf("%s: got finding %d, want %d", name, got, c.want)
 		}
 	}
@@ -66,13 +68,13 @@ func TestOneMoreBadWorkflowNeverAcquitsAndNoBetterVersionIsCondemned(t *testing.
 			ToleratedIncreasePercentage: new(rapid.Float64Range(0, 100).Draw(t, "tolerance")),
 		})
 		step := Comparison{float64(rapid.IntRange(1, 99).Draw(t, "share")) / 100, draw("target"), draw("current")}
-		if p.Judge(step) == Nothing {
+		if p.judge(step) == Nothing {
 			return
 		}
 		if rate(step.Target) <= rate(step.Current)+p.Tolerance {
 			t.Fatal("a version within the tolerance is condemned")
 		}
-		if step.Target.Bad++; p.Judge(step) == Nothing {
+		if step.Target.Bad++; p.judge(step) == Nothing {
 			t.Fatal("one more bad workflow acquits")
 		}
 	})
@@ -83,10 +85,10 @@ func TestSampleOfStuckWorkflows(t *testing.T) {
 	if got := healthy.Add(Sample{Size: 12, Target: 11}).Target; got != of(11, 11) {
 		t.Errorf("a sample of all gives %+v", got)
 	}
-	if p.Judge(healthy.Add(Sample{Size: 16, Rest: 2484, Target: 16})) != WorseThanCurrent {
+	if p.judge(healthy.Add(Sample{Size: 16, Rest: 2484, Target: 16})) != WorseThanCurrent {
 		t.Error("a busy version that panics on every first task is not condemned")
 	}
-	if p.Judge(Comparison{0.25, of(0, 2000),
+	if p.judge(Comparison{0.25, of(0, 2000),
 		of(0, 6000)}.Add(Sample{Size: 16, Rest: 1984, Target: 9, Current: 7})) != Nothing {
 		t.Error("an unlucky sample of two versions that panic alike condemns one")
 	}

@@ -9,11 +9,18 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// Signal names one source of measurements, such as the results of workflows.
+// Signal names one source of measurements. The names appear in the status.
 type Signal string
 
-// Workflows is the signal that counts workflows which failed, timed out or got stuck. Every analysis has it.
-const Workflows Signal = "workflows"
+// The signals. docs/analysis.md describes each. Every analysis has Workflows.
+const (
+	Workflows     Signal = "workflows"
+	Activities    Signal = "activities"
+	Replays       Signal = "replays"
+	ActivityTasks Signal = "activityTasks"
+	NexusTasks    Signal = "nexusTasks"
+	Duration      Signal = "duration"
+)
 
 // Percent is a share of new workflows, from 0 to 100.
 type Percent float32
@@ -29,34 +36,64 @@ type Window struct {
 	Until time.Time `json:"-"`
 }
 
+// Ended reports whether a later step has begun.
+func (w Window) Ended() bool { return !w.Until.IsZero() }
+
 // Query asks a signal how both versions did in one window.
 type Query struct {
 	Window
-	// Current is empty if unversioned workers get the rest of the traffic.
+	// RoutedSince is when the target got its first traffic.
+	RoutedSince time.Time
+	// Current is the version to compare with. It is empty if unversioned workers get the rest of the traffic.
 	Target, Current workload.BuildID
+	// Promoted is set if the target has replaced Current. Current then gets no new work, so its results come from the
+	// time before the window.
+	Promoted bool
 	// Queues are the target's workflow queues, without those that Temporal cannot search for.
 	Queues []string
-	Policy Policy
+	// HasActivities and HasNexus say which other types of task the target polls for.
+	HasActivities, HasNexus bool
+	Policy                  Policy
 }
 
 // Measurement is a signal's answer to a Query.
 type Measurement struct {
 	Window
 	Counts Comparison
+	Method Method
 	// BadMeans completes the sentence "3 of its 20 ...", as in "workflows failed, timed out or got stuck".
 	BadMeans string
 	// Estimated is set if the counts were extrapolated from a sample.
 	Estimated bool
 	// Open is set if the counts may still change after the window has ended.
 	Open bool
+	// Expected is set if the signal has too little data so far, and more is likely to come.
+	Expected bool
+	// Excused is set if the counts must not fail the analysis, because something other than the release explains them.
+	Excused bool
+	// Note says why the measurement is Excused, or why it has no data.
+	Note string
 	// RetryingSince is the start time of the oldest workflow whose first task is being retried on the target. It is
 	// zero if there is none, or if the current version has such workflows too.
 	RetryingSince time.Time
-	// Examples are IDs of bad workflows on the target.
-	Examples []string
+	// Failures are examples of what is bad on the target.
+	Failures []Failure
 }
 
-// Status returns the measurement as a status shows it.
-func (m Measurement) Status() v1alpha1.AnalysisStatus {
-	return v1alpha1.AnalysisStatus{Target: m.Counts.Target, Current: m.Counts.Current, Estimated: m.Estimated}
+// Status returns a signal's measurement as a status shows it.
+func (p Policy) Status(signal Signal, m Measurement) v1alpha1.SignalStatus {
+	status := v1alpha1.SignalStatus{
+		Name: string(signal), Result: v1alpha1.SignalPass, Message: m.Note,
+		Target:  v1alpha1.SignalCounts{Total: m.Counts.Target.Started, Bad: m.Counts.Target.Bad},
+		Current: v1alpha1.SignalCounts{Total: m.Counts.Current.Started, Bad: m.Counts.Current.Bad},
+	}
+	switch {
+	case p.Judge(m) != Nothing:
+		status.Result = v1alpha1.SignalFail
+	case !p.HasData(m):
+		status.Result = v1alpha1.SignalNoData
+	case m.Counts.Current.Started == 0 && m.Method != CompareWithShare:
+		status.Result, status.Message = v1alpha1.SignalNoData, "The other version has nothing to compare with."
+	}
+	return status
 }

@@ -7,7 +7,8 @@ import (
 
 const (
 	shortestInterval = 3 * time.Second
-	longestInterval  = 20 * time.Second
+	// LongestInterval is the longest time between two measurements of a running step.
+	LongestInterval = 20 * time.Second
 	// visibilityLag is how long Temporal's visibility store may take to list a workflow. If a step was measured sooner
 	// than this after its end, it is measured again.
 	visibilityLag = 5 * time.Second
@@ -19,7 +20,7 @@ const (
 // A step that began at 12:00:00 is measured every 3 s until 12:01:00, every 6 s at 12:02:00, and every 20 s from
 // 12:06:40 on.
 func NextDue(lastMeasured, stepStart, stepEnd time.Time) time.Time {
-	due := lastMeasured.Add(min(max(lastMeasured.Sub(stepStart)/20, shortestInterval), longestInterval))
+	due := lastMeasured.Add(min(max(lastMeasured.Sub(stepStart)/20, shortestInterval), LongestInterval))
 	if lastMeasured.Before(stepEnd) && stepEnd.Before(due) {
 		return stepEnd
 	}
@@ -40,14 +41,13 @@ type Past struct {
 func WindowsToMeasure(windows []Past, stepDue bool) (due []Window) {
 	var oldest Past
 	for _, window := range windows {
-		ended := !window.Until.IsZero()
 		mayChange := window.Open || !window.At.After(window.Until.Add(visibilityLag))
-		if ended && mayChange && !window.At.IsZero() && (oldest.At.IsZero() || window.At.Before(oldest.At)) {
+		if window.Ended() && mayChange && !window.At.IsZero() && (oldest.At.IsZero() || window.At.Before(oldest.At)) {
 			oldest = window
 		}
 	}
 	for _, window := range slices.Backward(windows) {
-		if window.At.IsZero() || stepDue && (window.Until.IsZero() || window.Share == oldest.Share) {
+		if window.At.IsZero() || stepDue && (!window.Ended() || window.Share == oldest.Share) {
 			due = append(due, window.Window)
 		}
 	}

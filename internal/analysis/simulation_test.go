@@ -44,7 +44,7 @@ func goodReleaseIsWithdrawn(r *rand.Rand, p Policy, base, rise, perSecond float6
 				arrive(r, &step.Current, perSecond*interval*(1-share), failing),
 			})
 			step.Target.Bad, step.Current.Bad = step.Target.Bad+late[look][0], step.Current.Bad+late[look][1]
-			if p.Judge(step) != Nothing {
+			if p.judge(step) != Nothing {
 				return true
 			}
 		}
@@ -92,7 +92,7 @@ func TestWorkflowsThatItTakesToCatchARise(t *testing.T) {
 			needed := make([]int64, runs)
 			for i := range needed {
 				step := Comparison{Share: 0.25}
-				for p.Judge(step) == Nothing && step.Target.Started < limit {
+				for p.judge(step) == Nothing && step.Target.Started < limit {
 					batch := 1 + float64(step.Target.Started)/50
 					step.Target.Bad += arrive(r, &step.Target, batch, min(base+rise, 1))
 					step.Current.Bad += arrive(r, &step.Current, 3*batch, base)

@@ -135,7 +135,7 @@ func TestManifestErrorsGiveTheLine(t *testing.T) {
 		{"-:7: metadata.lables: there is no such field", edited("  name: orders", "  name: orders\n  lables: {}")},
 		{"-:13: spec.rollout.steps[0].pauseDuration: must be a duration of at least 30s", edited("5m", "5s")},
 		{"-:10: spec.rollout.strategy: Unsupported value", edited("Progressive", "Canary")},
-		{"-:11: spec.rollout.analysis: compares two versions during a ramp",
+		{"-:11: spec.rollout.analysis: needs the strategy Progressive",
 			edited("Progressive", "AllAtOnce\n    analysis: {}")},
 		{"-:4: kind: this is an old kind", edited("WorkerDeployment", "TemporalWorkerDeployment")},
 		{`-:7: the key "name" is there twice`, edited("  name: orders", "  name: orders\n  name: mail")},

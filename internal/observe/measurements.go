@@ -2,45 +2,68 @@ package observe
 
 import (
 	"context"
-	"slices"
+	"maps"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/analysis"
+	"github.com/rollcall/rollcall/internal/signals"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
-// Provider is the source of one signal of the analysis.
-type Provider interface {
-	// Measure does not need to set the Window of its result, or Counts.Share.
-	Measure(context.Context, analysis.Query) (analysis.Measurement, *state.Error)
-}
-
-// Signals has a function for each signal, which returns its provider for one worker deployment.
-type Signals map[analysis.Signal]func(temporal.Deployment) Provider
+// Signals are the signals that an analysis can have.
+type Signals map[analysis.Signal]signals.Definition
 
 type measurements = map[state.Percent]state.Reading[analysis.Measurement]
 
-// readMeasurements asks each signal for the measurements that are due, and takes the others from the cache.
+// providers are the providers of the windows that are being analysed.
+type providers map[providerKey]signals.Provider
+
+// providerKey changes with the spec, so that nothing is remembered from under other settings.
+type providerKey struct {
+	signal            analysis.Signal
+	since, generation int64
+}
+
+// readMeasurements asks each signal for the measurements that are due, and takes the others from the cache. All signals
+// are measured in the same reconciles, so that a new signal adds no status write.
 func (r *reader) readMeasurements(ctx context.Context) {
 	s := r.Snapshot
 	windows := s.Windows()
 	if len(windows) == 0 {
+		r.Cache.providers = nil
 		return
 	}
+	query, kept := s.AnalysisQuery(), providers{}
 	s.Measurements = map[analysis.Signal]measurements{}
-	for signal := range r.Signals {
-		s.Measurements[signal] = r.cachedMeasurements(signal, windows)
+	for signal, definition := range r.Signals {
+		if definition.Applies == nil || definition.Applies(query) {
+			s.Measurements[signal] = r.cachedMeasurements(signal, windows)
+			for _, window := range windows {
+				kept[r.providerKey(signal, window)] = definition.New()
+			}
+		}
+	}
+	maps.DeleteFunc(r.Cache.providers, func(key providerKey, _ signals.Provider) bool { return kept[key] == nil })
+	maps.Copy(kept, r.Cache.providers)
+	r.Cache.providers = kept
+
+	stepDue := !time.Now().Before(s.NextMeasurementAt())
+	// With many ramps at once, only a few are measured at a time. So each finishes, and no request waits behind them.
+	if stepDue && !r.deployment().HasVisibilityTokens() {
+		s.MeasurementDeferredUntil = time.Now().Add(RetryDelay(r.Object.UID, temporal.Idle))
+		return
 	}
 	for _, signal := range s.Signals() {
-		stepDue := !time.Now().Before(s.NextMeasurementAt(signal))
-		// With many ramps at once, only a few are measured at a time. So each finishes, and no request waits behind them.
-		if stepDue && !r.deployment().HasVisibilityTokens() {
-			s.MeasurementDeferredUntil = time.Now().Add(RetryDelay(r.Object.UID, temporal.Idle))
+		due := stepDue && time.Since(s.StepMeasurement(signal).At) >= r.Signals[signal].Interval
+		if !r.measure(ctx, signal, windows, due) {
 			return
 		}
-		r.measure(ctx, signal, windows, stepDue)
 	}
+}
+
+func (r *reader) providerKey(signal analysis.Signal, window analysis.Window) providerKey {
+	return providerKey{signal, window.Since.UnixMicro(), r.Spec.Generation}
 }
 
 // cachedMeasurements leaves out those of an earlier ramp, or of an earlier spec.
@@ -55,33 +78,26 @@ func (r *reader) cachedMeasurements(signal analysis.Signal, windows []analysis.W
 	return cached
 }
 
-func (r *reader) measure(ctx context.Context, signal analysis.Signal, windows []analysis.Window, stepDue bool) {
+// measure returns false if nothing more should be measured in this reconcile: because a read has failed, or because the
+// target is about to be withdrawn.
+func (r *reader) measure(ctx context.Context, signal analysis.Signal, windows []analysis.Window, stepDue bool) bool {
 	s := r.Snapshot
 	readings, past := s.Measurements[signal], make([]analysis.Past, len(windows))
 	for i, window := range windows {
 		past[i] = analysis.Past{Window: window, At: readings[window.Share].At, Open: readings[window.Share].Value.Open}
 	}
-	queues := slices.DeleteFunc(s.TargetVersion().WorkflowQueues(), func(name string) bool {
-		return !state.Searchable(name)
-	})
-	for _, window := range analysis.WindowsToMeasure(past, stepDue) {
-		query := analysis.Query{
-			Window: window, Target: s.Target, Current: s.Routing.Value.Current, Queues: queues, Policy: s.AnalysisPolicy(),
+	query := s.AnalysisQuery()
+	for _, query.Window = range analysis.WindowsToMeasure(past, stepDue) {
+		began := time.Now()
+		measurement, err := signals.Measure(ctx, r.Cache.providers[r.providerKey(signal, query.Window)], r.deployment(), query)
+		if err != nil {
+			readings[query.Share] = state.Failed[analysis.Measurement](err)
+			return false
 		}
-		readings[window.Share] = measureWindow(ctx, r.Signals[signal](r.deployment()), query)
+		readings[query.Share] = state.Found(measurement, began)
+		if query.Policy.Judge(measurement) != analysis.Nothing {
+			return false
+		}
 	}
+	return true
 }
-
-// measureWindow sets the fields that follow from the query, so that no provider can get them wrong.
-func measureWindow(ctx context.Context, provider Provider, query analysis.Query) state.Reading[analysis.Measurement] {
-	began := time.Now()
-	measurement, err := provider.Measure(ctx, query)
-	if err != nil {
-		return state.Failed[analysis.Measurement](err)
-	}
-	measurement.Window, measurement.Counts.Share = query.Window, query.Share.Fraction()
-	return state.Found(measurement, began)
-}
-
-// providers are the providers of the windows that are being analysed.
-type providers map[analysis.Signal]Provider

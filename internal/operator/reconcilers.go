@@ -20,6 +20,10 @@ import (
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/observe"
+	"github.com/rollcall/rollcall/internal/signals/activities"
+	"github.com/rollcall/rollcall/internal/signals/duration"
+	"github.com/rollcall/rollcall/internal/signals/heartbeats"
+	"github.com/rollcall/rollcall/internal/signals/replays"
 	"github.com/rollcall/rollcall/internal/signals/workflows"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/takeover"
@@ -29,7 +33,12 @@ import (
 
 // signals are the signals of the analysis.
 var signals = observe.Signals{
-	analysis.Workflows: func(d temporal.Deployment) observe.Provider { return workflows.Provider{Deployment: d} },
+	analysis.Workflows:     workflows.Signal,
+	analysis.Activities:    activities.Signal,
+	analysis.Replays:       replays.Signal,
+	analysis.ActivityTasks: heartbeats.Activities,
+	analysis.NexusTasks:    heartbeats.Nexus,
+	analysis.Duration:      duration.Signal,
 }
 
 // NewReconciler returns the reconciler of WorkerDeployments, without its watches.

@@ -15,8 +15,8 @@ func (r *reporter) addAnalysis(target *v1alpha1.TargetVersion) {
 		target.Analysis = verdict.Counts.DeepCopy()
 	case len(s.Windows()) == 0:
 		target.Analysis = nil
-	case measurement.Present(), measurement.Err == nil && s.MeasurementDeferredUntil.IsZero():
-		target.Analysis = new(measurement.Value.Status())
+	case s.MeasurementError() == nil && (measurement.Present() || s.MeasurementDeferredUntil.IsZero()):
+		target.Analysis = new(s.AnalysisStatus(s.TargetShare()))
 	}
 	if !v.Withdrawn() {
 		target.PinnedWorkflows = nil

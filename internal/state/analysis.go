@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/analysis"
 )
 
@@ -40,8 +41,34 @@ func (s *Snapshot) Signals() []analysis.Signal {
 // AnalysisPolicy returns the spec's policy, with the number of signals that share its limit on false alarms.
 func (s *Snapshot) AnalysisPolicy() analysis.Policy {
 	policy := ptr.Deref(s.Spec.Analysis, analysis.Policy{})
-	policy.Signals = len(s.Signals())
+	policy.Signals, policy.IgnoredActivities = len(s.Signals()), s.Spec.Health.IgnoreActivityTypes
 	return policy
+}
+
+// AnalysisQuery returns the query for the last of the Windows, of which there must be one.
+func (s *Snapshot) AnalysisQuery() analysis.Query {
+	target, windows := s.TargetVersion(), s.Windows()
+	polls := func(task QueueType) bool {
+		return slices.ContainsFunc(target.Queues(), func(q Queue) bool { return q.Type == task })
+	}
+	return analysis.Query{
+		Window: windows[len(windows)-1], RoutedSince: s.Routing.Value.RampingSince,
+		Target: s.Target, Current: s.Routing.Value.Current,
+		Queues:        slices.DeleteFunc(target.WorkflowQueues(), func(name string) bool { return !Searchable(name) }),
+		HasActivities: polls(Activity), HasNexus: polls(Nexus), Policy: s.AnalysisPolicy(),
+	}
+}
+
+// AnalysisStatus returns what the signals have measured in one of the Windows.
+func (s *Snapshot) AnalysisStatus(share Percent) v1alpha1.AnalysisStatus {
+	workflows, policy := s.Measurements[analysis.Workflows][share].Value, s.AnalysisPolicy()
+	status := v1alpha1.AnalysisStatus{
+		Target: workflows.Counts.Target, Current: workflows.Counts.Current, Estimated: workflows.Estimated,
+	}
+	for _, signal := range s.Signals() {
+		status.Signals = append(status.Signals, policy.Status(signal, s.Measurements[signal][share].Value))
+	}
+	return status
 }
 
 // StepMeasurement returns a signal's measurement of the running step.
@@ -49,10 +76,10 @@ func (s *Snapshot) StepMeasurement(signal analysis.Signal) Reading[analysis.Meas
 	return s.Measurements[signal][s.TargetShare()]
 }
 
-// NextMeasurementAt returns when a signal should measure the running step again.
-func (s *Snapshot) NextMeasurementAt(signal analysis.Signal) time.Time {
+// NextMeasurementAt returns when the running step should be measured again.
+func (s *Snapshot) NextMeasurementAt() time.Time {
 	_, end := s.CurrentStep()
-	return analysis.NextDue(s.StepMeasurement(signal).At, s.Routing.Value.ShareSince, end)
+	return analysis.NextDue(s.StepMeasurement(analysis.Workflows).At, s.Routing.Value.ShareSince, end)
 }
 
 // MeasurementError returns the error of the first failed measurement of the running ramp, or nil.

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/signals"
 	"github.com/rollcall/rollcall/internal/signals/workflows"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/temporal"
@@ -157,7 +158,7 @@ func (f *fixture) runContract(address string, p contractBackend) (script []strin
 		Window: window, Target: "v2", Current: "v1", Queues: []string{queue.Name},
 		Policy: analysis.Policy{MinSample: 1, Ceiling: 1},
 	}
-	measurement, failure := workflows.Provider{Deployment: us}.Measure(ctx, query)
+	measurement, failure := signals.Measure(ctx, workflows.Signal.New(), us, query)
 	note("measurement", measurement.Counts, failure == nil)
 	conn := must(p.dial(credentials.Endpoint{HostPort: address}))(f)
 	defer conn.Close()

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/analysis"
@@ -10,44 +11,65 @@ import (
 )
 
 // requeueForMeasurements keeps the analysis running, also while something else holds the ramp.
-func requeueForMeasurements(s *state.Snapshot) (result plan.Result) {
-	if len(s.Windows()) == 0 {
-		return result
+func requeueForMeasurements(s *state.Snapshot) plan.Result {
+	if len(s.Windows()) == 0 || s.StepMeasurement(analysis.Workflows).Err != nil {
+		return plan.Result{}
 	}
-	for _, signal := range s.Signals() {
-		if s.StepMeasurement(signal).Err == nil {
-			result.Add(plan.RequeueBy(s, state.Later(s.NextMeasurementAt(signal), s.MeasurementDeferredUntil)))
-		}
-	}
-	return result
+	return plan.RequeueBy(s, state.Later(s.NextMeasurementAt(), s.MeasurementDeferredUntil))
 }
 
-// checkAnalysis lets a step end only if every signal has measured it after its end.
+// heartbeatWait is how long after its start a step waits for heartbeats. They come once a minute, and one from the
+// current version must follow one from the target.
+const heartbeatWait = 150 * time.Second
+
+// checkAnalysis lets a step end only if every signal has measured it up to its end.
 func checkAnalysis(s *state.Snapshot) plan.Result {
 	if len(s.Windows()) == 0 {
 		return plan.Result{}
 	}
-	const what = "the counts for the analysis"
-	if err := s.MeasurementError(); err != nil {
-		return plan.HoldUnknown(s, what, err)
-	}
 	_, end := s.CurrentStep()
-	for _, signal := range s.Signals() {
-		if !s.StepMeasurement(signal).FreshSince(end) {
-			// requeueForMeasurements knows when the reading is due, so there is no need to poll for it.
-			return plan.Hold(v1alpha1.HoldUnknown, "Waiting for a fresh reading of %s.", what)
+	if result := checkMeasured(s, end); len(result.Holds) > 0 {
+		return result
+	}
+	workflows, policy := s.StepMeasurement(analysis.Workflows).Value, s.AnalysisPolicy()
+	enough, expected := policy.HasData(workflows), false
+	if workflows.Counts.Target.Started+workflows.Counts.Current.Started == 0 {
+		for _, signal := range s.Signals() {
+			m := s.StepMeasurement(signal).Value
+			enough, expected = enough || policy.HasData(m), expected || m.Expected
 		}
 	}
-	workflows, policy := s.StepMeasurement(analysis.Workflows).Value, s.Spec.Analysis
+	waitUntil := s.Routing.Value.ShareSince.Add(heartbeatWait)
 	switch since := workflows.RetryingSince; {
 	case !since.IsZero() && (end.IsZero() || since.Before(end)):
 		return plan.Hold(v1alpha1.HoldAnalysis,
 			"The step does not end while workflows that started on %s are stuck on their first workflow task.", s.Target,
 		).WithAdvice("See the logs of its pods.").ForBuild(s.Target)
-	case policy.HoldOnNoData && workflows.Counts.Target.Started < policy.MinSample:
+	case expected && !end.IsZero() && s.Now.Before(waitUntil):
+		return plan.Merge(plan.RequeueIfFuture(s, waitUntil), plan.Hold(v1alpha1.HoldAnalysis,
+			"No workflow has started on either version, so the step waits up to %s for the workers' heartbeats.",
+			state.FormatDuration(heartbeatWait)))
+	case policy.HoldOnNoData && !enough:
 		return plan.Hold(v1alpha1.HoldAnalysis,
-			"The step does not end until %d workflows have started on %s, because analysis.onNoData is Hold.",
-			policy.MinSample, s.Target)
+			"The step does not end until %d workflows have started on %s, or its heartbeats show enough tasks, "+
+				"because analysis.onNoData is Hold.", policy.MinSample, s.Target)
+	}
+	return plan.Result{}
+}
+
+// checkMeasured holds until the workflows have been counted after end. The other signals lag behind anyway, so their
+// last regular measurement is enough.
+func checkMeasured(s *state.Snapshot, end time.Time) plan.Result {
+	const what = "the counts for the analysis"
+	if err := s.MeasurementError(); err != nil {
+		return plan.HoldUnknown(s, what, err)
+	}
+	stale := func(signal analysis.Signal) bool {
+		return !s.StepMeasurement(signal).FreshSince(end.Add(-analysis.LongestInterval))
+	}
+	if !s.StepMeasurement(analysis.Workflows).FreshSince(end) || slices.ContainsFunc(s.Signals(), stale) {
+		// requeueForMeasurements knows when the reading is due, so there is no need to poll for it.
+		return plan.Hold(v1alpha1.HoldUnknown, "Waiting for a fresh reading of %s.", what)
 	}
 	return plan.Result{}
 }

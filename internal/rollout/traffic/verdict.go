@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/state"
@@ -39,8 +38,8 @@ func judgeMeasurements(s *state.Snapshot) *state.Verdict {
 			if !reading.Present() {
 				continue
 			}
-			if finding := policy.Judge(reading.Value.Counts); finding != analysis.Nothing {
-				return newVerdict(s, reading.Value, describeFinding(s, finding, reading.Value))
+			if finding := policy.Judge(reading.Value); finding != analysis.Nothing {
+				return newVerdict(s, window.Share, describeFinding(s, finding, reading.Value), reading.Value.Failures)
 			}
 		}
 	}
@@ -55,7 +54,7 @@ func judgeWorkers(s *state.Snapshot) *state.Verdict {
 	if why == "" || recoveringFromOutage(s) || current != nil && !isHealthier(s, current, target) {
 		return nil
 	}
-	return newVerdict(s, s.StepMeasurement(analysis.Workflows).Value, why)
+	return newVerdict(s, s.TargetShare(), why, nil)
 }
 
 // recoveringFromOutage allows one version to come back later than the other. By default this lasts longer than the five
@@ -79,17 +78,19 @@ func isHealthier(s *state.Snapshot, current, target *state.Version) bool {
 		slices.ContainsFunc(current.Queues(), justPolled)
 }
 
-func newVerdict(s *state.Snapshot, m analysis.Measurement, why string) *state.Verdict {
-	verdict := &state.Verdict{Message: fmt.Sprintf("Version %s was withdrawn. %s", s.Target, why), Counts: m.Status()}
-	var quoted []string
-	for _, id := range m.Examples[:min(len(m.Examples), maxExamples)] {
-		verdict.Counts.BadWorkflows = append(verdict.Counts.BadWorkflows, id)
-		quoted = append(quoted, fmt.Sprintf("%.100q", id))
+func newVerdict(s *state.Snapshot, share state.Percent, why string, failures []analysis.Failure) *state.Verdict {
+	status := s.AnalysisStatus(share)
+	status.Cause = analysis.Commonest(failures, s.Spec.Health.OmitErrorMessages)
+	if status.Cause != nil {
+		status.BadWorkflows = []string{status.Cause.WorkflowID}
 	}
-	if len(quoted) > 0 {
-		verdict.Message += " Examples: " + strings.Join(quoted, ", ") + "."
+	for _, failure := range failures {
+		if id := failure.WorkflowID; len(status.BadWorkflows) < maxExamples && !slices.Contains(status.BadWorkflows, id) {
+			status.BadWorkflows = append(status.BadWorkflows, id)
+		}
 	}
-	return verdict
+	message := fmt.Sprintf("Version %s was withdrawn. %s%s", s.Target, why, analysis.DescribeFailure(status.Cause))
+	return &state.Verdict{Message: message, Counts: status}
 }
 
 func describeFinding(s *state.Snapshot, finding analysis.Finding, m analysis.Measurement) string {
