@@ -13,9 +13,11 @@ import (
 func TestMain(m *testing.M) { seeded.Main(m, 2000) }
 
 func policy(steps int, spec v1alpha1.Analysis) Policy {
-	return *NewPolicy(v1alpha1.Rollout{
+	p := NewPolicy(v1alpha1.Rollout{
 		Strategy: v1alpha1.StrategyProgressive, Steps: make([]v1alpha1.Step, steps), Analysis: &spec,
 	})
+	p.Signals = 4 // A Go worker with the default settings has so many.
+	return *p
 }
 
 func of(bad, started int64) Counts { return Counts{Started: started, Bad: bad} }
@@ -56,6 +58,53 @@ func TestJudge(t *testing.T) {
 	if got := evidenceOfIncrease(of(5, 5), of(0, 15), 0); math.Abs(got-7.9) > 0.05 {
 		t.Errorf("the worked example gives %g", got)
 	}
+}
+
+func TestMethods(t *testing.T) {
+	p := policy(1, v1alpha1.Analysis{MaxFailurePercentage: new(10.0)})
+	for name, c := range map[string]struct {
+		method Method
+		step   Comparison
+		want   Finding
+	}{
+		"only failures have a ceiling":          {CompareRates, Comparison{0.25, of(50, 100), of(150, 300)}, Nothing},
+		"a sample is not limited by the ramp":   {CompareSamples, Comparison{0.9, of(12, 12), of(0, 12)}, WorseThanCurrent},
+		"the past is not limited by the ramp":   {CompareRates, Comparison{1, of(12, 12), of(0, 500)}, WorseThanCurrent},
+		"attempts need three times the sample":  {CompareAttempts, Comparison{0.25, of(29, 29), of(0, 90)}, Nothing},
+		"all attempts fail":                     {CompareAttempts, Comparison{0.25, of(36, 36), of(0, 110)}, WorseThanCurrent},
+		"a quarter of very many attempts fail":  {CompareAttempts, Comparison{0.25, of(25e3, 1e5), of(0, 3e5)}, Nothing},
+		"five stuck, and all on the target":     {CompareWithShare, Comparison{0.25, of(5, 5), of(0, 35)}, WorseThanCurrent},
+		"the same is likely at a large share":   {CompareWithShare, Comparison{0.9, of(20, 20), of(0, 2000)}, Nothing},
+		"the target has its share of the stuck": {CompareWithShare, Comparison{0.25, of(25, 25), of(75, 5000)}, Nothing},
+		"few stuck among very many that moved":  {CompareWithShare, Comparison{0.25, of(15, 1000), of(0, 200)}, Nothing},
+	} {
+		m := Measurement{Counts: c.step, Method: c.method}
+		if got := p.Judge(m); got != c.want {
+			t.Errorf("%s: got finding %d, want %d", name, got, c.want)
+		}
+		if m.Excused = true; p.Judge(m) != Nothing {
+			t.Errorf("%s: an excused measurement has a finding", name)
+		}
+	}
+	if got := evidenceOfExcess(of(5, 5), 0.25); math.Abs(got-6.5) > 0.05 {
+		t.Errorf("the worked example gives %g", got)
+	}
+}
+
+// An e-value has a mean of at most 1 for a good release. That is what limits the false alarms.
+func TestEvidenceOfExcessIsAnEValue(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		stuck, share := rapid.Int64Range(1, 60).Draw(t, "stuck"), float64(rapid.IntRange(1, 99).Draw(t, "share"))/100
+		mean, ways := 0.0, 1.0
+		for onTarget := range stuck + 1 {
+			hits := of(onTarget, stuck)
+			mean += ways * math.Exp(logLikelihood(hits, share)+evidenceOfExcess(hits, share))
+			ways *= float64(stuck-onTarget) / float64(onTarget+1)
+		}
+		if mean > 1+1e-9 {
+			t.Fatalf("the mean is %g", mean)
+		}
+	})
 }
 
 func TestOneMoreBadWorkflowNeverAcquitsAndNoBetterVersionIsCondemned(t *testing.T) {

@@ -15,8 +15,12 @@ type Interval struct {
 	Processed, Failed int64
 }
 
-func (i Interval) successRate() float64 {
-	return float64(i.Processed-i.Failed) / max(i.Until.Sub(i.From), time.Second).Seconds()
+// successRate estimates the successes a second that the worker would have with all traffic. From since on, the target
+// took its share away. If the target had a share earlier too, the result is too low, which favors the target.
+func (i Interval) successRate(since time.Time, share float64) float64 {
+	seconds := i.Until.Sub(i.From).Seconds()
+	seconds -= share * min(seconds, max(0, i.Until.Sub(since).Seconds()))
+	return float64(i.Processed-i.Failed) / max(seconds, 1)
 }
 
 // Worker is what one worker has reported about one type of task.
@@ -75,7 +79,7 @@ func CountAttempts(since time.Time, share float64, target, current []Worker) Att
 		}
 		baseline = baseline.plus(overlap)
 		if w.Alive { // A worker that has stopped may have been replaced, and then its rate would count twice.
-			perSecond += overlap.successRate()
+			perSecond += overlap.successRate(since, share)
 		}
 	}
 	succeeded := all.Processed - all.Failed

@@ -67,7 +67,7 @@ type Measurement struct {
 	Estimated bool
 	// Open is set if the counts may still change after the window has ended.
 	Open bool
-	// Expected is set if the signal has too little data so far, and more is likely to come.
+	// Expected is set if the signal cannot tell yet, and more data is likely to come.
 	Expected bool
 	// Excused is set if the counts must not fail the analysis, because something other than the release explains them.
 	Excused bool

@@ -31,8 +31,8 @@ import (
 	"github.com/rollcall/rollcall/pkg/dependency"
 )
 
-// signals are the signals of the analysis.
-var signals = observe.Signals{
+// Signals are the signals of the analysis.
+var Signals = observe.Signals{
 	analysis.Workflows:     workflows.Signal,
 	analysis.Activities:    activities.Signal,
 	analysis.Replays:       replays.Signal,
@@ -47,7 +47,7 @@ func NewReconciler(
 ) *workerdeployment.Reconciler {
 	return &workerdeployment.Reconciler{
 		Observer: &observe.Observer{
-			Kubernetes: connections.Kubernetes, Connections: connections, Signals: signals, Settings: settings,
+			Kubernetes: connections.Kubernetes, Connections: connections, Signals: Signals, Settings: settings,
 		},
 		Dependencies:    tracker,
 		Metrics:         m,

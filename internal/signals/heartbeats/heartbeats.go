@@ -54,6 +54,9 @@ func (h *history) measure(ctx context.Context, r *signals.Reader, task state.Que
 		idle := attempts.Covered >= idleAfter && m.Counts.Target.Started+attempts.Meanwhile.Started == 0
 		m.Expected, m.Note = !idle && !h.neverUsed(task, r.Current), "Too few tasks have been reported in heartbeats."
 	}
+	if target := m.Counts.Target; target.Bad > target.Started/2 {
+		m.Expected = true // Even if these are too few for a verdict, the next heartbeats may be enough.
+	}
 	if share == 1 && r.Fails(m) {
 		// The baseline is from the past. Only the tasks that the current version still gets can show an outage.
 		other := compare(map[state.QueueType]state.QueueType{state.Activity: state.Nexus, state.Nexus: state.Activity}[task])
