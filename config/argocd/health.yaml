@@ -11,14 +11,24 @@ data:
     local ready, available = conditions.Ready, conditions.Available or {}
     if ready == nil or status.observedGeneration ~= obj.metadata.generation then
       return {status = "Progressing", message = "Waiting for the controller."}
-    elseif ready.status == "True" then
-      return {status = "Healthy", message = ready.message}
-    elseif conditions.Stalled ~= nil or available.reason == "NoActivePollers" then
-      return {status = "Degraded", message = ready.message}
-    elseif ready.reason == "Paused" then
-      return {status = "Suspended", message = ready.message}
     end
-    return {status = "Progressing", message = ready.message}
+    -- These problems change only the message. The health Degraded would fail a sync for one stuck workflow.
+    local shown, message = {WorkflowsStuck = true, ActivitiesFailing = true}, ""
+    for _, problem in ipairs(status.problems or {}) do
+      if shown[problem.reason] then
+        shown[problem.reason] = false
+        message = message .. problem.reason .. ": " .. problem.message .. " "
+      end
+    end
+    message = message .. (ready.message or "")
+    if ready.status == "True" then
+      return {status = "Healthy", message = message}
+    elseif conditions.Stalled ~= nil or available.reason == "NoActivePollers" then
+      return {status = "Degraded", message = message}
+    elseif ready.reason == "Paused" then
+      return {status = "Suspended", message = message}
+    end
+    return {status = "Progressing", message = message}
   resource.customizations.health.temporal.io_Connection: &by-ready |
     local status = obj.status or {}
     -- These reasons may be temporary: the missing object may come later in the same sync.

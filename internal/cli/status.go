@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,7 +31,7 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 		if *until != "ready" && *until != "ramping" {
 			return fmt.Errorf("--until must be ready or ramping, not %q", *until)
 		}
-		var told explain.Health
+		var told []string
 		var outcome error
 		err := within(ctx, *timeout, func(ctx context.Context) error {
 			return c.follow(ctx, name, func(w explain.Worker) bool {
@@ -38,16 +39,14 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 				if outcome != nil {
 					return true
 				}
-				health := w.Health()
-				if w.Status.ObservedGeneration == w.Generation && !w.Seen() {
-					health = explain.Health{State: "Pending", Message: "The controller has not answered a steering annotation yet."}
+				lines := w.StatusLines()
+				for _, line := range lines {
+					if !slices.Contains(told, line) {
+						// This goes into a pipeline's log, so it is not wrapped.
+						fmt.Fprintln(command.OutOrStdout(), time.Now().Format(time.TimeOnly), view.Safe(line))
+					}
 				}
-				if health != told {
-					told = health
-					// This goes into a pipeline's log, so it is not wrapped.
-					fmt.Fprintln(command.OutOrStdout(), time.Now().Format(time.TimeOnly),
-						view.Safe(health.State+": "+health.Message))
-				}
+				told = lines
 				if w.Seen() && w.Is(v1alpha1.ConditionStalled) {
 					outcome = Failed(fmt.Errorf(`%s is stalled; see "rollcall why %[1]s -n %s"`, name, w.Namespace))
 				}

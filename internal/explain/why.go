@@ -53,6 +53,7 @@ func Why(w Worker, awaited *Explanation, now time.Time) Explanation {
 		return e.Explanation
 	case w.Is(v1alpha1.ConditionReady):
 		e.ready()
+		e.followWorkProblems()
 		return e.Explanation
 	case w.DeletionTimestamp != nil, stalled == v1alpha1.ReasonManagedElsewhere:
 		e.held()
@@ -69,6 +70,7 @@ func Why(w Worker, awaited *Explanation, now time.Time) Explanation {
 		e.held()
 	}
 	e.Holds, e.Problems = w.Findings(e.Cause + " " + e.covered)
+	e.followWorkProblems()
 	return e.Explanation
 }
 
@@ -269,8 +271,13 @@ func (w Worker) describeRollout() string {
 func (w Worker) describeWorkflow(id string) string {
 	for _, run := range w.Target().TestWorkflows {
 		if run.WorkflowID == id {
-			return fmt.Sprintf("It is the gate on the task queue %s. Its status is %s.", run.TaskQueue, run.Status)
+			return fmt.Sprintf("It is the gate%s on the task queue %s. Its status is %s.", ofStep(run.RampPercentage),
+				run.TaskQueue, run.Status)
 		}
+	}
+	if counts := w.Target().Analysis; counts != nil && counts.Cause != nil && counts.Cause.WorkflowID == id {
+		return fmt.Sprintf("The analysis counted it against %s. It is an example of the most common failure, in %s.",
+			w.Target().BuildID, PlaceOf(*counts.Cause))
 	}
 	return fmt.Sprintf("The analysis counted it against %s. Its history has the error.", w.Target().BuildID)
 }

@@ -57,6 +57,10 @@ type ReadPolicy struct {
 // next one before the last is too old.
 func SharedListAge(settings state.Settings) time.Duration { return settings.PollerFreshness / 5 }
 
+// HealthInterval is the longest time between two health checks. By default it is just over a minute, so the regular
+// check of an idle object comes first, and the health checks need no reconcile of their own.
+func HealthInterval(settings state.Settings) time.Duration { return settings.PollerFreshness * 3 / 4 }
+
 // SecretsAge is how long ago the Connection's Secrets may have been read.
 func (p ReadPolicy) SecretsAge(s *state.Snapshot) time.Duration {
 	if p.Idle {

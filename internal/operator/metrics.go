@@ -23,6 +23,11 @@ var (
 		"Share of new workflows that start on the target version while it ramps, else 0.", []string{"namespace", "name"}, nil)
 	unpolledDesc = prometheus.NewDesc("rollcall_task_queues_without_pollers",
 		"Task queues that a version with traffic or work does not poll.", []string{"namespace", "name"}, nil)
+	problemsDesc = prometheus.NewDesc("rollcall_problems",
+		"Entries in a WorkerDeployment's status.problems, by reason.", []string{"namespace", "name", "reason"}, nil)
+	stuckDesc = prometheus.NewDesc("rollcall_stuck_workflows",
+		"About how many workflows are stuck on a version. Absent for a version that has none.",
+		[]string{"namespace", "name", "build_id"}, nil)
 )
 
 // Metrics computes the gauges from the stored statuses at each scrape. So they never disagree with kubectl, and they
@@ -50,7 +55,7 @@ func NewMetrics(reader client.Reader, elected <-chan struct{}) *Metrics {
 }
 
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{conditionDesc, versionsDesc, rampDesc, unpolledDesc} {
+	for _, desc := range []*prometheus.Desc{conditionDesc, versionsDesc, rampDesc, unpolledDesc, problemsDesc, stuckDesc} {
 		out <- desc
 	}
 	m.rollouts.Describe(out)
@@ -81,6 +86,18 @@ func collectStatus(object *kube.WorkerDeployment, out chan<- prometheus.Metric) 
 	}
 	for _, c := range object.Status.Conditions {
 		gauge(conditionDesc, 1, c.Type, string(c.Status), c.Reason)
+	}
+	byReason, stuck := map[v1alpha1.Reason]float64{}, map[string]float64{}
+	for _, problem := range object.Status.Problems {
+		if byReason[problem.Reason]++; problem.Reason == v1alpha1.ReasonWorkflowsStuck {
+			stuck[problem.BuildID] = float64(problem.Count)
+		}
+	}
+	for reason, count := range byReason {
+		gauge(problemsDesc, count, string(reason))
+	}
+	for build, count := range stuck {
+		gauge(stuckDesc, count, build)
 	}
 	byStatus, unpolled := map[v1alpha1.VersionStatus]float64{}, map[string]bool{}
 	for _, v := range state.ListedVersions(object.Status) {

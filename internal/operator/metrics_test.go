@@ -44,9 +44,15 @@ func TestGaugesComeFromTheStatus(t *testing.T) {
 			Version: unpolled("v2", v1alpha1.VersionRamping), RampPercentage: new(float32(5)),
 		},
 		DeprecatedVersions: []v1alpha1.DeprecatedVersion{{Version: unpolled("v0", v1alpha1.VersionDrained)}},
+		Problems: []v1alpha1.Problem{
+			{Reason: v1alpha1.ReasonActivitiesFailing, BuildID: "v2", Count: 300},
+			{Reason: v1alpha1.ReasonWorkflowsStuck, BuildID: "v1", Count: 20},
+			{Reason: v1alpha1.ReasonWorkflowsStuck, BuildID: "v2", Count: 1},
+		},
 	}}
 	want := map[string]float64{
 		"rollcall_versions": 2, "rollcall_ramp_percentage": 5, "rollcall_task_queues_without_pollers": 1,
+		"rollcall_problems": 3, "rollcall_stuck_workflows": 21,
 	}
 	if got := values(t, statusCollector{object}); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

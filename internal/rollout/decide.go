@@ -34,6 +34,8 @@ func decide(s *state.Snapshot) plan.Plan {
 		p = decideRollout(s)
 	}
 	p.Add(requeue(s, p.Result))
+	// These come after requeue, because the health checks have their own schedule.
+	p.Problems = append(p.Problems, healthProblems(s)...)
 	p.Actions, p.Holds = plan.SortActions(p.Actions), traffic.SortHolds(p.Holds)
 	return p
 }

@@ -59,6 +59,9 @@ type Snapshot struct {
 	// MeasurementDeferredUntil is set if a measurement was due, and the call budget had no tokens for it.
 	MeasurementDeferredUntil time.Time
 
+	// Health is what the health checks found after earlier reconciles. No action depends on it.
+	Health Findings
+
 	Dependencies []Dependency
 
 	// FailingSince is when reads began to fail. A reconcile without failed reads resets it.

@@ -23,7 +23,7 @@ const (
 	versionsPerQuery = 500
 )
 
-// sharedLists holds three lists of a whole Temporal namespace, for all objects that use the same credentials. The first
+// sharedLists holds lists of a whole Temporal namespace, for all objects that use the same credentials. The first
 // object that finds a list too old reads it again, so nothing runs in the background.
 type sharedLists struct {
 	mu      sync.Mutex
@@ -31,9 +31,13 @@ type sharedLists struct {
 	swept   time.Time
 
 	routings sharedList[map[string]Listing]
-	workers  sharedList[map[string]*workers]
+	workers  sharedList[attempt[map[string]*workers]]
 	// withoutPinned has the versions to which no open workflow is pinned.
 	withoutPinned sharedList[map[string]bool]
+
+	// These are for the health checks.
+	stuck          sharedList[attempt[stuckList]]
+	checkedWorkers sharedList[attempt[map[string]*workers]]
 }
 
 type member struct {
@@ -159,24 +163,28 @@ func (l *Lists) Heartbeats(ctx context.Context) state.Reading[[]state.Heartbeat]
 }
 
 func (l *Lists) workers(ctx context.Context) workers {
-	d := l.deployment
-	all, _ := getList(l, &l.shared.workers, func() map[string]*workers {
-		all := map[string]*workers{}
-		pages(func(token []byte) []byte {
-			reply, _ := d.Client.service().ListWorkers(d.scoped(ctx),
-				&workflowservice.ListWorkersRequest{Namespace: d.Namespace, PageSize: listPageSize, NextPageToken: token})
-			for _, worker := range reply.GetWorkersInfo() { //nolint:staticcheck // Only this field has the pollers.
-				name := worker.GetWorkerHeartbeat().GetDeploymentVersion().GetDeploymentName()
-				if all[name] == nil {
-					all[name] = &workers{polls: Polls{}}
-				}
-				all[name].note(worker.GetWorkerHeartbeat())
+	all, _ := getList(l, &l.shared.workers, func() attempt[map[string]*workers] { return l.deployment.listWorkers(ctx) })
+	return *cmp.Or(all.list[l.deployment.Name], &workers{})
+}
+
+// listWorkers returns the workers of the whole namespace, by their deployment's name. After an error, it returns the
+// pages before it.
+func (d Deployment) listWorkers(ctx context.Context) attempt[map[string]*workers] {
+	all := attempt[map[string]*workers]{list: map[string]*workers{}}
+	pages(func(token []byte) []byte {
+		reply, err := d.Client.service().ListWorkers(d.scoped(ctx),
+			&workflowservice.ListWorkersRequest{Namespace: d.Namespace, PageSize: listPageSize, NextPageToken: token})
+		all.err = d.errorOf(err)
+		for _, worker := range reply.GetWorkersInfo() { //nolint:staticcheck // Only this field has the pollers.
+			name := worker.GetWorkerHeartbeat().GetDeploymentVersion().GetDeploymentName()
+			if all.list[name] == nil {
+				all.list[name] = &workers{polls: Polls{}}
 			}
-			return reply.GetNextPageToken()
-		})
-		return all
+			all.list[name].note(worker.GetWorkerHeartbeat())
+		}
+		return reply.GetNextPageToken()
 	})
-	return *cmp.Or(all[d.Name], &workers{})
+	return all
 }
 
 func (w *workers) note(report *workerpb.WorkerHeartbeat) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 var healthScripts = sync.OnceValues(func() (map[string]string, error) {
@@ -29,14 +32,14 @@ var healthScripts = sync.OnceValues(func() (map[string]string, error) {
 
 // argoHealth runs the health script for an object in the Lua interpreter that Argo CD uses. Only Lua's base
 // library is loaded.
-func argoHealth(stored []byte) (health, kind string, err error) {
+func argoHealth(stored []byte) (health, message, kind string, err error) {
 	var object unstructured.Unstructured
 	scripts, err := healthScripts()
 	if err == nil {
 		err = object.UnmarshalJSON(stored)
 	}
 	if err != nil {
-		return "", "", err
+		return "", "", "", err
 	}
 	interpreter := lua.NewState(lua.Options{SkipOpenLibs: true})
 	defer interpreter.Close()
@@ -44,7 +47,8 @@ func argoHealth(stored []byte) (health, kind string, err error) {
 	interpreter.SetGlobal("obj", toLua(interpreter, object.Object))
 	key := "resource.customizations.health." + object.GroupVersionKind().Group + "_" + object.GetKind()
 	err = interpreter.DoString(scripts[key])
-	return interpreter.GetField(interpreter.Get(-1), "status").String(), object.GetKind(), err
+	field := func(name string) string { return interpreter.GetField(interpreter.Get(-1), name).String() }
+	return field("status"), field("message"), object.GetKind(), err
 }
 
 func toLua(interpreter *lua.LState, value any) lua.LValue {
@@ -69,9 +73,12 @@ func toLua(interpreter *lua.LState, value any) lua.LValue {
 // checkArgoHealth checks the result of the health script. It runs on every status that a controller writes in
 // any test.
 func checkArgoHealth(stored []byte) error {
-	got, kind, err := argoHealth(stored)
+	got, message, kind, err := argoHealth(stored)
 	var shown struct {
-		Status struct{ Conditions []metav1.Condition }
+		Status struct {
+			Conditions []metav1.Condition
+			Problems   []v1alpha1.Problem
+		}
 	}
 	if err := errors.Join(err, json.Unmarshal(stored, &shown)); err != nil {
 		return err
@@ -95,6 +102,11 @@ func checkArgoHealth(stored []byte) error {
 	if got != want {
 		return fmt.Errorf("the script for Argo CD gives %s, not %s", got, want)
 	}
+	for _, p := range shown.Status.Problems {
+		if slices.Contains(state.HealthReasons, p.Reason) && !strings.Contains(message, string(p.Reason)+": ") {
+			return fmt.Errorf("the script for Argo CD does not show %s: %s", p.Reason, message)
+		}
+	}
 	return nil
 }
 
@@ -103,7 +115,7 @@ func TestArgoCDReportsProgressingUntilTheControllerHasSeenTheObject(t *testing.T
 	f, _ := w.running()
 	health := func(object string) string {
 		stored := []byte(w.kubectl("", "get", object, "-o", "json"))
-		health, _, err := argoHealth(stored)
+		health, _, _, err := argoHealth(stored)
 		w.check(err)
 		return fmt.Sprint(health, " ", must(computeKstatus(stored))(t))
 	}

@@ -56,8 +56,9 @@ func TestSettledObjectWith21DeprecatedVersionsCostsAlmostNothing(t *testing.T) {
 	equal(t, "log in a minute", strings.TrimPrefix(w.controllerLog(), log), "")
 	t.Logf("%d calls to Temporal in a minute, in %d reconciles with %d visibility queries",
 		calls.Load(), reads, queries.Load())
-	if calls.Load() > 12 || reads < 3 || int(queries.Load()) > reads {
-		t.Error("want at most 12 calls, a reconcile every 20 s, and at most one query for each reconcile")
+	// A minute has one or two health checks. Each lists the stuck workflows and the heartbeats.
+	if calls.Load() > 12+4 || reads < 3 || int(queries.Load()) > reads+2 {
+		t.Error("want at most 16 calls, a reconcile every 20 s, and at most one query for each reconcile or health check")
 	}
 }
 

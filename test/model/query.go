@@ -28,22 +28,16 @@ type attribute struct {
 const sortableTime = "2006-01-02T15:04:05.000000000"
 
 var (
-	started = attribute{
-		func(w *Workflow) string { return w.started.UTC().Format(sortableTime) },
-		func(text string) (string, error) {
-			at, err := time.Parse(time.RFC3339Nano, text)
-			return at.UTC().Format(sortableTime), err
-		},
-	}
-	// In the model, every workflow is pinned to a version, and no workflow is stuck.
+	started    = instant(func(w *Workflow) time.Time { return w.started })
 	attributes = map[string]attribute{
 		"StartTime": started, "ExecutionTime": started,
+		"CloseTime": instant((*Workflow).closeTime), "ExecutionDuration": {sortableDuration, durationLiteral},
 		"WorkflowId":                         keyword(func(w *Workflow) string { return w.ID }),
-		"WorkflowType":                       keyword(func(*Workflow) string { return "Order" }),
+		"WorkflowType":                       keyword((*Workflow).workflowType),
 		"TaskQueue":                          keyword(func(w *Workflow) string { return w.Queue }),
-		"TemporalWorkerDeploymentVersion":    keyword(func(w *Workflow) string { return w.Deployment + ":" + w.Build }),
-		"TemporalWorkflowVersioningBehavior": keyword(func(*Workflow) string { return "Pinned" }),
-		"TemporalReportedProblems":           keyword(func(*Workflow) string { return "" }),
+		"TemporalWorkerDeploymentVersion":    keyword((*Workflow).versionAttribute),
+		"TemporalWorkflowVersioningBehavior": keyword((*Workflow).behavior),
+		"TemporalReportedProblems":           keyword((*Workflow).reportedProblems),
 		"ExecutionStatus": {func(w *Workflow) string { return w.Status.String() }, func(text string) (string, error) {
 			parsed, err := enumspb.WorkflowExecutionStatusFromString(text)
 			return parsed.String(), err
@@ -56,6 +50,36 @@ var (
 
 func keyword(of func(*Workflow) string) attribute {
 	return attribute{of, func(text string) (string, error) { return mysqlEscapes.Replace(text), nil }}
+}
+
+func instant(of func(*Workflow) time.Time) attribute {
+	return attribute{
+		func(w *Workflow) string {
+			if of(w).IsZero() {
+				return ""
+			}
+			return of(w).UTC().Format(sortableTime)
+		},
+		func(text string) (string, error) {
+			at, err := time.Parse(time.RFC3339Nano, text)
+			return at.UTC().Format(sortableTime), err
+		},
+	}
+}
+
+const sortableNanoseconds = "%020d"
+
+// sortableDuration is empty for a workflow that is still open.
+func sortableDuration(w *Workflow) string {
+	if w.Running() {
+		return ""
+	}
+	return fmt.Sprintf(sortableNanoseconds, w.closeTime().Sub(w.started))
+}
+
+func durationLiteral(text string) (string, error) {
+	length, err := time.ParseDuration(text)
+	return fmt.Sprintf(sortableNanoseconds, length), err
 }
 
 // parse rejects the queries that a real server on SQLite rejects. It also rejects valid queries of a form that

@@ -15,6 +15,7 @@ import (
 	api "go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/utils/ptr"
 )
 
@@ -26,6 +27,7 @@ type Worker struct {
 	heartbeats bool
 	// until is zero while the worker runs.
 	since, until time.Time
+	loads        []load
 }
 
 // StartWorker starts a worker, which makes its first poll now. If heartbeats is true, the worker sends a
@@ -115,6 +117,8 @@ func (t *Temporal) ListWorkers(_ context.Context, r *api.ListWorkersRequest) (*a
 					TaskQueue: queue, DeploymentVersion: w.proto(), Status: enumspb.WORKER_STATUS_RUNNING,
 					HeartbeatTime:      timestamp(w.lastPoll()),
 					WorkflowPollerInfo: polling, ActivityPollerInfo: polling,
+					WorkerInstanceKey: w.identity + "/" + queue, StartTime: timestamp(w.since),
+					ElapsedSinceLastHeartbeat: durationpb.New(t.Timings.LongPoll), ActivityTaskSlotsInfo: w.activityCounters(),
 				}})
 			}
 		}

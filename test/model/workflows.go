@@ -17,12 +17,25 @@ import (
 	historypb "go.temporal.io/api/history/v1"
 )
 
-// Workflow is one run, pinned to a version. It runs until somebody ends it.
+// Workflow is one run. It runs until somebody ends it. Its fields may be set only while no call is in progress.
 type Workflow struct {
+	// Version is where the run last completed a task. Its Build is empty before the first task has completed.
 	Version
 	ID, Queue string
-	// Status may be set only while no call is in progress.
+	// Type is Order unless it is set.
+	Type   string
 	Status enumspb.WorkflowExecutionStatus
+	// Closed is when a run ended. If it is not set, a run that is no longer Running ended as soon as it started.
+	Closed time.Time
+
+	// A run is pinned, unless AutoUpgrade is set. MovingTo is the build that got its task, and has not completed it.
+	AutoUpgrade bool
+	MovingTo    string
+	// TaskError is the error of a workflow task that has kept failing since StuckSince.
+	TaskError  string
+	StuckSince time.Time
+	// Activities are pending. If the run has failed, the first of them is the cause.
+	Activities []Activity
 
 	runID, reason string
 	started       time.Time
@@ -58,7 +71,7 @@ func (t *Temporal) Workflows(namespace string) []*Workflow {
 
 func (t *Temporal) open(id Version) []*Workflow {
 	return slices.DeleteFunc(slices.Clone(t.namespaceOf(id.Namespace).workflows), func(w *Workflow) bool {
-		return w.Version != id || !w.Running()
+		return w.Version != id || !w.Running() || w.AutoUpgrade
 	})
 }
 
@@ -98,7 +111,7 @@ func (t *Temporal) TerminateWorkflowExecution(
 	if w == nil || !w.Running() {
 		return nil, errNoWorkflow
 	}
-	w.Status, w.reason = enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED, r.Reason
+	w.Status, w.reason, w.Closed = enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED, r.Reason, time.Now()
 	return &api.TerminateWorkflowExecutionResponse{}, nil
 }
 
@@ -110,9 +123,8 @@ func (w *Workflow) info() *workflowpb.WorkflowExecutionInfo {
 	return &workflowpb.WorkflowExecutionInfo{
 		Execution: &commonpb.WorkflowExecution{WorkflowId: w.ID, RunId: w.runID}, FirstRunId: w.runID,
 		Status: w.Status, StartTime: timestamp(w.started), TaskQueue: w.Queue, Memo: w.memo,
-		SearchAttributes: &commonpb.SearchAttributes{
-			IndexedFields: map[string]*commonpb.Payload{"TemporalWorkerDeploymentVersion": text(w.Deployment + ":" + w.Build)},
-		},
+		CloseTime: timestamp(w.closeTime()), Type: &commonpb.WorkflowType{Name: w.workflowType()},
+		SearchAttributes: w.searchAttributes(),
 	}
 }
 
@@ -123,20 +135,20 @@ func (t *Temporal) DescribeWorkflowExecution(
 	if w == nil {
 		return nil, errNoWorkflow
 	}
-	return &api.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: w.info()}, nil
+	return w.describe(), nil
 }
 
-// GetWorkflowExecutionHistoryReverse always returns a single event, the workflow's termination.
+// GetWorkflowExecutionHistoryReverse always returns a single event.
 func (t *Temporal) GetWorkflowExecutionHistoryReverse(
 	_ context.Context, r *api.GetWorkflowExecutionHistoryReverseRequest,
 ) (*api.GetWorkflowExecutionHistoryReverseResponse, error) {
-	return &api.GetWorkflowExecutionHistoryReverseResponse{History: &historypb.History{Events: []*historypb.HistoryEvent{{
-		Attributes: &historypb.HistoryEvent_WorkflowExecutionTerminatedEventAttributes{
-			WorkflowExecutionTerminatedEventAttributes: &historypb.WorkflowExecutionTerminatedEventAttributes{
-				Reason: t.latest(r.Namespace, r.Execution.WorkflowId).reason,
-			},
-		},
-	}}}}, nil
+	w := t.latest(r.Namespace, r.Execution.WorkflowId)
+	if w == nil {
+		return nil, errNoWorkflow
+	}
+	return &api.GetWorkflowExecutionHistoryReverseResponse{
+		History: &historypb.History{Events: []*historypb.HistoryEvent{w.lastEvent()}},
+	}, nil
 }
 
 // matching returns the workflows that match a query, newest first.

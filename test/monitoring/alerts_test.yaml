@@ -43,6 +43,30 @@ tests:
       exp_annotations:
         summary: The WorkerDeployment shop/orders is Degraded.
         description: Run "rollcall why orders --namespace shop".
+- name: each of two problems warns if it lasts
+  interval: 1m
+  input_series:
+  - {series: 'rollcall_problems{namespace="shop", name="orders", reason="WorkflowsStuck"}', values: 1 1 1 2+0x6}
+  - {series: 'rollcall_problems{namespace="shop", name="orders", reason="ActivitiesFailing"}', values: 1+0x9}
+  - {series: 'rollcall_problems{namespace="shop", name="mail", reason="ActivitiesFailing"}', values: 1 1 stale}
+  - {series: 'rollcall_problems{namespace="shop", name="mail", reason="CertificateExpiring"}', values: 1+0x9}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: RollcallWorkflowsStuck}
+  - {eval_time: 4m, alertname: RollcallActivitiesFailing}
+  - eval_time: 6m
+    alertname: RollcallWorkflowsStuck
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: shop, name: orders}
+      exp_annotations:
+        summary: Workflows of shop/orders are stuck on a failing workflow task.
+        description: Run "rollcall why orders --namespace shop".
+  - eval_time: 6m
+    alertname: RollcallActivitiesFailing
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: shop, name: orders}
+      exp_annotations:
+        summary: Nearly all activities of a version of shop/orders fail.
+        description: Run "rollcall why orders --namespace shop".
 - name: only an outage that lasts warns
   interval: 1m
   input_series:

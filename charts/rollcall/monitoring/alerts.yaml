@@ -15,6 +15,20 @@ groups:
     annotations:
       summary: The rollout of {{ $labels.namespace }}/{{ $labels.name }} is stalled by {{ $labels.reason }}.
       description: Run "rollcall why {{ $labels.name }} --namespace {{ $labels.namespace }}".
+  - alert: RollcallWorkflowsStuck
+    expr: max by (namespace, name) (rollcall_problems{reason="WorkflowsStuck"})
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Workflows of {{ $labels.namespace }}/{{ $labels.name }} are stuck on a failing workflow task.
+      description: Run "rollcall why {{ $labels.name }} --namespace {{ $labels.namespace }}".
+  - alert: RollcallActivitiesFailing
+    expr: max by (namespace, name) (rollcall_problems{reason="ActivitiesFailing"})
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Nearly all activities of a version of {{ $labels.namespace }}/{{ $labels.name }} fail.
+      description: Run "rollcall why {{ $labels.name }} --namespace {{ $labels.namespace }}".
   - alert: RollcallDegraded
     expr: max by (namespace, name) (rollcall_condition{type="Degraded", status="True"})
     for: 15m

@@ -20,7 +20,7 @@ func (s *Screen) Get(w explain.Worker) {
 	s.Summary(w)
 	if target := w.Target(); target.BuildID != "" && target.BuildID != w.Current() {
 		s.Heading("Rollout of " + target.BuildID)
-		s.gate(w)
+		s.gate(w, w.Spec.Rollout.Gate, 0, false)
 		s.steps(w)
 	}
 	s.traffic(w)
@@ -36,14 +36,23 @@ var gateTones = map[v1alpha1.WorkflowStatus]explain.Tone{
 	v1alpha1.WorkflowCompleted: explain.Good, v1alpha1.WorkflowRunning: explain.Moving,
 }
 
-func (s *Screen) gate(w explain.Worker) {
-	gate, runs := w.Spec.Rollout.Gate, w.Target().TestWorkflows
-	if gate != nil && len(runs) == 0 {
-		s.Mark(2, explain.Idle, "Gate %s: not started", gate.WorkflowType)
+// gate shows the runs of one step's gate. A percentage of zero stands for the gate before the first step.
+func (s *Screen) gate(w explain.Worker, gate *v1alpha1.Gate, percentage int32, passed bool) {
+	runs := slices.DeleteFunc(slices.Clone(w.Target().TestWorkflows), func(run v1alpha1.TestWorkflow) bool {
+		return run.RampPercentage != percentage
+	})
+	name, indent := "Gate", 2
+	if gate != nil {
+		name += " " + gate.WorkflowType
+	}
+	if percentage > 0 {
+		indent = 4
+	}
+	if gate != nil && len(runs) == 0 && !passed {
+		s.Mark(indent, explain.Idle, "%s: not started", name)
 	}
 	for _, run := range runs {
-		tone := cmp.Or(gateTones[run.Status], explain.Bad)
-		s.Mark(2, tone, "Gate %s on %s: %s", ptr.Deref(gate, v1alpha1.Gate{}).WorkflowType, run.TaskQueue, run.Status)
+		s.Mark(indent, cmp.Or(gateTones[run.Status], explain.Bad), "%s on %s: %s", name, run.TaskQueue, run.Status)
 	}
 }
 
@@ -60,6 +69,7 @@ func (s *Screen) steps(w explain.Worker) {
 				tone, text = explain.Moving, text+": "+s.timeLeft(target.RampLastModifiedAt.Add(pause))
 			}
 			s.Mark(2, tone, "%s", text)
+			s.gate(w, step.Gate, int32(step.RampPercentage), tone == explain.Good)
 		}
 	}
 	if strategy == v1alpha1.StrategyManual {
@@ -104,24 +114,6 @@ func (s *Screen) traffic(w explain.Worker) {
 			s.paint(explain.Idle, strings.Repeat("░", length-full)) + fmt.Sprintf(" %3.4g%%  ", each.percent)
 		s.hang(bar, strings.Repeat(" ", length+9), each.build)
 	}
-}
-
-func (s *Screen) analysis(w explain.Worker) {
-	counts := w.Target().Analysis
-	if counts == nil {
-		return
-	}
-	tone, title := explain.Moving, "Analysis of this step"
-	if w.Target().RampPercentage == nil {
-		tone, title = explain.Bad, "Analysis that failed"
-	}
-	if counts.Estimated {
-		title += ", estimated from a sample"
-	}
-	s.Heading(title)
-	s.Mark(2, tone, "%d bad of %s on %s", counts.Target.Bad, Count(counts.Target.Started, "workflow"), w.Target().BuildID)
-	s.Mark(2, explain.Idle, "%d bad of %s on %s", counts.Current.Bad, Count(counts.Current.Started, "workflow"),
-		cmp.Or(w.Current(), "unversioned workers"))
 }
 
 func (s *Screen) dependencies(w explain.Worker) {
@@ -182,6 +174,11 @@ func (s *Screen) version(w explain.Worker, v v1alpha1.Version, keptBy string) No
 	if keptBy != "" {
 		node.Branches = append(node.Branches, Node{Tone: explain.Idle, Text: "kept by " + keptBy})
 	}
+	for _, problem := range w.WorkProblems() {
+		if problem.BuildID == v.BuildID {
+			node.Branches = append(node.Branches, workProblemNode(problem))
+		}
+	}
 	for _, group := range v.WorkerGroups {
 		tone := explain.Good
 		if group.Pods.Ready < group.Pods.Wanted {
@@ -207,6 +204,14 @@ func (s *Screen) version(w explain.Worker, v v1alpha1.Version, keptBy string) No
 		node.Tone = explain.Bad
 	}
 	return node
+}
+
+func workProblemNode(problem v1alpha1.Problem) Node {
+	counted := Count(problem.Count, "stuck workflow")
+	if problem.Reason == v1alpha1.ReasonActivitiesFailing {
+		counted = "activities failing: " + Count(problem.Count, "failed attempt")
+	}
+	return Node{Tone: explain.Warning, Text: counted}
 }
 
 func queueNode(queue v1alpha1.TaskQueue) Node {

@@ -3,7 +3,10 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/explain"
 )
 
@@ -25,9 +28,18 @@ func (s *Screen) List(workers []explain.Worker, withNamespace bool) {
 			target = ""
 		}
 		rows = append(rows, Row{health.Tone, []string{
-			name, health.State, cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time),
+			name, stateCell(w), cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time),
 			health.Message,
 		}[:len(header)]})
 	}
 	s.Table(header, rows)
+}
+
+// stateCell has no spaces, so that a script can split the line. The reasons say more than "Degraded", and replace it.
+func stateCell(w explain.Worker) string {
+	words := w.WorkReasons()
+	if len(words) == 0 || !w.Is(v1alpha1.ConditionReady) {
+		words = slices.Insert(words, 0, w.Health().State)
+	}
+	return strings.Join(words, ",")
 }

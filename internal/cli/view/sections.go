@@ -12,7 +12,7 @@ import (
 // Summary shows the object's name and its health.
 func (s *Screen) Summary(w explain.Worker) {
 	health := w.Health()
-	s.Mark(0, health.Tone, "%s/%s: %s", w.Namespace, w.Name, health.State)
+	s.Mark(0, health.Tone, "%s/%s: %s", w.Namespace, w.Name, w.WithWorkProblems(health.State))
 	s.Mark(0, explain.Plain, "%s", health.Message)
 }
 

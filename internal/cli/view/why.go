@@ -11,7 +11,7 @@ import (
 // Why shows the root cause first, and below it the objects that lead there.
 func (s *Screen) Why(w explain.Worker, e explain.Explanation) {
 	tone := w.Health().Tone
-	s.Mark(0, tone, "%s: %s", w.Name, e.State)
+	s.Mark(0, tone, "%s: %s", w.Name, w.WithWorkProblems(e.State))
 	s.Mark(0, explain.Plain, "%s", strings.TrimSpace(e.Cause+" "+e.Advice))
 	if len(e.Chain) > 1 && w.Is(v1alpha1.ConditionReady) {
 		s.findings(nil, e.Chain[1:])
@@ -22,6 +22,10 @@ func (s *Screen) Why(w explain.Worker, e explain.Explanation) {
 			chain = []Node{{Tone: tone, Text: link.Subject + ": " + link.Says, Branches: chain}}
 		}
 		s.Tree(chain...)
+	}
+	if w.AnalysisFailed() && len(w.Target().Analysis.Signals) > 0 {
+		s.Heading("Signals of the analysis")
+		s.signals(w)
 	}
 	s.findings(e.Holds, e.Problems)
 	if len(e.KeptBy) > 0 {

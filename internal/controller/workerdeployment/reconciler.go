@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/controller"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/observe"
+	"github.com/rollcall/rollcall/internal/observe/health"
 	"github.com/rollcall/rollcall/internal/plan"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/revision"
@@ -54,6 +55,7 @@ type objectCache struct {
 	spec      state.Spec
 	dependsOn []dependency.Reference
 	readings  observe.Cache
+	health    health.Monitor
 
 	object, deployments, revisions kube.Expectations
 
@@ -90,7 +92,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	policy := observe.ReadPolicy{RereadQueues: r.takeQueueLoss(it.key())}
 	priority, next := r.checkBeforeSync(ctx, it, policy)
 	if !next.IsZero() {
-		return controller.RequeueAt(next), nil
+		return r.finish(ctx, it, next), nil
 	}
 	next, err = r.sync(ctx, it, observe.Request{Priority: priority, Policy: policy})
 	it.cache.resourceVersion = it.object.ResourceVersion
@@ -101,7 +103,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case err != nil:
 		return reconcile.Result{}, err
 	}
-	return controller.RequeueAt(next), nil
+	return r.finish(ctx, it, next), nil
+}
+
+// finish runs the health checks if they are due. They come last, so that no action or status waits for them. The next
+// reconcile reports what they find.
+func (r *Reconciler) finish(ctx context.Context, it item, requeueAt time.Time) reconcile.Result {
+	settings := r.Observer.Settings
+	timing := health.Timing{Interval: observe.HealthInterval(settings), ListAge: observe.SharedListAge(settings)}
+	return controller.RequeueAt(it.cache.health.CheckIfDue(ctx, timing, requeueAt))
 }
 
 // sync runs the four steps. It returns an error only if the status could not be written. Every other failure is
@@ -159,6 +169,10 @@ func (r *Reconciler) observe(ctx context.Context, it item, request observe.Reque
 	}
 	observed := r.Observer.Observe(ctx, request, it.cache.readings)
 	it.cache.readings = observed.Cache
+	if !observed.Deferred {
+		it.cache.health.Follow(observed.Snapshot, observed.Temporal[request.Spec.Connection])
+	}
+	observed.Snapshot.Health = it.cache.health.Findings()
 	return observed
 }
 

@@ -32,7 +32,7 @@ func fleet(b *bench) {
 	b.figure("Idle, for each worker and minute: Kubernetes writes", "5.9",
 		(r.writes()-writes)/workers/idle.Minutes(), 0, "")
 	b.figure("Idle, for each worker and minute: Temporal calls", "5.9",
-		float64(r.calls.Load()-calls)/workers/idle.Minutes(), 0.5, "")
+		float64(r.calls.Load()-calls)/workers/idle.Minutes(), 0.3, "")
 	r.makeUnavailable(false)
 	b.figure("Workers cut off, until the last of 100 says so", "never",
 		r.untilAll(workers, "NoActivePollers").Seconds(), 150, "s")

@@ -1,0 +1,71 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/explain"
+)
+
+func (s *Screen) analysis(w explain.Worker) {
+	target := w.Target()
+	counts := target.Analysis
+	if counts == nil {
+		return
+	}
+	tone, title := explain.Moving, "Analysis of this step"
+	if w.AnalysisFailed() {
+		tone, title = explain.Bad, "Analysis that failed"
+	} else if target.BuildID == w.Current() {
+		title = "Analysis after the promotion"
+	}
+	if counts.Estimated {
+		title += ", estimated from a sample"
+	}
+	s.Heading(title)
+	if len(counts.Signals) > 0 {
+		s.signals(w)
+	} else { // An earlier release wrote these counts.
+		s.Mark(2, tone, "%d bad of %s on %s", counts.Target.Bad, Count(counts.Target.Started, "workflow"), target.BuildID)
+		s.Mark(2, explain.Idle, "%d bad of %s on %s", counts.Current.Bad, Count(counts.Current.Started, "workflow"),
+			baseline(w))
+	}
+	if counts.Cause != nil {
+		s.Mark(2, explain.Bad, "%s", describeCause(*counts.Cause))
+	}
+}
+
+// baseline names the version that the target is compared with.
+func baseline(w explain.Worker) string {
+	if w.Target().BuildID == w.Current() {
+		return "the previous version"
+	}
+	return cmp.Or(w.Current(), "unversioned workers")
+}
+
+var signalTones = map[v1alpha1.SignalResult]explain.Tone{
+	v1alpha1.SignalPass: explain.Good, v1alpha1.SignalFail: explain.Bad,
+}
+
+func (s *Screen) signals(w explain.Worker) {
+	for _, signal := range w.Target().Analysis.Signals {
+		text := fmt.Sprintf("%s: %s, %d/%d bad on %s, %d/%d on %s. %s", signal.Name, signal.Result,
+			signal.Target.Bad, signal.Target.Total, w.Target().BuildID, signal.Current.Bad, signal.Current.Total, baseline(w),
+			signal.Message)
+		s.Mark(2, cmp.Or(signalTones[signal.Result], explain.Idle), "%s", strings.TrimSpace(text))
+	}
+}
+
+func describeCause(cause v1alpha1.Failure) string {
+	text := "Most common failure:"
+	if cause.Error != "" {
+		text += fmt.Sprintf(" %q", cause.Error)
+	}
+	text += " in " + explain.PlaceOf(cause)
+	if cause.WorkflowID != "" {
+		text += fmt.Sprintf(", as in workflow %q", cause.WorkflowID)
+	}
+	return text
+}

@@ -1,0 +1,36 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+)
+
+// AnalysisFailed reports whether the target's analysis has found it worse. The target may still be current, if the
+// failure came after its promotion.
+func (w Worker) AnalysisFailed() bool {
+	target := w.Target()
+	if target.Analysis == nil {
+		return false
+	}
+	failed := func(signal v1alpha1.SignalStatus) bool { return signal.Result == v1alpha1.SignalFail }
+	return slices.ContainsFunc(target.Analysis.Signals, failed) || target.Analysis.Cause != nil ||
+		target.RampPercentage == nil && target.BuildID != w.Current()
+}
+
+// PlaceOf names the activity or the workflow type that has an error.
+func PlaceOf(failure v1alpha1.Failure) string {
+	if failure.ActivityType != "" {
+		return fmt.Sprintf("activity %q", failure.ActivityType)
+	}
+	return fmt.Sprintf("workflow type %q", failure.WorkflowType)
+}
+
+// ofStep returns words that name a gate's step, with a space before them. It is empty for the gate before all steps.
+func ofStep(percentage int32) string {
+	if percentage == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" of the %d%% step", percentage)
+}
