@@ -2,20 +2,23 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/api/workflowservice/v1"
+	sdk "go.temporal.io/sdk/client"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
-// telling measures how soon the status reports a fault. Each figure is the slowest of three tries, and each try
-// starts from a settled object.
+// telling measures how soon the status reports a fault. Each of the first three figures is the slowest of three
+// tries, and each try starts from a settled object.
 func telling(b *bench) {
 	r := b.newTestbed(cluster.Options{})
 	defer r.stop()
@@ -50,6 +53,25 @@ func telling(b *bench) {
 	b.figure("From a change of a dependency until status says so", "", dependency.Seconds(), 2, "s")
 	b.figure("From applying an image that cannot be pulled", "", image.Seconds(), 5, "s")
 	b.figure("From the failure of a gate", "", gate.Seconds(), 5, "s")
+	b.figure("20 stuck workflows are reported within", "never", r.untilStuckReported(20).Seconds(), 150, "s")
+}
+
+// untilStuckReported starts workflows that panic, on an idle object. With the objects before it, there are enough for
+// the shared lists.
+func (r *testbed) untilStuckReported(workflows int) time.Duration {
+	const name = "panicking"
+	r.settle(manifest(name, "v1-orderspanic"))
+	r.sleep(state.RegistrationTime) // Until then, a new version is read more often.
+	began := time.Now()
+	for range workflows {
+		must(r.sdk().ExecuteWorkflow(r.ctx, sdk.StartWorkflowOptions{TaskQueue: name}, "Order", struct{}{}))
+	}
+	r.until(name+" to report stuck workflows", 100*time.Millisecond, func() bool {
+		return slices.ContainsFunc(r.seen(name).Status.Problems, func(p v1alpha1.Problem) bool {
+			return p.Reason == v1alpha1.ReasonWorkflowsStuck
+		})
+	})
+	return time.Since(began)
 }
 
 // settle creates an object, and then waits until Temporal no longer delays reads, as it does just after a
