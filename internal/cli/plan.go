@@ -163,6 +163,9 @@ func stepsOf(spec state.Spec) (steps []string) {
 		if spec.Analysis != nil {
 			text += ", under analysis"
 		}
+		if step.Gate != nil {
+			text += ", and run the gate " + step.Gate.WorkflowType
+		}
 		steps = append(steps, text+".")
 	}
 	if spec.Strategy == v1alpha1.StrategyManual {

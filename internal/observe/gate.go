@@ -26,18 +26,18 @@ const maxGateInput = 256 << 10
 
 func (r *reader) readGates(ctx context.Context) {
 	s := r.Snapshot
-	if !s.Gated() {
+	gate, target := s.ActiveGate(), s.TargetVersion()
+	if gate == nil {
 		return
 	}
-	gate, target := s.Spec.Gate, s.TargetVersion()
 	if source, err := r.readGateSource(ctx, gate); err != nil {
 		s.GateInput = state.Failed[state.GateInput](err)
 	} else {
 		s.GateInput = parseGateInput(gate, source, time.Now())
 	}
-	target.Gates = map[string]state.Reading[state.GateRun]{}
-	for _, queue := range s.OpenGates() {
-		run := r.deployment().DescribeGate(ctx, s.Spec.Worker.GateID(s.Target, queue), queue)
+	target.Gates, target.GatesStep = map[string]state.Reading[state.GateRun]{}, gate.Step
+	for _, queue := range gate.OpenQueues(target) {
+		run := r.deployment().DescribeGate(ctx, s.Spec.GateID(s.Target, gate.Step, queue), queue)
 		if gate.InputFrom != nil && gate.InputFrom.SecretKeyRef != nil {
 			run.Value.Error = redactInput(run.Value, s.GateInput.Value)
 		} else if !s.GateInput.Value.Defines(run.Value.Definition) {
@@ -50,12 +50,14 @@ func (r *reader) readGates(ctx context.Context) {
 // gateSource is the place that a gate's input comes from, and its content.
 type gateSource struct {
 	name string
-	data []byte
+	// stableName, if set, replaces name in the gate's definition, which must not change when a step moves in the list.
+	stableName string
+	data       []byte
 	// revision changes when data does. formerRevision is what the first release used instead, if that differs.
 	revision, formerRevision string
 }
 
-func (r *reader) readGateSource(ctx context.Context, gate *v1alpha1.Gate) (gateSource, *state.Error) {
+func (r *reader) readGateSource(ctx context.Context, gate *state.Gate) (gateSource, *state.Error) {
 	var (
 		source   gateSource
 		found    bool
@@ -86,7 +88,10 @@ func (r *reader) readGateSource(ctx context.Context, gate *v1alpha1.Gate) (gateS
 			source.revision = string(keyed.Sum(nil))
 		}
 	case gate.Input != nil:
-		return gateSource{name: "spec.rollout.gate.input", data: gate.Input.Raw, revision: string(gate.Input.Raw)}, nil
+		return gateSource{
+			name: gate.Field + ".input", stableName: "spec.rollout.gate.input",
+			data: gate.Input.Raw, revision: string(gate.Input.Raw),
+		}, nil
 	default:
 		return gateSource{}, nil
 	}
@@ -101,7 +106,7 @@ func (r *reader) readGateSource(ctx context.Context, gate *v1alpha1.Gate) (gateS
 	return source, nil
 }
 
-func parseGateInput(gate *v1alpha1.Gate, source gateSource, now time.Time) state.Reading[state.GateInput] {
+func parseGateInput(gate *state.Gate, source gateSource, now time.Time) state.Reading[state.GateInput] {
 	data, binary := source.data, strings.HasPrefix(string(gate.Encoding), "binary/")
 	if !binary {
 		data = bytes.TrimPrefix(data, []byte("\uFEFF"))
@@ -116,7 +121,7 @@ func parseGateInput(gate *v1alpha1.Gate, source gateSource, now time.Time) state
 	}
 	definition := func(revision string) string {
 		return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q%s",
-			gate.WorkflowType, gate.Encoding, gate.MessageType, source.name, revision, gate.Timeout)))
+			gate.WorkflowType, gate.Encoding, gate.MessageType, cmp.Or(source.stableName, source.name), revision, gate.Timeout)))
 	}
 	return state.Found(state.GateInput{
 		Data: data, Encoding: cmp.Or(gate.Encoding, v1alpha1.EncodingJSON), MessageType: gate.MessageType,

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/state"
@@ -76,7 +77,8 @@ func (r *reader) pinnedWithoutQuery(ctx context.Context, versions []*state.Versi
 
 func (r *reader) readPinnedCount(ctx context.Context) {
 	target := r.Snapshot.TargetVersion()
-	if target == nil || !target.Withdrawn() {
+	// An open gate is about to be ended, and would be counted as a user's workflow.
+	if target == nil || !target.Withdrawn() || slices.ContainsFunc(target.Record.StepGates, state.GateRun.Running) {
 		return
 	}
 	target.PinnedCount = target.In(&r.Cache.previous).PinnedCount

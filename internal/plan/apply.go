@@ -64,6 +64,7 @@ func applySuccess(s *state.Snapshot, o Outcome) {
 			Queue: a.Queue, RunID: o.RunID, Status: v1alpha1.WorkflowRunning, Started: o.At, Retry: a.Retry,
 		}, o.At)
 	case EndGate:
+		v.EndedGates = append(v.EndedGates, a.Run.WorkflowID)
 		v.Pinned.Value.Gates = slices.DeleteFunc(slices.Clone(v.Pinned.Value.Gates),
 			func(run state.Execution) bool { return run == a.Run })
 	case ClaimManager:

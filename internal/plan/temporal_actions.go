@@ -11,6 +11,8 @@ import (
 // StartGate starts the gate workflow on one task queue.
 type StartGate struct {
 	Subject
+	// Step is zero for spec.rollout.gate.
+	Step         state.Percent
 	Queue        string
 	WorkflowType string
 	Timeout      time.Duration
@@ -22,10 +24,13 @@ type StartGate struct {
 func (StartGate) Stage() Stage                   { return StageAddCapacity }
 func (StartGate) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonTestWorkflowStartFailed }
 func (a StartGate) String() string {
+	if a.Step != 0 {
+		return fmt.Sprintf("start the %g%% gate of %s on %q", a.Step, a.Build, a.Queue)
+	}
 	return fmt.Sprintf("start the gate of %s on %q", a.Build, a.Queue)
 }
 
-// EndGate terminates a gate workflow of a version that is no longer the target.
+// EndGate terminates a gate workflow whose result is no longer needed.
 type EndGate struct {
 	Subject
 	Run state.Execution

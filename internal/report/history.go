@@ -70,7 +70,7 @@ func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcom
 	s, stalled := r.Snapshot, r.storedCondition(v1alpha1.ConditionStalled)
 	switch isTarget := record.BuildID == string(s.Target); {
 	case isTarget && s.Version(s.Target).Record.Verdict != nil:
-		return v1alpha1.RolloutWithdrawn, v1alpha1.ReasonAnalysisFailed
+		return v1alpha1.RolloutWithdrawn, s.Version(s.Target).Record.Verdict.Reason()
 	case isTarget:
 		return v1alpha1.RolloutAborted, ""
 	case record.BuildID == string(s.Routing.Value.Current):

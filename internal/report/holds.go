@@ -48,7 +48,7 @@ func (r *reporter) held(available metav1.Condition) stage {
 		st.message = "This object is being deleted, so its spec will not take effect. "
 	case first.Type == v1alpha1.HoldStep:
 		note = strings.TrimSpace(r.missingQueuesNote())
-	case first.Type == v1alpha1.HoldManual && routing.Ramping == s.Target:
+	case first.Type == v1alpha1.HoldManual && routing.Ramping == s.Target, r.waitsForStepGate():
 		st.reason, st.progressing = v1alpha1.ReasonRamping, v1alpha1.ReasonRamping
 	case first.Type == v1alpha1.HoldManual, first.Type == v1alpha1.HoldGateInput:
 	case routing.Ramping == s.Target && routing.Share > 0:
@@ -56,20 +56,28 @@ func (r *reporter) held(available metav1.Condition) stage {
 	case routing.Current != s.Target && routing.Share == 0 && available.Reason == string(v1alpha1.ReasonActivePollers):
 		note = fmt.Sprintf("%s still serves all traffic.", routing.Current)
 	}
-	st.message += traffic.DescribeHolds(s, holdsToDescribe(r.Plan.Holds), note)
+	st.message += traffic.DescribeHolds(s, r.holdsToDescribe(), note)
 	return st
 }
 
-// holdsToDescribe picks the holds for the message of a condition: those with the same reason as the first.
+// waitsForStepGate reports whether the first hold is the gate of a step, which is a normal part of a ramp.
+func (r *reporter) waitsForStepGate() bool {
+	gate := r.Snapshot.ActiveGate()
+	return r.Plan.Holds[0].Type == v1alpha1.HoldGate && gate != nil && gate.Step != 0
+}
+
+// holdsToDescribe picks the holds for the message of a condition: those with the same reason as the first. The gate of a
+// step is described together with its step.
 //
 // A withdrawal is shown even behind an invalid spec. The holds after it say what its rollback waits for.
-func holdsToDescribe(holds []v1alpha1.Hold) (picked []v1alpha1.Hold) {
-	first, afterWithdrawal := holds[0], false
-	for _, hold := range holds {
-		if hold.Type == v1alpha1.HoldAborted || hold.Type == v1alpha1.HoldAnalysisFailed {
+func (r *reporter) holdsToDescribe() (picked []v1alpha1.Hold) {
+	first, afterWithdrawal := r.Plan.Holds[0], false
+	for _, hold := range r.Plan.Holds {
+		if hold.Type == v1alpha1.HoldAborted || hold.Type == v1alpha1.HoldAnalysisFailed ||
+			hold.Type == v1alpha1.HoldGateFailed && r.Snapshot.TargetVersion().Withdrawn() {
 			afterWithdrawal = first.Type == hold.Type || first.Type == v1alpha1.HoldInvalidSpec
 		}
-		if afterWithdrawal || hold.Type == v1alpha1.HoldDeleting ||
+		if afterWithdrawal || hold.Type == v1alpha1.HoldDeleting || hold.Type == v1alpha1.HoldStep && r.waitsForStepGate() ||
 			traffic.RuleOf(hold).Reason == traffic.RuleOf(first).Reason {
 			picked = append(picked, hold)
 		}

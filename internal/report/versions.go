@@ -191,23 +191,39 @@ func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
 		target.RampPercentage = new(float32(routing.Share))
 		target.RampingSince, target.RampLastModifiedAt = timestamp(routing.RampingSince), timestamp(routing.ShareSince)
 	}
-	if v := s.Version(s.Target); v.Details.Known() {
+	v := s.TargetVersion()
+	if v.Details.Known() {
 		target.TestWorkflows = r.testWorkflows(v, target.TestWorkflows)
 	}
 	r.addAnalysis(target)
+	if verdict := cmp.Or(v.Record.Verdict, v.UnsavedVerdict); verdict != nil && verdict.GateID != "" {
+		target.Analysis = nil // The verdict of a gate has no counts.
+	}
 	return target
 }
 
+// testWorkflows returns the runs of spec.rollout.gate, and then those of each step's gate. A result stays listed when its
+// gate is removed from the spec.
 func (r *reporter) testWorkflows(v *state.Version, before []v1alpha1.TestWorkflow) []v1alpha1.TestWorkflow {
+	s, steps := r.Snapshot, []state.Percent{0, v.GatesStep}
+	for _, run := range v.Record.StepGates {
+		steps = append(steps, run.Step)
+	}
+	slices.Sort(steps)
 	var runs []v1alpha1.TestWorkflow
-	for _, queue := range r.Snapshot.GateQueues(v) {
-		i := slices.IndexFunc(before, func(run v1alpha1.TestWorkflow) bool { return run.TaskQueue == queue })
-		if run, found := v.GateRun(queue); v.Gates[queue].Err != nil && i >= 0 {
-			runs = append(runs, before[i])
-		} else if found {
-			runs = append(runs, v1alpha1.TestWorkflow{
-				WorkflowID: r.Snapshot.Spec.Worker.GateID(v.Build, queue), RunID: run.RunID, TaskQueue: queue, Status: run.Status,
+	for _, step := range slices.Compact(steps) {
+		for _, queue := range cmp.Or(s.Spec.GateOf(step), &state.Gate{}).QueuesOn(v) {
+			i := slices.IndexFunc(before, func(run v1alpha1.TestWorkflow) bool {
+				return run.TaskQueue == queue && run.RampPercentage == int32(step)
 			})
+			if run, found := s.GateRun(step, queue); v.LatestGateRun(step, queue).Err != nil && i >= 0 {
+				runs = append(runs, before[i])
+			} else if found {
+				runs = append(runs, v1alpha1.TestWorkflow{
+					WorkflowID: s.Spec.GateID(v.Build, step, queue), RunID: run.RunID, TaskQueue: queue,
+					RampPercentage: int32(step), Status: run.Status,
+				})
+			}
 		}
 	}
 	return runs

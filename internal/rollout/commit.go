@@ -18,7 +18,7 @@ func applyVerdictAndRequests(s *state.Snapshot) (amended *state.Snapshot, change
 		return s, false
 	}
 	record := target.Record
-	record.TrafficRecord = traffic.Judge(s)
+	record.TrafficRecord = traffic.JudgeStepGate(s, traffic.Judge(s))
 	if s.WithdrawalOverruled() {
 		record.SteeringRecord = steering.Reset(record.SteeringRecord)
 	}
@@ -41,19 +41,18 @@ func applyVerdictAndRequests(s *state.Snapshot) (amended *state.Snapshot, change
 	}
 }
 
-// commitFirst makes a plan store the target's new record before anything else. More traffic and new gates wait for the
-// next reconcile. Otherwise a controller that died between a promotion and its record would promote twice. Taking
-// traffic away does not wait.
+// commitFirst makes a plan store the target's new record before anything else. More traffic, and the start or end of
+// its gates, wait for the next reconcile. Otherwise a controller that died between a promotion and its record would
+// promote twice. Taking traffic away does not wait.
 func commitFirst(s *state.Snapshot, p plan.Plan) plan.Plan {
 	target := s.TargetVersion()
 	commit := plan.CommitRecord{
 		SaveRevision: plan.SaveRevision{Subject: plan.Of(target), Record: target.Record, Groups: target.Groups},
 	}
+	needsStoredRecord := func(a plan.Action) bool {
+		return plan.Is[plan.SetRoute](a) || plan.Is[plan.StartGate](a) || plan.Is[plan.EndGate](a) && a.Version() == s.Target
+	}
 	p.Actions = slices.Insert(slices.DeleteFunc(p.Actions, needsStoredRecord), 0, plan.Action(commit))
 	p.FinalActions = slices.DeleteFunc(p.FinalActions, func(a plan.Action) bool { return a.Version() == target.Build })
 	return p
-}
-
-func needsStoredRecord(action plan.Action) bool {
-	return plan.Is[plan.SetRoute](action) || plan.Is[plan.StartGate](action)
 }

@@ -32,6 +32,9 @@ func checkGrowth(t *rapid.T, s Scene, a plan.SetRoute) {
 	if s.Spec.Gate != nil && !a.Rollback && v.Gates["orders"].Value.Status != v1alpha1.WorkflowCompleted {
 		t.Fatalf("traffic grows past the gate: %s", a)
 	}
+	if v.GatesStep != 0 && !a.Rollback && (s.Spec.Gate != nil || !v.Gates["orders"].Value.Passed()) {
+		t.Fatalf("traffic grows past one of the gates of a ramp: %s", a)
+	}
 }
 
 func TestNoPlanBreaksAPromise(t *testing.T) {

@@ -7,6 +7,18 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
+// Gate is spec.rollout.gate, or the gate of a step.
+type Gate struct {
+	v1alpha1.Gate
+	// Step is the share of the gate's step, and identifies the gate. It is zero for spec.rollout.gate.
+	Step Percent
+	// Field is the gate's path in the spec.
+	Field      string
+	RunTimeout time.Duration
+	// Queues is empty if the gate runs on every workflow queue.
+	Queues []string
+}
+
 // GateInput is the argument of the gate workflow.
 type GateInput struct {
 	// Data is nil if the gate takes no argument.
@@ -27,6 +39,8 @@ func (in GateInput) Defines(definition string) bool {
 
 // GateRun is one run of the gate workflow.
 type GateRun struct {
+	// Step is the Gate.Step of the run's gate.
+	Step   Percent                 `json:"step,omitempty"`
 	Queue  string                  `json:"queue"`
 	RunID  string                  `json:"runID"`
 	Status v1alpha1.WorkflowStatus `json:"status"`
@@ -40,7 +54,7 @@ type GateRun struct {
 	Started time.Time `json:"-"`
 	// Retry is the value of SteeringRecord.Retries when the run was started.
 	Retry int `json:"-"`
-	// EndedByUs marks a run that we terminated because its version was superseded. That is no failure.
+	// EndedByUs marks a run that we terminated because it was no longer needed. That is no failure.
 	EndedByUs bool `json:"-"`
 }
 
@@ -50,48 +64,122 @@ func (r GateRun) Passed() bool { return r.Status == v1alpha1.WorkflowCompleted }
 // Running reports whether the run is still open.
 func (r GateRun) Running() bool { return r.Status == v1alpha1.WorkflowRunning }
 
-// GateQueues returns the version's workflow queues on which the gate runs.
-func (s *Snapshot) GateQueues(v *Version) []string {
+// WithoutError hides the text of the run's error, and still shows that there is one.
+func (r GateRun) WithoutError() GateRun {
+	if r.Error != "" {
+		r.Error = "[omitted]"
+	}
+	return r
+}
+
+// GateOf returns the gate with this Gate.Step, or nil.
+func (s Spec) GateOf(step Percent) *Gate {
+	if step == 0 {
+		return s.Gate
+	}
+	if i := slices.IndexFunc(s.Steps, func(each Step) bool { return each.Share == step }); i >= 0 {
+		return s.Steps[i].Gate
+	}
+	return nil
+}
+
+// GateID returns the workflow ID of a version's gate on one queue.
+func (s Spec) GateID(build BuildID, step Percent, queue string) string {
+	if step == 0 {
+		return s.Worker.GateID(build, queue)
+	}
+	return s.Worker.StepGateID(build, int(step), queue)
+}
+
+// QueuesOn returns the version's workflow queues on which the gate runs.
+func (g *Gate) QueuesOn(v *Version) []string {
 	return slices.DeleteFunc(v.WorkflowQueues(), func(name string) bool {
-		return len(s.Spec.GateQueues) > 0 && !slices.Contains(s.Spec.GateQueues, name)
+		return len(g.Queues) > 0 && !slices.Contains(g.Queues, name)
 	})
 }
 
-// UnpolledGateQueues returns the queues in spec.rollout.gate.taskQueues that the target does not poll for workflows.
-func (s *Snapshot) UnpolledGateQueues() []string {
-	polled := s.TargetVersion().WorkflowQueues()
-	return slices.DeleteFunc(slices.Clone(s.Spec.GateQueues), func(name string) bool {
-		return slices.Contains(polled, name)
+// UnpolledQueues returns the queues that the gate lists, and that the version does not poll for workflows.
+func (g *Gate) UnpolledQueues(v *Version) []string {
+	polled := v.WorkflowQueues()
+	return slices.DeleteFunc(slices.Clone(g.Queues), func(name string) bool { return slices.Contains(polled, name) })
+}
+
+// OpenQueues returns those of QueuesOn for which the version's record has no pass.
+func (g *Gate) OpenQueues(v *Version) []string {
+	return slices.DeleteFunc(g.QueuesOn(v), func(queue string) bool {
+		run, _ := v.recordedResult(g.Step, queue)
+		return run.Passed()
 	})
 }
 
-// GateRun returns the run that counts on a queue. In order of preference, that is a pass in the record, the latest run
-// in Temporal, or a failure in the record that Temporal no longer has.
-func (v *Version) GateRun(queue string) (run GateRun, found bool) {
-	i := slices.IndexFunc(v.Record.Gates, func(r GateRun) bool { return r.Queue == queue })
-	latest := v.Gates[queue]
-	switch {
-	case i >= 0 && (v.Record.Gates[i].Passed() || !latest.Present() || latest.Value.RunID == v.Record.Gates[i].RunID):
-		return v.Record.Gates[i], true
-	case latest.Present() && !latest.Value.EndedByUs && (latest.Value.Retry >= v.Record.Retries || latest.Value.Running()):
-		return latest.Value, true
-	}
-	return GateRun{}, false
+// HasQueues reports whether the gate can run on the version. Otherwise it must not pass only because nothing ran.
+func (g *Gate) HasQueues(v *Version) bool {
+	return len(g.QueuesOn(v)) > 0 && len(g.UnpolledQueues(v)) == 0
 }
 
-// Gated reports whether the target still has a gate to pass.
-func (s *Snapshot) Gated() bool {
-	if s.Spec.Gate == nil || s.Spec.Invalid != nil || !s.RollingOut() || s.RollingBack() ||
-		s.TargetVersion().Withdrawn() {
-		return false
-	}
-	return len(s.GateQueues(s.TargetVersion())) == 0 || len(s.UnpolledGateQueues()) > 0 || len(s.OpenGates()) > 0
-}
-
-// OpenGates returns the target's GateQueues for which the record has no pass.
-func (s *Snapshot) OpenGates() []string {
+// PendingGates returns the gates that the target must pass before it gets more traffic. Only the first is read and
+// started. There are two if spec.rollout.gate was added during a ramp. The step's gate is then first, because its failure
+// takes traffic away. For the same reason, it is still watched while the spec is invalid.
+func (s *Snapshot) PendingGates() (pending []*Gate) {
 	target := s.TargetVersion()
-	return slices.DeleteFunc(s.GateQueues(target), func(queue string) bool {
-		return slices.ContainsFunc(target.Record.Gates, func(r GateRun) bool { return r.Queue == queue && r.Passed() })
+	if !s.RollingOut() || target.Withdrawn() {
+		return nil
+	}
+	if share := s.TargetShare(); share > 0 {
+		pending = append(pending, s.Spec.GateOf(share))
+	}
+	if s.Spec.Invalid == nil {
+		pending = append(pending, s.Spec.Gate)
+	}
+	return slices.DeleteFunc(pending, func(g *Gate) bool {
+		return g == nil || s.RollingBack() || g.HasQueues(target) && len(g.OpenQueues(target)) == 0
 	})
+}
+
+// ActiveGate returns the first of PendingGates, or nil.
+func (s *Snapshot) ActiveGate() *Gate {
+	if pending := s.PendingGates(); len(pending) > 0 {
+		return pending[0]
+	}
+	return nil
+}
+
+// GateRun returns the target's run that counts for a gate and a queue. In order of preference, that is a pass in the
+// record, the latest run in Temporal, or a failure in the record that Temporal no longer has.
+func (s *Snapshot) GateRun(step Percent, queue string) (run GateRun, found bool) {
+	target := s.TargetVersion()
+	run, found = target.recordedResult(step, queue)
+	switch latest := target.LatestGateRun(step, queue); {
+	case found && (run.Passed() || !latest.Present() || latest.Value.RunID == run.RunID):
+	case latest.Present() && !latest.Value.EndedByUs &&
+		(latest.Value.Retry >= target.Record.Retries || latest.Value.Running()):
+		run, found = latest.Value, true
+		run.Step = step
+	default:
+		return GateRun{}, false
+	}
+	if s.Spec.Health.OmitErrorMessages {
+		run = run.WithoutError()
+	}
+	return run, found
+}
+
+// LatestGateRun is unknown unless this reconcile has read that gate.
+func (v *Version) LatestGateRun(step Percent, queue string) Reading[GateRun] {
+	if step != v.GatesStep {
+		return Reading[GateRun]{}
+	}
+	return v.Gates[queue]
+}
+
+func (v *Version) recordedResult(step Percent, queue string) (GateRun, bool) {
+	runs := v.Record.Gates
+	if step != 0 {
+		runs = v.Record.StepGates
+	}
+	i := slices.IndexFunc(runs, func(r GateRun) bool { return r.Step == step && r.Queue == queue && !r.Running() })
+	if i < 0 {
+		return GateRun{}, false
+	}
+	return runs[i], true
 }

@@ -50,7 +50,9 @@ type TrafficRecord struct {
 	Wait Wait `json:"wait,omitzero"`
 	// Gates are the gate runs that have ended. Temporal deletes them after its retention period.
 	Gates []GateRun `json:"gates,omitempty"`
-	// Windows are the steps of a ramp that is being analysed. Verdict is set if the analysis failed.
+	// StepGates are the runs of the steps' gates. Open runs are here too, so that they can be ended when their step is.
+	StepGates []GateRun `json:"stepGates,omitempty"`
+	// Windows are the steps of a ramp that is being analysed. Verdict is set if the analysis or a step's gate failed.
 	Windows []analysis.Window `json:"windows,omitempty"`
 	Verdict *Verdict          `json:"verdict,omitempty"`
 	// LastOutage keeps Snapshot.LastOutage across a restart of the controller, during a rollout under analysis.

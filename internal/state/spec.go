@@ -30,15 +30,12 @@ type Spec struct {
 	// Invalid says why the fields below cannot be used. While it is set, nothing is rolled out or retired.
 	Invalid error
 
-	Groups        []workload.Group
-	IgnoredQueues []string
-	CustomBuildID BuildID
-	Strategy      v1alpha1.Strategy
-	Steps         []Step
-	Gate          *v1alpha1.Gate
-	GateTimeout   time.Duration
-	// GateQueues is empty if the gate runs on every workflow queue.
-	GateQueues       []string
+	Groups           []workload.Group
+	IgnoredQueues    []string
+	CustomBuildID    BuildID
+	Strategy         v1alpha1.Strategy
+	Steps            []Step
+	Gate             *Gate
 	Analysis         *analysis.Policy
 	Health           v1alpha1.Health
 	RollbackWindow   time.Duration
@@ -56,6 +53,7 @@ type Spec struct {
 type Step struct {
 	Share Percent
 	Pause time.Duration
+	Gate  *Gate
 }
 
 // SameRelease reports whether two specs describe the same pods with the same build ID.

@@ -36,9 +36,7 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		Strategy:       in.Rollout.Strategy,
 		Steps:          p.steps(in.Rollout),
 		IgnoredQueues:  ptr.Deref(in.WorkerOptions.IgnoreTaskQueues, nil),
-		Gate:           in.Rollout.Gate,
-		GateQueues:     ptr.Deref(ptr.Deref(in.Rollout.Gate, v1alpha1.Gate{}).TaskQueues, nil),
-		GateTimeout:    p.gateTimeout(in.Rollout.Gate),
+		Gate:           p.gate("spec.rollout.gate", in.Rollout.Gate, 0),
 		Analysis:       p.analysis(in.Rollout),
 		Health:         ptr.Deref(in.Health, v1alpha1.Health{}),
 		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
@@ -72,13 +70,15 @@ func (p *specParser) duration(field string, text v1alpha1.Duration) time.Duratio
 	return d
 }
 
-func (p *specParser) gateTimeout(gate *v1alpha1.Gate) time.Duration {
-	const field = "spec.rollout.gate.timeout"
-	timeout, err := cmp.Or(ptr.Deref(gate, v1alpha1.Gate{}).Timeout, "1h").Parse()
-	if err != nil || timeout < time.Second {
-		p.refuse(field, "must be a duration of at least 1s, such as 5m")
+func (p *specParser) gate(field string, in *v1alpha1.Gate, step Percent) *Gate {
+	if in == nil {
+		return nil
 	}
-	return timeout
+	timeout, err := cmp.Or(in.Timeout, "1h").Parse()
+	if err != nil || timeout < time.Second {
+		p.refuse(field+".timeout", "must be a duration of at least 1s, such as 5m")
+	}
+	return &Gate{Gate: *in, Step: step, Field: field, RunTimeout: timeout, Queues: ptr.Deref(in.TaskQueues, nil)}
 }
 
 // analysis leaves out the workflow types that it rejects, so that a running ramp is still analysed.
@@ -177,7 +177,7 @@ func (p *specParser) steps(in v1alpha1.Rollout) []Step {
 		if err != nil || pause < shortestPause {
 			p.refuse(field+".pauseDuration", "must be a duration of at least 30s, such as 5m")
 		}
-		steps, last = append(steps, Step{share, pause}), share
+		steps, last = append(steps, Step{share, pause, p.gate(field+".gate", step.Gate, share)}), share
 	}
 	return steps
 }

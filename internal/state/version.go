@@ -31,8 +31,12 @@ type Version struct {
 	Pinned          Reading[Pinned]
 	// PinnedCount is read only for a withdrawn target.
 	PinnedCount Reading[int64]
-	// Gates are the latest runs of the gate, by task queue.
-	Gates map[string]Reading[GateRun]
+	// Gates are the latest runs of one gate, by task queue. GatesStep is the Gate.Step of that gate, which is also the
+	// one that Snapshot.GateInput belongs to.
+	Gates     map[string]Reading[GateRun]
+	GatesStep Percent
+	// EndedGates are the workflow IDs of the gates that this reconcile has terminated.
+	EndedGates []string
 	// PollerGaps has an entry for each queue that lists no poller of this version.
 	PollerGaps map[Queue]PollerGap
 
@@ -40,7 +44,7 @@ type Version struct {
 	FirstSeenStarting time.Time
 	// FirstPromotedAt is set if this reconcile made the version current for the first time.
 	FirstPromotedAt time.Time
-	// UnsavedVerdict is a failed analysis that could not be stored yet.
+	// UnsavedVerdict is a verdict that could not be stored yet.
 	UnsavedVerdict *Verdict
 	// DeleteFailure is the last failed attempt to delete the version in Temporal.
 	DeleteFailure *FailedAttempt
@@ -136,7 +140,7 @@ func (v *Version) summaryMissedDrainage() bool {
 		v.Details.Value.DrainedSince.After(summary.Deactivated) && v.Pinned.Known() && !v.Pinned.Value.Any
 }
 
-// Withdrawn reports whether the analysis or a person has taken the version out of service.
+// Withdrawn reports whether a verdict or a person has taken the version out of service.
 func (v *Version) Withdrawn() bool { return v.Record.Verdict != nil || v.Record.Steering.Aborted }
 
 // Wanted is the number of pods that the Deployments of all groups ask for.

@@ -61,7 +61,7 @@ func (d Deployment) StartGate(ctx context.Context, id string, gate plan.StartGat
 	return reply.GetRunId(), d.errorOf(err)
 }
 
-// EndGate terminates a gate. It is no error if the gate has already ended.
+// EndGate terminates a gate, or its latest run if run has no RunID. It is no error if the gate has already ended.
 func (d Deployment) EndGate(ctx context.Context, run state.Execution) *state.Error {
 	_, err := d.Client.service().TerminateWorkflowExecution(d.scoped(ctx),
 		&workflowservice.TerminateWorkflowExecutionRequest{

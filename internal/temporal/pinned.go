@@ -8,6 +8,7 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 
 	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 const pinnedPageSize = 200
@@ -18,7 +19,7 @@ type PinnedQuery struct {
 	Builds []state.BuildID
 	// The Draining versions keep their workers anyway. They get an answer only if that needs no further call.
 	Draining []state.BuildID
-	// GateID is needed to tell a gate from other workflows.
+	// GateID is needed to tell a gate, also that of a step, from other workflows.
 	GateID func(build state.BuildID, queue string) string
 }
 
@@ -85,7 +86,7 @@ func (d Deployment) pinnedTo(
 			continue
 		}
 		id, started := workflow.GetExecution().GetWorkflowId(), TimeOf(workflow.GetStartTime())
-		if id == query.GateID(build, workflow.GetTaskQueue()) {
+		if workload.WithoutStep(id) == query.GateID(build, workflow.GetTaskQueue()) {
 			pinned.Gates = append(pinned.Gates, state.Execution{WorkflowID: id, RunID: workflow.GetExecution().GetRunId()})
 		} else if !pinned.Any || started.Before(oldest) {
 			pinned.Any, pinned.Example, oldest = true, id, started

@@ -107,6 +107,17 @@ func (w Worker) GateID(build BuildID, queue string) string {
 	return "test-" + w.TemporalName() + ":" + string(build) + "-" + queue
 }
 
+// StepGateID is like GateID, for the gate of the step with this percentage. An object's name has no slash, so this is
+// never the GateID of another object.
+func (w Worker) StepGateID(build BuildID, percentage int, queue string) string {
+	return fmt.Sprintf("test-%s/step-%d:%s-%s", w.TemporalName(), percentage, build, queue)
+}
+
+var stepInGateID = regexp.MustCompile(`^(test-[^/:]+/[^/:]+)/step-[1-9][0-9]?:`)
+
+// WithoutStep turns a StepGateID into the GateID of the same version and queue. It returns any other ID as it is.
+func WithoutStep(workflowID string) string { return stepInGateID.ReplaceAllString(workflowID, "$1:") }
+
 func hashedName(readable, unique string) string {
 	return strings.TrimRight(truncate(dnsLabel(readable), 38), "-") + "-" + truncate(digest(unique), 8)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	enumspb "go.temporal.io/api/enums/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -85,4 +86,45 @@ func TestFailedGateRunsAgainOnlyForAnotherValueInItsSecret(t *testing.T) {
 	equal(t, "runs", starts.Load(), 1)
 	w.kubectl("", "patch", "secret/input", "--patch", `{"stringData": {"order": "{}"}}`)
 	f.await(ready)
+}
+
+// stepGate gives the first step a gate.
+func stepGate(of change) change {
+	return func(s *spec) {
+		var other spec
+		of(&other)
+		s.Rollout.Steps[0].Gate = other.Rollout.Gate
+	}
+}
+
+func TestFailedStepGateWithdrawsTheVersionUntilARetry(t *testing.T) {
+	w := newWorld(t)
+	f, _ := w.running()
+	starts := w.counting("StartWorkflowExecution")
+	w.promises.forbidInOutput("hunter2")
+	v2 := f.edit(image("v2"), steps("1h", 10), stepGate(w.gateFromSecret(`{"fail": "hunter2"}`)))
+	f.await(gateFailed, messageHas("failed: [redacted]"), messageHas("/step-10:"+v2))
+	equal(t, "the ramping version", f.rampingBuild(), "")
+
+	w.kubectl("", "patch", "secret/input", "--patch", `{"stringData": {"order": "{}"}}`)
+	w.expectCLI(0, "retry orders")
+	f.await(notReady(v1alpha1.ReasonRamping))
+	w.expectCLI(0, "promote orders")
+	f.await(ready)
+	equal(t, "runs", starts.Load(), 2)
+}
+
+func TestAbortEndsTheGateOfAStep(t *testing.T) {
+	w := newWorld(t)
+	f, _ := w.running()
+	f.write(image("v2-activitiesfail"), steps("1h", 10), stepGate(gate("")), func(s *spec) {
+		s.Health = &v1alpha1.Health{OmitErrorMessages: true}
+	})
+	w.promises.forbidInOutput("warehouse")
+	seen := f.await(notReady(v1alpha1.ReasonRamping), messageHas(`its activity "Pack" keeps failing: [omitted]`))
+	w.expectCLI(0, "abort orders")
+	w.eventually("the gate to be terminated", func() bool {
+		return f.workflowStatus(seen.TargetVersion.TestWorkflows[0].WorkflowID) == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED
+	})
+	f.await(aborted)
 }

@@ -35,8 +35,10 @@ type checkerState struct {
 	// earlyPromotions counts, for each version, the steps that ended early and the promotions under the strategy
 	// Manual.
 	earlyPromotions map[string]int
-	writes          int
-	invalid         bool
+	// gateStarts has the time at which the workers first saw each run of a gate.
+	gateStarts map[*model.Workflow]time.Time
+	writes     int
+	invalid    bool
 
 	// These fields describe the reconcile in progress: whether it met a fault, and whether its cache was stale.
 	sawFault, cacheStale bool
@@ -57,7 +59,7 @@ type steeringState struct {
 func newCheckerState() checkerState {
 	return checkerState{
 		accepted: map[string]time.Time{}, steering: map[string]steeringState{},
-		wasCurrent: map[string]bool{}, lost: map[string]bool{},
+		wasCurrent: map[string]bool{}, lost: map[string]bool{}, gateStarts: map[*model.Workflow]time.Time{},
 		earlyPromotions: map[string]int{}, readAt: map[string]bool{}, created: map[string]sets.Set[workload.GroupName]{},
 	}
 }

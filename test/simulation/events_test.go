@@ -42,7 +42,7 @@ func events() (weighted []func(*world)) {
 
 func (w *world) release() {
 	w.setImage(fmt.Sprint("v", len(w.queuesOf),
-		pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-ordersfail")))
+		pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-stepgatefails", "-ordersfail")))
 }
 
 func (w *world) revert() {
@@ -59,6 +59,11 @@ func (w *world) changeStrategy() {
 	if r.Strategy == v1alpha1.StrategyProgressive {
 		r.Steps = []v1alpha1.Step{{RampPercentage: 10, PauseDuration: "1m"}, {RampPercentage: 50, PauseDuration: "1m"}}
 		r.Analysis = pick(w, nil, &v1alpha1.Analysis{})
+		for i := range r.Steps {
+			if r.Steps[i].Gate = pick(w, nil, &v1alpha1.Gate{WorkflowType: "LoadTest"}); r.Steps[i].Gate != nil {
+				w.note("the %d%% step gets a gate", r.Steps[i].RampPercentage)
+			}
+		}
 	}
 	r.Gate = pick(w, nil, &v1alpha1.Gate{WorkflowType: "SmokeTest"})
 	w.note("strategy %s, gate %t, analysis %t", r.Strategy, r.Gate != nil, r.Analysis != nil)

@@ -4,9 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,14 +42,7 @@ func (w *world) runPods() {
 	for _, pod := range pods {
 		w.kill(pod)
 	}
-	for _, gate := range w.temporal.Workflows("default") {
-		if gate.Running() && strings.HasPrefix(gate.ID, "test-") &&
-			time.Since(w.temporal.LastPoll(gate.Version)) < time.Minute {
-			if gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED; defectOf(gate.Build) == "gatefails" {
-				gate.Status = enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
-			}
-		}
-	}
+	w.finishGates()
 }
 
 // nextPodSuffix returns a unique suffix for a pod's name, made of characters that Kubernetes uses.

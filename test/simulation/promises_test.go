@@ -7,10 +7,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	api "go.temporal.io/api/workflowservice/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +48,9 @@ func (w *world) afterReconcile(err error) {
 	wanted := routing.Ramping == w.specBuild || w.invalid
 	w.require(wanted && (!w.steering[routing.Ramping].withdrawn || w.invalid && routing.Ramping != w.target()),
 		4, "a ramp is left on %s", routing.Ramping)
+	if !w.invalid {
+		w.checkFailedGate(routing)
+	}
 }
 
 // routingBefore is the routing just before a write to Temporal.
@@ -74,6 +75,7 @@ func (w *world) checkTemporalWrite(request any, before routingBefore) {
 		w.require(before.Manager != "a-person", 3, "the manager identity is taken from a person, by %s", w.routing().Manager)
 	case *api.StartWorkflowExecutionRequest:
 		w.note("  starts %s", r.WorkflowId)
+		w.checkGateStart(r.WorkflowId)
 	}
 }
 
@@ -124,15 +126,7 @@ func (w *world) checkWorkers(build string) {
 
 func (w *world) checkHolds(build string, before model.Routing) {
 	w.require(w.dependencyReady, 4, "traffic grows toward %s past a dependency", build)
-	for _, queue := range w.queuesOf[tagOf(build)] {
-		passed := func(gate *model.Workflow) bool {
-			return gate.Build == build && gate.Queue == queue && strings.HasPrefix(gate.ID, "test-") &&
-				gate.Status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
-		}
-		w.require(
-			w.spec.Rollout.Gate == nil || queue == ownQueue || slices.ContainsFunc(w.temporal.Workflows("default"), passed),
-			4, "traffic grows toward %s past its gate on %s", build, queue)
-	}
+	w.checkGates(build, before)
 	w.require(!w.steering[build].paused, 4, "traffic grows toward %s, which was paused", build)
 	status := w.object().Status
 	if status.ObservedGeneration == w.object().Generation && !steering.Unanswered(w.object().Annotations, status.Answers) {

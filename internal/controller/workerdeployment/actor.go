@@ -106,7 +106,7 @@ func (a *actor) performInTemporal(ctx context.Context, action plan.Action, token
 	s, deployment := a.observed.Snapshot, a.observed.TemporalFor(action.Version())
 	switch action := action.(type) {
 	case plan.StartGate:
-		o.RunID, o.Err = deployment.StartGate(ctx, s.Spec.Worker.GateID(action.Build, action.Queue), action)
+		o.RunID, o.Err = deployment.StartGate(ctx, s.Spec.GateID(action.Build, action.Step, action.Queue), action)
 	case plan.EndGate:
 		o.Err = deployment.EndGate(ctx, action.Run)
 	case plan.ClaimManager:

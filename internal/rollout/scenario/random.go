@@ -30,6 +30,7 @@ func AnyScene(t *rapid.T) Scene {
 		func() { s.Add("v3", age("v3")) },
 		func() { s.Add("v4", age("v4")).BecameCurrent(age("current")) },
 		func() { s.V("v2").Ramps(10, age("ramp")) },
+		func() { s.GatedStep(age("gated step")) },
 	} {
 		if sometimes(fmt.Sprint("arrangement ", what)) {
 			arrange()

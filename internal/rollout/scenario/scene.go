@@ -71,7 +71,19 @@ func (s Scene) Steps(shares ...state.Percent) {
 	}
 }
 
-func (s Scene) AddGate() { s.Spec.Gate = &v1alpha1.Gate{WorkflowType: "SmokeTest"} }
+func (s Scene) AddGate() {
+	s.Spec.Gate = &state.Gate{Gate: v1alpha1.Gate{WorkflowType: "SmokeTest"}, Field: "spec.rollout.gate"}
+}
+
+// GatedStep makes v2 ramp for a time, in the first of the steps 10% and 50%. That step has a gate, which has not run.
+func (s Scene) GatedStep(since time.Duration) Version {
+	s.Steps(10, 50)
+	s.Spec.Steps[0].Gate = &state.Gate{
+		Gate: v1alpha1.Gate{WorkflowType: "LoadTest"}, Step: 10, Field: "spec.rollout.steps[0].gate",
+	}
+	s.V("v2").GatesStep = 10
+	return s.V("v2").Ramps(10, since)
+}
 
 func (s Scene) AddAutoscaler() { s.Spec.Groups[0].Spec.Replicas = nil }
 

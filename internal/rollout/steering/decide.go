@@ -81,9 +81,12 @@ func requireOurRouting(s *state.Snapshot) error {
 		s.Routing.Value.Manager, s.TemporalCommand("manager-identity unset"))
 }
 
+// gateFailed is about spec.rollout.gate. If the gate of a step fails, the target is withdrawn instead.
 func gateFailed(s *state.Snapshot) bool {
-	return s.Gated() && slices.ContainsFunc(s.OpenGates(), func(queue string) bool {
-		run, found := s.TargetVersion().GateRun(queue)
-		return found && !run.Running() && !run.Passed()
-	})
+	gate := s.Spec.Gate
+	return slices.Contains(s.PendingGates(), gate) &&
+		slices.ContainsFunc(gate.OpenQueues(s.TargetVersion()), func(queue string) bool {
+			run, found := s.GateRun(gate.Step, queue)
+			return found && !run.Running() && !run.Passed()
+		})
 }

@@ -98,7 +98,7 @@ func checkRollout(s *state.Snapshot) Decision {
 	d.Add(checkRecord(s), checkQueueConflicts(s))
 	if !rollback {
 		d.Add(checkMissingQueues(s, d.MissingQueues), checkPause(s), CheckDependencies(s))
-		d.Add(checkGate(s, !d.Held(holdsBeforeGate...)))
+		d.Add(checkGates(s, !d.Held(holdsBeforeGate...)))
 	}
 	if !rollback && !promoted {
 		d.Add(checkQueueMismatch(s), checkSearchableQueues(s, d.Route), checkStep(s))

@@ -16,32 +16,41 @@ var holdsBeforeGate = []v1alpha1.HoldType{
 	v1alpha1.HoldPods, v1alpha1.HoldPollers, v1alpha1.HoldUnknown, v1alpha1.HoldDependency, v1alpha1.HoldRecordUnreadable,
 }
 
-// checkGate holds the target until the gate has passed on each of its queues. With mayStart, it starts the runs that
-// are missing.
-func checkGate(s *state.Snapshot, mayStart bool) plan.Result {
-	if !s.Gated() {
-		return plan.Result{}
+// checkGates holds the target until each pending gate has passed on each of its queues. With mayStart, it starts the
+// runs that are missing.
+func checkGates(s *state.Snapshot, mayStart bool) (result plan.Result) {
+	for i, gate := range s.PendingGates() {
+		switch {
+		case i == 0 && gate.Step == s.TargetVersion().GatesStep:
+			result.Add(checkGate(s, gate, mayStart))
+		case len(result.Holds) == 0: // The gate's turn has come in this reconcile, so the next one reads it.
+			result.Add(plan.Hold(v1alpha1.HoldGate, "The %s has not run yet.", nameOfGate(gate.Step)), plan.RequeueBy(s, s.Now))
+		}
 	}
+	return result
+}
+
+func checkGate(s *state.Snapshot, gate *state.Gate, mayStart bool) plan.Result {
 	target := s.TargetVersion()
-	result, toStart := checkGateRuns(s)
+	result, toStart := checkGateRuns(s, gate)
 	registered := len(target.Queues()) > 0
 	switch {
-	case registered && (len(s.GateQueues(target)) == 0 || len(s.UnpolledGateQueues()) > 0):
+	case registered && !gate.HasQueues(target):
 		// An error in the input stays in the status while the version registers its queues.
-		result.Add(holdForGateQueues(s))
+		result.Add(holdForGateQueues(s, gate))
 		if s.GateInput.Err != nil {
-			result.Add(holdForGateInput(s))
+			result.Add(holdForGateInput(s, gate))
 		}
 	case registered && len(toStart) == 0:
 	case !s.GateInput.Present():
-		result.Add(holdForGateInput(s))
+		result.Add(holdForGateInput(s, gate))
 	default:
 		for _, queue := range toStart {
-			result.Add(plan.Hold(v1alpha1.HoldGate, "The gate has not run on %.200q yet.", queue))
+			result.Add(plan.Hold(v1alpha1.HoldGate, "The %s has not run on %.200q yet.", nameOfGate(gate.Step), queue))
 			if mayStart {
 				result.Add(plan.Do(plan.StartGate{
-					Subject: plan.Of(target), Queue: queue, WorkflowType: s.Spec.Gate.WorkflowType,
-					Timeout: s.Spec.GateTimeout, Input: s.GateInput.Value, Retry: target.Record.Retries,
+					Subject: plan.Of(target), Step: gate.Step, Queue: queue, WorkflowType: gate.WorkflowType,
+					Timeout: gate.RunTimeout, Input: s.GateInput.Value, Retry: target.Record.Retries,
 				}))
 			}
 		}
@@ -50,20 +59,19 @@ func checkGate(s *state.Snapshot, mayStart bool) plan.Result {
 }
 
 // checkGateRuns returns a hold for each run that has not passed, and the queues that need a new run.
-func checkGateRuns(s *state.Snapshot) (result plan.Result, toStart []string) {
+func checkGateRuns(s *state.Snapshot, gate *state.Gate) (result plan.Result, toStart []string) {
 	target := s.TargetVersion()
-	for _, queue := range s.OpenGates() {
-		run, found := target.GateRun(queue)
-		id := s.Spec.Worker.GateID(target.Build, queue)
-		gateChanged := s.GateInput.Present() && !s.GateInput.Value.Defines(run.Definition)
+	for _, queue := range gate.OpenQueues(target) {
+		run, found := s.GateRun(gate.Step, queue)
+		id := s.Spec.GateID(target.Build, gate.Step, queue)
 		switch {
 		case run.Passed():
 		case run.Running():
 			result.Add(holdForRunningGate(s, queue, run).ForWorkflow(id))
-		case found && !gateChanged:
+		case found && failureStands(s, run):
 			advice := cmp.Or(gateAdvice(run), "Release a new version, or change the gate or its input to run it again.")
-			result.Add(plan.Hold(v1alpha1.HoldGateFailed, "The gate on %.200q of version %s %s%s.",
-				queue, target.Build, gateEndings[run.Status], state.Suffix(describeGateError(run)),
+			result.Add(plan.Hold(v1alpha1.HoldGateFailed, "The %s on %.200q of version %s %s%s.",
+				nameOfGate(gate.Step), queue, target.Build, gateEndings[run.Status], state.Suffix(describeGateError(run)),
 			).WithAdvice("%s", advice).ForWorkflow(id))
 		case !target.Gates[queue].Known():
 			result.Add(plan.HoldUnknown(s, fmt.Sprintf("gate workflow %.300q", id), target.Gates[queue].Err))
@@ -72,6 +80,18 @@ func checkGateRuns(s *state.Snapshot) (result plan.Result, toStart []string) {
 		}
 	}
 	return result, toStart
+}
+
+// failureStands reports whether a run has failed, and its gate has not been changed since.
+func failureStands(s *state.Snapshot, run state.GateRun) bool {
+	return !run.Passed() && !run.Running() && (!s.GateInput.Present() || s.GateInput.Value.Defines(run.Definition))
+}
+
+func nameOfGate(step state.Percent) string {
+	if step == 0 {
+		return "gate"
+	}
+	return fmt.Sprintf("%g%% gate", step)
 }
 
 var gateEndings = map[v1alpha1.WorkflowStatus]string{
@@ -89,8 +109,8 @@ func holdForRunningGate(s *state.Snapshot, queue string, run state.GateRun) plan
 		failing = ", but its workflow task keeps failing: " + describeGateError(run)
 	}
 	return plan.Merge(
-		plan.Hold(v1alpha1.HoldGate, "The gate on %.200q is running on version %s%s.", queue, s.Target, failing).
-			WithAdvice("%s", gateAdvice(run)),
+		plan.Hold(v1alpha1.HoldGate, "The %s on %.200q is running on version %s%s.",
+			nameOfGate(run.Step), queue, s.Target, failing).WithAdvice("%s", gateAdvice(run)),
 		plan.RequeueWithBackoff(s, run.Started),
 		plan.RequeueWithin(s, state.NormalPollInterval),
 	)
@@ -109,63 +129,99 @@ func gateAdvice(run state.GateRun) string {
 		return ""
 	}
 	return "A Go worker polls for workflows even if it has registered none. If this queue is only for activities, " +
-		"set DisableWorkflowWorker in its worker's options, or list the gate's queues in spec.rollout.gate.taskQueues."
+		"set DisableWorkflowWorker in its worker's options, or list the gate's queues in its taskQueues."
 }
 
-// holdForGateQueues is for a gate that has no queue to run on. It must not pass only because nothing ran.
-func holdForGateQueues(s *state.Snapshot) plan.Result {
+func holdForGateQueues(s *state.Snapshot, gate *state.Gate) plan.Result {
 	polled := state.ListQueues(s.TargetVersion().Queues())
-	switch unpolled := s.UnpolledGateQueues(); {
+	switch unpolled := gate.UnpolledQueues(s.TargetVersion()); {
 	case stillRegistering(s):
 		return holdWhileRegistering(s, "Version %s does not yet poll the workflow queues that the gate needs.", s.Target)
 	case len(unpolled) > 0:
 		return plan.Hold(v1alpha1.HoldInvalidSpec,
-			"spec.rollout.gate.taskQueues has %.200q, which is no workflow queue of version %s. It polls %s.",
-			unpolled[0], s.Target, polled)
+			"%s.taskQueues has %.200q, which is no workflow queue of version %s. It polls %s.",
+			gate.Field, unpolled[0], s.Target, polled)
 	}
 	return plan.Hold(v1alpha1.HoldInvalidSpec,
-		"spec.rollout.gate is set, but version %s polls only %s, and a gate needs a workflow queue.", s.Target, polled,
+		"%s is set, but version %s polls only %s, and a gate needs a workflow queue.", gate.Field, s.Target, polled,
 	).WithAdvice("Remove the gate, or register a workflow.")
 }
 
-func holdForGateInput(s *state.Snapshot) plan.Result {
-	switch err := s.GateInput.Err; {
+func holdForGateInput(s *state.Snapshot, gate *state.Gate) plan.Result {
+	switch err, name := s.GateInput.Err, nameOfGate(gate.Step); {
 	case err.Missing():
-		return plan.Hold(v1alpha1.HoldGateInput, "The gate has no input: %v.", err)
+		return plan.Hold(v1alpha1.HoldGateInput, "The %s has no input: %v.", name, err)
 	case err != nil && err.Kind == state.ErrorInvalid:
-		return plan.Hold(v1alpha1.HoldInvalidSpec, "The gate's input cannot be used: %v.", err)
+		return plan.Hold(v1alpha1.HoldInvalidSpec, "The %s's input cannot be used: %v.", name, err)
 	default:
-		return plan.HoldUnknown(s, "the gate's input", err)
+		return plan.HoldUnknown(s, "the "+name+"'s input", err)
 	}
 }
 
-// endedGates returns the target's recorded gate runs, together with those that have ended since.
-func endedGates(s *state.Snapshot) []state.GateRun {
-	target := s.TargetVersion()
-	runs := slices.Clone(target.Record.Gates)
-	for _, queue := range s.OpenGates() {
-		run, found := target.GateRun(queue)
-		if !found || run.Running() {
-			continue
-		}
-		run.Error = state.Truncate(run.Error)
-		if s.GateInput.Present() && s.GateInput.Value.Defines(run.Definition) {
-			run.Definition = s.GateInput.Value.Definition
-		}
-		runs = append(slices.DeleteFunc(runs, func(r state.GateRun) bool { return r.Queue == queue }), run)
+// JudgeStepGate returns the target's record with the runs of the step's gate. If one has failed, the record gets a
+// verdict, unless it has one.
+func JudgeStepGate(s *state.Snapshot, record state.TrafficRecord) state.TrafficRecord {
+	record.StepGates = stepGates(s)
+	gate, target := s.ActiveGate(), s.TargetVersion()
+	if record.Verdict != nil || gate == nil || gate.Step == 0 || gate.Step != target.GatesStep {
+		return record
 	}
-	slices.SortFunc(runs, func(a, b state.GateRun) int { return cmp.Compare(a.Queue, b.Queue) })
-	return runs
+	for _, queue := range gate.OpenQueues(target) {
+		if run, found := s.GateRun(gate.Step, queue); found && failureStands(s, run) {
+			record.Verdict = &state.Verdict{
+				Message: fmt.Sprintf("Version %s was withdrawn. The %s on %.200q %s.",
+					s.Target, nameOfGate(gate.Step), queue, gateEndings[run.Status]),
+				GateID: s.Spec.GateID(s.Target, gate.Step, queue),
+			}
+			break
+		}
+	}
+	return record
 }
 
-// EndGates terminates the open gates of a version that is no longer the target. They are pinned workflows, so they
-// would keep its pods running until they time out.
+// holdForGateVerdict takes the error from the recorded run. The verdict has none, so that spec.health.omitErrorMessages
+// also works if it is set after the failure.
+func holdForGateVerdict(s *state.Snapshot, verdict *state.Verdict) plan.Result {
+	var failed state.GateRun
+	for _, run := range s.TargetVersion().Record.StepGates {
+		if s.Spec.GateID(s.Target, run.Step, run.Queue) == verdict.GateID {
+			failed, _ = s.GateRun(run.Step, run.Queue)
+		}
+	}
+	return plan.Hold(v1alpha1.HoldGateFailed, "%s%s.",
+		strings.TrimSuffix(verdict.Message, "."), state.Suffix(describeGateError(failed)),
+	).ForBuild(s.Target).ForWorkflow(verdict.GateID)
+}
+
+// EndGates terminates a version's open gates whose results are no longer needed. They are pinned workflows, so they would
+// keep its pods running until they time out.
 func EndGates(s *state.Snapshot, v *state.Version) (result plan.Result) {
-	if v.Build == s.Target || s.Spec.Invalid != nil || v.OnOldConnection {
+	if v.OnOldConnection || s.Spec.Invalid != nil && !v.Withdrawn() {
 		return result
 	}
-	for _, run := range v.Pinned.Value.Gates {
+	var runs []state.Execution
+	if v.Build != s.Target {
+		runs = slices.Clone(v.Pinned.Value.Gates)
+	}
+	for _, run := range withoutEndedGates(s, v, v.Record.StepGates) {
+		id := s.Spec.GateID(v.Build, run.Step, run.Queue)
+		listed := slices.ContainsFunc(runs, func(e state.Execution) bool { return e.WorkflowID == id })
+		if !listed && v.Registration.Present() && isLeftOver(s, v, run) {
+			runs = append(runs, state.Execution{WorkflowID: id}) // It may have continued as new, with another run ID.
+		}
+	}
+	for _, run := range runs {
 		result.Add(plan.Do(plan.EndGate{Subject: plan.Of(v), Run: run}))
 	}
 	return result
+}
+
+// isLeftOver reports whether a recorded run of a step's gate is still open, and the rollout no longer waits for it.
+func isLeftOver(s *state.Snapshot, v *state.Version, run state.GateRun) bool {
+	if latest := v.LatestGateRun(run.Step, run.Queue); !run.Running() || latest.Known() && !latest.Value.Running() {
+		return false
+	}
+	gate := s.ActiveGate()
+	return v.Build != s.Target || gate == nil || gate.Step != run.Step ||
+		v.Details.Known() && !slices.Contains(gate.QueuesOn(v), run.Queue)
 }

@@ -80,7 +80,7 @@ func TestGates(t *testing.T) {
 			Name: "it runs only on the queues that it lists",
 			Arrange: func(s Scene) {
 				s.AddGate()
-				s.Spec.GateQueues = []string{"orders"}
+				s.Spec.Gate.Queues = []string{"orders"}
 				s.V("v2").Gate(v1alpha1.WorkflowCompleted).Polls(Now, state.Queue{Name: "packing", Type: state.Workflow})
 			},
 			Does: "make v2 current",
@@ -89,7 +89,7 @@ func TestGates(t *testing.T) {
 			Name: "and does not pass for one that the version does not poll",
 			Arrange: func(s Scene) {
 				recorded(s, v1alpha1.WorkflowCompleted)
-				s.Spec.GateQueues = []string{"orders", "refnuds"}
+				s.Spec.Gate.Queues = []string{"orders", "refnuds"}
 			},
 			Holds: Held(v1alpha1.HoldInvalidSpec), Says: `gate.taskQueues has "refnuds"`,
 		},

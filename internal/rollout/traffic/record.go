@@ -27,6 +27,10 @@ func (d Decision) Record(s *state.Snapshot, v *state.Version) state.TrafficRecor
 	if s.Routing.Known() {
 		record = withTimesAsCurrent(s, v, record)
 	}
+	record.StepGates = withoutEndedGates(s, v, record.StepGates)
+	if s.Spec.Health.OmitErrorMessages {
+		record.Gates, record.StepGates = withoutErrors(record.Gates), withoutErrors(record.StepGates)
+	}
 	record.DeadPollsUntil = deadPollsUntil(s, v)
 	if slices.ContainsFunc(record.DroppedQueues, s.NamedAfterAnyPod) { // The first release recorded such queues too.
 		record.DroppedQueues = slices.DeleteFunc(slices.Clone(record.DroppedQueues), s.NamedAfterAnyPod)
@@ -41,7 +45,7 @@ func (d Decision) targetRecord(s *state.Snapshot) state.TrafficRecord {
 		record.FinishedJobs, record.Wait = finishedJobs(s), d.wait
 	}
 	if s.Routing.Known() {
-		record.DroppedQueues, record.Gates = droppedQueues(s), endedGates(s)
+		record.DroppedQueues, record.Gates, record.StepGates = droppedQueues(s), endedGates(s), stepGates(s)
 		// If this reconcile set the share, ShareSince is from our clock. The next reconcile gets Temporal's time.
 		if windows := s.Windows(); len(windows) == 0 || !s.Routing.Value.ShareSince.After(s.StartedAt) {
 			record.Windows = windows
@@ -78,5 +82,7 @@ func RestartDeadline(record state.TrafficRecord) state.TrafficRecord {
 // RestartRollout returns the record without the results of the rollout so far.
 func RestartRollout(record state.TrafficRecord) state.TrafficRecord {
 	record.Verdict, record.Gates, record.SizedFor = nil, nil, 0
+	// An open run stays until it has been ended.
+	record.StepGates = slices.DeleteFunc(slices.Clone(record.StepGates), func(r state.GateRun) bool { return !r.Running() })
 	return RestartDeadline(record)
 }

@@ -27,6 +27,8 @@ func checkRollback(s *state.Snapshot) Decision {
 // holdWithdrawn says why the target gets no traffic. rollback is zero unless a rollback is still to be done.
 func holdWithdrawn(s *state.Snapshot, rollback state.Route) (hold plan.Result) {
 	switch target := s.TargetVersion(); {
+	case !target.Record.Steering.Aborted && target.Record.Verdict.GateID != "":
+		hold = holdForGateVerdict(s, target.Record.Verdict)
 	case !target.Record.Steering.Aborted:
 		verdict := target.Record.Verdict
 		hold = plan.Hold(v1alpha1.HoldAnalysisFailed, "%s", verdict.Message).ForBuild(s.Target)
