@@ -23,10 +23,12 @@ type Parcel struct {
 // pack wraps Pack with the simulated bugs.
 func (b behaviour) pack(ctx context.Context, parcel Parcel) (string, error) {
 	inGate := activity.GetInfo(ctx).WorkflowType.Name == "SmokeTest"
-	if b.fault == faultActivitiesFail || b.fault == faultPackingFails && !inGate {
+	switch {
+	case b.packingError != "":
 		return "", errors.New(b.packingError)
-	}
-	if b.fault == faultSlow {
+	case b.fault == faultActivitiesFail, b.fault == faultPackingFails && !inGate:
+		return "", errors.New("the warehouse does not answer")
+	case b.fault == faultSlow:
 		parcel.PackingSeconds *= 8
 	}
 	return Pack(ctx, parcel)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -41,7 +40,7 @@ const (
 type behaviour struct {
 	fault  fault
 	queues []string
-	// packingError is the error of the activity Pack with faultActivitiesFail or faultPackingFails.
+	// packingError makes every attempt of the activity Pack fail with this text, in addition to any fault.
 	packingError string
 	// identity is the SDK's default identity as it would be in a real pod. Pods of the local cluster share one host
 	// name, so the identity is built from the variable HOSTNAME.
@@ -60,7 +59,7 @@ func behaviourFromEnvironment() behaviour {
 	return behaviour{
 		fault:             fault(os.Getenv("WORKER_FLAW")),
 		queues:            strings.FieldsFunc(os.Getenv("TASK_QUEUES"), func(r rune) bool { return r == ',' }),
-		packingError:      cmp.Or(os.Getenv("PACKING_ERROR"), "the warehouse does not answer"),
+		packingError:      os.Getenv("PACKING_ERROR"),
 		identity:          fmt.Sprintf("%d@%s@", os.Getpid(), os.Getenv("HOSTNAME")),
 		startDelay:        duration("START_DELAY"),
 		queueDelay:        duration("QUEUE_DELAY"),

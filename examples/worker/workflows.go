@@ -30,7 +30,7 @@ func (b behaviour) order(ctx workflow.Context, request OrderRequest) (build stri
 	case request.Declined:
 		return "", temporal.NewNonRetryableApplicationError("the payment service is down", "OrderFailed", nil)
 	case b.fault == faultChecksStock:
-		request.StockChecks = 20
+		request.StockChecks = 12
 	}
 	return Order(ctx, request)
 }

@@ -27,21 +27,26 @@ func analysed(analysis v1alpha1.Analysis) change {
 
 // traffic starts five workflows a second until it is stopped, or the test ends.
 func (f *fixture) traffic(request order) (stop func()) {
-	ctx, cancel := context.WithCancel(f.ctx)
-	var starting sync.WaitGroup
-	starting.Go(func() {
-		ticker := time.NewTicker(200 * time.Millisecond)
-		defer ticker.Stop()
-		for ; ctx.Err() == nil; <-ticker.C {
-			starting.Go(func() {
-				// The error is ignored, because a failed start only means less traffic.
-				options := sdk.StartWorkflowOptions{TaskQueue: f.queue(f.id.Name), WorkflowExecutionTimeout: 2 * time.Minute}
-				_, _ = f.direct.ExecuteWorkflow(ctx, options, "Order", request)
-			})
+	return f.every(200*time.Millisecond, func(ctx context.Context, _ int) {
+		// The error is ignored, because a failed start only means less traffic.
+		options := sdk.StartWorkflowOptions{TaskQueue: f.queue(f.id.Name), WorkflowExecutionTimeout: 2 * time.Minute}
+		_, _ = f.direct.ExecuteWorkflow(ctx, options, "Order", request)
+	})
+}
+
+// every calls do with 0, 1, 2 and so on, until it is stopped or the test ends. A slow call does not delay the next one.
+func (w *world) every(interval time.Duration, do func(context.Context, int)) (stop func()) {
+	ctx, cancel := context.WithCancel(w.ctx)
+	var calls sync.WaitGroup
+	calls.Go(func() {
+		tick := time.Tick(interval)
+		for i := 0; ctx.Err() == nil; i++ {
+			calls.Go(func() { do(ctx, i) })
+			<-tick
 		}
 	})
-	stop = func() { cancel(); starting.Wait() }
-	f.Cleanup(stop)
+	stop = func() { cancel(); calls.Wait() }
+	w.Cleanup(stop)
 	return stop
 }
 

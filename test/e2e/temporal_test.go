@@ -10,6 +10,7 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	deploymentpb "go.temporal.io/api/deployment/v1"
 	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	sdk "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
@@ -68,6 +69,9 @@ type order struct {
 	PackingSeconds int    `json:"packingSeconds,omitempty"`
 	PackingQueue   string `json:"packingQueue,omitempty"`
 	Declined       bool   `json:"declined,omitempty"`
+	Poisoned       bool   `json:"poisoned,omitempty"`
+	DatabaseDown   bool   `json:"databaseDown,omitempty"`
+	StockChecks    int    `json:"stockChecks,omitempty"`
 }
 
 func (f *fixture) start(queue string, request order) sdk.WorkflowRun {
@@ -134,12 +138,16 @@ func (f *fixture) gateID(build string) string {
 }
 
 func (f *fixture) workflowStatus(id string) enumspb.WorkflowExecutionStatus {
-	// The error is ignored: a workflow that is not found has the status Unspecified.
+	return f.workflowInfo(id).GetStatus()
+}
+
+// workflowInfo returns nil after an error, so a workflow that is not found has the status Unspecified.
+func (f *fixture) workflowInfo(id string) *workflowpb.WorkflowExecutionInfo {
 	reply, _ := f.direct.WorkflowService().DescribeWorkflowExecution(f.ctx,
 		&workflowservice.DescribeWorkflowExecutionRequest{
 			Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: id},
 		})
-	return reply.GetWorkflowExecutionInfo().GetStatus()
+	return reply.GetWorkflowExecutionInfo()
 }
 
 // The helpers below inject faults that the real server cannot be made to produce.

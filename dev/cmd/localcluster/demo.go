@@ -106,16 +106,19 @@ func (s *demoRun) brokenGate(ctx context.Context) error {
 }
 
 func (s *demoRun) badRelease(ctx context.Context) error {
-	s.printer.step("5. Release orders:v4-ordersfail, whose bug gets past the gate.")
-	if err := s.release(ctx, "v4-ordersfail", s.stalled); err != nil {
+	s.printer.step("5. Release orders:v4-packingfails. It passes the gate, but then its activity fails on every attempt.")
+	if err := s.release(ctx, "v4-packingfails", s.stalled); err != nil {
 		return err
 	}
-	if s.object.Status.TargetVersion.Analysis == nil {
+	analysis := s.object.Status.TargetVersion.Analysis
+	if analysis == nil || analysis.Cause == nil {
 		return fmt.Errorf("the release was not withdrawn: %+v", s.object.Status.Conditions)
 	}
 	err := s.show(ctx, "get")
 	s.printer.line("Orders", "Since that release: "+s.orders.summarize())
-	return err
+	s.printer.line("Status", fmt.Sprintf("No order has failed, because Temporal retries the activity %s. Its error is %q.",
+		analysis.Cause.ActivityType, analysis.Cause.Error))
+	return errors.Join(err, s.orders.failure())
 }
 
 func (s *demoRun) stalled() bool {

@@ -45,7 +45,7 @@ func (o *orders) placeContinuously(ctx context.Context) {
 
 func (o *orders) place(ctx context.Context) {
 	var build string
-	options := client.StartWorkflowOptions{TaskQueue: orderQueue, WorkflowExecutionTimeout: 30 * time.Second}
+	options := client.StartWorkflowOptions{TaskQueue: orderQueue, WorkflowExecutionTimeout: 5 * time.Minute}
 	run, err := o.temporal.ExecuteWorkflow(ctx, options, "Order")
 	if err == nil {
 		err = run.Get(ctx, &build)
