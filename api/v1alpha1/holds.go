@@ -68,4 +68,5 @@ const (
 	HoldManual            HoldType = "Manual"
 	HoldAnalysis          HoldType = "Analysis"
 	HoldStep              HoldType = "Step"
+	HoldVerifying         HoldType = "Verifying"
 )

@@ -10,13 +10,16 @@ import (
 // addAnalysis keeps the stored counts while a measurement fails, or waits for tokens.
 func (r *reporter) addAnalysis(target *v1alpha1.TargetVersion) {
 	s, v := r.Snapshot, r.Snapshot.Version(r.Snapshot.Target)
-	switch verdict, measurement := cmp.Or(v.Record.Verdict, v.UnsavedVerdict), s.StepMeasurement(analysis.Workflows); {
+	verdict := cmp.Or(v.Record.Verdict, v.UnsavedVerdict, v.Record.ReportedVerdict)
+	switch measurement := s.StepMeasurement(analysis.Workflows); {
+	case verdict != nil && verdict.GateID != "":
+		target.Analysis = nil // The verdict of a gate has no counts.
 	case verdict != nil:
 		target.Analysis = verdict.Counts.DeepCopy()
 	case len(s.Windows()) == 0:
 		target.Analysis = nil
 	case s.MeasurementError() == nil && (measurement.Present() || s.MeasurementDeferredUntil.IsZero()):
-		target.Analysis = new(s.AnalysisStatus(s.TargetShare()))
+		target.Analysis = new(s.AnalysisStatus(s.AnalysedShare()))
 	}
 	if !v.Withdrawn() {
 		target.PinnedWorkflows = nil

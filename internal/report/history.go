@@ -13,8 +13,8 @@ import (
 
 const historyLength = 10
 
-// history starts an entry when traffic should move to a version. It ends the entry when that version is current, or
-// when the traffic should no longer go there.
+// history starts an entry when traffic should move to a version. It ends the entry when that version is current and its
+// analysis has ended, or when the traffic should no longer go there.
 func (r *reporter) history() []v1alpha1.RolloutRecord {
 	s, history := r.Snapshot, slices.Clone(r.stored.History)
 	if r.status.TargetVersion == nil || s.ChildrenErr != nil {
@@ -35,7 +35,7 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 	if open() {
 		history[0].Image = to.Image()
 		history[0].Rollback = history[0].Rollback || r.IntendedRoute.Rollback
-		if s.Routing.Value.Current == to.Build {
+		if s.Routing.Value.Current == to.Build && !s.Verifying() {
 			history[0].Outcome, history[0].EndedAt = v1alpha1.RolloutCompleted, timestamp(s.Now)
 			r.markRolledBack(history)
 		}
@@ -68,12 +68,16 @@ func (r *reporter) markRolledBack(history []v1alpha1.RolloutRecord) {
 // ending returns the outcome of a rollout whose version should no longer get the traffic.
 func (r *reporter) ending(record v1alpha1.RolloutRecord) (v1alpha1.RolloutOutcome, v1alpha1.Reason) {
 	s, stalled := r.Snapshot, r.storedCondition(v1alpha1.ConditionStalled)
+	wasCurrent := record.BuildID == string(s.Routing.Value.Current) ||
+		r.stored.CurrentVersion != nil && r.stored.CurrentVersion.BuildID == record.BuildID
 	switch isTarget := record.BuildID == string(s.Target); {
 	case isTarget && s.Version(s.Target).Record.Verdict != nil:
 		return v1alpha1.RolloutWithdrawn, s.Version(s.Target).Record.Verdict.Reason()
+	case isTarget && wasCurrent:
+		return v1alpha1.RolloutRolledBack, ""
 	case isTarget:
 		return v1alpha1.RolloutAborted, ""
-	case record.BuildID == string(s.Routing.Value.Current):
+	case wasCurrent:
 		return v1alpha1.RolloutCompleted, ""
 	case stalled.Status == metav1.ConditionTrue:
 		return v1alpha1.RolloutFailed, v1alpha1.Reason(stalled.Reason)

@@ -46,7 +46,9 @@ func (r *reporter) held(available metav1.Condition) stage {
 	switch routing := s.Routing.Value; {
 	case s.Spec.Deletion != nil:
 		st.message = "This object is being deleted, so its spec will not take effect. "
-	case first.Type == v1alpha1.HoldStep:
+	case first.Type == v1alpha1.HoldAnalysis && s.Verifying():
+		st.reason, st.progressing = v1alpha1.ReasonVerifying, v1alpha1.ReasonVerifying
+	case first.Type == v1alpha1.HoldStep, first.Type == v1alpha1.HoldVerifying:
 		note = strings.TrimSpace(r.missingQueuesNote())
 	case first.Type == v1alpha1.HoldManual && routing.Ramping == s.Target, r.waitsForStepGate():
 		st.reason, st.progressing = v1alpha1.ReasonRamping, v1alpha1.ReasonRamping

@@ -196,9 +196,6 @@ func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
 		target.TestWorkflows = r.testWorkflows(v, target.TestWorkflows)
 	}
 	r.addAnalysis(target)
-	if verdict := cmp.Or(v.Record.Verdict, v.UnsavedVerdict); verdict != nil && verdict.GateID != "" {
-		target.Analysis = nil // The verdict of a gate has no counts.
-	}
 	return target
 }
 

@@ -22,23 +22,32 @@ func applyVerdictAndRequests(s *state.Snapshot) (amended *state.Snapshot, change
 	if s.WithdrawalOverruled() {
 		record.SteeringRecord = steering.Reset(record.SteeringRecord)
 	}
-	changed = s.WithdrawalOverruled() || record.Verdict != target.Record.Verdict
+	if s.Verifying() && record.Verdict != nil {
+		record.SteeringRecord = steering.GoBackTo(record.SteeringRecord, s.Baseline())
+	}
+	changed = s.WithdrawalOverruled() ||
+		record.Verdict != target.Record.Verdict || record.ReportedVerdict != target.Record.ReportedVerdict
 	if changed {
 		s = s.WithTargetRecord(record)
 	}
-	for {
-		answered, found := steering.Decide(s)
-		if !found {
-			return s, changed
-		}
+	for answered, found := steering.Decide(s); found; answered, found = steering.Decide(s) {
 		record.SteeringRecord = answered.Record
-		if answered.RestartsRollout {
+		switch {
+		case answered.RestartsRollout:
 			record.TrafficRecord = traffic.RestartRollout(record.TrafficRecord)
-		} else if answered.RestartsDeadline {
+		case answered.RestartsDeadline:
 			record.TrafficRecord = traffic.RestartDeadline(record.TrafficRecord)
+		case answered.AcceptsVersion:
+			record.TrafficRecord = traffic.AcceptVersion(record.TrafficRecord)
 		}
 		s, changed = s.WithTargetRecord(record), true
 	}
+	// This is stored before a promotion too. Otherwise a controller that died just after it would skip the analysis.
+	if replaces := traffic.Replaces(s); replaces != record.Replaces {
+		record.Replaces = replaces
+		s, changed = s.WithTargetRecord(record), true
+	}
+	return s, changed
 }
 
 // commitFirst makes a plan store the target's new record before anything else. More traffic, and the start or end of

@@ -34,7 +34,8 @@ func decide(s *state.Snapshot) plan.Plan {
 		p = decideRollout(s)
 	}
 	p.Add(requeue(s, p.Result))
-	// These come after requeue, because the health checks have their own schedule.
+	// These come after requeue, because reading more often would not end them sooner.
+	p.Add(traffic.ReportedFailure(s))
 	p.Problems = append(p.Problems, healthProblems(s)...)
 	p.Actions, p.Holds = plan.SortActions(p.Actions), traffic.SortHolds(p.Holds)
 	return p

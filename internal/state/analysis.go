@@ -13,9 +13,13 @@ import (
 	"github.com/rollcall/rollcall/internal/analysis"
 )
 
-// Windows returns the steps of the running ramp, oldest first. It is empty unless the ramp is being analysed.
+// Windows returns the steps of the running ramp, oldest first, or else the time after the promotion. It is empty unless
+// the target is being analysed.
 func (s *Snapshot) Windows() []analysis.Window {
 	target, routing := s.TargetVersion(), s.Routing.Value
+	if s.Verifying() && target.Record.ReportedVerdict == nil {
+		return []analysis.Window{{Share: All, Since: MicroTime(routing.CurrentSince)}}
+	}
 	if s.Spec.Analysis == nil || target == nil || target.Withdrawn() || s.TargetShare() == 0 {
 		return nil
 	}
@@ -28,6 +32,24 @@ func (s *Snapshot) Windows() []analysis.Window {
 		windows[i].Until = windows[i+1].Since.Time
 	}
 	return windows
+}
+
+// AnalysedShare is the share of the last of the Windows.
+func (s *Snapshot) AnalysedShare() Percent {
+	if s.Verifying() {
+		return All
+	}
+	return s.TargetShare()
+}
+
+// AnalysedStep returns when the last of the Windows began, and when it is due to end. end is zero if the spec has no
+// step with its share.
+func (s *Snapshot) AnalysedStep() (since, end time.Time) {
+	if since = s.Routing.Value.CurrentSince; s.Verifying() {
+		return since, since.Add(s.Spec.AfterPromotion())
+	}
+	_, end = s.CurrentStep()
+	return s.Routing.Value.ShareSince, end
 }
 
 // Signals returns the signals of the analysis, with analysis.Workflows first.
@@ -45,15 +67,22 @@ func (s *Snapshot) AnalysisPolicy() analysis.Policy {
 	return policy
 }
 
-// AnalysisQuery returns the query for the last of the Windows, of which there must be one.
+// AnalysisQuery returns the query for the last of the Windows. It is empty if there is none.
 func (s *Snapshot) AnalysisQuery() analysis.Query {
 	target, windows := s.TargetVersion(), s.Windows()
+	if len(windows) == 0 {
+		return analysis.Query{}
+	}
 	polls := func(task QueueType) bool {
 		return slices.ContainsFunc(target.Queues(), func(q Queue) bool { return q.Type == task })
 	}
+	routedSince := s.Routing.Value.RampingSince
+	if s.Verifying() {
+		routedSince = s.Routing.Value.CurrentSince
+	}
 	return analysis.Query{
-		Window: windows[len(windows)-1], RoutedSince: s.Routing.Value.RampingSince,
-		Target: s.Target, Current: s.Routing.Value.Current,
+		Window: windows[len(windows)-1], RoutedSince: routedSince,
+		Target: s.Target, Current: s.Baseline(), Promoted: s.Verifying(),
 		Queues:        slices.DeleteFunc(target.WorkflowQueues(), func(name string) bool { return !Searchable(name) }),
 		HasActivities: polls(Activity), HasNexus: polls(Nexus), Policy: s.AnalysisPolicy(),
 	}
@@ -73,16 +102,16 @@ func (s *Snapshot) AnalysisStatus(share Percent) v1alpha1.AnalysisStatus {
 
 // StepMeasurement returns a signal's measurement of the running step.
 func (s *Snapshot) StepMeasurement(signal analysis.Signal) Reading[analysis.Measurement] {
-	return s.Measurements[signal][s.TargetShare()]
+	return s.Measurements[signal][s.AnalysedShare()]
 }
 
 // NextMeasurementAt returns when the running step should be measured again.
 func (s *Snapshot) NextMeasurementAt() time.Time {
-	_, end := s.CurrentStep()
-	return analysis.NextDue(s.StepMeasurement(analysis.Workflows).At, s.Routing.Value.ShareSince, end)
+	since, end := s.AnalysedStep()
+	return analysis.NextDue(s.StepMeasurement(analysis.Workflows).At, since, end)
 }
 
-// MeasurementError returns the error of the first failed measurement of the running ramp, or nil.
+// MeasurementError returns the error of the first failed measurement of the Windows, or nil.
 func (s *Snapshot) MeasurementError() *Error {
 	for _, window := range s.Windows() {
 		for _, signal := range s.Signals() {
@@ -95,11 +124,11 @@ func (s *Snapshot) MeasurementError() *Error {
 }
 
 // LatestOutage returns the next value for LastOutage. There is an outage if Temporal has been unreachable for a while,
-// or if the current version is down. The time is rounded up, so that the record which holds it is rarely written.
+// or if the Baseline is down. The time is rounded up, so that the record which holds it is rarely written.
 func (s *Snapshot) LatestOutage() time.Time {
 	precision := s.Settings.PollerFreshness / 2
 	unreachable := !s.Routing.Known() && !s.FailingSince.IsZero() && s.Now.Sub(s.FailingSince) > precision
-	if unreachable || s.Current() != nil && s.WhyDown(s.Current()) != "" {
+	if baseline := s.Version(s.Baseline()); unreachable || baseline != nil && s.WhyDown(baseline) != "" {
 		return MicroTime(s.Now.Truncate(precision).Add(precision)).Time
 	}
 	return s.LastOutage

@@ -55,6 +55,10 @@ type TrafficRecord struct {
 	// Windows are the steps of a ramp that is being analysed. Verdict is set if the analysis or a step's gate failed.
 	Windows []analysis.Window `json:"windows,omitempty"`
 	Verdict *Verdict          `json:"verdict,omitempty"`
+	// Replaces is the version to compare with after the promotion. It is stored before the promotion, and cleared when
+	// that analysis ends. ReportedVerdict is set if that analysis failed, and the version stays current.
+	Replaces        BuildID  `json:"replaces,omitempty"`
+	ReportedVerdict *Verdict `json:"reportedVerdict,omitempty"`
 	// LastOutage keeps Snapshot.LastOutage across a restart of the controller, during a rollout under analysis.
 	LastOutage metav1.MicroTime `json:"lastOutage,omitzero"`
 	// FinishedJobs are the dependencies that completed while this version was the target.

@@ -20,6 +20,7 @@ const (
 	// RoleRouted is another version that gets new workflows, or that a person rolls back to.
 	RoleRouted
 	// RoleDraining is a version that has open pinned workflows, or that Temporal has not checked for them yet.
+	// A version that is KeptForRollback has this role too.
 	RoleDraining
 	// RoleRetired is a version that was seen to have no work.
 	RoleRetired
@@ -37,7 +38,7 @@ func (s *Snapshot) Role(v *Version) Role {
 	case v.Build == routing.Current, v.Build == routing.Ramping, v == s.Destination(),
 		registration.Status == v1alpha1.VersionCurrent, registration.Status == v1alpha1.VersionRamping:
 		return RoleRouted
-	case v.Pinned.Value.Any, registration.EverRouted && v.Status() != v1alpha1.VersionDrained:
+	case v.Pinned.Value.Any, registration.EverRouted && v.Status() != v1alpha1.VersionDrained, s.KeptForRollback(v):
 		return RoleDraining
 	case !s.Routing.Known(), !v.Registration.Known(), !v.Pinned.Known(), s.Spec.Invalid != nil:
 		return RoleUnknown

@@ -94,13 +94,22 @@ func (s *Snapshot) rebuildTargetRecord() {
 	if target == nil || target.HasRecord || stored == nil || stored.BuildID != string(s.Target) {
 		return
 	}
-	record := &target.Record
+	record, reason := &target.Record, s.storedReason(v1alpha1.ConditionRolloutComplete)
 	for _, run := range stored.TestWorkflows {
-		if slices.Contains(endedStatuses, run.Status) {
-			record.Gates = append(record.Gates, GateRun{Queue: run.TaskQueue, RunID: run.RunID, Status: run.Status})
+		restored := GateRun{Step: Percent(run.RampPercentage), Queue: run.TaskQueue, RunID: run.RunID, Status: run.Status}
+		switch {
+		case !slices.Contains(endedStatuses, run.Status):
+		case restored.Step == 0:
+			record.Gates = append(record.Gates, restored)
+		default:
+			record.StepGates = append(record.StepGates, restored)
+			if !restored.Passed() && reason == v1alpha1.ReasonGateWorkflowFailed {
+				record.Verdict = &Verdict{
+					Message: fmt.Sprintf("Version %s was withdrawn by the gate of a step.", s.Target), GateID: run.WorkflowID,
+				}
+			}
 		}
 	}
-	reason := s.storedReason(v1alpha1.ConditionRolloutComplete)
 	record.Steering = Steering{Paused: reason == v1alpha1.ReasonPaused, Aborted: reason == v1alpha1.ReasonAborted}
 	if reason == v1alpha1.ReasonAnalysisFailed && stored.Analysis != nil {
 		record.Verdict = &Verdict{

@@ -47,7 +47,7 @@ func (s *Snapshot) checkTarget(build BuildID) error {
 // keepTarget keeps the target of a running rollout while the spec is invalid, so that the analysis and an abort still
 // work.
 func (s *Snapshot) keepTarget(build BuildID, rollingOut bool) {
-	if v := s.Version(build); v != nil && v.HasDeployment() && (rollingOut || v.Withdrawn()) {
+	if v := s.Version(build); v != nil && v.HasDeployment() && (rollingOut || v.Withdrawn() || v.Record.Replaces != "") {
 		s.Target = build
 	}
 }

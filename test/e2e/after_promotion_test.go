@@ -31,7 +31,7 @@ func TestAnalysisAfterPromotionRollsBackABadVersion(t *testing.T) {
 	s := f.await(withdrawn, versionIs(v1, v1alpha1.VersionCurrent))
 	equal(t, "the activity type", f.expectVerdict(s, "activities").ActivityType, "Pack")
 	w.contains(s.message(), "the warehouse does not answer")
-	equal(t, "history", s.History[0].Outcome, v1alpha1.RolloutWithdrawn)
+	equal(t, "history", s.History[1].Outcome, v1alpha1.RolloutWithdrawn)
 	equal(t, "the current version", f.current(), v1)
 	f.stays(withdrawn)
 	f.always(since, predicate{"that the bad version was never Ready", func(s status) bool {

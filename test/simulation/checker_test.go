@@ -37,6 +37,7 @@ type checkerState struct {
 	earlyPromotions map[string]int
 	// gateStarts has the time at which the workers first saw each run of a gate.
 	gateStarts map[*model.Workflow]time.Time
+	promotion  promotion
 	writes     int
 	invalid    bool
 
@@ -52,6 +53,8 @@ func (l *checkerState) readRouting() bool { return len(l.readAt) > 0 }
 // steeringState is the stored withdrawal and pause of a build, which the controller must not lose.
 type steeringState struct {
 	withdrawn, paused bool
+	// failedAfter is the version that the build had replaced, if the analysis after its promotion has failed.
+	failedAfter string
 	// served is true if the build has been current since it was withdrawn or paused. That may end either state.
 	served bool
 }
@@ -81,6 +84,10 @@ func (w *world) asked(verb v1alpha1.Verb, build string) (count int) {
 	return count
 }
 
+func (w *world) namedByRollback(build string) bool {
+	return slices.ContainsFunc(w.requests, func(r steering.Request) bool { return string(r.To) == build })
+}
+
 // checkRevision checks each write of a record. A request must take effect only once, and a withdrawal or a
 // pause must not end without a cause.
 func (w *world) checkRevision(revision *appsv1.ControllerRevision, deleted bool) {
@@ -104,6 +111,9 @@ func (w *world) checkRevision(revision *appsv1.ControllerRevision, deleted bool)
 	was := w.steering[build]
 	is := steeringState{
 		withdrawn: record.Verdict != nil || record.Steering.Aborted, paused: record.Steering.Paused, served: was.served,
+	}
+	if record.Verdict != nil {
+		is.failedAfter = string(record.Replaces)
 	}
 	if is.withdrawn && !was.withdrawn || is.paused && !was.paused {
 		is.served = w.routing().Current == build

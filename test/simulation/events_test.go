@@ -58,15 +58,23 @@ func (w *world) changeStrategy() {
 	)}
 	if r.Strategy == v1alpha1.StrategyProgressive {
 		r.Steps = []v1alpha1.Step{{RampPercentage: 10, PauseDuration: "1m"}, {RampPercentage: 50, PauseDuration: "1m"}}
-		r.Analysis = pick(w, nil, &v1alpha1.Analysis{})
 		for i := range r.Steps {
 			if r.Steps[i].Gate = pick(w, nil, &v1alpha1.Gate{WorkflowType: "LoadTest"}); r.Steps[i].Gate != nil {
 				w.note("the %d%% step gets a gate", r.Steps[i].RampPercentage)
 			}
 		}
 	}
+	after := analysisAfterPromotion(pick(w, v1alpha1.FailureRollBack, v1alpha1.FailureRollBack, v1alpha1.FailureReport))
+	switch r.Strategy {
+	case v1alpha1.StrategyProgressive:
+		r.Analysis = pick(w, nil, nil, &v1alpha1.Analysis{}, after)
+	case v1alpha1.StrategyAllAtOnce:
+		r.Analysis = pick(w, nil, after)
+	default:
+	}
 	r.Gate = pick(w, nil, &v1alpha1.Gate{WorkflowType: "SmokeTest"})
-	w.note("strategy %s, gate %t, analysis %t", r.Strategy, r.Gate != nil, r.Analysis != nil)
+	w.note("strategy %s, gate %t, analysis %t, after the promotion %t",
+		r.Strategy, r.Gate != nil, r.Analysis != nil, r.Analysis == after)
 	w.spec.Rollout = r
 	w.apply()
 }
@@ -115,11 +123,11 @@ func (w *world) wait() {
 	time.Sleep(length)
 }
 
-// traffic runs a hundred short workflows during a ramp, and splits them between the versions as the routing
-// says.
+// traffic runs a hundred short workflows if an analysis may count them, and splits them between the versions as the
+// routing says.
 func (w *world) traffic() {
 	routing := w.routing()
-	if routing.Ramping == "" {
+	if routing.Ramping == "" && !w.analysesAfterPromotion() {
 		return
 	}
 	w.note("traffic")

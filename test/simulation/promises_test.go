@@ -64,6 +64,7 @@ func (w *world) checkTemporalWrite(request any, before routingBefore) {
 	case *api.SetWorkerDeploymentCurrentVersionRequest:
 		w.note("  makes %q current", r.BuildId)
 		w.checkGrowth(r.BuildId, before)
+		w.notePromotion(r.BuildId, before.Current)
 		w.becameCurrent(r.BuildId)
 	case *api.SetWorkerDeploymentRampingVersionRequest:
 		w.note("  ramps %q to %g%%", r.BuildId, r.Percentage)
@@ -95,9 +96,10 @@ func (w *world) checkGrowth(build string, before routingBefore) {
 		w.require(w.asked(v1alpha1.VerbPromote, target) > 0,
 			4, "%s takes the queue of another worker deployment unasked", build)
 	}
-	named := slices.ContainsFunc(w.requests, func(r steering.Request) bool { return string(r.To) == build })
+	named := w.namedByRollback(build)
 	if build != w.specBuild || w.invalid {
-		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "",
+		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "" ||
+			w.steering[target].failedAfter == build,
 			4, "traffic grows toward %s, which is not wanted", build)
 		w.require(!w.steering[build].withdrawn || named || w.wasCurrent[build] && w.steering[build].served,
 			4, "a rollback goes to %s, which was taken out of service", build)
@@ -150,6 +152,8 @@ func (w *world) checkRemoval(build string) {
 	w.require(w.readRouting(), 3, "%s is stopped or removed without a direct read of the routing", build)
 	w.require(!slices.ContainsFunc(w.pinned, func(workflow *model.Workflow) bool { return workflow.Build == build }),
 		2, "%s is stopped or removed under a pinned workflow", build)
+	w.require(!w.verifying() || build != w.promotion.replaced,
+		2, "%s is stopped or removed while %s may be rolled back", build, w.promotion.build)
 	if routing := w.routing(); !w.sawFault {
 		w.require(build != routing.Current && build != routing.Ramping,
 			2, "%s is stopped or removed while it has traffic", build)
@@ -212,6 +216,7 @@ func (w *world) checkStatus(was, is *kube.WorkerDeployment) {
 	if ready.Status == metav1.ConditionTrue && w.readRouting() && !w.sawFault {
 		w.require(w.routing().Current == w.specBuild && w.dependencyReady && !w.invalid,
 			6, "Ready is True, and %q is current", w.routing().Current)
+		w.require(!w.verifying(), 6, "Ready is True before the analysis after the promotion has ended")
 		sinceLastPoll := w.reconcileBegan.Sub(w.temporal.LastPoll(w.versionOf(w.specBuild)))
 		w.require(sinceLastPoll < 2*freshness+model.DefaultTimings.PollerTTL ||
 			ready.LastTransitionTime.Time.Before(w.reconcileBegan.Add(-time.Second)) ||

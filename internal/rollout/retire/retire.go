@@ -64,6 +64,8 @@ func Decide(s *state.Snapshot, v *state.Version, role state.Role, mayDeleteVersi
 func waitForDrain(s *state.Snapshot, v *state.Version) Decision {
 	d := Decision{Result: plan.RequeueWithin(s, state.SlowPollInterval)}
 	switch pinned := v.Pinned.Value; {
+	case s.KeptForRollback(v):
+		d.KeptBy = fmt.Sprintf("analysis.afterPromotion, in case %s must be rolled back", s.Target)
 	case pinned.Example != "":
 		d.KeptBy = fmt.Sprintf("open pinned workflows, the oldest %.200q", pinned.Example)
 	case pinned.Any:

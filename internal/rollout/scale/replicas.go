@@ -17,7 +17,7 @@ func wantedReplicas(s *state.Snapshot, v *state.Version, g *state.Group, role st
 		least = 1 // It may have pinned workflows.
 	}
 	switch group := s.Spec.Group(g.Name); {
-	case !s.Autoscaled(g) && role == state.RoleDraining && group.DrainingReplicas != nil:
+	case !s.Autoscaled(g) && role == state.RoleDraining && group.DrainingReplicas != nil && !s.KeptForRollback(v):
 		return max(*group.DrainingReplicas, least)
 	case !s.Autoscaled(g):
 		return max(*group.Spec.Replicas, least)

@@ -31,6 +31,7 @@ func AnyScene(t *rapid.T) Scene {
 		func() { s.Add("v4", age("v4")).BecameCurrent(age("current")) },
 		func() { s.V("v2").Ramps(10, age("ramp")) },
 		func() { s.GatedStep(age("gated step")) },
+		func() { s.Promoted(age("promoted"), rapid.Int64Range(0, 20).Draw(t, "bad")) },
 	} {
 		if sometimes(fmt.Sprint("arrangement ", what)) {
 			arrange()

@@ -148,6 +148,17 @@ func (s Scene) Counted(since time.Duration, bad int64) {
 	}
 }
 
+// Promoted is like Counted, for the 10 minutes of analysis after v2 has replaced v1.
+func (s Scene) Promoted(since time.Duration, bad int64) {
+	s.Counted(0, bad)
+	s.Routing.Value.Ramping, s.Routing.Value.Share = "", 0
+	s.V("v2").BecameCurrent(since)
+	s.Spec.Analysis.AfterPromotion, s.V("v2").Record.Replaces, s.V("v2").HasRecord = 10*time.Minute, "v1", true
+	measurement := s.Measurements[analysis.Workflows][25].Value
+	measurement.Window, measurement.Counts.Share = s.Windows()[0], 1
+	s.Measurements[analysis.Workflows][state.All] = state.Found(measurement, Now)
+}
+
 // Mistyped makes v2 poll only another queue, and wait for its first step under analysis.
 func (s Scene) Mistyped() {
 	s.Counted(0, 0)

@@ -13,6 +13,8 @@ type Decision struct {
 	Record state.SteeringRecord
 	// RestartsDeadline starts the progress deadline again. RestartsRollout also discards gate runs and the verdict.
 	RestartsDeadline, RestartsRollout bool
+	// AcceptsVersion ends the analysis after the promotion, and discards a verdict that was only reported.
+	AcceptsVersion bool
 
 	message string
 }

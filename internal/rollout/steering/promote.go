@@ -2,20 +2,26 @@ package steering
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/state"
 )
 
-// promote ends the current step. It also allows the version to take task queues from other worker deployments.
+// promote ends the current step, or the analysis after the promotion. It also allows the version to take task queues
+// from other worker deployments.
 func promote(s *state.Snapshot, r Request) (Decision, error) {
-	record := targetRecord(s)
+	record, target := targetRecord(s), s.TargetVersion()
+	if s.Verifying() || target.Record.ReportedVerdict != nil && !target.Withdrawn() && !s.RollingOut() {
+		message := fmt.Sprintf("Version %s is accepted, and its analysis has ended.", s.Target)
+		return Decision{Record: record, AcceptsVersion: true, message: message}, nil
+	}
 	conflicts, owners := s.QueueConflicts()
 	record.TakesQueuesFrom = slices.Concat(record.TakesQueuesFrom, owners)
 	waitsForPerson := s.Spec.Manual() || len(conflicts) > 0 || s.SharesNoQueue() || record.Steering.Paused
 
 	switch err := cmp.Or(requireRollout(s), requireOurRouting(s)); {
-	case len(conflicts) > 0 && s.TargetVersion().Withdrawn():
+	case len(conflicts) > 0 && target.Withdrawn():
 		// It is a rollback that waits for the queues. The target stays withdrawn.
 		return accept(record, "Version %s may take %s over.", s.Destination().Build, state.ListQueues(conflicts))
 	case err != nil:
@@ -27,7 +33,7 @@ func promote(s *state.Snapshot, r Request) (Decision, error) {
 			`no step of %s has begun; "rollcall why" says what it waits for, and --full skips the steps ahead`, s.Target)
 	}
 	record.Steering = state.Steering{Promotion: &state.Promotion{From: s.TargetShare(), Full: r.Full}}
-	promoted := s.TargetVersion().Record
+	promoted := target.Record
 	promoted.SteeringRecord = record
 	return accept(record, "Promoted. As soon as its workers, gate and dependencies allow, Rollcall will %s.",
 		s.WithTargetRecord(promoted).NextRoute())

@@ -28,6 +28,12 @@ func Record(s *state.Snapshot, v *state.Version) state.SteeringRecord {
 	return record
 }
 
+// GoBackTo returns the record with a rollback that a verdict has caused.
+func GoBackTo(record state.SteeringRecord, build state.BuildID) state.SteeringRecord {
+	record.Steering = state.Steering{RollbackTo: build}
+	return record
+}
+
 // Reset returns the record without its pause, promotion, abort and rollback.
 func Reset(record state.SteeringRecord) state.SteeringRecord {
 	record.Steering = state.Steering{}

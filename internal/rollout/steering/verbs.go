@@ -40,7 +40,8 @@ var Verbs = []Verb{
 	{
 		Name: v1alpha1.VerbPromote, Reason: v1alpha1.ReasonPromoted, apply: promote, TakesFull: true,
 		Short: "End the current step, or make a Manual rollout live",
-		Long:  "It also ends a pause. The rollout still waits for workers, the gate and dependencies.",
+		Long: "It also ends a pause. The rollout still waits for workers, the gate and dependencies.\n" +
+			"For a version that is current, it ends the analysis after the promotion.",
 	},
 	{
 		Name: v1alpha1.VerbPause, Reason: v1alpha1.ReasonPaused, apply: pause, AllowedWhileInvalid: true,

@@ -27,7 +27,7 @@ func checkAnalysis(s *state.Snapshot) plan.Result {
 	if len(s.Windows()) == 0 {
 		return plan.Result{}
 	}
-	_, end := s.CurrentStep()
+	start, end := s.AnalysedStep()
 	if result := checkMeasured(s, end); len(result.Holds) > 0 {
 		return result
 	}
@@ -39,19 +39,19 @@ func checkAnalysis(s *state.Snapshot) plan.Result {
 			enough, expected = enough || policy.HasData(m), expected || m.Expected
 		}
 	}
-	waitUntil := s.Routing.Value.ShareSince.Add(heartbeatWait)
+	waitUntil := start.Add(heartbeatWait)
 	switch since := workflows.RetryingSince; {
 	case !since.IsZero() && (end.IsZero() || since.Before(end)):
 		return plan.Hold(v1alpha1.HoldAnalysis,
-			"The step does not end while workflows that started on %s are stuck on their first workflow task.", s.Target,
+			"The analysis goes on while workflows that started on %s are stuck on their first workflow task.", s.Target,
 		).WithAdvice("See the logs of its pods.").ForBuild(s.Target)
 	case expected && !end.IsZero() && s.Now.Before(waitUntil):
 		return plan.Merge(plan.RequeueIfFuture(s, waitUntil), plan.Hold(v1alpha1.HoldAnalysis,
-			"No workflow has started on either version, so the step waits up to %s for the workers' heartbeats.",
+			"No workflow has started on either version, so the analysis waits up to %s for the workers' heartbeats.",
 			state.FormatDuration(heartbeatWait)))
 	case policy.HoldOnNoData && !enough:
 		return plan.Hold(v1alpha1.HoldAnalysis,
-			"The step does not end until %d workflows have started on %s, or its heartbeats show enough tasks, "+
+			"The analysis goes on until %d workflows have started on %s, or its heartbeats show enough tasks, "+
 				"because analysis.onNoData is Hold.", policy.MinSample, s.Target)
 	}
 	return plan.Result{}
@@ -74,9 +74,10 @@ func checkMeasured(s *state.Snapshot, end time.Time) plan.Result {
 	return plan.Result{}
 }
 
-// checkSearchableQueues refuses a ramp in which the analysis would miss the stuck workflows of a queue.
+// checkSearchableQueues refuses a rollout in which the analysis would miss the stuck workflows of a queue.
 func checkSearchableQueues(s *state.Snapshot, next state.Route) plan.Result {
-	if s.Spec.Analysis == nil || next.Share == state.All && s.TargetShare() == 0 {
+	ramps := next.Share < state.All || s.TargetShare() > 0
+	if s.Spec.Analysis == nil || !ramps && s.TargetVersion().Record.Replaces == "" {
 		return plan.Result{}
 	}
 	names := slices.DeleteFunc(s.TargetVersion().WorkflowQueues(), state.Searchable)

@@ -73,6 +73,9 @@ func route(s *state.Snapshot) Decision {
 		}
 	default:
 		d.Add(checkInPlaceChange(s))
+		if s.Verifying() {
+			d.Add(checkVerified(s), CheckDependencies(s))
+		}
 		d.MissingQueues = state.Without(droppedQueues(s), target.Queues())
 		if len(d.MissingQueues) > 0 && stillRegistering(s) {
 			// A queue that the replaced version had dropped does not hold the rollout, so it may appear only now.

@@ -84,6 +84,10 @@ var HoldRules = []HoldRule{
 	},
 	{Type: v1alpha1.HoldAnalysis, Reason: v1alpha1.ReasonRamping, Progressing: v1alpha1.ReasonRamping},
 	{Type: v1alpha1.HoldStep, Reason: v1alpha1.ReasonRamping, Progressing: v1alpha1.ReasonRamping, StopsDeadline: true},
+	{
+		Type: v1alpha1.HoldVerifying, Reason: v1alpha1.ReasonVerifying,
+		Progressing: v1alpha1.ReasonVerifying, StopsDeadline: true,
+	},
 }
 
 // RuleOf returns the rule for a hold that a decision has made.

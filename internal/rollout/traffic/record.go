@@ -16,6 +16,7 @@ func (d Decision) Record(s *state.Snapshot, v *state.Version) state.TrafficRecor
 		record = d.targetRecord(s)
 	case target != nil:
 		// These were about the version's own rollout. Its verdict and its gate runs stay.
+		record = AcceptVersion(record)
 		record.Wait, record.Windows, record.LastOutage = state.Wait{}, nil, metav1.MicroTime{}
 		if v != s.Destination() {
 			record.SizedFor = 0
@@ -47,11 +48,16 @@ func (d Decision) targetRecord(s *state.Snapshot) state.TrafficRecord {
 	if s.Routing.Known() {
 		record.DroppedQueues, record.Gates, record.StepGates = droppedQueues(s), endedGates(s), stepGates(s)
 		// If this reconcile set the share, ShareSince is from our clock. The next reconcile gets Temporal's time.
-		if windows := s.Windows(); len(windows) == 0 || !s.Routing.Value.ShareSince.After(s.StartedAt) {
+		if windows := s.Windows(); len(windows) == 0 || s.Verifying() {
+			record.Windows = nil
+		} else if !s.Routing.Value.ShareSince.After(s.StartedAt) {
 			record.Windows = windows
 		}
+		if s.RollingOut() {
+			record.ReportedVerdict = nil // It was about the time in which the version was current.
+		}
 	}
-	underAnalysis := s.Spec.Analysis != nil && !record.Current && !target.Withdrawn()
+	underAnalysis := s.Spec.Analysis != nil && !record.Current && !target.Withdrawn() || s.Verifying()
 	if underAnalysis && s.LastOutage.After(record.LastOutage.Time) && recoveringFromOutage(s) {
 		record.LastOutage = state.MicroTime(s.LastOutage)
 	}
@@ -81,7 +87,7 @@ func RestartDeadline(record state.TrafficRecord) state.TrafficRecord {
 
 // RestartRollout returns the record without the results of the rollout so far.
 func RestartRollout(record state.TrafficRecord) state.TrafficRecord {
-	record.Verdict, record.Gates, record.SizedFor = nil, nil, 0
+	record.Verdict, record.ReportedVerdict, record.Gates, record.SizedFor = nil, nil, nil, 0
 	// An open run stays until it has been ended.
 	record.StepGates = slices.DeleteFunc(slices.Clone(record.StepGates), func(r state.GateRun) bool { return !r.Running() })
 	return RestartDeadline(record)

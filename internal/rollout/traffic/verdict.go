@@ -23,10 +23,17 @@ func Judge(s *state.Snapshot) state.TrafficRecord {
 	case target.UnsavedVerdict != nil:
 		record.Verdict = target.UnsavedVerdict
 	case len(s.Windows()) > 0:
-		record.Verdict = cmp.Or(judgeMeasurements(s), judgeWorkers(s))
+		verdict := cmp.Or(judgeMeasurements(s), judgeWorkers(s))
+		if onlyReports(s) {
+			record.ReportedVerdict = verdict
+		} else {
+			record.Verdict = verdict
+		}
 	}
 	return record
 }
+
+func onlyReports(s *state.Snapshot) bool { return s.Verifying() && whyNoRollback(s) != "" }
 
 // judgeMeasurements returns nil unless a signal shows that the target is bad. It judges earlier steps too, because a
 // workflow can fail after the step in which it started.
@@ -46,15 +53,15 @@ func judgeMeasurements(s *state.Snapshot) *state.Verdict {
 	return nil
 }
 
-// judgeWorkers returns nil unless the target's workers are down. If the current version is down too, the release is
-// not the cause.
+// judgeWorkers returns nil unless the target's workers are down. If the version that it is compared with is down too,
+// the release is not the cause.
 func judgeWorkers(s *state.Snapshot) *state.Verdict {
-	target, current := s.TargetVersion(), s.Current()
+	target, current := s.TargetVersion(), s.Version(s.Baseline())
 	why := s.WhyDown(target)
 	if why == "" || recoveringFromOutage(s) || current != nil && !isHealthier(s, current, target) {
 		return nil
 	}
-	return newVerdict(s, s.TargetShare(), why, nil)
+	return newVerdict(s, s.AnalysedShare(), why, nil)
 }
 
 // recoveringFromOutage allows one version to come back later than the other. By default this lasts longer than the five
@@ -89,7 +96,11 @@ func newVerdict(s *state.Snapshot, share state.Percent, why string, failures []a
 			status.BadWorkflows = append(status.BadWorkflows, id)
 		}
 	}
-	message := fmt.Sprintf("Version %s was withdrawn. %s%s", s.Target, why, analysis.DescribeFailure(status.Cause))
+	outcome := "was withdrawn"
+	if onlyReports(s) {
+		outcome = "has failed its analysis, and stays current because " + whyNoRollback(s)
+	}
+	message := fmt.Sprintf("Version %s %s. %s%s", s.Target, outcome, why, analysis.DescribeFailure(status.Cause))
 	return &state.Verdict{Message: message, Counts: status}
 }
 
@@ -101,7 +112,11 @@ func describeFinding(s *state.Snapshot, finding analysis.Finding, m analysis.Mea
 	if finding == analysis.AboveCeiling {
 		ceiling = fmt.Sprintf(" That is above the ceiling of %.4g%%.", 100*s.Spec.Analysis.Ceiling)
 	}
-	return fmt.Sprintf("At %g%%, %s%d of its %d %s, against %d of %d on %s.%s",
-		m.Share, about, target.Bad, target.Started, m.BadMeans,
-		current.Bad, current.Started, state.DescribeBuild(s.Routing.Value.Current), ceiling)
+	when := fmt.Sprintf("At %g%%", m.Share)
+	if s.Verifying() {
+		when = "After its promotion"
+	}
+	return fmt.Sprintf("%s, %s%d of its %d %s, against %d of %d on %s.%s",
+		when, about, target.Bad, target.Started, m.BadMeans,
+		current.Bad, current.Started, state.DescribeBuild(s.Baseline()), ceiling)
 }

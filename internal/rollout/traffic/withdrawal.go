@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall/rollcall/internal/state"
 )
 
-// checkRollback runs the checks for a rollback that a person has asked for. It waits only for workers and task queues.
+// checkRollback runs the checks for a rollback that a person or a verdict has asked for. It waits only for workers and
+// task queues.
 func checkRollback(s *state.Snapshot) Decision {
 	to := s.Destination()
 	d := Decision{Route: state.Route{Build: to.Build, Share: state.All, Rollback: true}}
@@ -31,7 +32,11 @@ func holdWithdrawn(s *state.Snapshot, rollback state.Route) (hold plan.Result) {
 		hold = holdForGateVerdict(s, target.Record.Verdict)
 	case !target.Record.Steering.Aborted:
 		verdict := target.Record.Verdict
-		hold = plan.Hold(v1alpha1.HoldAnalysisFailed, "%s", verdict.Message).ForBuild(s.Target)
+		message := verdict.Message
+		if rollback.Build != "" {
+			message += fmt.Sprintf(" Traffic goes back to %s as soon as its workers poll.", rollback.Build)
+		}
+		hold = plan.Hold(v1alpha1.HoldAnalysisFailed, "%s", message).ForBuild(s.Target)
 		if examples := verdict.Counts.BadWorkflows; len(examples) > 0 {
 			hold = hold.ForWorkflow(examples[0])
 		}
