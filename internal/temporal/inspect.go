@@ -38,6 +38,8 @@ func workerVersion(v *deploymentpb.WorkerDeploymentVersion) WorkerVersion {
 // Inspection is what one run of a workflow is doing now. It is the zero value for a run that no longer exists.
 type Inspection struct {
 	Open, TimedOut bool
+	// Descendant is set for a child, and for any run of a workflow but its first.
+	Descendant bool
 	// RoutedTo is the version that gets the run's workflow tasks. Moving is set if the run has not completed a task there
 	// yet. Until it has, visibility shows the run under its earlier version, or under none.
 	RoutedTo WorkerVersion
@@ -73,6 +75,8 @@ func (d Deployment) Inspect(ctx context.Context, execution *commonpb.WorkflowExe
 		RoutedTo: workerVersion(cmp.Or(pinnedTo, movingTo, info.GetVersioningInfo().GetDeploymentVersion())),
 		Moving:   movingTo != nil, TaskAttempt: reply.GetPendingWorkflowTask().GetAttempt(),
 	}
+	first := info.GetFirstRunId()
+	found.Descendant = info.GetParentExecution() != nil || first != "" && first != info.GetExecution().GetRunId()
 	pending := reply.GetPendingActivities()
 	slices.SortFunc(pending, func(a, b *workflowpb.PendingActivityInfo) int {
 		return strings.Compare(a.GetActivityId(), b.GetActivityId())

@@ -83,7 +83,7 @@ func TestAnalysisAfterPromotionEndsForAGoodVersion(t *testing.T) {
 	f.awaitResults(f.batch("good", 20, "Order", order{}))
 	s := f.awaitUnlessWithdrawn(verifying, counted("workflows", 20, 0))
 	equal(t, "workflows in the baseline", s.analysis().Current.Started, 30)
-	equal(t, "Stalled, past the progress deadline", s.condition(v1alpha1.ConditionStalled).Status, "False")
+	equal(t, "Stalled, past the progress deadline", s.condition(v1alpha1.ConditionStalled).Status, "")
 
 	f.write(analysed(v1alpha1.Analysis{AfterPromotion: "30s"}), deadline(600))
 	f.awaitUnlessWithdrawn(ready)

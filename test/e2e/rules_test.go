@@ -18,7 +18,7 @@ import (
 // controller's own table.
 var allowedReasons = map[string][]string{
 	"Progressing=True": {"WaitingForPollers", "WaitingForDependencies", "TaskQueueConflict",
-		"TaskQueueMismatch", "WaitingForPromotion", "Ramping"},
+		"TaskQueueMismatch", "WaitingForPromotion", "Ramping", "Verifying"},
 	"Available=True":         {"ActivePollers", "ScaledToZero", "PodsStarting"},
 	"Available=False":        {"NoActivePollers", "WaitingForPollers"},
 	"Available=Unknown":      {"PollerStatusUnknown", "PodsStarting"},

@@ -1,6 +1,7 @@
 package steering_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -298,7 +299,11 @@ func TestAnyRequestIsAnsweredOnce(t *testing.T) {
 			rapid.StringMatching(`v[1-4]( full| to=v[1-5]| at=1|\t|\PC){0,2}`).Draw(t, "value"))
 		for _, want := range []bool{true, false} {
 			decided := rollout.Decide(s.Snapshot)
-			if got := strings.HasPrefix(ActionsOf(decided), "store the ControllerRevision"); got != want {
+			storesAnswer := func(a plan.Action) bool {
+				commit, is := a.(plan.CommitRecord)
+				return is && len(commit.Record.Answers) > len(s.V(commit.Build).Record.Answers)
+			}
+			if slices.ContainsFunc(decided.Actions, storesAnswer) != want {
 				t.Fatalf("does %q", ActionsOf(decided))
 			}
 			plan.Apply(s.Snapshot, Succeed(decided.Actions))

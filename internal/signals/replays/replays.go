@@ -48,28 +48,32 @@ type provider struct {
 	stuck map[runID]place
 	// inspectedAt has the other workflows of the last lists.
 	inspectedAt map[runID]time.Time
+	// descendants counts the inspections of children and continued runs that started on the target.
+	descendants int64
 	failures    []analysis.Failure
 	last        analysis.Comparison
 }
 
 func (p *provider) Measure(ctx context.Context, r *signals.Reader) analysis.Measurement {
 	m := analysis.Measurement{
-		Method: analysis.CompareWithShare, BadMeans: "older auto-upgrade workflows got stuck after they moved to it",
+		Method: analysis.CompareWithShare, BadMeans: "auto-upgrade workflows got stuck after they moved to it",
 	}
 	if r.Ended() {
 		return m // The running step covers the whole ramp.
 	}
-	// A workflow that started on the target is counted by the signal "workflows".
 	startedEarlier := "StartTime < " + temporal.QuoteTime(r.RoutedSince)
-	candidates := r.OnEither() + " AND " + signals.IsAutoUpgrade +
-		" AND (" + r.On(r.Current) + " OR " + startedEarlier + ") AND "
+	candidates := r.OnEither() + " AND " + signals.IsAutoUpgrade + " AND "
+	if r.Promoted {
+		// The target gets all new workflows now, and those would fill the list.
+		candidates += "(" + r.On(r.Current) + " OR " + startedEarlier + ") AND "
+	}
 	open := r.List(ctx, candidates+signals.IsRunning, pageSize)
 	if len(open) > 0 {
 		// Temporal's own report takes almost a minute. But it also finds the workflows that are not among the newest.
 		p.inspect(ctx, r, r.List(ctx, candidates+signals.IsStuck, pageSize), open)
 		moved := r.Count(ctx, r.On(r.Target)+" AND "+signals.IsAutoUpgrade+" AND "+startedEarlier)
 		if !r.Failed() {
-			p.last = p.count(r, moved, int64(len(open)))
+			p.last = p.count(r, moved+p.descendants, int64(len(open)))
 		}
 	}
 	m.Counts, m.Failures = p.last, slices.Clone(p.failures)
@@ -118,6 +122,12 @@ func (p *provider) inspect(ctx context.Context, r *signals.Reader, reported, ope
 }
 
 func (p *provider) note(r *signals.Reader, w *signals.Workflow, task signals.Task) {
+	if task.RoutedTo == r.Deployment.WorkerVersion(r.Target) && !task.Moving && !signals.StartOf(w).Before(r.RoutedSince) {
+		if !task.Descendant {
+			return // It has no history from another version. The signal "workflows" counts it.
+		}
+		p.descendants++
+	}
 	if !task.Stuck || !task.Open || task.TaskFailingSince.IsZero() {
 		return
 	}
