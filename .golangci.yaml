@@ -97,6 +97,7 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/plan
+            - github.com/rollcall/rollcall/internal/rollout/move
             - github.com/rollcall/rollcall/internal/rollout/retire
             - github.com/rollcall/rollcall/internal/rollout/scale
             - github.com/rollcall/rollcall/internal/rollout/steering
@@ -114,6 +115,7 @@ linters:
             - github.com/rollcall/rollcall/internal/rollout/steering
             - github.com/rollcall/rollcall/internal/rollout/traffic
             - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
             - github.com/rollcall/rollcall/pkg/conditions
         explain:
           list-mode: lax
@@ -154,6 +156,7 @@ linters:
             - github.com/rollcall/rollcall/internal/plan
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/workload
+            - github.com/rollcall/rollcall/pkg/conditions
         signals:
           list-mode: lax
           files: ["**/internal/signals/**", "!$test"]

@@ -66,6 +66,10 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	Answers []Answer `json:"answers,omitempty"`
 
+	// Move is the last request to move workflows to another version.
+	// +optional
+	Move *MoveStatus `json:"move,omitempty"`
+
 	// History holds the last 10 rollouts, newest first.
 	// +listType=atomic
 	// +optional
@@ -130,6 +134,14 @@ type Version struct {
 	// HealthySince is when the version's Deployment became available.
 	// +optional
 	HealthySince *metav1.Time `json:"healthySince,omitempty"`
+
+	// RestartedAt is when somebody last restarted the version's pods.
+	// +optional
+	RestartedAt *metav1.Time `json:"restartedAt,omitempty"`
+
+	// OpenWorkflows is what keeps an old or withdrawn version. It is updated when a count has changed a lot.
+	// +optional
+	OpenWorkflows *OpenWorkflows `json:"openWorkflows,omitempty"`
 
 	// Deployment is the Deployment that runs the version.
 	// +optional
@@ -284,6 +296,10 @@ type DeprecatedVersion struct {
 	// +optional
 	DrainedSince *metav1.Time `json:"drainedSince,omitempty"`
 
+	// AwakeUntil is set while a version without work has a pod only to answer queries.
+	// +optional
+	AwakeUntil *metav1.Time `json:"awakeUntil,omitempty"`
+
 	// EligibleForDeletion is true once the version has neither work nor pods.
 	// +optional
 	EligibleForDeletion bool `json:"eligibleForDeletion,omitempty"`
@@ -332,7 +348,7 @@ type RolloutRecord struct {
 	// +optional
 	Reason Reason `json:"reason,omitempty"`
 
-	// Steering holds the last 10 steering requests and their results, oldest first.
+	// Steering holds the last 10 steering requests, moves and restarts, oldest first.
 	// +listType=atomic
 	// +optional
 	Steering []Answer `json:"steering,omitempty"`

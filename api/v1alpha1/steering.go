@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Verb is a manual action on a rollout. docs/steering.md explains each verb and the value of its annotation.
+// Verb is a manual action on a rollout or a version. docs/steering.md explains each verb and the value of its
+// annotation.
 type Verb string
 
 // The verbs.
@@ -13,6 +14,8 @@ const (
 	VerbAbort    Verb = "abort"
 	VerbRetry    Verb = "retry"
 	VerbRollback Verb = "rollback"
+	VerbMove     Verb = "move"
+	VerbWake     Verb = "wake"
 )
 
 // Annotation returns the key of the annotation that requests the verb.

@@ -359,6 +359,11 @@ type Sunset struct {
 	// +optional
 	DeleteDelay Duration `json:"deleteDelay,omitempty"`
 
+	// WakeOnQuery starts a stopped version when one of its finished workflows is queried, and stops it again when it is
+	// idle. It costs four calls to Temporal a minute for each stopped version.
+	// +optional
+	WakeOnQuery bool `json:"wakeOnQuery,omitempty"`
+
 	// DeletionPolicy says what deleting the WorkerDeployment does: Drain (the default) waits for pinned workflows,
 	// Force does not wait, and Orphan leaves pods and routing unchanged. It may be changed while the deletion
 	// waits.

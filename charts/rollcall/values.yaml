@@ -50,6 +50,15 @@ workerResourceTemplate:
     resources: [horizontalpodautoscalers]
   hpaMatchLabelsStripTemporalPrefix: false
 
+# "rollcall move", which moves open workflows to another version.
+move:
+  enabled: true
+  # Accept "rollcall move --reset", which runs workflows and their activities again.
+  allowReset: false
+  # Allow a move only to users who have the verb "move" on the WorkerDeployment. This is an admission policy for the
+  # whole cluster, so set it on the installation that has shared.install.
+  restricted: false
+
 # These objects are cluster-wide. For a second installation, set crds.install and shared.install to false.
 crds:
   # The CRDs are upgraded with the chart, and are kept when the chart is uninstalled.

@@ -94,6 +94,9 @@ Variables:
 		"how long after its last poll a worker counts as alive; keep it above the server's long-poll interval")
 	flags.Float64Var((*float64)(&options.Budget), "temporal-budget", float64(temporal.DefaultBudget),
 		"most calls a second to each Temporal namespace; of those, 15% may be visibility queries and 25% writes")
+	flags.BoolVar(&options.Settings.DisableMove, "disable-move", false, `refuse every "rollcall move"`)
+	flags.BoolVar(&options.Settings.AllowReset, "allow-reset", false,
+		`accept "rollcall move --reset", which runs workflows and their activities again`)
 	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
 	logging.BindFlags(zapFlags)
 	flags.AddGoFlagSet(zapFlags)

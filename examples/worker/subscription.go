@@ -23,8 +23,7 @@ func (b behaviour) subscription(ctx workflow.Context, request SubscriptionReques
 	info := workflow.GetInfo(ctx)
 	switch {
 	case b.fault == faultReplayBreaks:
-		// The histories of open workflows do not have this timer, and the change is not guarded by GetVersion.
-		if err := workflow.Sleep(ctx, time.Second); err != nil {
+		if err := addUnguardedTimer(ctx); err != nil {
 			return err
 		}
 	case b.fault == faultHandoverBreaks && (info.ParentWorkflowExecution != nil || info.ContinuedExecutionRunID != ""):

@@ -18,6 +18,11 @@ type OrderRequest struct {
 	PackingQueue string `json:"packingQueue,omitempty"`
 	// Declined fails the order on any version, as an outage of the payment service would.
 	Declined bool `json:"declined,omitempty"`
+	// InChild leaves the order to a child workflow, and InNewRun to the workflow's next run.
+	InChild  bool `json:"inChild,omitempty"`
+	InNewRun bool `json:"inNewRun,omitempty"`
+	// Then, if set, is the order with which the workflow continues as new.
+	Then *OrderRequest `json:"then,omitempty"`
 }
 
 // order wraps Order with the simulated bugs that the gate does not detect.
@@ -31,13 +36,25 @@ func (b behaviour) order(ctx workflow.Context, request OrderRequest) (build stri
 		return "", temporal.NewNonRetryableApplicationError("the payment service is down", "OrderFailed", nil)
 	case b.fault == faultChecksStock:
 		request.StockChecks = 12
+	case b.fault == faultReplayBreaks:
+		if err := addUnguardedTimer(ctx); err != nil {
+			return "", err
+		}
 	}
 	return Order(ctx, request)
 }
 
 // Order is pinned to the version on which it starts. It returns the build ID that packed it.
 func Order(ctx workflow.Context, request OrderRequest) (build string, err error) {
-	if request.AwaitApproval {
+	switch {
+	case request.InChild:
+		request.InChild = false
+		err = workflow.ExecuteChildWorkflow(ctx, "Order", request).Get(ctx, &build)
+		return build, err
+	case request.InNewRun:
+		request.InNewRun = false
+		return "", workflow.NewContinueAsNewError(ctx, "Order", request)
+	case request.AwaitApproval:
 		workflow.GetSignalChannel(ctx, "approve").Receive(ctx, nil)
 	}
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
@@ -49,8 +66,15 @@ func Order(ctx workflow.Context, request OrderRequest) (build string, err error)
 		}
 	}
 	err = workflow.ExecuteActivity(ctx, Pack, request.Parcel).Get(ctx, &build)
+	if err == nil && request.Then != nil {
+		return "", workflow.NewContinueAsNewError(ctx, "Order", request.Then)
+	}
 	return build, err
 }
+
+// addUnguardedTimer breaks the replay of open workflows. Their histories do not have this timer, and the change is not
+// guarded by GetVersion.
+func addUnguardedTimer(ctx workflow.Context) error { return workflow.Sleep(ctx, time.Second) }
 
 // SmokeTestRequest is the argument of SmokeTest.
 type SmokeTestRequest struct {

@@ -67,11 +67,13 @@ func TestMethods(t *testing.T) {
 		step   Comparison
 		want   Finding
 	}{
-		"only failures have a ceiling":          {CompareRates, Comparison{0.25, of(50, 100), of(150, 300)}, Nothing},
-		"a sample is not limited by the ramp":   {CompareSamples, Comparison{0.9, of(12, 12), of(0, 12)}, WorseThanCurrent},
-		"the past is not limited by the ramp":   {CompareRates, Comparison{1, of(12, 12), of(0, 500)}, WorseThanCurrent},
-		"attempts need three times the sample":  {CompareAttempts, Comparison{0.25, of(29, 29), of(0, 90)}, Nothing},
-		"all attempts fail":                     {CompareAttempts, Comparison{0.25, of(36, 36), of(0, 110)}, WorseThanCurrent},
+		"only failures have a ceiling":         {CompareRates, Comparison{0.25, of(50, 100), of(150, 300)}, Nothing},
+		"a sample is not limited by the ramp":  {CompareSamples, Comparison{0.9, of(12, 12), of(0, 12)}, WorseThanCurrent},
+		"the past is not limited by the ramp":  {CompareRates, Comparison{1, of(12, 12), of(0, 500)}, WorseThanCurrent},
+		"attempts need three times the sample": {CompareAttempts, Comparison{0.25, of(29, 29), of(0, 90)}, Nothing},
+		"all attempts fail": {
+			CompareAttempts, Comparison{0.25, of(36, 36), of(0, 110)}, WorseThanCurrent,
+		},
 		"a quarter of very many attempts fail":  {CompareAttempts, Comparison{0.25, of(25e3, 1e5), of(0, 3e5)}, Nothing},
 		"five stuck, and all on the target":     {CompareWithShare, Comparison{0.25, of(5, 5), of(0, 35)}, WorseThanCurrent},
 		"the same is likely at a large share":   {CompareWithShare, Comparison{0.9, of(20, 20), of(0, 2000)}, Nothing},

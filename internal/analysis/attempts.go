@@ -45,8 +45,9 @@ type Attempts struct {
 // CountAttempts compares two versions in the window that began at since. With a share of 1, the current version gets no
 // new tasks, and the lifetime of its workers is the baseline.
 //
-// Workers send heartbeats at different times. An interval of the target counts only once the current version's intervals
-// cover it. Otherwise the start of an outage could show on the target a minute before it shows on the current version.
+// Workers send heartbeats at different times. An interval of the target counts only once the current version's
+// intervals cover it. Otherwise the start of an outage could show on the target a minute before it shows on the current
+// version.
 func CountAttempts(since time.Time, share float64, target, current []Worker) Attempts {
 	coveredFrom, coveredUntil := coverage(current)
 	var (
@@ -86,8 +87,9 @@ func CountAttempts(since time.Time, share float64, target, current []Worker) Att
 	missing := max(0, int64(perSecond*share*result.Covered.Seconds())-succeeded)
 	bad := min(all.Failed, missing)
 	result.Counts = Comparison{
-		Share:  share,
-		Target: Counts{Started: succeeded + bad, Bad: bad}, Current: Counts{Started: baseline.Processed, Bad: baseline.Failed},
+		Share:   share,
+		Target:  Counts{Started: succeeded + bad, Bad: bad},
+		Current: Counts{Started: baseline.Processed, Bad: baseline.Failed},
 	}
 	return result
 }

@@ -29,8 +29,9 @@ func kindOf(f Failure) Failure {
 	return kind
 }
 
-// Commonest returns the first example of the most common kind of failure, or nil if there is none. The result is safe to
-// store in a status: its texts are short, and have only printable characters. With omitError, it has no error message.
+// Commonest returns the first example of the most common kind of failure, or nil if there is none. The result is safe
+// to store in a status: its texts are short, and have only printable characters. With omitError, it has no error
+// message.
 func Commonest(failures []Failure, omitError bool) *Failure {
 	counts := map[Failure]int{}
 	for _, f := range failures {
@@ -47,7 +48,8 @@ func Commonest(failures []Failure, omitError bool) *Failure {
 	}
 	safe := &Failure{
 		WorkflowID:   conditions.Clean(best.WorkflowID, maxWorkflowID),
-		WorkflowType: conditions.Clean(best.WorkflowType, maxName), ActivityType: conditions.Clean(best.ActivityType, maxName),
+		WorkflowType: conditions.Clean(best.WorkflowType, maxName),
+		ActivityType: conditions.Clean(best.ActivityType, maxName),
 	}
 	if !omitError {
 		safe.Error = conditions.Clean(best.Error, maxError)

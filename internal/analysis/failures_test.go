@@ -18,7 +18,8 @@ func TestCommonestIgnoresNumbersAndIDs(t *testing.T) {
 	if got := DescribeFailure(Commonest(failures, false)); got != want {
 		t.Errorf("got %s", got)
 	}
-	if got := DescribeFailure(Commonest(failures, true)); strings.Contains(got, "answer") || !strings.Contains(got, "Pack") {
+	if got := DescribeFailure(Commonest(failures, true)); strings.Contains(got, "answer") ||
+		!strings.Contains(got, "Pack") {
 		t.Errorf("without error messages, got %s", got)
 	}
 	if got := DescribeFailure(Commonest(nil, false)); got != "" {
@@ -36,7 +37,8 @@ func TestAnyTextGivesAShortPrintableDescription(t *testing.T) {
 			ActivityType: text.Draw(t, "activity"), Error: text.Draw(t, "error"),
 		}}, false)
 		described := DescribeFailure(cause)
-		if strings.ContainsFunc(described+cause.Error, func(r rune) bool { return !unicode.IsPrint(r) }) || len(described) > 1200 {
+		if strings.ContainsFunc(described+cause.Error, func(r rune) bool { return !unicode.IsPrint(r) }) ||
+			len(described) > 1200 {
 			t.Fatalf("got %q", described)
 		}
 	})

@@ -59,7 +59,8 @@ func NewRoot(controller *cobra.Command) *cobra.Command {
 			listCommand(kube), getCommand(kube), statusCommand(kube), whyCommand(kube),
 			historyCommand(kube), logsCommand(kube), planCommand(kube),
 		}},
-		{"Steer:", append(steeringCommands(kube), restartCommand(kube))},
+		{"Steer:", steeringCommands(kube)},
+		{"Repair:", []*cobra.Command{moveCommand(kube), wakeCommand(kube), restartCommand(kube)}},
 		{"Install:", []*cobra.Command{doctorCommand(kube), migrateCommand(kube)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

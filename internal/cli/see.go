@@ -6,13 +6,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -26,53 +22,6 @@ func forPrograms(w explain.Worker) v1alpha1.WorkerDeployment {
 	object := *w.WorkerDeployment
 	object.ManagedFields = nil
 	return object
-}
-
-func listCommand(kube kubeFlags) *cobra.Command {
-	command := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Args: cobra.NoArgs,
-		Short:   "List WorkerDeployments, the worst first",
-		Example: "  rollcall list\n  rollcall list -A -l team=payments",
-	}
-	output := outputFlag(command)
-	everywhere := command.Flags().BoolP("all-namespaces", "A", false, "list those of all namespaces")
-	query := command.Flags().StringP("selector", "l", "", "list those with these labels, such as team=payments")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		selector, err := labels.Parse(*query)
-		if err != nil {
-			return fmt.Errorf("--selector: %w", err)
-		}
-		c, err := connect(kube)
-		if err != nil {
-			return err
-		}
-		list, where := listOf(workerKind), fmt.Sprintf("the namespace %q", c.namespace)
-		if *everywhere {
-			c.namespace, where = metav1.NamespaceAll, "any namespace"
-		}
-		matching := client.MatchingLabelsSelector{Selector: selector}
-		if err := c.List(command.Context(), list, client.InNamespace(c.namespace), matching); err != nil {
-			return explained(err)
-		}
-		if len(list.Items) == 0 && *output == "" {
-			fmt.Fprintf(command.ErrOrStderr(), "No WorkerDeployments found in %s.\n", where)
-			return nil
-		}
-		controllers, workers := c.controllers(command.Context()), make([]explain.Worker, len(list.Items))
-		for i := range list.Items {
-			workers[i] = workerOf(&list.Items[i])
-			workers[i].NoController = controllers.whyNoController(workers[i])
-		}
-		explain.SortWorstFirst(workers)
-		typed := v1alpha1.WorkerDeploymentList{
-			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []v1alpha1.WorkerDeployment{},
-		}
-		for _, w := range workers {
-			typed.Items = append(typed.Items, forPrograms(w))
-		}
-		return output.print(command, typed, func(s *view.Screen) { s.List(workers, *everywhere) })
-	}
-	return command
 }
 
 func getCommand(kube kubeFlags) *cobra.Command {
@@ -92,43 +41,26 @@ func getCommand(kube kubeFlags) *cobra.Command {
 		}
 		w = c.addPodsAndController(ctx, w)
 		if *live {
-			return c.redraw(ctx, command.OutOrStdout(), w)
+			return c.watchOne(ctx, command.OutOrStdout(), w)
 		}
 		return output.print(command, forPrograms(w), func(s *view.Screen) { s.Get(w) })
 	})
 }
 
-// redraw reads the object every second, because the time left changes that often. If the output is not a terminal, it
-// prints a new screen only when the object has changed.
-func (c *cluster) redraw(ctx context.Context, out io.Writer, w explain.Worker) error {
-	for drawn := ""; ; {
-		screen := newScreen(out)
-		screen.Get(w)
-		if _, height, isTerminal := terminalSize(out); isTerminal {
-			lines := strings.Split(strings.TrimSuffix(screen.String(), "\n"), "\n")
-			if height > 2 && len(lines) >= height {
-				lines = append(lines[:height-2], "… more, in a taller window")
-			}
-			const newline = ansi.EraseLineRight + "\n"
-			fmt.Fprint(out, ansi.CursorHomePosition+strings.Join(lines, newline)+newline+ansi.EraseScreenBelow)
-		} else if state := fmt.Sprint(w.ResourceVersion, w.NoController, w.Notes); state != drawn {
-			drawn = state
-			fmt.Fprintln(out, screen.String())
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Second):
-		}
+// watchOne redraws every second, because the time left changes that often.
+func (c *cluster) watchOne(ctx context.Context, out io.Writer, w explain.Worker) error {
+	return redraw(ctx, out, time.Second, func(s *view.Screen) (string, error) {
 		next, err := c.worker(ctx, w.Name)
 		if _, gone := errors.AsType[missing](err); gone {
-			return Failed(fmt.Errorf("%s was deleted", w.Name))
+			return "", Failed(fmt.Errorf("%s was deleted", w.Name))
 		} else if err == nil {
 			w = c.addPodsAndController(ctx, next)
 		} else {
-			w.Notes = []string{fmt.Sprintf("This is out of date: %v.", err)}
+			w.Notes = outOfDate(err)
 		}
-	}
+		s.Get(w)
+		return fmt.Sprint(w.ResourceVersion, w.NoController, w.Notes), nil
+	})
 }
 
 func historyCommand(kube kubeFlags) *cobra.Command {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ func statusCommand(kube kubeFlags) *cobra.Command {
 		Use:   "status",
 		Short: "Wait for a rollout, in a pipeline",
 		Long: `Wait for the rollout of the latest spec, with a line for each transition.
+With --output, those lines go to standard error, and the object is printed at the end.
 
 Exit codes: 0 when it is Ready, 1 as soon as it is Stalled or another release
 takes its place, 2 for a mistake in the command or a lack of access, 3 at the timeout.`,
@@ -26,24 +28,32 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 	}
 	timeout := command.Flags().Duration("timeout", 0, "how long to wait; 0 for ever")
 	until := command.Flags().String("until", "ready", "ready, or ramping: return once the new version has any traffic")
-	release := releaseFlag(command)
+	release, output := releaseFlag(command), outputFlag(command)
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
 		if *until != "ready" && *until != "ramping" {
 			return fmt.Errorf("--until must be ready or ramping, not %q", *until)
 		}
-		var told []string
-		var outcome error
+		var (
+			told    []string
+			outcome error
+			last    explain.Worker
+			log     = command.OutOrStdout()
+		)
+		if *output != "" {
+			log = command.ErrOrStderr()
+		}
+		// This goes into a pipeline's log, so it is not wrapped.
+		tell := func(line string) { fmt.Fprintln(log, time.Now().Format(time.TimeOnly), view.Safe(line)) }
 		err := within(ctx, *timeout, func(ctx context.Context) error {
 			return c.follow(ctx, name, func(w explain.Worker) bool {
-				outcome = release.check(w)
+				last, outcome = w, release.check(w)
 				if outcome != nil {
 					return true
 				}
 				lines := w.StatusLines()
 				for _, line := range lines {
 					if !slices.Contains(told, line) {
-						// This goes into a pipeline's log, so it is not wrapped.
-						fmt.Fprintln(command.OutOrStdout(), time.Now().Format(time.TimeOnly), view.Safe(line))
+						tell(line)
 					}
 				}
 				told = lines
@@ -54,7 +64,17 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 				return outcome != nil || w.Seen() && (w.Is(v1alpha1.ConditionReady) || *until == "ramping" && ramping)
 			})
 		}, fmt.Sprintf(`%s is not %s; see "rollcall why %[1]s -n %[3]s"`, name, *until, c.namespace))
-		return errors.Join(err, outcome)
+		if last.WorkerDeployment == nil {
+			return err
+		}
+		for _, v := range last.OldVersions() {
+			if line := v.Describe(time.Now()); len(v.Next) > 0 {
+				tell(line + " To move them, run: " + strings.Join(v.Next, " "))
+			} else {
+				tell(line)
+			}
+		}
+		return errors.Join(err, outcome, output.print(command, forPrograms(last), func(*view.Screen) {}))
 	})
 }
 

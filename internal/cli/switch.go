@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
-	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/manifest"
 	"github.com/rollcall/rollcall/internal/release"
 	"github.com/rollcall/rollcall/internal/state"
@@ -139,7 +138,7 @@ func (s *switchChecker) pods(ctx context.Context) error {
 				"since it was not rendered from this template and Connection.", name, deployment)
 		}
 	}
-	s.passIfNoFindings("None would restart, in %s.", view.Count(len(s.workers), workerKind))
+	s.passIfNoFindings("None would restart, in %s.", state.Count(len(s.workers), workerKind))
 	return nil
 }
 
@@ -168,7 +167,7 @@ func (s *switchChecker) identity(ctx context.Context) {
 	delete(s.managers, incumbent.Name)
 	for _, manager := range slices.Sorted(maps.Keys(s.managers)) {
 		f := s.record(warning, "%s would be ManagedElsewhere. If this is your controller's identity, pass it to Rollcall:",
-			view.Count(s.managers[manager], workerKind))
+			state.Count(s.managers[manager], workerKind))
 		f.Fix = []string{"--manager-identity=" + state.ShellQuote(manager)}
 	}
 	s.passIfNoFindings("No WorkerDeployment has a manager identity that Rollcall must take over.")

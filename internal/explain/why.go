@@ -32,6 +32,8 @@ type Explanation struct {
 	Next []Command `json:"next,omitempty"`
 	// KeptBy says what keeps each old version of an object that is ready.
 	KeptBy []Link `json:"keptBy,omitempty"`
+	// OldVersions are the old or withdrawn versions that have open workflows.
+	OldVersions []OldVersion `json:"oldVersions,omitempty"`
 }
 
 // Link is a statement about one thing.
@@ -46,6 +48,7 @@ type Link struct {
 func Why(w Worker, awaited *Explanation, now time.Time) Explanation {
 	health := w.Health()
 	e := explainer{w: w, now: now, Explanation: Explanation{State: health.State, Cause: health.Message}}
+	e.OldVersions = w.OldVersions()
 	stalled := w.reason(v1alpha1.ConditionStalled)
 	switch {
 	case w.NoController != "" || w.Status.ObservedGeneration != w.Generation:

@@ -54,8 +54,8 @@ func (w Worker) StatusLines() []string {
 	return lines
 }
 
-// followWorkProblems adds commands for the first problem of each reason. A history has the error of a workflow task, but
-// not that of an activity which is still being retried.
+// followWorkProblems adds commands for the first problem of each reason. A history has the error of a workflow task,
+// but not that of an activity which is still being retried.
 func (e *explainer) followWorkProblems() {
 	subcommands := map[v1alpha1.Reason]string{
 		v1alpha1.ReasonWorkflowsStuck: "workflow show", v1alpha1.ReasonActivitiesFailing: "workflow describe",

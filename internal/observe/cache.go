@@ -16,6 +16,8 @@ type Cache struct {
 	pinnedQuery PinnedQuery
 	sources     sourceCheck
 	providers   providers
+	summaries   map[state.BuildID]summary
+	moves       *state.MoveProgress
 	// unrecordedJobs are the Jobs that were seen complete and are in no record yet, each with the target of that time.
 	unrecordedJobs map[string]state.BuildID
 

@@ -22,7 +22,8 @@ func TestGateInput(t *testing.T) {
 		"binary data":                 {encoding: v1alpha1.EncodingProtobufBinary, data: "\uFEFF\x00", want: "\uFEFF\x00"},
 		"too much data":               {data: strings.Repeat("1", maxGateInput+1), refusal: "over 256 KiB"},
 	} {
-		got := parseGateInput(&state.Gate{Gate: v1alpha1.Gate{Encoding: c.encoding}}, gateSource{data: []byte(c.data)}, time.Time{})
+		gate := &state.Gate{Gate: v1alpha1.Gate{Encoding: c.encoding}}
+		got := parseGateInput(gate, gateSource{data: []byte(c.data)}, time.Time{})
 		if string(got.Value.Data) != c.want || got.Known() != (c.refusal == "") ||
 			!strings.Contains(fmt.Sprint(got.Err), c.refusal) {
 			t.Errorf("%s: got %q, %v", name, got.Value.Data, got.Err)

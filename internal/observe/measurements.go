@@ -88,8 +88,8 @@ func (r *reader) measure(ctx context.Context, signal analysis.Signal, windows []
 	}
 	query := s.AnalysisQuery()
 	for _, query.Window = range analysis.WindowsToMeasure(past, stepDue) {
-		began := time.Now()
-		measurement, err := signals.Measure(ctx, r.Cache.providers[r.providerKey(signal, query.Window)], r.deployment(), query)
+		began, provider := time.Now(), r.Cache.providers[r.providerKey(signal, query.Window)]
+		measurement, err := signals.Measure(ctx, provider, r.deployment(), query)
 		if err != nil {
 			readings[query.Share] = state.Failed[analysis.Measurement](err)
 			return false

@@ -113,6 +113,23 @@ func (ReadPolicy) PinnedCount(s *state.Snapshot, last state.Reading[int64]) Rule
 	return freshIf(s.Now.Sub(last.At) >= state.PinnedCacheTime)
 }
 
+// OpenWorkflowsDue reports whether to summarize a version's open workflows again. The interval is half of the time
+// since the version lost its traffic, or since workflows were last moved, from 10 s to 10 minutes.
+func (ReadPolicy) OpenWorkflowsDue(s *state.Snapshot, v *state.Version, last time.Time) bool {
+	changed := state.Later(v.Registration.Value.Deactivated, v.Registration.Value.Created)
+	if to := s.LastMovedTo(); to != nil && to.Record.Move.Running() {
+		return false // The move shows its own counts, and needs the tokens.
+	} else if to != nil {
+		changed = state.Later(changed, to.Record.Move.ProgressAt.Time)
+	}
+	return s.Now.Sub(last) >= min(max(s.Now.Sub(changed)/2, 10*time.Second), 10*time.Minute)
+}
+
+// Queries is the rule for whether a version without work is being queried.
+func (ReadPolicy) Queries(s *state.Snapshot, last state.Reading[bool]) Rule {
+	return freshIf(s.Now.Sub(last.At) >= state.QueryCheckInterval)
+}
+
 // Details is the rule for a registered version's queues and drainage. v.Details is the cached reading.
 func (p ReadPolicy) Details(s *state.Snapshot, v *state.Version) Rule {
 	read, summary := v.Details.At, v.Registration.Value

@@ -36,6 +36,9 @@ func (r *reader) readTemporal(ctx context.Context) {
 	r.readGates(ctx)
 	r.readMeasurements(ctx)
 	r.readPinnedCount(ctx)
+	r.readQueries(ctx)
+	r.readOpenWorkflows(ctx)
+	r.readMoves(ctx)
 }
 
 func (r *reader) open(ctx context.Context, ref state.ConnectionRef, secretsAge time.Duration) temporal.Access {

@@ -13,9 +13,12 @@ import (
 func Apply(s *state.Snapshot, outcomes []Outcome) {
 	for _, o := range outcomes {
 		s.Now = o.At
-		if o.Err != nil {
+		switch {
+		case ChangesWorkflow(o.Action):
+			applyToMove(s.Moves, o)
+		case o.Err != nil:
 			applyFailure(s, o)
-		} else {
+		default:
 			applySuccess(s, o)
 		}
 	}

@@ -39,7 +39,12 @@ type Plan struct {
 	MissingQueues []state.Queue
 	// KeptBy says why each deprecated version still exists, where that is known.
 	KeptBy map[state.BuildID]string
-	// NeedsFreshRead is set if pods or a version would be removed, but the reading that permits it is from a cache.
+	// AwakeUntil has the versions that have a pod only to answer queries.
+	AwakeUntil map[state.BuildID]time.Time
+	// Move is the status of the last move, if a record has one.
+	Move *v1alpha1.MoveStatus
+	// NeedsFreshRead is set if pods or a version would be removed, but the reading that permits it is from a cache. It is
+	// also set while a move has work to do.
 	NeedsFreshRead bool
 }
 

@@ -36,6 +36,9 @@ func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 			events.add(true, v1alpha1.ReasonRequestRefused, answer.Message)
 		}
 	}
+	if move := endedMove(before, after); move != nil {
+		events.add(move.Phase != v1alpha1.MoveCompleted, moveReasons[move.Phase], move.Message)
+	}
 	events.target(before, after)
 	events.deprecated(before, after)
 	events.conditions(conditions.Transitions(before.Conditions, after.Conditions), before, after)
@@ -45,6 +48,11 @@ func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 		}
 	}
 	return events
+}
+
+var moveReasons = map[v1alpha1.MovePhase]v1alpha1.Reason{
+	v1alpha1.MoveCompleted: v1alpha1.ReasonMoveCompleted, v1alpha1.MoveStopped: v1alpha1.ReasonMoveStopped,
+	v1alpha1.MoveFailed: v1alpha1.ReasonMoveFailed,
 }
 
 type eventList []Event
@@ -107,6 +115,9 @@ func (l *eventList) deprecated(before, after v1alpha1.WorkerDeploymentStatus) {
 		if old.Pods != nil && old.Pods.Wanted > 0 && v.Pods != nil && v.Pods.Wanted == 0 &&
 			v.Status != v1alpha1.VersionCurrent {
 			l.normal(v1alpha1.ReasonVersionScaledDown, "Stopped the pods of version %s.", build)
+		}
+		if old.AwakeUntil == nil && v.AwakeUntil != nil {
+			l.normal(v1alpha1.ReasonVersionWoken, "Version %s has a pod to answer queries.", build)
 		}
 		if old.Deployment != nil && v.Deployment == nil {
 			l.normal(v1alpha1.ReasonVersionDeleted, "Deployment %s of version %s is deleted.", old.Deployment.Name, build)

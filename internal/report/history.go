@@ -40,9 +40,17 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 			r.markRolledBack(history)
 		}
 	}
-	for _, answer := range newAnswers(r.stored, r.status) {
-		if answer.Accepted && len(history) > 0 {
-			lines := append(slices.Clone(history[0].Steering), answer)
+	if done := operations(r.stored, r.status); len(done) > 0 {
+		if len(history) == 0 && r.status.CurrentVersion != nil {
+			// Another controller rolled this version out. The lines need an entry to go into.
+			current, since := r.status.CurrentVersion, timestamp(cmp.Or(s.Routing.Value.CurrentSince, s.Now))
+			history = []v1alpha1.RolloutRecord{{
+				BuildID: current.BuildID, Image: current.Image,
+				StartedAt: *since, EndedAt: since, Outcome: v1alpha1.RolloutCompleted,
+			}}
+		}
+		if len(history) > 0 {
+			lines := slices.Concat(history[0].Steering, done)
 			history[0].Steering = lines[max(0, len(lines)-historyLength):]
 		}
 	}

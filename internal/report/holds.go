@@ -68,8 +68,8 @@ func (r *reporter) waitsForStepGate() bool {
 	return r.Plan.Holds[0].Type == v1alpha1.HoldGate && gate != nil && gate.Step != 0
 }
 
-// holdsToDescribe picks the holds for the message of a condition: those with the same reason as the first. The gate of a
-// step is described together with its step.
+// holdsToDescribe picks the holds for the message of a condition: those with the same reason as the first. The gate of
+// a step is described together with its step.
 //
 // A withdrawal is shown even behind an invalid spec. The holds after it say what its rollback waits for.
 func (r *reporter) holdsToDescribe() (picked []v1alpha1.Hold) {

@@ -54,7 +54,11 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, in Input) v1alpha1.WorkerDep
 	observed, stage := r.conditions()
 	r.status.Conditions = Conditions.Derive(stored.Conditions, observed, r.status.ObservedGeneration, in.Snapshot.Now)
 	r.status.Holds, r.status.Answers = r.holds(stage), r.answers(stage)
+	r.status.Move = r.move()
 	r.status.History = r.history()
+	if onlyDrifted(stored, r.status) {
+		return stored
+	}
 	return r.status
 }
 
@@ -88,7 +92,8 @@ func (r *reporter) inGracePeriod() bool {
 func (r *reporter) failures() []v1alpha1.Problem {
 	var problems []v1alpha1.Problem
 	for _, o := range r.Failures {
-		if _, retiring := o.Action.(plan.DeleteVersion); retiring || plan.IsTemplateError(r.Snapshot, o) {
+		if _, retiring := o.Action.(plan.DeleteVersion); retiring || plan.ChangesWorkflow(o.Action) ||
+			plan.IsTemplateError(r.Snapshot, o) {
 			continue // The plan already reports these.
 		}
 		problem := v1alpha1.Problem{

@@ -74,10 +74,11 @@ func (r *reporter) versions() {
 func (r *reporter) version(v *state.Version, before v1alpha1.DeprecatedVersion) v1alpha1.DeprecatedVersion {
 	out := before
 	out.Version = v1alpha1.Version{
-		BuildID:    string(v.Build),
-		Status:     cmp.Or(v.Status(), before.Status),
-		Image:      v.Image(),
-		TaskQueues: r.taskQueues(v, before.Version),
+		BuildID:     string(v.Build),
+		Status:      cmp.Or(v.Status(), before.Status),
+		Image:       v.Image(),
+		TaskQueues:  r.taskQueues(v, before.Version),
+		RestartedAt: restartedAt(v), OpenWorkflows: r.openWorkflows(v, before.OpenWorkflows),
 	}
 	if out.Image != "" {
 		out.RevisionHash = cmp.Or(v.RevisionHash, state.NoRevision)
@@ -102,6 +103,7 @@ func (r *reporter) version(v *state.Version, before v1alpha1.DeprecatedVersion) 
 	}
 	if r.Snapshot.Role(v) != state.RoleUnknown {
 		out.EligibleForDeletion = r.Snapshot.EligibleForDeletion(v)
+		out.AwakeUntil = timestamp(r.Plan.AwakeUntil[v.Build])
 		out.KeptBy = cmp.Or(r.Plan.KeptBy[v.Build], before.KeptBy)
 	}
 	return out
@@ -199,8 +201,8 @@ func (r *reporter) target(version v1alpha1.Version) *v1alpha1.TargetVersion {
 	return target
 }
 
-// testWorkflows returns the runs of spec.rollout.gate, and then those of each step's gate. A result stays listed when its
-// gate is removed from the spec.
+// testWorkflows returns the runs of spec.rollout.gate, and then those of each step's gate. A result stays listed when
+// its gate is removed from the spec.
 func (r *reporter) testWorkflows(v *state.Version, before []v1alpha1.TestWorkflow) []v1alpha1.TestWorkflow {
 	s, steps := r.Snapshot, []state.Percent{0, v.GatesStep}
 	for _, run := range v.Record.StepGates {

@@ -1,5 +1,5 @@
 // Package rollout decides what to do about one WorkerDeployment. It calls the decisions in its subpackages steering,
-// traffic, scale and retire, and merges their results.
+// traffic, scale, retire and move, and merges their results.
 //
 // It is pure: [Decide] maps a snapshot to a plan, with no client, clock or logger. Three rules hold in all decisions:
 //
@@ -17,8 +17,8 @@ import (
 
 // Decide returns the plan for a snapshot. It does not change the snapshot.
 func Decide(s *state.Snapshot) plan.Plan {
-	if amended, changed := applyVerdictAndRequests(s); changed {
-		return commitFirst(amended, decide(amended))
+	if amended, changed := applyVerdictAndRequests(s); len(changed) > 0 {
+		return commitFirst(amended, changed, decide(amended))
 	}
 	return decide(s)
 }

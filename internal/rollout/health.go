@@ -51,9 +51,8 @@ func updateProblem(s *state.Snapshot, stored v1alpha1.Problem) []v1alpha1.Proble
 		found.Count = max(found.Count, stored.Count) // After a restart, the attempts are counted from zero again.
 	}
 	updated := healthProblem(s, check, found)
-	changedALot := 2*max(found.Count, stored.Count) >= 3*min(found.Count, stored.Count)
 	saysMore := stored.WorkflowID == "" && updated.WorkflowID != "" || !quotesError(stored) && quotesError(updated)
-	if changedALot || saysMore || s.Spec.Health.OmitErrorMessages && quotesError(stored) {
+	if state.ChangedALot(stored.Count, found.Count) || saysMore || s.Spec.Health.OmitErrorMessages && quotesError(stored) {
 		return []v1alpha1.Problem{updated}
 	}
 	return []v1alpha1.Problem{stored}

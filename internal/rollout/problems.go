@@ -106,9 +106,9 @@ func missingWorkers(s *state.Snapshot, v *state.Version) plan.Result {
 	if why == "" {
 		return plan.Result{}
 	}
-	if s.KeptForRollback(v) && v.Status() == v1alpha1.VersionDrained && !v.Pinned.Value.Any {
+	if v.Status() == v1alpha1.VersionDrained && !v.KeptByWorkflows() {
 		return plan.Problem(v1alpha1.ReasonVersionWithoutWorkers, v.Build,
-			"A rollback to %s would have to wait for its workers. %s", v.Build, why)
+			"Version %s is kept for a rollback or a move, and has no workers for that. %s", v.Build, why)
 	}
 	return plan.Problem(v1alpha1.ReasonVersionWithoutWorkers, v.Build,
 		"Workflows pinned to %s cannot make progress. %s", v.Build, why)

@@ -3,8 +3,10 @@ package rollout
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/plan"
+	"github.com/rollcall/rollcall/internal/rollout/move"
 	"github.com/rollcall/rollcall/internal/rollout/retire"
 	"github.com/rollcall/rollcall/internal/rollout/scale"
 	"github.com/rollcall/rollcall/internal/rollout/steering"
@@ -19,8 +21,8 @@ const maxVersionDeletions = 4
 // decideVersions gives each version the workers that its role needs, and saves its revision. With a valid spec, the
 // target's Deployments are decided earlier, and targetRecord is the record from that decision.
 func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord state.ScaleRecord) plan.Plan {
-	p := plan.Plan{KeptBy: map[state.BuildID]string{}}
-	deletions := 0
+	p := plan.Plan{KeptBy: map[state.BuildID]string{}, AwakeUntil: map[state.BuildID]time.Time{}}
+	deletions, requestedMove, movedTo := 0, steering.RequestedMove(s.Spec.Annotations), s.LastMovedTo()
 	for _, v := range s.Versions {
 		role := s.Role(v)
 		retirement := retire.Decide(s, v, role, deletions < maxVersionDeletions)
@@ -36,18 +38,27 @@ func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord sta
 		if retirement.KeptBy != "" {
 			p.KeptBy[v.Build] = retirement.KeptBy
 		}
-		p.NeedsFreshRead = p.NeedsFreshRead || retirement.NeedsFreshRead
+		if retirement.Phase == retire.PhaseAwake {
+			p.AwakeUntil[v.Build] = s.AwakeUntil(v)
+		}
+		moving := move.Decide(s, v, requestedMove)
+		if v == movedTo {
+			p.Move = move.Status(s, v, moving.Record.Move)
+		}
+		p.NeedsFreshRead = p.NeedsFreshRead || retirement.NeedsFreshRead || moving.NeedsFreshRead
 
 		scaling := scale.Decision{Record: targetRecord}
 		if role != state.RoleTarget || s.Spec.Invalid != nil {
 			scaling = scaleVersion(s, v, role, retirement.Phase, routed.MinReplicas)
 		}
-		p.Add(scaling.Result, retirement.Result, traffic.EndGates(s, v), versionProblems(s, v, role, routed.Result))
+		p.Add(scaling.Result, retirement.Result, moving.Result, traffic.EndGates(s, v),
+			versionProblems(s, v, role, routed.Result))
 		p.FinalActions = append(p.FinalActions, saveIfChanged(s, v, state.Record{
 			SteeringRecord: steering.Record(s, v),
 			TrafficRecord:  routed.Record(s, v),
 			ScaleRecord:    scaling.Record,
 			RetireRecord:   retirement.Record,
+			MoveRecord:     moving.Record,
 		})...)
 	}
 	return p
@@ -64,6 +75,8 @@ func scaleVersion(
 		return scale.Keep(s, v, role, minReplicas)
 	case role == state.RoleUnknown, phase == retire.PhaseWaiting:
 		return scale.FollowConnection(s, v)
+	case phase == retire.PhaseAwake:
+		return scale.Keep(s, v, role, nil)
 	case phase == retire.PhaseStopped:
 		return scale.Adopt(s, v)
 	}

@@ -12,13 +12,8 @@ import (
 // SampleSize is how many workflows a signal inspects in one measurement. Each costs one or two calls.
 const SampleSize = 16
 
-const (
-	// One retry may come from a worker that was stopped. Two failures mean that something is wrong.
-	badFailures = 2
-	// StuckAfter is how long a workflow task must have been failing. An SDK reports the first failure at once, and lets
-	// the second attempt run into its timeout of 10 s.
-	StuckAfter = 10 * time.Second
-)
+// One retry may come from a worker that was stopped. Two failures mean that something is wrong.
+const badFailures = 2
 
 // Inspect returns what a workflow is doing now.
 func (r *Reader) Inspect(ctx context.Context, w *Workflow) temporal.Inspection {
@@ -63,7 +58,7 @@ func (r *Reader) InspectTask(ctx context.Context, w *Workflow) Task {
 	task.LastFailure = r.LastFailure(ctx, w)
 	failed := task.Error != "" && !task.TaskFailingSince.IsZero()
 	task.Retried = task.TaskAttempt > 1 || failed
-	task.Stuck = task.TaskAttempt > badFailures || failed && time.Since(task.TaskFailingSince) > StuckAfter
+	task.Stuck = task.TaskAttempt > badFailures || failed && time.Since(task.TaskFailingSince) > temporal.StuckAfter
 	return task
 }
 

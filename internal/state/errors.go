@@ -51,6 +51,9 @@ type Error struct {
 	Kubernetes bool
 }
 
+// ErrNoOneTimeOverride is the answer of a server before 1.32 to a move with a one-time override.
+var ErrNoOneTimeOverride = Errorf(ErrorUnsupported, "Temporal has no one-time overrides, so pinned ones will be used")
+
 // Errorf formats an Error.
 func Errorf(kind ErrorKind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}

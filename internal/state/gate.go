@@ -118,8 +118,8 @@ func (g *Gate) HasQueues(v *Version) bool {
 }
 
 // PendingGates returns the gates that the target must pass before it gets more traffic. Only the first is read and
-// started. There are two if spec.rollout.gate was added during a ramp. The step's gate is then first, because its failure
-// takes traffic away. For the same reason, it is still watched while the spec is invalid.
+// started. There are two if spec.rollout.gate was added during a ramp. The step's gate is then first, because its
+// failure takes traffic away. For the same reason, it is still watched while the spec is invalid.
 func (s *Snapshot) PendingGates() (pending []*Gate) {
 	target := s.TargetVersion()
 	if !s.RollingOut() || target.Withdrawn() {

@@ -22,7 +22,7 @@ func (s *Snapshot) ForNextReconcile() Snapshot {
 	for _, v := range s.Versions {
 		next.Versions = append(next.Versions, &Version{
 			Build: v.Build, Registration: v.Registration, OnOldConnection: v.OnOldConnection,
-			Details: v.Details, Pinned: v.Pinned, PinnedCount: v.PinnedCount, PollerGaps: v.PollerGaps,
+			Details: v.Details, Pinned: v.Pinned, PinnedCount: v.PinnedCount, PollerGaps: v.PollerGaps, Queried: v.Queried,
 			DeleteFailure: v.DeleteFailure, UnsavedVerdict: v.UnsavedVerdict, FirstSeenStarting: s.StartingSince(v),
 		})
 	}

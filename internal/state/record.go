@@ -21,6 +21,7 @@ type Record struct {
 	TrafficRecord
 	ScaleRecord
 	RetireRecord
+	MoveRecord
 }
 
 // SteeringRecord is what people have asked for.
@@ -32,6 +33,8 @@ type SteeringRecord struct {
 	Retries int `json:"retries,omitempty"`
 	// TakesQueuesFrom are the worker deployments whose queues a person has allowed this rollout to take.
 	TakesQueuesFrom []string `json:"takesQueuesFrom,omitempty"`
+	// WakeUntil is the end of the time for which a person has woken the version.
+	WakeUntil metav1.MicroTime `json:"wakeUntil,omitzero"`
 	// Unreadable is the text of an earlier record that could not be parsed. It may have held a verdict or an abort.
 	Unreadable string `json:"unreadable,omitempty"`
 }
@@ -93,6 +96,8 @@ type RetireRecord struct {
 	Registered bool `json:"registered,omitempty"`
 	// RetiredAt is when the version's pods were due to stop.
 	RetiredAt metav1.MicroTime `json:"retiredAt,omitzero"`
+	// QueriedUntil is the end of the time for which a query has woken the version.
+	QueriedUntil metav1.MicroTime `json:"queriedUntil,omitzero"`
 }
 
 // Steering is what people have asked of the target. When the spec names another version, only an abort stays.

@@ -30,6 +30,17 @@ func TestRecordKeepsItsStoredFormat(t *testing.T) {
 "finishedJobs":["Job.batch/migrate"],"deadPollsUntil":"2026-01-05T11:00:00.000000Z","sizedFor":5,"replicas":{"gpu":3},
 "droppedQueues":[{"name":"mail","type":"activity"}],"joinedGroups":["gpu"],
 "abandonedQueues":[{"name":"old","type":"workflow"}],"labels":["team"],"patched":{"gpu":"abc"},
+"wakeUntil":"2026-01-05T11:00:00.000000Z","queriedUntil":"2026-01-05T11:00:00.000000Z",
+"pinnedUntil":"2026-01-05T11:00:00.000000Z",
+"sources":{"v1":{"since":"2026-01-05T11:00:00.000000Z","until":"2026-01-05T11:00:00.000000Z"}},
+"move":{"request":{"value":"v1","selection":{"from":"v1","types":["A"],"workflowIDs":["a"],"stuck":true},
+"to":"v2","reset":true,"unchecked":true,"dryRun":true},
+"owner":"uid","phase":"Restoring","outcome":"Failed","why":"Bad.","workflowID":"a","harmful":true,
+"found":{"workflows":{"open":2,"countedAt":"2026-01-05T11:00:00Z"},"examples":["a"]},"moved":1,"restored":1,
+"trial":[{"run":{"workflowID":"a","runID":"r"},"type":"A","wasPinned":true,"wasMoved":true,"wasStuck":true}],
+"trialSince":"2026-01-05T11:00:00.000000Z","checkedTypes":["B"],"usesPins":true,
+"startedAt":"2026-01-05T11:00:00.000000Z","progressAt":"2026-01-05T11:00:00.000000Z",
+"endedAt":"2026-01-05T11:00:00.000000Z"},
 "retiredAt":"2026-01-05T11:00:00.000000Z","unreadable":"?"}`
 	record := state.RecordOf(&metav1.ObjectMeta{Annotations: map[string]string{workload.AnnotationRecord: stored}})
 	var want, got map[string]any

@@ -20,7 +20,7 @@ const (
 	// RoleRouted is another version that gets new workflows, or that a person rolls back to.
 	RoleRouted
 	// RoleDraining is a version that has open pinned workflows, or that Temporal has not checked for them yet.
-	// A version that is KeptForRollback has this role too.
+	// A version that is KeptForRollback or KeptForMove has this role too.
 	RoleDraining
 	// RoleRetired is a version that was seen to have no work.
 	RoleRetired
@@ -38,7 +38,8 @@ func (s *Snapshot) Role(v *Version) Role {
 	case v.Build == routing.Current, v.Build == routing.Ramping, v == s.Destination(),
 		registration.Status == v1alpha1.VersionCurrent, registration.Status == v1alpha1.VersionRamping:
 		return RoleRouted
-	case v.Pinned.Value.Any, registration.EverRouted && v.Status() != v1alpha1.VersionDrained, s.KeptForRollback(v):
+	case v.Pinned.Value.Any, registration.EverRouted && v.Status() != v1alpha1.VersionDrained,
+		s.KeptForRollback(v), s.KeptForMove(v):
 		return RoleDraining
 	case !s.Routing.Known(), !v.Registration.Known(), !v.Pinned.Known(), s.Spec.Invalid != nil:
 		return RoleUnknown
@@ -85,7 +86,7 @@ func (s *Snapshot) Deprecated() []*Version {
 
 // EligibleForDeletion reports whether the version has neither work nor pods.
 func (s *Snapshot) EligibleForDeletion(v *Version) bool {
-	return s.Role(v) == RoleRetired && v.Wanted() == 0 && len(v.ActivePods()) == 0
+	return s.Role(v) == RoleRetired && v.Wanted() == 0 && len(v.ActivePods()) == 0 && !s.Now.Before(s.AwakeUntil(v))
 }
 
 // VersionsInUse counts the versions that Temporal could not delete to make room for a new one.

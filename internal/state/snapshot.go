@@ -59,6 +59,9 @@ type Snapshot struct {
 	// MeasurementDeferredUntil is set if a measurement was due, and the call budget had no tokens for it.
 	MeasurementDeferredUntil time.Time
 
+	// Moves is nil unless the routing is known, and a version has a move in its record.
+	Moves *MoveProgress
+
 	// Health is what the health checks found after earlier reconciles. No action depends on it.
 	Health Findings
 
@@ -80,6 +83,8 @@ type Settings struct {
 	VersionLimit int
 	// PollerFreshness is how long after its last poll a worker still counts as alive.
 	PollerFreshness time.Duration
+	// DisableMove refuses all requests to move workflows. AllowReset permits those that reset them.
+	DisableMove, AllowReset bool
 }
 
 // Version returns nil for an unknown build.
@@ -107,12 +112,15 @@ func (s *Snapshot) find(build BuildID) (int, bool) {
 }
 
 // WithTargetRecord returns a copy of the snapshot in which the target has this record.
-func (s *Snapshot) WithTargetRecord(record Record) *Snapshot {
-	i, _ := s.find(s.Target)
-	changed, target := *s, *s.Versions[i]
-	target.Record = record
+func (s *Snapshot) WithTargetRecord(record Record) *Snapshot { return s.WithRecord(s.Target, record) }
+
+// WithRecord returns a copy of the snapshot in which one of its versions has this record.
+func (s *Snapshot) WithRecord(build BuildID, record Record) *Snapshot {
+	i, _ := s.find(build)
+	changed, v := *s, *s.Versions[i]
+	v.Record = record
 	changed.Versions = slices.Clone(s.Versions)
-	changed.Versions[i] = &target
+	changed.Versions[i] = &v
 	return &changed
 }
 
@@ -125,7 +133,7 @@ func (s *Snapshot) ReadErrors() []*Error {
 		errs = append(errs, err)
 	}
 	for _, v := range s.Versions {
-		errs = append(errs, v.Registration.Err, v.Details.Err, v.Pinned.Err, v.PinnedCount.Err,
+		errs = append(errs, v.Registration.Err, v.Details.Err, v.Pinned.Err, v.PinnedCount.Err, v.Queried.Err,
 			s.Connections[v.Record.Connection].Err)
 		for _, queue := range slices.Sorted(maps.Keys(v.Gates)) {
 			errs = append(errs, v.Gates[queue].Err)

@@ -42,6 +42,7 @@ type Spec struct {
 	ProgressDeadline time.Duration
 	ScaledownDelay   time.Duration
 	DeleteDelay      time.Duration
+	WakeOnQuery      bool
 
 	deletionPolicy v1alpha1.DeletionPolicy
 	// These are computed from the groups' pod templates.

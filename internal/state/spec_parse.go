@@ -42,6 +42,7 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		RollbackWindow: p.duration("spec.rollout.rollbackWindow", cmp.Or(in.Rollout.RollbackWindow, "1h")),
 		ScaledownDelay: p.duration("spec.sunset.scaledownDelay", cmp.Or(in.Sunset.ScaledownDelay, "1h")),
 		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
+		WakeOnQuery:    in.Sunset.WakeOnQuery,
 	}
 	if len(spec.Groups) > 0 {
 		spec.usualBuildID = workload.ComputeBuildID(spec.Groups)

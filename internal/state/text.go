@@ -21,6 +21,20 @@ func Truncate(text string) string {
 	return strings.TrimSuffix(strings.TrimSpace(fmt.Sprintf("%.400s", text)), ".")
 }
 
+// KeptByWorkflows is how keptBy begins for a version with open pinned workflows.
+const KeptByWorkflows = "open pinned workflows"
+
+// Count returns a number with its noun, such as "2 pods".
+func Count[N int | int32 | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// ChangedALot reports whether a count in a status is worth a write: it has grown by half, or shrunk by a third.
+func ChangedALot(was, is int64) bool { return was != is && 2*max(was, is) >= 3*min(was, is) }
+
 // DescribeBuild names a build in a message. The empty build ID means unversioned workers.
 func DescribeBuild(build BuildID) string {
 	if build == "" {

@@ -31,6 +31,10 @@ type Version struct {
 	Pinned          Reading[Pinned]
 	// PinnedCount is read only for a withdrawn target.
 	PinnedCount Reading[int64]
+	// OpenWorkflows is the last summary of the workflows that keep the version, if there is one.
+	OpenWorkflows *v1alpha1.OpenWorkflows
+	// Queried is read only while Snapshot.WatchesForQueries. It is true if the version has had a task lately.
+	Queried Reading[bool]
 	// Gates are the latest runs of one gate, by task queue. GatesStep is the Gate.Step of that gate, which is also the
 	// one that Snapshot.GateInput belongs to.
 	Gates     map[string]Reading[GateRun]
@@ -86,7 +90,10 @@ type Pinned struct {
 }
 
 // Execution is one run of a workflow.
-type Execution struct{ WorkflowID, RunID string }
+type Execution struct {
+	WorkflowID string `json:"workflowID"`
+	RunID      string `json:"runID"`
+}
 
 // FailedAttempt is an action that failed. At is the last attempt, and Since is the first with this kind of error.
 type FailedAttempt struct {
@@ -142,6 +149,9 @@ func (v *Version) summaryMissedDrainage() bool {
 
 // Withdrawn reports whether a verdict or a person has taken the version out of service.
 func (v *Version) Withdrawn() bool { return v.Record.Verdict != nil || v.Record.Steering.Aborted }
+
+// KeptByWorkflows reports whether an old or withdrawn version is known to have open pinned workflows.
+func (v *Version) KeptByWorkflows() bool { return v.Pinned.Value.Any || v.PinnedCount.Value > 0 }
 
 // Wanted is the number of pods that the Deployments of all groups ask for.
 func (v *Version) Wanted() int32 { return v.sum((*Group).Wanted) }

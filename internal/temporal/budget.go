@@ -33,6 +33,8 @@ const DefaultBudget Budget = 20
 
 const (
 	writeShare, visibilityShare = 0.25, 0.15
+	// moveShare leaves the rest of the budget to rollouts and checks while workflows are being moved.
+	moveShare = 0.5
 	// Temporal Cloud allows a namespace 30 visibility calls a second, and counts DescribeTaskQueue as one. So these two
 	// kinds of call together get searchShare of the budget. On Cloud, they get at most cloudSearches a second, with a
 	// burst of the same size.
@@ -56,7 +58,7 @@ var errBackingOff = errors.New("backing off")
 // namespaceLimits is the budget of one Temporal namespace. All credentials share it.
 type namespaceLimits struct {
 	// searches limits visibility queries and queue reads together.
-	all, searches                     *rate.Limiter
+	all, searches, moves              *rate.Limiter
 	reads, writes, visibility, queues *callLimiter
 	tenants                           tenants
 }
@@ -84,6 +86,7 @@ func newNamespaceLimits(budget Budget, cloud bool) *namespaceLimits {
 	}
 	return &namespaceLimits{
 		all: limiter(1), searches: rate.NewLimiter(rate.Limit(searches), max(2, int(searches))),
+		moves:  limiter(moveShare),
 		reads:  &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)},
 		queues: &callLimiter{Limiter: rate.NewLimiter(rate.Inf, 0)},
 		writes: &callLimiter{Limiter: limiter(writeShare)}, visibility: &callLimiter{Limiter: limiter(visibilityShare)},

@@ -31,7 +31,8 @@ func (d Deployment) FailedOn(ctx context.Context, build state.BuildID, since tim
 	return runs, err
 }
 
-// FatalActivity returns the activity whose error made a workflow fail. The type is empty if it failed for another reason.
+// FatalActivity returns the activity whose error made a workflow fail. The type is empty if it failed for another
+// reason.
 func (d Deployment) FatalActivity(ctx context.Context, run Run) (activityType, message string, err error) {
 	reply, err := d.Client.service().GetWorkflowExecutionHistoryReverse(d.scoped(ctx),
 		&workflowservice.GetWorkflowExecutionHistoryReverseRequest{

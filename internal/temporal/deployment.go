@@ -45,6 +45,12 @@ func (d Deployment) HasTokens() bool {
 	return d.Client.limits(d.Namespace).hasTokens(d.scope())
 }
 
+// HasSpareTokens reports whether calls that nothing depends on may be made now.
+func (d Deployment) HasSpareTokens() bool {
+	d.Priority = Idle
+	return d.HasTokens()
+}
+
 // HasVisibilityTokens reports whether few enough visibility queries are waiting to start a measurement.
 func (d Deployment) HasVisibilityTokens() bool {
 	return shortQueue(d.Client.limits(d.Namespace).visibility.Limiter)

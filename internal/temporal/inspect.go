@@ -37,6 +37,7 @@ func workerVersion(v *deploymentpb.WorkerDeploymentVersion) WorkerVersion {
 
 // Inspection is what one run of a workflow is doing now. It is the zero value for a run that no longer exists.
 type Inspection struct {
+	RunID          string
 	Open, TimedOut bool
 	// Descendant is set for a child, and for any run of a workflow but its first.
 	Descendant bool
@@ -44,6 +45,9 @@ type Inspection struct {
 	// yet. Until it has, visibility shows the run under its earlier version, or under none.
 	RoutedTo WorkerVersion
 	Moving   bool
+	// RanOn completed the last task. PinnedByOverride is set if a pinned override decides RoutedTo.
+	RanOn            WorkerVersion
+	PinnedByOverride bool
 	// TaskAttempt is the attempt of the pending workflow task, or zero if there is none. A signal that arrives during an
 	// attempt sets the count back to one.
 	TaskAttempt int32
@@ -70,9 +74,12 @@ func (d Deployment) Inspect(ctx context.Context, execution *commonpb.WorkflowExe
 	info := reply.GetWorkflowExecutionInfo()
 	movingTo := info.GetVersioningInfo().GetVersionTransition().GetDeploymentVersion()
 	pinnedTo := info.GetVersioningInfo().GetVersioningOverride().GetPinned().GetVersion()
+	movesOnceTo := info.GetVersioningInfo().GetVersioningOverride().GetOneTime().GetTargetDeploymentVersion()
+	ranOn := info.GetVersioningInfo().GetDeploymentVersion()
 	found := Inspection{
+		RunID: info.GetExecution().GetRunId(), RanOn: workerVersion(ranOn), PinnedByOverride: pinnedTo != nil,
 		Open: info.GetCloseTime() == nil, TimedOut: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TIMED_OUT,
-		RoutedTo: workerVersion(cmp.Or(pinnedTo, movingTo, info.GetVersioningInfo().GetDeploymentVersion())),
+		RoutedTo: workerVersion(cmp.Or(pinnedTo, movesOnceTo, movingTo, ranOn)),
 		Moving:   movingTo != nil, TaskAttempt: reply.GetPendingWorkflowTask().GetAttempt(),
 	}
 	first := info.GetFirstRunId()
@@ -98,13 +105,25 @@ type LastFailure struct {
 	TaskFailingSince time.Time
 	// MayBeOlder is set if the task may have failed before TaskFailingSince too, in events that were not read.
 	MayBeOlder bool
+	// SinceOverride is set if the search ended at a change of the run's override.
+	SinceOverride bool
 }
+
+// StuckAfter is how long a workflow task must have been failing. An SDK reports the first failure at once, and lets the
+// second attempt run into its timeout of 10 s.
+const StuckAfter = 10 * time.Second
 
 // lastEvents is how many events LastFailure reads. Events can hold payloads of some megabytes.
 const lastEvents = 30
 
 // LastFailure makes one call, which is not a visibility query. It finds nothing for a run that no longer exists.
 func (d Deployment) LastFailure(ctx context.Context, execution *commonpb.WorkflowExecution) (LastFailure, error) {
+	return d.lastFailure(ctx, execution, false)
+}
+
+func (d Deployment) lastFailure(
+	ctx context.Context, execution *commonpb.WorkflowExecution, sinceOverride bool,
+) (LastFailure, error) {
 	reply, err := d.Client.service().GetWorkflowExecutionHistoryReverse(d.scoped(ctx),
 		&workflowservice.GetWorkflowExecutionHistoryReverseRequest{
 			Namespace: d.Namespace, Execution: execution, MaximumPageSize: lastEvents,
@@ -114,6 +133,10 @@ func (d Deployment) LastFailure(ctx context.Context, execution *commonpb.Workflo
 	}
 	var last LastFailure
 	for _, event := range reply.GetHistory().GetEvents() {
+		if sinceOverride && event.GetWorkflowExecutionOptionsUpdatedEventAttributes().GetVersioningOverride() != nil {
+			last.SinceOverride = true
+			return last, err
+		}
 		failedTask, timedOut := event.GetWorkflowTaskFailedEventAttributes(), event.GetWorkflowTaskTimedOutEventAttributes()
 		last.Error = cmp.Or(last.Error, failureText(event.GetWorkflowExecutionFailedEventAttributes().GetFailure()),
 			event.GetWorkflowExecutionTerminatedEventAttributes().GetReason(), failureText(failedTask.GetFailure()))

@@ -63,16 +63,35 @@ func (d Deployment) DescribeQueue(
 func (d Deployment) VersionBacklogAge(
 	ctx context.Context, build state.BuildID, queue state.Queue,
 ) (time.Duration, *state.Error) {
-	reply, err := d.Client.service().DescribeWorkerDeploymentVersion(d.scoped(ctx),
-		&workflowservice.DescribeWorkerDeploymentVersionRequest{
-			Namespace: d.Namespace, DeploymentVersion: d.version(build), ReportTaskQueueStats: true,
-		})
+	reply, err := d.describeWithStats(ctx, build)
 	for _, listed := range reply.GetVersionTaskQueues() {
 		if listed.GetName() == queue.Name && listed.GetType() == queueTypes[queue.Type] {
 			return backlogAge(listed.GetStats()), nil
 		}
 	}
 	return 0, d.errorOf(err)
+}
+
+// HadWorkflowTasks reports whether a version has been sent a workflow task or a query in about the last 30 s.
+func (d Deployment) HadWorkflowTasks(ctx context.Context, build state.BuildID) state.Reading[bool] {
+	reply, err := d.describeWithStats(ctx, build)
+	if err != nil {
+		return state.Failed[bool](d.Client.Classify(err))
+	}
+	had := false
+	for _, listed := range reply.GetVersionTaskQueues() {
+		had = had || listed.GetType() == enumspb.TASK_QUEUE_TYPE_WORKFLOW && listed.GetStats().GetTasksAddRate() > 0
+	}
+	return state.Found(had, time.Now())
+}
+
+func (d Deployment) describeWithStats(
+	ctx context.Context, build state.BuildID,
+) (*workflowservice.DescribeWorkerDeploymentVersionResponse, error) {
+	return d.Client.service().DescribeWorkerDeploymentVersion(d.scoped(ctx),
+		&workflowservice.DescribeWorkerDeploymentVersionRequest{
+			Namespace: d.Namespace, DeploymentVersion: d.version(build), ReportTaskQueueStats: true,
+		})
 }
 
 // backlogAge is above zero exactly if tasks wait.

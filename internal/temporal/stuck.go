@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
@@ -24,6 +25,7 @@ const (
 type Run struct {
 	state.Execution
 	Type, Queue string
+	Started     time.Time
 	// Version is the value of VersionAttribute: the version that last completed a task. Only a run that is Pinned is sure
 	// to get its next task there too.
 	Version string
@@ -31,15 +33,14 @@ type Run struct {
 }
 
 // Proto names the run in a call.
-func (r Run) Proto() *commonpb.WorkflowExecution {
-	return &commonpb.WorkflowExecution{WorkflowId: r.WorkflowID, RunId: r.RunID}
-}
+func (r Run) Proto() *commonpb.WorkflowExecution { return protoOf(r.Execution) }
 
 func runOf(w *workflowpb.WorkflowExecutionInfo) Run {
 	return Run{
 		Execution: state.Execution{WorkflowID: w.GetExecution().GetWorkflowId(), RunID: w.GetExecution().GetRunId()},
 		Type:      w.GetType().GetName(), Queue: w.GetTaskQueue(), Version: versionOf(w),
-		Pinned: PayloadText(w.GetSearchAttributes().GetIndexedFields()["TemporalWorkflowVersioningBehavior"]) == "Pinned",
+		Started: TimeOf(w.GetStartTime()),
+		Pinned:  PayloadText(w.GetSearchAttributes().GetIndexedFields()["TemporalWorkflowVersioningBehavior"]) == "Pinned",
 	}
 }
 

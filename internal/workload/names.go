@@ -30,6 +30,9 @@ const (
 // ControllerRevision, or on the version's Deployments while no WorkerDeployment owns them.
 const AnnotationRecord = "rollcall.dev/record"
 
+// AnnotationRestartedAt is on a pod template. "kubectl rollout restart" and "rollcall restart" set it to the time.
+const AnnotationRestartedAt = "kubectl.kubernetes.io/restartedAt"
+
 // BuildOf returns the build ID of the version that a child object belongs to.
 func BuildOf(child metav1.Object) BuildID { return BuildID(identityLabels(child)[LabelBuildID]) }
 

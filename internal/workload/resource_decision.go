@@ -27,13 +27,15 @@ type Host struct {
 }
 
 // DecideResource decides whether a Deployment gets a template's resource. A retired version loses its autoscaler,
-// which would otherwise start its pods again. The autoscaler returns when the version is given pods.
+// which would otherwise start its pods again, or stop the pod that answers queries. The autoscaler returns when the
+// version has work.
 func DecideResource(template v1alpha1.WorkerResourceTemplateSpec, scales bool, host Host) ResourceDecision {
 	if groups := template.WorkerGroups; len(groups) > 0 &&
 		!slices.Contains(groups, cmp.Or(string(host.Group), "default")) {
 		return ResourceUnwanted
 	}
-	limited, retired := len(template.VersionStatuses) > 0, scales && host.Version.EligibleForDeletion
+	limited := len(template.VersionStatuses) > 0
+	retired := scales && (host.Version.EligibleForDeletion || host.Version.AwakeUntil != nil)
 	switch {
 	case !limited && !retired && (host.Known || host.IsTarget):
 		return ResourceWanted

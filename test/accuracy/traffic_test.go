@@ -67,7 +67,9 @@ func (t *traffic) inOutage(at time.Duration) bool { return at >= t.outageFrom &&
 
 // add adds a workflow that is still open.
 func (t *traffic) add(start time.Duration, ramped bool) *workflow {
-	w := &workflow{id: fmt.Sprint(len(t.workflows)), start: start, end: never, ramped: ramped, onTarget: never, stuck: never}
+	w := &workflow{
+		id: fmt.Sprint(len(t.workflows)), start: start, end: never, ramped: ramped, onTarget: never, stuck: never,
+	}
 	if ramped && start >= 0 {
 		w.onTarget = start
 	}

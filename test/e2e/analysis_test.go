@@ -83,7 +83,8 @@ func TestAnalysisWithdrawsAVersionWhoseWorkflowsFail(t *testing.T) {
 	}})
 	f.stays(withdrawn, available, podsOf(v2, 1))
 	f.expectEvents(v1alpha1.ReasonAnalysisFailed, 1)
-	w.expectCLI(0, "get orders", "temporal workflow update-options", "temporal workflow reset", f.temporalName()+":"+v2)
+	f.await(openOn(v2, 1, 0))
+	w.expectCLI(0, "get orders", v2+" has 1 open workflow", "rollcall move orders", "--from "+v2)
 	equal(t, "the pinned workflow finishes on", f.approve(pinned), v2)
 
 	w.expectCLI(0, "retry orders", "starts again")

@@ -5,12 +5,14 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"unicode/utf8"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
@@ -206,7 +208,7 @@ func TestGetHistoryLogsAndRestart(t *testing.T) {
 	v3 := f.edit(image("v3"), steps("1h", 10, 50), gate(""), analysed(v1alpha1.Analysis{}))
 	f.await(ramping(10))
 	w.expectCLI(0, "get orders", "Ramping", "Gate SmokeTest", "10% for 1h: 59m",
-		"90% "+v2, "0 bad of 0 workflows on "+v3, "pod "+f.pods(v1)[0].Name)
+		"90% "+v2, "workflows: NoData, 0/0 bad on "+v3, "pod "+f.pods(v1)[0].Name)
 	w.expectCLI(0, "get workerdeployment orders"+w.user("get"), "10% "+v3, "You may not list pods")
 	var object v1alpha1.WorkerDeployment
 	w.check(yaml.UnmarshalStrict([]byte(w.expectCLI(0, "get orders -o yaml")), &object))
@@ -220,6 +222,17 @@ func TestGetHistoryLogsAndRestart(t *testing.T) {
 	w.expectCLI(2, "logs orders --version v0", "has no version", v1)
 
 	before := map[string]types.UID{v1: f.pods(v1)[0].UID, v2: f.pods(v2)[0].UID, v3: f.pods(v3)[0].UID}
+	w.expectCLI(1, "restart orders --build v0", "has no version")
+	w.expectCLI(0, "restart orders -o json --build "+v1, `"deployments": [ "`+f.deployment(v1).Name+`" ]`)
+	equal(t, "a restart has waited for the new pod", slices.ContainsFunc(f.pods(v1), func(pod corev1.Pod) bool {
+		return pod.UID != before[v1] && isReady(pod)
+	}), true)
+	equal(t, "the pod of another version", f.pods(v2)[0].UID, before[v2])
+	f.await(predicate{"the restart", func(s status) bool { return s.version(v1).RestartedAt != nil }})
+	w.expectCLI(0, "history orders", "The pods of "+v1+" were restarted")
+	w.expectCLI(0, "status orders --until=ramping -o json", `"kind": "WorkerDeployment"`)
+	w.expectCLI(1, "resume orders -o json", `"accepted": false`)
+
 	equal(t, "Deployments restarted", strings.Count(w.expectCLI(0, "restart orders"), "restarted"), 3)
 	for build, old := range before {
 		w.eventually("a new pod of "+build, func() bool {

@@ -124,7 +124,8 @@ func TestAbortEndsTheGateOfAStep(t *testing.T) {
 	seen := f.await(notReady(v1alpha1.ReasonRamping), messageHas(`its activity "Pack" keeps failing: [omitted]`))
 	w.expectCLI(0, "abort orders")
 	w.eventually("the gate to be terminated", func() bool {
-		return f.workflowStatus(seen.TargetVersion.TestWorkflows[0].WorkflowID) == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED
+		id := seen.TargetVersion.TestWorkflows[0].WorkflowID
+		return f.workflowStatus(id) == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED
 	})
 	f.await(aborted)
 }

@@ -72,6 +72,9 @@ type order struct {
 	Poisoned       bool   `json:"poisoned,omitempty"`
 	DatabaseDown   bool   `json:"databaseDown,omitempty"`
 	StockChecks    int    `json:"stockChecks,omitempty"`
+	InChild        bool   `json:"inChild,omitempty"`
+	InNewRun       bool   `json:"inNewRun,omitempty"`
+	Then           *order `json:"then,omitempty"`
 }
 
 func (f *fixture) start(queue string, request order) sdk.WorkflowRun {

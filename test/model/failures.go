@@ -44,7 +44,7 @@ func (w *Workflow) versionAttribute() string {
 	if w.Build == "" {
 		return ""
 	}
-	return w.Deployment + ":" + w.Build
+	return w.Deployment + ":" + w.RoutedTo()
 }
 
 func (w *Workflow) behavior() string {
@@ -81,6 +81,7 @@ func (w *Workflow) describe() *api.DescribeWorkflowExecutionResponse {
 	if w.Build != "" {
 		versioning.DeploymentVersion = w.proto()
 	}
+	versioning.VersioningOverride = w.overrideProto(w.Override)
 	if w.MovingTo != "" {
 		to := Version{Namespace: w.Namespace, Deployment: w.Deployment, Build: w.MovingTo}
 		versioning.VersionTransition = &workflowpb.DeploymentVersionTransition{DeploymentVersion: to.proto()}
@@ -89,7 +90,10 @@ func (w *Workflow) describe() *api.DescribeWorkflowExecutionResponse {
 		return reply
 	}
 	if w.TaskError != "" {
-		reply.PendingWorkflowTask = &workflowpb.PendingWorkflowTaskInfo{Attempt: 2 + int32(time.Since(w.StuckSince)/taskRetry)}
+		attempt := 2 + int32(time.Since(w.StuckSince)/taskRetry)
+		reply.PendingWorkflowTask = &workflowpb.PendingWorkflowTaskInfo{Attempt: attempt}
+	} else if w.HasTask {
+		reply.PendingWorkflowTask = &workflowpb.PendingWorkflowTaskInfo{Attempt: 1}
 	}
 	for i, activity := range w.Activities {
 		reply.PendingActivities = append(reply.PendingActivities, &workflowpb.PendingActivityInfo{

@@ -35,6 +35,8 @@ type Temporal struct {
 	// Before130 leaves out what server 1.29 lacks: the search attribute TemporalReportedProblems, and the time at
 	// which a version was last current.
 	Before130 bool
+	// Before132 leaves out one-time overrides.
+	Before132 bool
 	// Limited turns on the default rate limits. Throttled counts the calls that the limits rejected.
 	Limited   atomic.Bool
 	Throttled atomic.Int64

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,12 +32,17 @@ type Workflow struct {
 	// A run is pinned, unless AutoUpgrade is set. MovingTo is the build that got its task, and has not completed it.
 	AutoUpgrade bool
 	MovingTo    string
+	// Override is the run's override now, and StartOverride is the one that it was started with.
+	Override, StartOverride Override
+	// HasTask is set while a workflow task is pending that has not failed.
+	HasTask bool
 	// TaskError is the error of a workflow task that has kept failing since StuckSince.
 	TaskError  string
 	StuckSince time.Time
 	// Activities are pending. If the run has failed, the first of them is the cause.
 	Activities []Activity
 
+	index         int
 	runID, reason string
 	started       time.Time
 	memo          *commonpb.Memo
@@ -56,7 +62,7 @@ func (t *Temporal) start(id Version, workflowID, queue string) *Workflow {
 	n := t.namespaceOf(id.Namespace)
 	w := &Workflow{
 		Version: id, ID: workflowID, Queue: queue, Status: enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
-		runID: fmt.Sprint("run-", len(n.workflows)), started: time.Now(),
+		runID: fmt.Sprint("run-", len(n.workflows)), index: len(n.workflows), started: time.Now(),
 	}
 	n.workflows = append(n.workflows, w)
 	return w
@@ -71,13 +77,18 @@ func (t *Temporal) Workflows(namespace string) []*Workflow {
 
 func (t *Temporal) open(id Version) []*Workflow {
 	return slices.DeleteFunc(slices.Clone(t.namespaceOf(id.Namespace).workflows), func(w *Workflow) bool {
-		return w.Version != id || !w.Running() || w.AutoUpgrade
+		return w.Deployment != id.Deployment || w.RoutedTo() != id.Build || !w.Running() || w.AutoUpgrade
 	})
 }
 
 func (t *Temporal) latest(namespace, workflowID string) *Workflow {
+	return t.Run(namespace, &commonpb.WorkflowExecution{WorkflowId: workflowID})
+}
+
+// Run returns a workflow's latest run, unless the run ID is set. It returns nil if there is none.
+func (t *Temporal) Run(namespace string, execution *commonpb.WorkflowExecution) *Workflow {
 	for _, w := range slices.Backward(t.namespaceOf(namespace).workflows) {
-		if w.ID == workflowID {
+		if w.ID == execution.GetWorkflowId() && w.runID == cmp.Or(execution.GetRunId(), w.runID) {
 			return w
 		}
 	}
@@ -131,23 +142,23 @@ func (w *Workflow) info() *workflowpb.WorkflowExecutionInfo {
 func (t *Temporal) DescribeWorkflowExecution(
 	_ context.Context, r *api.DescribeWorkflowExecutionRequest,
 ) (*api.DescribeWorkflowExecutionResponse, error) {
-	w := t.latest(r.Namespace, r.Execution.WorkflowId)
+	w := t.Run(r.Namespace, r.Execution)
 	if w == nil {
 		return nil, errNoWorkflow
 	}
 	return w.describe(), nil
 }
 
-// GetWorkflowExecutionHistoryReverse always returns a single event.
+// GetWorkflowExecutionHistoryReverse returns at most two events.
 func (t *Temporal) GetWorkflowExecutionHistoryReverse(
 	_ context.Context, r *api.GetWorkflowExecutionHistoryReverseRequest,
 ) (*api.GetWorkflowExecutionHistoryReverseResponse, error) {
-	w := t.latest(r.Namespace, r.Execution.WorkflowId)
+	w := t.Run(r.Namespace, r.Execution)
 	if w == nil {
 		return nil, errNoWorkflow
 	}
 	return &api.GetWorkflowExecutionHistoryReverseResponse{
-		History: &historypb.History{Events: []*historypb.HistoryEvent{w.lastEvent()}},
+		History: &historypb.History{Events: w.lastEvents()},
 	}, nil
 }
 
@@ -172,7 +183,14 @@ func (t *Temporal) ListWorkflowExecutions(
 	if grouped {
 		err = status.Error(codes.InvalidArgument, "invalid query: a list cannot be grouped")
 	}
-	found, token := page(all, r.PageSize, r.NextPageToken)
+	// The token names the last run of the page, so a run that no longer matches does not shift the next page.
+	if last, err := strconv.Atoi(string(r.NextPageToken)); err == nil {
+		all = slices.DeleteFunc(all, func(w *Workflow) bool { return w.index >= last })
+	}
+	found, token := page(all, r.PageSize, nil)
+	if token != nil {
+		token = []byte(strconv.Itoa(found[len(found)-1].index))
+	}
 	reply := &api.ListWorkflowExecutionsResponse{NextPageToken: token}
 	for _, w := range found {
 		reply.Executions = append(reply.Executions, w.info())

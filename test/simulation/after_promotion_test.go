@@ -13,7 +13,9 @@ import (
 const afterPromotion = 2 * time.Minute
 
 func analysisAfterPromotion(onFailure v1alpha1.FailurePolicy) *v1alpha1.Analysis {
-	return &v1alpha1.Analysis{AfterPromotion: v1alpha1.Duration(afterPromotion.String()), OnFailureAfterPromotion: onFailure}
+	return &v1alpha1.Analysis{
+		AfterPromotion: v1alpha1.Duration(afterPromotion.String()), OnFailureAfterPromotion: onFailure,
+	}
 }
 
 // promotion is the controller's last promotion of a new version under analysis.afterPromotion.
@@ -37,11 +39,13 @@ func (w *world) notePromotion(build, replaced string) {
 	}
 }
 
-// verifying reports whether the last promotion must still be analysed: its time has not passed, and nobody has ended it.
+// verifying reports whether the last promotion must still be analysed: its time has not passed, and nobody has ended
+// it.
 func (w *world) verifying() bool {
 	p, object := w.promotion, w.object()
-	return object != nil && object.UID == p.uid && object.Generation == p.generation && time.Since(p.at) < afterPromotion &&
-		w.routing().Current == p.build && w.asked(v1alpha1.VerbPromote, p.build)+w.asked(v1alpha1.VerbRollback, p.build) == 0
+	return object != nil && object.UID == p.uid && object.Generation == p.generation &&
+		time.Since(p.at) < afterPromotion && w.routing().Current == p.build &&
+		w.asked(v1alpha1.VerbPromote, p.build)+w.asked(v1alpha1.VerbRollback, p.build) == 0
 }
 
 func (w *world) promoteABadVersion(onFailure v1alpha1.FailurePolicy) (previous string) {

@@ -37,9 +37,10 @@ type checkerState struct {
 	earlyPromotions map[string]int
 	// gateStarts has the time at which the workers first saw each run of a gate.
 	gateStarts map[*model.Workflow]time.Time
-	promotion  promotion
-	writes     int
-	invalid    bool
+	moveChecker
+	promotion promotion
+	writes    int
+	invalid   bool
 
 	// These fields describe the reconcile in progress: whether it met a fault, and whether its cache was stale.
 	sawFault, cacheStale bool
@@ -61,7 +62,8 @@ type steeringState struct {
 
 func newCheckerState() checkerState {
 	return checkerState{
-		accepted: map[string]time.Time{}, steering: map[string]steeringState{},
+		moveChecker: moveChecker{harmed: map[string]bool{}},
+		accepted:    map[string]time.Time{}, steering: map[string]steeringState{},
 		wasCurrent: map[string]bool{}, lost: map[string]bool{}, gateStarts: map[*model.Workflow]time.Time{},
 		earlyPromotions: map[string]int{}, readAt: map[string]bool{}, created: map[string]sets.Set[workload.GroupName]{},
 	}

@@ -34,6 +34,7 @@ func events() (weighted []func(*world)) {
 		{1, (*world).takeQueue}, {2, (*world).toggleDependency},
 		{2, (*world).changeConnection}, {2, (*world).changeTemplate}, {2, (*world).restore},
 		{3, (*world).toggleOutage}, {1, (*world).crash}, {1, (*world).maybeDelete},
+		{4, (*world).move}, {1, (*world).wake},
 	} {
 		weighted = append(weighted, slices.Repeat([]func(*world){event.happen}, event.weight)...)
 	}
@@ -42,7 +43,8 @@ func events() (weighted []func(*world)) {
 
 func (w *world) release() {
 	w.setImage(fmt.Sprint("v", len(w.queuesOf),
-		pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-stepgatefails", "-ordersfail")))
+		pick(w, "", "", "", "", "", "-silent", "-unready", "-gatefails", "-stepgatefails", "-ordersfail",
+			"-replaybreaks")))
 }
 
 func (w *world) revert() {
@@ -98,7 +100,8 @@ func (w *world) target() string {
 }
 
 func (w *world) steer() {
-	request := steering.Request{Verb: pick(w, steering.Verbs...).Name}
+	verbs := slices.DeleteFunc(slices.Clone(steering.Verbs), func(verb steering.Verb) bool { return verb.AnyVersion })
+	request := steering.Request{Verb: pick(w, verbs...).Name}
 	request.Full = request.Verb == v1alpha1.VerbPromote && w.chance(0.2)
 	if request.Verb == v1alpha1.VerbRollback && w.chance(0.5) {
 		request.To = state.BuildID(pick(w, w.builds()...))
@@ -111,9 +114,7 @@ func (w *world) ask(request steering.Request) {
 	if request.Build != "" {
 		w.note("%s %s", request.Verb, request.Value())
 		w.requests = append(w.requests, request)
-		w.edit(func(object *kube.WorkerDeployment) {
-			metav1.SetMetaDataAnnotation(&object.ObjectMeta, request.Verb.Annotation(), request.Value())
-		})
+		w.annotate(request)
 	}
 }
 

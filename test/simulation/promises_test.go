@@ -150,8 +150,9 @@ func (w *world) checkHolds(build string, before model.Routing) {
 
 func (w *world) checkRemoval(build string) {
 	w.require(w.readRouting(), 3, "%s is stopped or removed without a direct read of the routing", build)
-	w.require(!slices.ContainsFunc(w.pinned, func(workflow *model.Workflow) bool { return workflow.Build == build }),
+	w.require(!slices.ContainsFunc(w.pinned, func(workflow *model.Workflow) bool { return workflow.RoutedTo() == build }),
 		2, "%s is stopped or removed under a pinned workflow", build)
+	w.checkSourceRemoval(build)
 	w.require(!w.verifying() || build != w.promotion.replaced,
 		2, "%s is stopped or removed while %s may be rolled back", build, w.promotion.build)
 	if routing := w.routing(); !w.sawFault {

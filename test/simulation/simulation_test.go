@@ -101,7 +101,8 @@ func (w *world) simulate() *world {
 // step runs the simulated cluster once, and then reconciles once. lag is the probability that the cache gets
 // only some of the pending changes.
 func (w *world) step(lag float64) {
-	if w.runPods(); w.chance(lag) || w.kubernetesDown {
+	w.runPods()
+	if w.runWorkflows(); w.chance(lag) || w.kubernetesDown {
 		w.catchUp(w.random.IntN(len(w.pending) + 1))
 	} else {
 		w.catchUp(len(w.pending))
@@ -188,7 +189,7 @@ func (w *world) unsettled() string {
 	}
 	needed := map[string]bool{target: true}
 	for _, workflow := range w.pinned {
-		needed[workflow.Build] = true
+		needed[workflow.RoutedTo()] = true
 	}
 	// served counts the groups that have a pod, or an autoscaler that would start one.
 	served := map[string]int{}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/test/model"
 )
@@ -49,11 +50,13 @@ func (c temporalConn) Invoke(ctx context.Context, method string, request, reply 
 		w.require(status.Code(err) != codes.InvalidArgument || w.temporal.Before130, 6, "Temporal refuses a query: %v", err)
 		return err
 	}
-	if w.chance(w.faults) {
+	if w.workflowOf(request) == nil && w.chance(w.faults) {
 		w.interfere()
 	}
 	before := routingBefore{w.routing(), w.temporal.Owner("default", "refunds")}
+	workflow := ptr.Deref(w.workflowOf(request), model.Workflow{})
 	if err = w.temporal.Invoke(ctx, method, request, reply); err == nil {
+		w.checkWorkflowWrite(request, workflow)
 		if w.checkTemporalWrite(request, before); w.afterWrite() {
 			return errDown
 		}

@@ -106,6 +106,7 @@ func newTenant(namespace string, seed uint64) *world {
 	}
 	w.ctx = context.WithValue(log.IntoContext(context.Background(), logr.Discard()), worldKey{}, w)
 	w.heartbeats, w.grouped, w.temporal.Before130 = w.chance(0.7), w.chance(0.25), w.chance(0.15)
+	w.temporal.Before132 = w.chance(0.4)
 	w.replicas, w.queuesOf = pick(w, nil, new(int32(1)), new(int32(2))), map[string][]string{"v0": w.pickQueues()}
 	w.spec = v1alpha1.WorkerDeploymentSpec{
 		WorkerOptions: v1alpha1.WorkerOptions{
@@ -239,7 +240,7 @@ func (w *world) restart() {
 	}
 	workers := operator.NewReconciler(connections, dependencies{}, state.Settings{
 		Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity),
-		VersionLimit: 75, PollerFreshness: freshness,
+		VersionLimit: 75, PollerFreshness: freshness, AllowReset: true,
 	}, operator.NewMetrics(c.Cached, nil))
 	workers.SharedListsFrom = pick(w, 1, 1, workers.SharedListsFrom)
 	templates := &template.Reconciler{Kubernetes: c, AllowedKinds: []string{hpa, scaledObject}}

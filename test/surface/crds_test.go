@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -75,7 +78,9 @@ func namesOf(crd apiextensionsv1.CustomResourceDefinition) facts {
 func compareSchemas(t *testing.T, path string, before, now schema) {
 	requireAll(t, path+": ", shapeOf(before), shapeOf(now))
 	for _, rule := range sets.List(rulesOf(now).Difference(rulesOf(before))) {
-		t.Errorf("%s: %s is new, and may refuse what was valid", path, rule)
+		if !acceptsAllThatWasValid(before, rule) {
+			t.Errorf("%s: %s is new, and may refuse what was valid", path, rule)
+		}
 	}
 	if len(now.Enum) > 0 {
 		requireAll(t, path+": ", valuesOf(before), valuesOf(now))
@@ -99,6 +104,40 @@ func compareSchemas(t *testing.T, path string, before, now schema) {
 	}
 	if before.AdditionalProperties != nil && now.AdditionalProperties != nil {
 		compareSchemas(t, path+".*", *before.AdditionalProperties.Schema, *now.AdditionalProperties.Schema)
+	}
+}
+
+// acceptsAllThatWasValid recognizes two kinds of new rule: an earlier rule with more alternatives, and a rule that
+// applies only if a new field is set. Only the operator "?:" binds less tightly than "||".
+func acceptsAllThatWasValid(before schema, rule string) bool {
+	text, isRule := strings.CutPrefix(rule, "the rule ")
+	if !isRule || strings.Contains(text, "?") {
+		return false
+	}
+	if guard := guardedByField.FindStringSubmatch(text); guard != nil {
+		if _, existed := before.Properties[guard[1]]; !existed && !ptr.Deref(before.XPreserveUnknownFields, false) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(before.XValidations, func(old apiextensionsv1.ValidationRule) bool {
+		return strings.HasPrefix(text, old.Rule+" || ")
+	})
+}
+
+var guardedByField = regexp.MustCompile(`^!has\(self\.(\w+)\) \|\| `)
+
+func TestOnlyRulesThatCannotRefuseAnOldObjectMayBeAdded(t *testing.T) {
+	before := schema{
+		Properties: map[string]schema{"old": {}}, XValidations: apiextensionsv1.ValidationRules{{Rule: "self.old > 1"}},
+	}
+	for rule, want := range map[string]bool{
+		"self.old > 1 || has(self.fresh)": true, "!has(self.fresh) || has(self.old)": true,
+		"self.old > 1 && has(self.fresh)": false, "!has(self.old) || has(self.fresh)": false, "self.old > 10": false,
+		"!has(self.fresh) || true ? false : true": false,
+	} {
+		if got := acceptsAllThatWasValid(before, "the rule "+rule); got != want {
+			t.Errorf("%s: got %t", rule, got)
+		}
 	}
 }
 

@@ -40,6 +40,13 @@ spec:
         {{- if .Values.workerResourceTemplate.hpaMatchLabelsStripTemporalPrefix }}
         - --wrt-hpa-match-labels-strip-temporal-prefix
         {{- end }}
+        {{- /* After "helm upgrade --reuse-values" from an earlier release, there is no value "move". */}}
+        {{- if not (dig "move" "enabled" true .Values.AsMap) }}
+        - --disable-move
+        {{- end }}
+        {{- if dig "move" "allowReset" false .Values.AsMap }}
+        - --allow-reset
+        {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}

@@ -11,3 +11,10 @@
 ---
 {{ regexReplaceAllLiteral "\\{'HorizontalPodAutoscaler'[^}]*\\}" (.Files.Get "generated/policy/template-author.yaml") (include "rollcall.allowed" .) }}
 {{- end }}
+{{- if dig "move" "restricted" false .Values.AsMap }}
+{{- if not .Values.shared.install }}
+{{- fail "move.restricted needs shared.install; set it on the installation that has the shared objects" }}
+{{- end }}
+---
+{{ .Files.Get "generated/policy/optional/move-requester.yaml" }}
+{{- end }}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 func (s *Screen) analysis(w explain.Worker) {
@@ -28,8 +29,9 @@ func (s *Screen) analysis(w explain.Worker) {
 	if len(counts.Signals) > 0 {
 		s.signals(w)
 	} else { // An earlier release wrote these counts.
-		s.Mark(2, tone, "%d bad of %s on %s", counts.Target.Bad, Count(counts.Target.Started, "workflow"), target.BuildID)
-		s.Mark(2, explain.Idle, "%d bad of %s on %s", counts.Current.Bad, Count(counts.Current.Started, "workflow"),
+		s.Mark(2, tone, "%d bad of %s on %s", counts.Target.Bad, state.Count(counts.Target.Started, "workflow"),
+			target.BuildID)
+		s.Mark(2, explain.Idle, "%d bad of %s on %s", counts.Current.Bad, state.Count(counts.Current.Started, "workflow"),
 			baseline(w))
 	}
 	if counts.Cause != nil {

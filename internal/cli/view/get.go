@@ -28,7 +28,8 @@ func (s *Screen) Get(w explain.Worker) {
 	s.dependencies(w)
 	s.findings(w.Findings(w.Health().Message))
 	s.versions(w)
-	s.Pinned(w)
+	s.OpenWorkflows(w)
+	s.move(w)
 	s.Notes(w.Notes)
 }
 
@@ -69,7 +70,7 @@ func (s *Screen) steps(w explain.Worker) {
 				tone, text = explain.Moving, text+": "+s.timeLeft(target.RampLastModifiedAt.Add(pause))
 			}
 			s.Mark(2, tone, "%s", text)
-			s.gate(w, step.Gate, int32(step.RampPercentage), tone == explain.Good)
+			s.gate(w, step.Gate, step.RampPercentage, tone == explain.Good)
 		}
 	}
 	if strategy == v1alpha1.StrategyManual {
@@ -156,7 +157,7 @@ func (s *Screen) versions(w explain.Worker) {
 		}
 	}
 	if len(stopped) > maxStopped {
-		stopped = []Node{{Tone: explain.Idle, Text: Count(len(stopped), "stopped version")}}
+		stopped = []Node{{Tone: explain.Idle, Text: state.Count(len(stopped), "stopped version")}}
 	}
 	nodes = append(nodes, stopped...)
 	if len(nodes) > 0 {
@@ -207,9 +208,9 @@ func (s *Screen) version(w explain.Worker, v v1alpha1.Version, keptBy string) No
 }
 
 func workProblemNode(problem v1alpha1.Problem) Node {
-	counted := Count(problem.Count, "stuck workflow")
+	counted := state.Count(problem.Count, "stuck workflow")
 	if problem.Reason == v1alpha1.ReasonActivitiesFailing {
-		counted = "activities failing: " + Count(problem.Count, "failed attempt")
+		counted = "activities failing: " + state.Count(problem.Count, "failed attempt")
 	}
 	return Node{Tone: explain.Warning, Text: counted}
 }
@@ -241,7 +242,7 @@ func (s *Screen) podNodes(pods []explain.PodState, shown string) (nodes []Node) 
 		shown += pod.Cause
 	}
 	if len(nodes) > maxPods {
-		return append(nodes[:maxPods-1], Node{Tone: explain.Idle, Text: Count(len(nodes)-maxPods+1, "more pod")})
+		return append(nodes[:maxPods-1], Node{Tone: explain.Idle, Text: state.Count(len(nodes)-maxPods+1, "more pod")})
 	}
 	return nodes
 }

@@ -13,7 +13,7 @@ import (
 // List shows one line for each object. A wide screen also gets the message.
 func (s *Screen) List(workers []explain.Worker, withNamespace bool) {
 	const wide = 120
-	header, rows := []string{"NAME", "STATE", "CURRENT", "TARGET", "AGE"}, []Row(nil)
+	header, rows := []string{"NAME", "STATE", "CURRENT", "TARGET", "AGE", "OLD"}, []Row(nil)
 	if s.Width >= wide {
 		header = append(header, "MESSAGE")
 	}
@@ -29,7 +29,7 @@ func (s *Screen) List(workers []explain.Worker, withNamespace bool) {
 		}
 		rows = append(rows, Row{health.Tone, []string{
 			name, stateCell(w), cmp.Or(w.Current(), "-"), cmp.Or(target, "-"), s.since(w.CreationTimestamp.Time),
-			health.Message,
+			fmt.Sprint(w.OldVersionsAlive()), health.Message,
 		}[:len(header)]})
 	}
 	s.Table(header, rows)

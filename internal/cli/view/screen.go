@@ -117,15 +117,6 @@ func (s *Screen) Command(words ...string) {
 			line = "   "
 		}
 		line += " " + word
-		// A shell also removes a backslash and a newline within double quotes.
-		for strings.HasPrefix(word, `"`) && ansi.StringWidth(line)+len(" \\") > s.Width {
-			at := strings.LastIndex(ansi.Truncate(line, s.Width-len(" \\"), ""), " ") + 1
-			if strings.TrimSpace(line[:at]) == "" {
-				break
-			}
-			s.text.WriteString(line[:at] + "\\\n")
-			line = line[at:]
-		}
 	}
 	s.text.WriteString(line + "\n")
 }
@@ -212,11 +203,3 @@ func (s *Screen) branch(node Node, first, rest string) {
 }
 
 func (s *Screen) since(t time.Time) string { return duration.HumanDuration(max(s.Now.Sub(t), 0)) }
-
-// Count returns a number with its noun, such as "2 pods".
-func Count[N int | int32 | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -21,6 +21,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/explain"
 	"github.com/rollcall/rollcall/internal/seeded"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 var update = flag.Bool("update", false, "write the golden files")
@@ -115,12 +116,11 @@ func TestTextFromTheClusterNeitherDrivesTheTerminalNorOverflowsIt(t *testing.T) 
 }
 
 func TestAShellReadsAContinuedCommandAsItWasMeant(t *testing.T) {
-	const query = "ExecutionStatus='Running' AND TemporalWorkflowVersioningBehavior='Pinned' AND " +
-		"TemporalWorkerDeploymentVersion='shop/orders:v2-86b6'"
-	s := &view.Screen{Width: 80}
-	s.Command("printf '%s|'", "--query", `"`+query+`"`, "--type FirstWorkflowTask")
+	const id = `it's "order" $1, which has a long name with spaces`
+	s := &view.Screen{Width: 60}
+	s.Command("printf '%s|'", "--workflow-id "+state.ShellQuote(id), "--type Order")
 	output, err := exec.Command("/bin/sh", "-c", s.String()).Output()
-	if want := "--query|" + query + "|--type|FirstWorkflowTask|"; err != nil || string(output) != want ||
+	if want := "--workflow-id|" + id + "|--type|Order|"; err != nil || string(output) != want ||
 		strings.Count(s.String(), "\n") < 3 {
 		t.Errorf("got %q, %v from:\n%s", output, err, s)
 	}

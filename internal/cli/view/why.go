@@ -40,6 +40,7 @@ func (s *Screen) Why(w explain.Worker, e explain.Explanation) {
 	for _, command := range e.Next {
 		s.Command(command...)
 	}
-	s.Pinned(w)
+	s.OpenWorkflows(w)
+	s.move(w)
 	s.Notes(w.Notes)
 }

@@ -127,6 +127,12 @@ func (a *actor) performInTemporal(ctx context.Context, action plan.Action, token
 		o.Err = deployment.Delete(ctx)
 	case plan.SetMetadata:
 		o.Err = deployment.SetMetadata(ctx, action.Build, release.Version())
+	case plan.MoveWorkflow:
+		o.RunID, o.Err = deployment.MoveWorkflow(ctx, action)
+	case plan.RestoreWorkflow:
+		o.Err = deployment.RestoreWorkflow(ctx, action)
+	case plan.UnpinWorkflow:
+		o.Err = deployment.UnpinWorkflow(ctx, action.Run)
 	case plan.DeleteVersion:
 		o.Err = deployment.DeleteVersion(ctx, action.Build)
 	default:

@@ -83,13 +83,13 @@ func (r *Reconciler) checkIdle(ctx context.Context, it item, lists *temporal.Lis
 	return decided.RequeueAt
 }
 
-// isIdle reports whether no rollout is running, and nobody has changed the object since our last reconcile.
+// isIdle reports whether no rollout or move is running, and nobody has changed the object since our last reconcile.
 func isIdle(it item) bool {
 	status := it.object.Status
 	return status.ObservedGeneration == it.object.Generation && it.object.DeletionTimestamp == nil &&
 		meta.IsStatusConditionTrue(status.Conditions, string(v1alpha1.ConditionRolloutComplete)) &&
 		(it.cache.resourceVersion == "" || it.cache.resourceVersion == it.object.ResourceVersion) &&
-		!steering.Unanswered(it.object.Annotations, status.Answers)
+		(status.Move == nil || status.Move.EndedAt != nil) && !steering.Unanswered(it.object.Annotations, status.Answers)
 }
 
 // waitedTooLong reports whether an idle check must become urgent. Otherwise rollouts could delay it for ever, and hide

@@ -22,6 +22,8 @@ const (
 	PhaseNotRetired Phase = iota
 	// PhaseWaiting keeps the pods for sunset.scaledownDelay.
 	PhaseWaiting
+	// PhaseAwake keeps a pod to answer queries. It interrupts the phases after it.
+	PhaseAwake
 	// PhaseStopped scales the Deployments to zero, and keeps them for sunset.deleteDelay.
 	PhaseStopped
 	// PhaseDeleting deletes the Deployments, and then the version in Temporal.
@@ -53,7 +55,7 @@ func Decide(s *state.Snapshot, v *state.Version, role state.Role, mayDeleteVersi
 	case state.RoleDraining:
 		d = waitForDrain(s, v)
 	case state.RoleUnknown:
-		d.Result, d.Record.RetiredAt = plan.RequeueWithin(s, state.SlowPollInterval), v.Record.RetiredAt
+		d.Result, d.Record = plan.RequeueWithin(s, state.SlowPollInterval), v.Record.RetireRecord
 	case state.RoleRetired:
 		d = retire(s, v, mayDeleteVersion)
 	}
@@ -67,9 +69,11 @@ func waitForDrain(s *state.Snapshot, v *state.Version) Decision {
 	case s.KeptForRollback(v):
 		d.KeptBy = fmt.Sprintf("analysis.afterPromotion, in case %s must be rolled back", s.Target)
 	case pinned.Example != "":
-		d.KeptBy = fmt.Sprintf("open pinned workflows, the oldest %.200q", pinned.Example)
+		d.KeptBy = fmt.Sprintf("%s, the oldest %.200q", state.KeptByWorkflows, pinned.Example)
 	case pinned.Any:
-		d.KeptBy = "open pinned workflows"
+		d.KeptBy = state.KeptByWorkflows
+	case s.KeptForMove(v):
+		d.KeptBy = "a move, until each moved workflow has completed a task, and at most an hour after its end"
 	case v.Pinned.Known():
 		d.KeptBy = "Temporal's next drainage check"
 	case v.Registration.Value.Deactivated.After(s.StartedAt):
@@ -97,6 +101,9 @@ func retire(s *state.Snapshot, v *state.Version, mayDeleteVersion bool) Decision
 	case s.Now.Before(stopAt):
 		d = Decision{Phase: PhaseWaiting, KeptBy: keptUntil(s, "sunset.scaledownDelay", stopAt)}
 		d.Add(plan.RequeueIfFuture(s, stopAt))
+	case s.Now.Before(s.AwakeUntil(v)):
+		d = Decision{Phase: PhaseAwake, KeptBy: keptUntil(s, "queries or a request to wake it", s.AwakeUntil(v))}
+		d.Add(plan.RequeueIfFuture(s, s.AwakeUntil(v)))
 	case s.Now.Before(deleteAt) || v.Wanted() > 0:
 		d = stopPods(s, v)
 		d.Phase, d.KeptBy = PhaseStopped, keptUntil(s, "sunset.deleteDelay", deleteAt)
@@ -109,6 +116,12 @@ func retire(s *state.Snapshot, v *state.Version, mayDeleteVersion bool) Decision
 		d.Phase = PhaseDeleting
 	}
 	d.Record.RetiredAt = retiredAt
+	if until := s.QueriedUntil(v); s.Now.Before(until) {
+		d.Record.QueriedUntil = state.MicroTime(until)
+	}
+	if s.WatchesForQueries(v) {
+		d.Add(plan.RequeueIfFuture(s, v.Queried.At.Add(state.QueryCheckInterval)))
+	}
 	d.Add(plan.RequeueWithin(s, state.SlowPollInterval))
 	return d
 }

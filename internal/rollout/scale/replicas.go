@@ -11,6 +11,9 @@ import (
 // wantedReplicas returns the replicas that a group should have now. For an autoscaled group, that is what it has,
 // unless it has too few to do its work.
 func wantedReplicas(s *state.Snapshot, v *state.Version, g *state.Group, role state.Role, needed MinReplicas) int32 {
+	if role == state.RoleRetired {
+		return max(g.Wanted(), 1)
+	}
 	var least int32
 	withdrawnTarget := role == state.RoleTarget && v.Withdrawn()
 	if role == state.RoleDraining && !s.MayStayAtZero(g) || withdrawnTarget && s.Autoscaled(g) && !g.ScalesFromZero {

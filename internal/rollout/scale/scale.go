@@ -29,7 +29,7 @@ func Unchanged(s *state.Snapshot, v *state.Version) Decision {
 }
 
 // Keep gives workers to a version that the spec does not describe, and restores its deleted Deployments. role is
-// RoleRouted or RoleDraining.
+// RoleRouted or RoleDraining, or RoleRetired for a version that is awake.
 func Keep(s *state.Snapshot, v *state.Version, role state.Role, minReplicas MinReplicas) Decision {
 	d := Unchanged(s, v)
 	d.Record.Connection = connectionOf(s, v)

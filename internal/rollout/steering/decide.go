@@ -1,20 +1,25 @@
 package steering
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/state"
 )
 
-// Decision is the effect of one request on the target.
+// Decision is the effect of one request on one version.
 type Decision struct {
-	// Record is the target's new record. It includes the answer.
+	// Build is the version whose record changes. That is the target, unless the verb is about another version.
+	Build state.BuildID
+	// Record is that version's new record. It includes the answer.
 	Record state.SteeringRecord
 	// RestartsDeadline starts the progress deadline again. RestartsRollout also discards gate runs and the verdict.
 	RestartsDeadline, RestartsRollout bool
 	// AcceptsVersion ends the analysis after the promotion, and discards a verdict that was only reported.
 	AcceptsVersion bool
+	// StartsMove, if set, asks to move workflows to this version.
+	StartsMove *state.MoveRequest
 
 	message string
 }
@@ -31,6 +36,7 @@ func Decide(s *state.Snapshot) (Decision, bool) {
 		if refusal != nil {
 			d = Decision{Record: targetRecord(s)}
 		}
+		d.Build = cmp.Or(d.Build, s.Target)
 		d.Record.Answers = append(stillRequested(s, d.Record.Answers), newAnswer(s, request, d.message, refusal))
 		return d, true
 	}
@@ -42,7 +48,7 @@ func apply(s *state.Snapshot, r Request) (Decision, error) {
 	switch {
 	case r.invalid != nil:
 		return refuse("the annotation %s must be a build ID, such as %q, but %w", r.Verb.Annotation(), s.Target, r.invalid)
-	case r.Build != s.Target:
+	case r.Build != s.Target && !verb.AnyVersion:
 		return refuse("the request is for %q, and the target is %s", r.Build, s.Target)
 	case s.Spec.Invalid != nil && !verb.AllowedWhileInvalid:
 		return refuse("the spec is invalid; correct it first")

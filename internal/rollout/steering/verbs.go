@@ -16,8 +16,10 @@ type Verb struct {
 	Short, Long string
 	// Reason is the reason of the event for an accepted request.
 	Reason v1alpha1.Reason
-	// TakesFull and TakesTo say which optional words a request may have.
-	TakesFull, TakesTo bool
+	// AnyVersion is set if a request names the version that it is about. Otherwise it must name the target.
+	AnyVersion bool
+	// These say which optional words a request may have.
+	TakesFull, TakesTo, TakesFor, TakesMoveOptions bool
 	// AllowedWhileInvalid is set for the verbs that only take traffic away from the target, or keep it as it is.
 	AllowedWhileInvalid bool
 	// apply returns the effect of a request, or the reason to refuse it. The error completes "Cannot <verb>: ...".
@@ -27,6 +29,18 @@ type Verb struct {
 // Verbs lists every verb. Requests with the same time are applied in this order. The cautious verbs come last, so that
 // their effect is the one that stays.
 var Verbs = []Verb{
+	{
+		Name: v1alpha1.VerbWake, Reason: v1alpha1.ReasonWakeRequested, apply: wake, AnyVersion: true, TakesFor: true,
+		Short: "Start a stopped version for a while, so that it answers queries",
+		Long:  "A query to a finished workflow needs a worker of the version that ran it.",
+	},
+	{
+		Name: v1alpha1.VerbMove, Reason: v1alpha1.ReasonMoveRequested, apply: move,
+		AnyVersion: true, TakesTo: true, TakesMoveOptions: true,
+		Short: "Move a version's open workflows to another version",
+		Long: "A few workflows of each type move first. If they get stuck, they are put back, and\n" +
+			"the move fails. The controller does the work, so it goes on if this command ends.",
+	},
 	{
 		Name: v1alpha1.VerbRetry, Reason: v1alpha1.ReasonRetried, apply: retry,
 		Short: "Start a stalled rollout again",

@@ -193,8 +193,8 @@ func holdForGateVerdict(s *state.Snapshot, verdict *state.Verdict) plan.Result {
 	).ForBuild(s.Target).ForWorkflow(verdict.GateID)
 }
 
-// EndGates terminates a version's open gates whose results are no longer needed. They are pinned workflows, so they would
-// keep its pods running until they time out.
+// EndGates terminates a version's open gates whose results are no longer needed. They are pinned workflows, so they
+// would keep its pods running until they time out.
 func EndGates(s *state.Snapshot, v *state.Version) (result plan.Result) {
 	if v.OnOldConnection || s.Spec.Invalid != nil && !v.Withdrawn() {
 		return result

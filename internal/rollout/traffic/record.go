@@ -89,6 +89,7 @@ func RestartDeadline(record state.TrafficRecord) state.TrafficRecord {
 func RestartRollout(record state.TrafficRecord) state.TrafficRecord {
 	record.Verdict, record.ReportedVerdict, record.Gates, record.SizedFor = nil, nil, nil, 0
 	// An open run stays until it has been ended.
-	record.StepGates = slices.DeleteFunc(slices.Clone(record.StepGates), func(r state.GateRun) bool { return !r.Running() })
+	ended := func(r state.GateRun) bool { return !r.Running() }
+	record.StepGates = slices.DeleteFunc(slices.Clone(record.StepGates), ended)
 	return RestartDeadline(record)
 }

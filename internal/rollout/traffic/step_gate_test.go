@@ -97,17 +97,20 @@ func TestStepGates(t *testing.T) {
 			Does: withdraws, Holds: failed,
 		},
 		{
-			Name: "it fails while the spec is invalid", Arrange: func(s Scene) { failStepGate(s); s.Spec.Invalid = errors.New("no") },
-			Does: withdraws, Holds: Held(v1alpha1.HoldInvalidSpec, v1alpha1.HoldGateFailed),
+			Name:    "it fails while the spec is invalid",
+			Arrange: func(s Scene) { failStepGate(s); s.Spec.Invalid = errors.New("no") },
+			Does:    withdraws, Holds: Held(v1alpha1.HoldInvalidSpec, v1alpha1.HoldGateFailed),
 		},
 		{
-			Name: "it fails after it was changed", Arrange: func(s Scene) { failStepGate(s); s.GateInput.Value.Definition = "second" },
-			Does: starts, Holds: Held(v1alpha1.HoldGate, v1alpha1.HoldStep),
+			Name:    "it fails after it was changed",
+			Arrange: func(s Scene) { failStepGate(s); s.GateInput.Value.Definition = "second" },
+			Does:    starts, Holds: Held(v1alpha1.HoldGate, v1alpha1.HoldStep),
 		},
 		{
 			Name: "a run that we ended is no failure",
 			Arrange: func(s Scene) {
-				runStepGate(s).Gates["orders"] = state.Found(state.GateRun{Status: v1alpha1.WorkflowTerminated, EndedByUs: true}, Now)
+				ended := state.GateRun{Status: v1alpha1.WorkflowTerminated, EndedByUs: true}
+				runStepGate(s).Gates["orders"] = state.Found(ended, Now)
 			},
 			Does: starts, Holds: gate,
 		},
@@ -210,7 +213,8 @@ func TestStatusOfAFailedStepGate(t *testing.T) {
 	if past.Outcome != v1alpha1.RolloutWithdrawn || past.Reason != v1alpha1.ReasonGateWorkflowFailed {
 		t.Errorf("the history has %+v", past)
 	}
-	if target := status.TargetVersion; target.Analysis != nil || target.TestWorkflows[0].Status != v1alpha1.WorkflowFailed {
+	if target := status.TargetVersion; target.Analysis != nil ||
+		target.TestWorkflows[0].Status != v1alpha1.WorkflowFailed {
 		t.Errorf("the target is %+v", target)
 	}
 }

@@ -1,8 +1,8 @@
 // Package duration is the analysis signal that finds a target whose workflows take too long.
 //
-// Temporal has no percentiles, but it can count the workflows that took longer than a limit. If the target may take twice
-// as long, then no larger share of its workflows may take over 2 s than the share of the current version's that take
-// over 1 s. That holds for any limit. The test is most sensitive with a limit that most workflows meet.
+// Temporal has no percentiles, but it can count the workflows that took longer than a limit. If the target may take
+// twice as long, then no larger share of its workflows may take over 2 s than the share of the current version's that
+// take over 1 s. That holds for any limit. The test is most sensitive with a limit that most workflows meet.
 package duration
 
 import (
@@ -58,7 +58,8 @@ func (p *provider) Measure(ctx context.Context, r *signals.Reader) analysis.Meas
 		return analysis.Counts{Started: all, Bad: max(0, all-r.Count(ctx, query+" AND "+tookAtMost(limit)))}
 	}
 	m.Counts = analysis.Comparison{Target: countSlow(r.Target, limit), Current: countSlow(r.Current, p.usual)}
-	m.BadMeans = fmt.Sprintf("workflows took over %s (the limit for %s is %s)", limit, state.DescribeBuild(r.Current), p.usual)
+	m.BadMeans = fmt.Sprintf("workflows took over %s (the limit for %s is %s)",
+		limit, state.DescribeBuild(r.Current), p.usual)
 	m.Open = r.Ended() && oldEnough.Before(r.Until)
 	if r.Fails(m) {
 		slow := r.StartedOn(r.Target) + cohort + " AND (" + signals.IsRunning + " OR " + tookOver(limit) + ")"

@@ -34,7 +34,9 @@ const (
 )
 
 // measure reads the heartbeats, and compares the versions' attempts at one type of task.
-func (h *history) measure(ctx context.Context, r *signals.Reader, task state.QueueType, share float64) analysis.Measurement {
+func (h *history) measure(
+	ctx context.Context, r *signals.Reader, task state.QueueType, share float64,
+) analysis.Measurement {
 	m := analysis.Measurement{Method: analysis.CompareAttempts}
 	if r.Ended() {
 		return m // A later heartbeat cannot say which of its attempts belong to this step.

@@ -68,7 +68,9 @@ func (w *worker) intervalUntil(beat state.Heartbeat, task state.QueueType) analy
 		from, added = beat.At.Add(-beat.Interval), now.LastInterval
 	}
 	// A worker counts a failure a moment before it counts the task.
-	return analysis.Interval{From: from, Until: beat.At, Processed: max(added.Processed, added.Failed), Failed: added.Failed}
+	return analysis.Interval{
+		From: from, Until: beat.At, Processed: max(added.Processed, added.Failed), Failed: added.Failed,
+	}
 }
 
 func (h *history) workers(build state.BuildID, task state.QueueType) (workers []analysis.Worker) {
@@ -89,5 +91,6 @@ func (h *history) workers(build state.BuildID, task state.QueueType) (workers []
 // neverUsed reports whether a version sends heartbeats, and none of its workers has ever had a task of this type.
 func (h *history) neverUsed(task state.QueueType, build state.BuildID) bool {
 	workers := h.workers(build, task)
-	return len(workers) > 0 && !slices.ContainsFunc(workers, func(w analysis.Worker) bool { return w.Lifetime.Processed > 0 })
+	return len(workers) > 0 &&
+		!slices.ContainsFunc(workers, func(w analysis.Worker) bool { return w.Lifetime.Processed > 0 })
 }

@@ -88,7 +88,9 @@ func (p *provider) count(r *signals.Reader, moved, listed int64) analysis.Compar
 	for _, where := range p.stuck {
 		in[where]++
 	}
-	target := analysis.Counts{Started: max(moved, in[onTarget]) + in[movingToTarget], Bad: in[onTarget] + in[movingToTarget]}
+	target := analysis.Counts{
+		Started: max(moved, in[onTarget]) + in[movingToTarget], Bad: in[onTarget] + in[movingToTarget],
+	}
 	if r.Promoted {
 		// The baseline is how the same workflows did on the previous version.
 		before := analysis.Counts{Started: target.Started + in[beforeRollout], Bad: in[beforeRollout]}

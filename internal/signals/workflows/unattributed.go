@@ -16,7 +16,7 @@ import (
 
 const (
 	// stuckAge is when a workflow whose first task always fails is sure to count as stuck.
-	stuckAge = signals.StuckAfter + 2*time.Second
+	stuckAge = temporal.StuckAfter + 2*time.Second
 	pageSize = 200
 )
 
@@ -79,6 +79,11 @@ func (m *measuring) addUnattributed(ctx context.Context) {
 	if currentRetries {
 		result.RetryingSince = time.Time{}
 	}
+	m.addSample(sample)
+}
+
+func (m *measuring) addSample(sample analysis.Sample) {
+	result := &m.result
 	counts := result.Counts.Add(sample)
 	if m.Current == "" {
 		// The target's stuck workflows have no version, so they were also counted for the unversioned workers.

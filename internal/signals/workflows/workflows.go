@@ -56,12 +56,18 @@ func (m *measuring) countOn(ctx context.Context, build state.BuildID) (counts an
 // version's counts, and the signal "replays" counts them for the target.
 func (m *measuring) reassignMoving(ctx context.Context) {
 	query := m.StartedOn(m.Current) + " AND " + signals.IsAutoUpgrade + " AND " + signals.IsStuck
-	current := &m.result.Counts.Current
-	for _, w := range m.List(ctx, query, signals.SampleSize) {
-		if m.Inspect(ctx, w).RoutedTo == m.Deployment.WorkerVersion(m.Target) && current.Bad > 0 {
-			current.Started, current.Bad = current.Started-1, current.Bad-1
+	sample, moving := m.List(ctx, query, signals.SampleSize), int64(0)
+	for _, w := range sample {
+		if m.Inspect(ctx, w).RoutedTo == m.Deployment.WorkerVersion(m.Target) {
+			moving++
 		}
 	}
+	if moving > 0 && len(sample) == signals.SampleSize {
+		moving = moving * m.Count(ctx, query) / signals.SampleSize
+	}
+	current := &m.result.Counts.Current
+	moving = min(moving, current.Bad)
+	current.Started, current.Bad = current.Started-moving, current.Bad-moving
 }
 
 func (m *measuring) addFailures(ctx context.Context, anyStuck bool) {

@@ -3904,6 +3904,11 @@ spec:
                     - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
                         no spaces
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                  wakeOnQuery:
+                    description: |-
+                      WakeOnQuery starts a stopped version when one of its finished workflows is queried, and stops it again when it is
+                      idle. It costs four calls to Temporal a minute for each stopped version.
+                    type: boolean
                 type: object
               template:
                 description: |-
@@ -10702,6 +10707,38 @@ spec:
                     description: Image is the image of the first container in the
                       version's Deployment.
                     type: string
+                  openWorkflows:
+                    description: OpenWorkflows is what keeps an old or withdrawn version.
+                      It is updated when a count has changed a lot.
+                    properties:
+                      countedAt:
+                        description: CountedAt is when they were counted.
+                        format: date-time
+                        type: string
+                      oldestStartedAt:
+                        description: OldestStartedAt is when the oldest started.
+                        format: date-time
+                        type: string
+                      open:
+                        description: Open is their number.
+                        format: int64
+                        type: integer
+                      stuck:
+                        description: |-
+                          Stuck is how many have a workflow task or an activity that keeps failing. Above 20 open workflows, it is an
+                          estimate.
+                        format: int64
+                        type: integer
+                      types:
+                        description: Types are the three most common workflow types.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - countedAt
+                    - open
+                    type: object
                   pods:
                     description: Pods counts the version's pods.
                     properties:
@@ -10718,6 +10755,11 @@ spec:
                     - ready
                     - wanted
                     type: object
+                  restartedAt:
+                    description: RestartedAt is when somebody last restarted the version's
+                      pods.
+                    format: date-time
+                    type: string
                   revisionHash:
                     description: |-
                       RevisionHash is the hash of the version's Deployments as stored in a ControllerRevision. A deleted Deployment
@@ -10821,6 +10863,11 @@ spec:
                   description: DeprecatedVersion is a version that is neither the
                     target nor current.
                   properties:
+                    awakeUntil:
+                      description: AwakeUntil is set while a version without work
+                        has a pod only to answer queries.
+                      format: date-time
+                      type: string
                     buildID:
                       description: BuildID names the version, in Temporal and in the
                         label temporal.io/build-id.
@@ -10865,6 +10912,38 @@ spec:
                     keptBy:
                       description: KeptBy says why the version is not removed yet.
                       type: string
+                    openWorkflows:
+                      description: OpenWorkflows is what keeps an old or withdrawn
+                        version. It is updated when a count has changed a lot.
+                      properties:
+                        countedAt:
+                          description: CountedAt is when they were counted.
+                          format: date-time
+                          type: string
+                        oldestStartedAt:
+                          description: OldestStartedAt is when the oldest started.
+                          format: date-time
+                          type: string
+                        open:
+                          description: Open is their number.
+                          format: int64
+                          type: integer
+                        stuck:
+                          description: |-
+                            Stuck is how many have a workflow task or an activity that keeps failing. Above 20 open workflows, it is an
+                            estimate.
+                          format: int64
+                          type: integer
+                        types:
+                          description: Types are the three most common workflow types.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - countedAt
+                      - open
+                      type: object
                     pods:
                       description: Pods counts the version's pods.
                       properties:
@@ -10881,6 +10960,11 @@ spec:
                       - ready
                       - wanted
                       type: object
+                    restartedAt:
+                      description: RestartedAt is when somebody last restarted the
+                        version's pods.
+                      format: date-time
+                      type: string
                     revisionHash:
                       description: |-
                         RevisionHash is the hash of the version's Deployments as stored in a ControllerRevision. A deleted Deployment
@@ -11013,8 +11097,8 @@ spec:
                       format: date-time
                       type: string
                     steering:
-                      description: Steering holds the last 10 steering requests and
-                        their results, oldest first.
+                      description: Steering holds the last 10 steering requests, moves
+                        and restarts, oldest first.
                       items:
                         description: Answer is the controller's response to one steering
                           annotation.
@@ -11115,6 +11199,69 @@ spec:
                 description: ManagerIdentity is the only identity that may change
                   the routing in Temporal. If empty, anyone may.
                 type: string
+              move:
+                description: Move is the last request to move workflows to another
+                  version.
+                properties:
+                  dryRun:
+                    description: DryRun is true if the request only counts.
+                    type: boolean
+                  endedAt:
+                    description: EndedAt is absent while the move runs.
+                    format: date-time
+                    type: string
+                  examples:
+                    description: Examples are the IDs of up to 10 of them.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  from:
+                    description: From is the build ID that the workflows leave.
+                    type: string
+                  message:
+                    description: Message says what the move is doing, or how it ended.
+                    type: string
+                  moved:
+                    description: Moved is how many workflows were moved or reset,
+                      without those that were put back.
+                    format: int64
+                    type: integer
+                  phase:
+                    description: Phase is Counting, Checking, Moving or Restoring
+                      while the move runs, and then Completed, Stopped or Failed.
+                    type: string
+                  request:
+                    description: Request is the value of the annotation rollcall.dev/move
+                      that started the move.
+                    type: string
+                  restored:
+                    description: Restored is how many were put back.
+                    format: int64
+                    type: integer
+                  startedAt:
+                    description: StartedAt is when the request was accepted.
+                    format: date-time
+                    type: string
+                  to:
+                    description: To is the build ID that they move to.
+                    type: string
+                  total:
+                    description: Total is how many workflows matched the request at
+                      its start.
+                    format: int64
+                    type: integer
+                  workflowID:
+                    description: WorkflowID is a workflow that made the move fail.
+                    type: string
+                required:
+                - from
+                - message
+                - phase
+                - request
+                - startedAt
+                - to
+                type: object
               observedConnectionRef:
                 description: ObservedConnectionRef is the connectionRef that the target
                   version was last given.
@@ -11358,6 +11505,38 @@ spec:
                     description: Image is the image of the first container in the
                       version's Deployment.
                     type: string
+                  openWorkflows:
+                    description: OpenWorkflows is what keeps an old or withdrawn version.
+                      It is updated when a count has changed a lot.
+                    properties:
+                      countedAt:
+                        description: CountedAt is when they were counted.
+                        format: date-time
+                        type: string
+                      oldestStartedAt:
+                        description: OldestStartedAt is when the oldest started.
+                        format: date-time
+                        type: string
+                      open:
+                        description: Open is their number.
+                        format: int64
+                        type: integer
+                      stuck:
+                        description: |-
+                          Stuck is how many have a workflow task or an activity that keeps failing. Above 20 open workflows, it is an
+                          estimate.
+                        format: int64
+                        type: integer
+                      types:
+                        description: Types are the three most common workflow types.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - countedAt
+                    - open
+                    type: object
                   pinnedWorkflows:
                     description: |-
                       PinnedWorkflows counts the open workflows pinned to this version, after the version was withdrawn or aborted.
@@ -11390,6 +11569,11 @@ spec:
                     type: number
                   rampingSince:
                     description: RampingSince is when the ramp began.
+                    format: date-time
+                    type: string
+                  restartedAt:
+                    description: RestartedAt is when somebody last restarted the version's
+                      pods.
                     format: date-time
                     type: string
                   revisionHash:

@@ -105,7 +105,9 @@ object:
       deployment: {apiVersion: apps/v1, kind: Deployment, name: orders-v5-ordersfail-4b65, namespace: default, uid: 714c073e-d3f0-47a2-8151-fb96ddf772ae}
       healthySince: '2026-12-26T20:25:22Z'
       image: example.test/orders:v5-ordersfail
-      pinnedWorkflows: 0
+      openWorkflows:
+        {open: 12, stuck: 9, types: [Order], oldestStartedAt: '2026-12-26T20:25:24Z', countedAt: '2026-12-26T20:25:33Z'}
+      pinnedWorkflows: 12
       pods: {ready: 2, wanted: 2}
       revisionHash: 0f44a1d9b907de10a4a76aa3167176fc
       status: Draining
