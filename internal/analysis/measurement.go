@@ -49,6 +49,10 @@ type Query struct {
 	// Promoted is set if the target has replaced Current. Current then gets no new work, so its results come from the
 	// time before the window.
 	Promoted bool
+	// OutageSeen is set once a measurement of this window has had Outage.
+	OutageSeen bool
+	// Gates are the workflow IDs of the steps' gates, which are no results of the application.
+	Gates []string
 	// Queues are the target's workflow queues, without those that Temporal cannot search for.
 	Queues []string
 	// HasActivities and HasNexus say which other types of task the target polls for.
@@ -71,6 +75,8 @@ type Measurement struct {
 	Expected bool
 	// Excused is set if the counts must not fail the analysis, because something other than the release explains them.
 	Excused bool
+	// Outage is set if that is an outage since the promotion. Its failures stay in the counts when it has ended.
+	Outage bool
 	// Note says why the measurement is Excused, or why it has no data.
 	Note string
 	// RetryingSince is the start time of the oldest workflow whose first task is being retried on the target. It is

@@ -87,7 +87,7 @@ func (m *mover) run(ctx context.Context, confirmed bool) error {
 		if counted == nil || counted.Phase != v1alpha1.MoveCompleted || counted.Total == 0 && !r.Stuck {
 			return m.finish(result)
 		}
-		if err := m.confirm(result.Move); err != nil {
+		if err := m.confirm(ctx, result.Move); err != nil {
 			return err
 		}
 		r.DryRun, r.To = false, state.BuildID(result.Move.To) // The answer was about that version.
@@ -101,19 +101,26 @@ func (m *mover) run(ctx context.Context, confirmed bool) error {
 	return m.finish(result)
 }
 
-func (m *mover) confirm(counted *v1alpha1.MoveStatus) error {
+func (m *mover) confirm(ctx context.Context, counted *v1alpha1.MoveStatus) error {
 	screen := newScreen(m.command.ErrOrStderr())
 	screen.MoveResult(counted)
 	if m.request.Reset {
 		screen.Say(resetWarning)
 	}
 	fmt.Fprint(m.command.ErrOrStderr(), screen.String(), "Go on? [y/N] ")
-	answer, err := bufio.NewReader(m.command.InOrStdin()).ReadString('\n')
-	switch answer = strings.ToLower(strings.TrimSpace(answer)); {
-	case answer == "y", answer == "yes":
-		return nil
-	case answer == "" && err != nil:
-		return errors.New("there was no answer, and nothing was moved; in a script, add --yes")
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(m.command.InOrStdin()).ReadString('\n') // It is empty if there is no input.
+		typed <- line
+	}()
+	select {
+	case <-ctx.Done():
+	case line := <-typed:
+		if line == "" {
+			return errors.New("there was no answer, and nothing was moved; in a script, add --yes")
+		} else if answer := strings.ToLower(strings.TrimSpace(line)); answer == "y" || answer == "yes" {
+			return nil
+		}
 	}
 	return Failed(errors.New("nothing was moved"))
 }
@@ -130,14 +137,16 @@ func (m *mover) ask(ctx context.Context, request steering.Request) (result verbR
 	}
 	_, result.Answer, err = m.send(ctx, m.name, &request, cmp.Or(m.timeout, time.Minute))
 	if err == nil && result.Answer.Accepted {
-		result.Move, err = m.awaitEnd(ctx, request.Value())
+		result.Move, err = m.awaitEnd(ctx, request.Value(), m.timeout, "the move has not ended, and goes on")
 	}
 	return result, err
 }
 
-func (m *mover) awaitEnd(ctx context.Context, request string) (last *v1alpha1.MoveStatus, err error) {
+func (m *mover) awaitEnd(
+	ctx context.Context, request string, timeout time.Duration, still string,
+) (last *v1alpha1.MoveStatus, err error) {
 	replaced, told := false, ""
-	_, err = m.await(ctx, m.name, m.timeout, "the move has not ended, and goes on", func(w explain.Worker) bool {
+	_, err = m.await(ctx, m.name, timeout, still, func(w explain.Worker) bool {
 		move := w.Status.Move
 		if replaced = move == nil || move.Request != request; replaced {
 			return true
@@ -179,7 +188,8 @@ func (m *mover) stop(ctx context.Context) error {
 	if w.Status.Move == nil || w.Status.Move.EndedAt != nil {
 		return m.output.print(m.command, verbResult{}, func(s *view.Screen) { s.Say("No move is running.") })
 	}
-	move, err := m.awaitEnd(ctx, w.Status.Move.Request)
+	move, err := m.awaitEnd(ctx, w.Status.Move.Request, cmp.Or(m.timeout, 2*time.Minute),
+		"the move has not ended; it moves no more workflows, and ends when Temporal can be reached")
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,9 @@ func named(
 		}
 		if len(words) != 1 || words[0] == "" {
 			return fmt.Errorf(`name one WorkerDeployment, as in "%s orders"; for its namespace, use -n`, command.CommandPath())
+		}
+		if timeout, _ := command.Flags().GetDuration("timeout"); timeout < 0 { // It is zero for a command without that flag.
+			return errors.New("--timeout must not be negative")
 		}
 		c, err := connect(kube)
 		if err != nil {

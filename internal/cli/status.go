@@ -80,9 +80,6 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 
 // within runs wait with a time limit, unless the limit is zero. still describes the situation if the limit is reached.
 func within(ctx context.Context, limit time.Duration, wait func(context.Context) error, still string) error {
-	if limit < 0 {
-		return errors.New("--timeout must not be negative")
-	}
 	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,7 @@ func wakeCommand(kube kubeFlags) *cobra.Command {
 		if _, err := c.worker(ctx, name); err != nil {
 			return err
 		}
+		asked := time.Now()
 		_, answer, err := c.send(ctx, name, request, *timeout)
 		switch {
 		case err != nil:
@@ -43,7 +45,9 @@ func wakeCommand(kube kubeFlags) *cobra.Command {
 		_, err = c.await(ctx, name, *timeout, fmt.Sprintf("version %s has no ready pod", request.Build),
 			func(w explain.Worker) bool {
 				v := state.ListedVersions(w.Status)[request.Build]
-				return v.Pods == nil || v.Pods.Wanted == 0 || v.Pods.Ready >= min(v.Pods.Wanted, int32(max(len(v.WorkerGroups), 1)))
+				notReady := func(g v1alpha1.WorkerGroupStatus) bool { return g.Pods.Ready == 0 }
+				return time.Since(asked) >= length ||
+					v.Pods != nil && v.Pods.Wanted > 0 && v.Pods.Ready > 0 && !slices.ContainsFunc(v.WorkerGroups, notReady)
 			})
 		if err != nil {
 			return err

@@ -22,6 +22,7 @@ func (r *reader) runs() temporal.Runs {
 type moveReader struct {
 	temporal.Runs
 	*state.MoveProgress
+	Policy   ReadPolicy
 	deadline time.Time
 }
 
@@ -44,7 +45,7 @@ func (r *reader) readMoves(ctx context.Context) {
 	if r.Policy.Idle {
 		return
 	}
-	m, reader := to.Record.Move, moveReader{r.runs(), s.Moves, time.Now().Add(moveReadTime)}
+	m, reader := to.Record.Move, moveReader{r.runs(), s.Moves, r.Policy, time.Now().Add(moveReadTime)}
 	reader.readWatched(ctx, m)
 	switch {
 	case m.Phase == v1alpha1.MoveCounting && s.Moves.Found == nil:
@@ -77,11 +78,8 @@ func (r moveReader) count(ctx context.Context, m *state.Move) {
 // readWatched comes before the candidates, so that no more workflows move while it is unknown how the last ones do. A
 // trial needs all its runs in one reconcile, and so does not wait for tokens.
 func (r moveReader) readWatched(ctx context.Context, m *state.Move) {
-	due := slices.DeleteFunc(slices.Clone(r.Watched), func(run *state.WatchedRun) bool {
-		return !m.InTrial(run.Execution) && !m.MustRestore(run) && !watchDue(run, len(r.Watched), time.Now())
-	})
-	slices.SortStableFunc(due, func(a, b *state.WatchedRun) int { return a.Seen.At.Compare(b.Seen.At) })
-	for _, run := range due {
+	urgent, others := r.Policy.WatchedRuns(r.MoveProgress, m, time.Now())
+	for i, run := range slices.Concat(urgent, others) {
 		if !r.mayCall() && (r.Err != nil || !m.InTrial(run.Execution)) {
 			continue
 		}
@@ -90,21 +88,13 @@ func (r moveReader) readWatched(ctx context.Context, m *state.Move) {
 		if r.Err, r.ErrWorkflowID = err, run.WorkflowID; err != nil {
 			return
 		}
-		r.AddView(run, view)
+		if r.AddView(run, view); i >= len(urgent) {
+			r.RoundAt = view.At
+		}
 		if m.MustRestore(run) || view.StuckSinceMove || view.Pinned && view.RanOn == run.To {
 			r.ChargeMove(1) // A write follows.
 		}
 	}
-}
-
-// watchDue inspects a run less often as its wait grows. Many idle runs together cost about one call a second.
-func watchDue(run *state.WatchedRun, watched int, now time.Time) bool {
-	const least, usual = 2 * time.Second, 20 * time.Second
-	interval := min(max(run.Seen.At.Sub(run.MovedAt)/2, least), usual)
-	if run.Seen.Idle() {
-		interval = max(interval, time.Duration(watched)*time.Second)
-	}
-	return run.State() == state.RunStuck && !run.Reset || now.Sub(run.Seen.At) >= interval
 }
 
 func (r moveReader) readCandidates(ctx context.Context, m *state.Move) {

@@ -125,6 +125,32 @@ func (ReadPolicy) OpenWorkflowsDue(s *state.Snapshot, v *state.Version, last tim
 	return s.Now.Sub(last) >= min(max(s.Now.Sub(changed)/2, 10*time.Second), 10*time.Minute)
 }
 
+// WatchedRuns picks the moved runs to inspect. The urgent ones decide how the move goes on. The others are taken in
+// turn, two a second, so 5,000 are all seen within the hour that they are watched. While there are still workflows to
+// move, they get a quarter of that.
+func (ReadPolicy) WatchedRuns(
+	p *state.MoveProgress, m *state.Move, now time.Time,
+) (urgent, others []*state.WatchedRun) {
+	const leastInterval, firstTaskTime = 2 * time.Second, time.Minute
+	longestAgo := func(a, b *state.WatchedRun) int { return a.Seen.At.Compare(b.Seen.At) }
+	for _, run := range slices.SortedStableFunc(slices.Values(p.Watched), longestAgo) {
+		due := now.Sub(run.Seen.At) >= min(max(run.Seen.At.Sub(run.MovedAt)/2, leastInterval), state.SlowPollInterval)
+		switch {
+		case m.InTrial(run.Execution), m.MustRestore(run), run.State() == state.RunUnknown,
+			run.State() == state.RunStuck && !run.Reset,
+			due && run.Seen.HasTask && !run.WasStuck && (now.Sub(run.MovedAt) < firstTaskTime || run.Seen.Error != ""):
+			urgent = append(urgent, run)
+		case due:
+			others = append(others, run)
+		}
+	}
+	interval := time.Second / 2
+	if m.Running() && !p.Done {
+		interval *= 4
+	}
+	return urgent, others[:min(len(others), int(min(now.Sub(p.RoundAt), state.SlowPollInterval)/interval))]
+}
+
 // Queries is the rule for whether a version without work is being queried.
 func (ReadPolicy) Queries(s *state.Snapshot, last state.Reading[bool]) Rule {
 	return freshIf(s.Now.Sub(last.At) >= state.QueryCheckInterval)

@@ -34,7 +34,7 @@ func (r *reporter) move() *v1alpha1.MoveStatus {
 func endedMove(before, after v1alpha1.WorkerDeploymentStatus) *v1alpha1.MoveStatus {
 	was, is := before.Move, after.Move
 	if is == nil || is.EndedAt == nil || is.DryRun || len(before.Conditions) == 0 ||
-		was != nil && was.Request == is.Request && was.Phase == is.Phase {
+		was != nil && was.Request == is.Request && was.StartedAt.Equal(&is.StartedAt) && was.Phase == is.Phase {
 		return nil
 	}
 	return is

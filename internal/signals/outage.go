@@ -16,22 +16,33 @@ func (r *Reader) previousFailsAlike(ctx context.Context, m analysis.Measurement)
 	if cause == nil {
 		return false
 	}
-	// A slow workflow has no error. Any failure on the previous version may have the same cause.
 	alike := func(f analysis.Failure) bool { return cause.Error == "" || analysis.Alike(f, *cause) }
+	// A workflow that is slow or times out has no error, so any failure may have the same cause. One is then not enough.
+	needed := 1
+	if cause.Error == "" {
+		needed = 3
+	}
 	previous := r.Deployment.WorkerVersion(r.Current)
 	for _, w := range r.List(ctx, r.On(r.Current)+" AND "+IsRunning, SampleSize) {
 		task := r.InspectTask(ctx, w)
 		activityAlike := func(a temporal.PendingActivity) bool {
-			return a.Failures > 0 && a.RanOn != r.Deployment.WorkerVersion(r.Target) && alike(ActivityFailureOf(w, a))
+			return a.Failures > 0 && a.RanOn != r.Deployment.WorkerVersion(r.Target) && !r.Ignores(a) &&
+				alike(ActivityFailureOf(w, a))
 		}
 		// An auto-upgrade workflow is listed under the previous version until the target has completed a task of it.
 		if task.RoutedTo == previous &&
 			(task.Retried && alike(FailureOf(w, task.Error)) || slices.ContainsFunc(task.Activities, activityAlike)) {
+			needed--
+		}
+		if needed == 0 {
 			return true
 		}
 	}
 	failedSince := r.On(r.Current) + " AND " + IsFailed + " AND CloseTime >= " + temporal.QuoteTime(r.Since.Time)
 	return slices.ContainsFunc(r.List(ctx, failedSince, SampleSize), func(w *Workflow) bool {
-		return alike(FailureOf(w, r.LastFailure(ctx, w).Error))
+		if alike(FailureOf(w, r.LastFailure(ctx, w).Error)) {
+			needed--
+		}
+		return needed == 0
 	})
 }

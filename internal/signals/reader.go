@@ -48,27 +48,30 @@ type Reader struct {
 // Failed reports whether a read has failed. A provider must not remember the results of that read, or of later ones.
 func (r *Reader) Failed() bool { return r.err != nil }
 
-// On returns the query for a version's workflows, without the ignored types. For the empty build, it selects the
+// On returns the query for a version's workflows, without gates and ignored types. For the empty build, it selects the
 // workflows on our queues that have no version.
 func (r *Reader) On(build state.BuildID) string {
 	query := temporal.VersionAttribute + " = " + temporal.Quote(r.Deployment.VersionName(build))
 	if build == "" {
 		query = temporal.VersionAttribute + " IS NULL AND TaskQueue IN " + temporal.QuoteAll(r.Queues)
 	}
-	return query + r.withoutIgnoredTypes()
+	return query + r.withoutIgnored()
 }
 
 // OnEither is On for the workflows of both versions. Current must not be empty.
 func (r *Reader) OnEither() string {
 	names := []string{r.Deployment.VersionName(r.Current), r.Deployment.VersionName(r.Target)}
-	return temporal.VersionAttribute + " IN " + temporal.QuoteAll(names) + r.withoutIgnoredTypes()
+	return temporal.VersionAttribute + " IN " + temporal.QuoteAll(names) + r.withoutIgnored()
 }
 
-func (r *Reader) withoutIgnoredTypes() string {
-	if len(r.Policy.IgnoredTypes) == 0 {
-		return ""
+func (r *Reader) withoutIgnored() (conditions string) {
+	if len(r.Policy.IgnoredTypes) > 0 {
+		conditions = " AND WorkflowType NOT IN " + temporal.QuoteAll(r.Policy.IgnoredTypes)
 	}
-	return " AND WorkflowType NOT IN " + temporal.QuoteAll(r.Policy.IgnoredTypes)
+	if len(r.Gates) > 0 {
+		conditions += " AND WorkflowId NOT IN " + temporal.QuoteAll(r.Gates)
+	}
+	return conditions
 }
 
 // StartedOn is On for the workflows that started in the window. After the promotion, the previous version has none. For

@@ -34,9 +34,9 @@ func Measure(
 ) (analysis.Measurement, *state.Error) {
 	r := &Reader{Deployment: deployment, Query: query}
 	m := r.complete(provider.Measure(ctx, r))
-	if query.Promoted && r.Fails(m) && r.previousFailsAlike(ctx, m) {
-		m.Excused = true
-		m.Note = "The workflows of " + string(query.Current) + " fail in the same way, so this looks like an outage."
+	if query.Promoted && r.Fails(m) && (query.OutageSeen || r.previousFailsAlike(ctx, m)) {
+		m.Excused, m.Outage = true, true
+		m.Note = "Workflows of " + string(query.Current) + " have failed in the same way, so this looks like an outage."
 	}
 	return m, r.err
 }

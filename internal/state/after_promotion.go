@@ -1,6 +1,11 @@
 package state
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/analysis"
+)
 
 // Verifying reports whether the target is current, and its analysis goes on because of analysis.afterPromotion.
 func (s *Snapshot) Verifying() bool {
@@ -23,6 +28,12 @@ func (s *Snapshot) Baseline() BuildID {
 		return s.TargetVersion().Record.Replaces
 	}
 	return s.Routing.Value.Current
+}
+
+// OutageSeen returns the next value of that field in the target's record.
+func (s *Snapshot) OutageSeen() bool {
+	return s.Verifying() && (s.TargetVersion().Record.OutageSeen ||
+		slices.ContainsFunc(s.Signals(), func(signal analysis.Signal) bool { return s.StepMeasurement(signal).Value.Outage }))
 }
 
 // KeptForRollback reports whether the version keeps all its pods, because the target that replaced it may still fail.

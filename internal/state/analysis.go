@@ -80,10 +80,19 @@ func (s *Snapshot) AnalysisQuery() analysis.Query {
 	if s.Verifying() {
 		routedSince = s.Routing.Value.CurrentSince
 	}
+	queues := slices.DeleteFunc(target.WorkflowQueues(), func(name string) bool { return !Searchable(name) })
+	var gates []string
+	for _, step := range s.Spec.Steps {
+		for _, queue := range queues {
+			if step.Gate != nil && !s.Verifying() {
+				gates = append(gates, s.Spec.GateID(s.Target, step.Share, queue))
+			}
+		}
+	}
 	return analysis.Query{
 		Window: windows[len(windows)-1], RoutedSince: routedSince,
-		Target: s.Target, Current: s.Baseline(), Promoted: s.Verifying(),
-		Queues:        slices.DeleteFunc(target.WorkflowQueues(), func(name string) bool { return !Searchable(name) }),
+		Target: s.Target, Current: s.Baseline(), Promoted: s.Verifying(), OutageSeen: s.OutageSeen(),
+		Queues: queues, Gates: gates,
 		HasActivities: polls(Activity), HasNexus: polls(Nexus), Policy: s.AnalysisPolicy(),
 	}
 }

@@ -93,6 +93,12 @@ type MovedRun struct {
 	WasStuck bool `json:"wasStuck,omitempty"`
 }
 
+// MoveID tells the moves of one object apart. Two moves can have the same request.
+type MoveID int64
+
+// ID returns the move's ID.
+func (m *Move) ID() MoveID { return MoveID(m.StartedAt.UnixMicro()) }
+
 // Running is false for nil.
 func (m *Move) Running() bool { return m != nil && m.EndedAt.IsZero() }
 
@@ -109,7 +115,7 @@ func (m *Move) InTrial(run Execution) bool {
 // MustRestore reports whether a run must be put back, unless it has completed a task. After a move that was Harmful,
 // that is true of all its runs. Otherwise it is true of the trial, about which nothing is known.
 func (m *Move) MustRestore(r *WatchedRun) bool {
-	return m.Phase == v1alpha1.MoveRestoring && r.Request == m.Value && !r.Reset && (m.Harmful || m.InTrial(r.Execution))
+	return m.Phase == v1alpha1.MoveRestoring && r.MoveID == m.ID() && !r.Reset && (m.Harmful || m.InTrial(r.Execution))
 }
 
 // LastMovedTo returns the version with the newest move in its record, or nil. Only that move can be running.

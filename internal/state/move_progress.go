@@ -13,17 +13,22 @@ type MoveProgress struct {
 	Since   time.Time
 	// LastRestore is when a run was last put back.
 	LastRestore time.Time
+	// RoundAt is when a run that expects no task soon was last inspected.
+	RoundAt time.Time
 	// Sweeps search the versions that MayHavePins.
 	Sweeps map[BuildID]*Sweep
 
-	// The other fields are about the last move, which has the annotation value Request.
-	Request         string
+	// The other fields are about the last move.
+	MoveID          MoveID
 	Found           *Summary
 	Moved, Restored int64
+	// Passed and Failed count the runs that were seen to go on after a task on the new version, and to fail there.
+	Passed, Failed int
+	LastFailed     *WatchedRun
 	// Candidates are listed on the old version, and have not been moved or left out yet.
 	Candidates []*Candidate
 	Pass       Pass
-	// Passes counts the passes that found work. Done is set after a pass that found none.
+	// Passes counts the passes that moved a run. Done is set after a pass that found none to move.
 	Passes int
 	Done   bool
 	// TakesIdle is set once idle workflows of unchecked types may be taken. Until then the search goes on for busy ones.
@@ -45,7 +50,7 @@ type MoveProgress struct {
 // new runs on the old version, so a move needs another pass after each that found work.
 type Pass struct {
 	Cursor
-	FoundWork bool
+	FoundWork, MovedAny bool
 	// IdleLeftOut counts the idle workflows that were not taken for a trial.
 	IdleLeftOut int
 }
@@ -60,14 +65,16 @@ type Cursor struct {
 type RunView struct {
 	At    time.Time
 	RunID string
-	Open  bool
+	// Failed is set if the workflow has ended with an error.
+	Open, Failed bool
 	// RoutedTo gets the next workflow task, and RanOn completed the last one. Pinned is set if that is by an override.
 	RoutedTo, RanOn BuildID
 	Pinned          bool
 	// HasTask and HasActivity say what is pending. TaskFailing and ActivityFailing say what has been retried.
 	HasTask, HasActivity         bool
 	TaskFailing, ActivityFailing bool
-	// StuckSinceMove is set if the task keeps failing on the version that the run was moved to. Error says why.
+	// StuckSinceMove is set if the task keeps failing on the version that the run was moved to. Error says why
+	// the task or the workflow has failed there.
 	StuckSinceMove bool
 	Error          string
 }
@@ -97,8 +104,7 @@ func (c Candidate) BeforeMove() MovedRun {
 type WatchedRun struct {
 	MovedRun
 	From, To BuildID
-	// Request is the annotation value of its move.
-	Request string
+	MoveID   MoveID
 	// Reset is set if the run was replaced by a new one, which cannot be put back. Seen is then about the latest run.
 	Reset   bool
 	MovedAt time.Time
@@ -119,8 +125,10 @@ const (
 	// RunWaiting has not completed a task on the new version, and RunStuck keeps failing to.
 	RunWaiting
 	RunStuck
-	// RunPassed has completed a task on the new version.
+	// RunPassed has completed a task on the new version. RunFailed has too, and has failed. That is what a history that
+	// cannot be replayed does to a worker that is set to fail such workflows.
 	RunPassed
+	RunFailed
 	// RunGone has ended without such a task, or somebody has moved it elsewhere.
 	RunGone
 )
@@ -132,6 +140,8 @@ func (r *WatchedRun) State() RunState {
 		return RunUnknown
 	case seen.Open && seen.RoutedTo == r.From && seen.RunID == r.RunID:
 		return RunNotMoved
+	case seen.RanOn == r.To && seen.Failed:
+		return RunFailed
 	case seen.RanOn == r.To:
 		return RunPassed
 	case !seen.Open, seen.RoutedTo != r.To:
@@ -169,11 +179,11 @@ const (
 // watching, and adds those of the trial.
 func (p *MoveProgress) Follow(s *Snapshot, to *Version) {
 	m := to.Record.Move
-	first := p.Request != m.Value
+	first := p.MoveID != m.ID()
 	if first {
 		*p = MoveProgress{
 			Watched: p.Watched, Since: p.Since, LastRestore: p.LastRestore, Sweeps: p.Sweeps,
-			Request: m.Value, Moved: m.Moved, Restored: m.Restored, Finished: map[string]bool{},
+			MoveID: m.ID(), Moved: m.Moved, Restored: m.Restored, Finished: map[string]bool{},
 		}
 	}
 	p.Err, p.ErrWorkflowID = nil, ""
@@ -183,7 +193,7 @@ func (p *MoveProgress) Follow(s *Snapshot, to *Version) {
 			_, kept = v.Record.Sources[r.From]
 		}
 		if m.InTrial(r.Execution) {
-			return r.Request != m.Value
+			return r.MoveID != m.ID()
 		}
 		return !kept || !r.Unconfirmed()
 	})
@@ -191,7 +201,7 @@ func (p *MoveProgress) Follow(s *Snapshot, to *Version) {
 		if p.Find(run.Execution) == nil && !p.Finished[run.WorkflowID] {
 			// An earlier process may have moved and counted it.
 			p.Watched = append(p.Watched, &WatchedRun{
-				MovedRun: run, From: m.From, To: to.Build, Request: m.Value, Reset: m.Reset, MovedAt: m.TrialSince.Time,
+				MovedRun: run, From: m.From, To: to.Build, MoveID: m.ID(), Reset: m.Reset, MovedAt: m.TrialSince.Time,
 				Counted: first,
 			})
 		}
@@ -208,13 +218,20 @@ func (p *MoveProgress) Find(run Execution) *WatchedRun {
 
 // AddView notes how a watched run is doing.
 func (p *MoveProgress) AddView(r *WatchedRun, view RunView) {
+	was := r.State()
 	r.Seen = view
-	switch state := r.State(); {
-	case state == RunNotMoved:
-		r.Counted = false
-	case state != RunGone && !r.Counted && r.Request == p.Request:
-		r.Counted = true
+	is := r.State()
+	if r.MoveID != p.MoveID || is == RunGone {
+		return
+	}
+	if is != RunNotMoved && !r.Counted {
 		p.Moved++
+	}
+	r.Counted = is != RunNotMoved
+	if is == RunPassed && was != is {
+		p.Passed++
+	} else if is == RunFailed && was != is {
+		p.Failed, p.LastFailed = p.Failed+1, r
 	}
 }
 
@@ -241,8 +258,9 @@ func (p *MoveProgress) dropCandidate(run Execution) {
 // EndPass starts the next pass, or sets Done.
 func (p *MoveProgress) EndPass() {
 	switch {
-	case p.Pass.FoundWork:
+	case p.Pass.MovedAny:
 		p.Passes++
+	case p.Pass.FoundWork:
 	case p.Pass.IdleLeftOut > 0:
 		p.TakesIdle = true
 	default:
@@ -256,7 +274,7 @@ func (p *MoveProgress) EndPass() {
 func (p *MoveProgress) AddMoved(run WatchedRun, idle, succeeded bool) {
 	p.dropCandidate(run.Execution)
 	if run.Counted = succeeded; succeeded {
-		p.Moved++
+		p.Moved, p.Pass.MovedAny = p.Moved+1, true
 		if run.Reset {
 			p.Finished[run.WorkflowID] = true
 		} else if idle {
@@ -278,7 +296,7 @@ func (p *MoveProgress) AddRestored(run Execution, at time.Time, succeeded bool) 
 	r := p.Find(run)
 	p.LastRestore, p.Finished[run.WorkflowID] = at, true
 	p.Watched = slices.DeleteFunc(p.Watched, func(other *WatchedRun) bool { return other == r })
-	if succeeded && r.Request == p.Request {
+	if succeeded && r.MoveID == p.MoveID {
 		p.Moved, p.Restored = max(0, p.Moved-1), p.Restored+1
 		if r.State() == RunStuck {
 			p.LastStuck = r

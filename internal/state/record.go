@@ -62,6 +62,8 @@ type TrafficRecord struct {
 	// that analysis ends. ReportedVerdict is set if that analysis failed, and the version stays current.
 	Replaces        BuildID  `json:"replaces,omitempty"`
 	ReportedVerdict *Verdict `json:"reportedVerdict,omitempty"`
+	// OutageSeen is set once that analysis has blamed failures on an outage. Its signals then give no verdict.
+	OutageSeen bool `json:"outageSeen,omitempty"`
 	// LastOutage keeps Snapshot.LastOutage across a restart of the controller, during a rollout under analysis.
 	LastOutage metav1.MicroTime `json:"lastOutage,omitzero"`
 	// FinishedJobs are the dependencies that completed while this version was the target.

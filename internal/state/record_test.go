@@ -22,7 +22,7 @@ func TestRecordKeepsItsStoredFormat(t *testing.T) {
 "stepGates":[{"step":5,"queue":"orders","runID":"r","status":"Running"}],
 "windows":[{"share":5,"since":"2026-01-05T11:00:00.000000Z"}],
 "verdict":{"message":"Bad.","gateID":"g","counts":{"target":{"started":9,"bad":8},"current":{"started":7,"bad":1}}},
-"replaces":"v1",
+"replaces":"v1","outageSeen":true,
 "reportedVerdict":{"message":"Bad.","counts":{"target":{"started":9,"bad":8},"current":{"started":7,"bad":1}}},
 "lastOutage":"2026-01-05T11:00:00.000000Z","takesQueuesFrom":["shop/mail"],
 "steering":{"paused":true,"promotion":{"from":5,"full":true},"aborted":true,"rollbackTo":"v1"},

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/internal/decode"
 )
 
-// DecodeSpec decodes a stored spec. If a value cannot be decoded, the result still has workerOptions, rollout and
-// sunset. Those are enough to report on the workers, end a bad ramp and delete the object.
+// DecodeSpec decodes a stored spec. If a value cannot be decoded, the result still has workerOptions, rollout, health
+// and sunset. Those are enough to report on the workers, end a bad ramp and delete the object.
 func DecodeSpec(data []byte) (spec v1alpha1.WorkerDeploymentSpec, err error) {
 	var whole struct {
 		Spec *v1alpha1.WorkerDeploymentSpec `json:"spec"`
@@ -25,10 +25,12 @@ func DecodeSpec(data []byte) (spec v1alpha1.WorkerDeploymentSpec, err error) {
 		WorkerOptions v1alpha1.WorkerOptions `json:"workerOptions"`
 		Rollout       v1alpha1.Rollout       `json:"rollout"`
 		Sunset        v1alpha1.Sunset        `json:"sunset"`
+		Health        *v1alpha1.Health       `json:"health"`
 	}
 	_ = kjson.Unmarshal(data, &part) // These fields hold no quantity. A bad value stays empty.
-	return v1alpha1.WorkerDeploymentSpec{WorkerOptions: part.WorkerOptions, Rollout: part.Rollout, Sunset: part.Sunset},
-		fmt.Errorf("spec holds a value that cannot be read: %w", err)
+	return v1alpha1.WorkerDeploymentSpec{
+		WorkerOptions: part.WorkerOptions, Rollout: part.Rollout, Sunset: part.Sunset, Health: part.Health,
+	}, fmt.Errorf("spec holds a value that cannot be read: %w", err)
 }
 
 // ParseStoredSpec decodes and parses a spec.

@@ -37,8 +37,8 @@ func workerVersion(v *deploymentpb.WorkerDeploymentVersion) WorkerVersion {
 
 // Inspection is what one run of a workflow is doing now. It is the zero value for a run that no longer exists.
 type Inspection struct {
-	RunID          string
-	Open, TimedOut bool
+	RunID                  string
+	Open, TimedOut, Failed bool
 	// Descendant is set for a child, and for any run of a workflow but its first.
 	Descendant bool
 	// RoutedTo is the version that gets the run's workflow tasks. Moving is set if the run has not completed a task there
@@ -79,6 +79,7 @@ func (d Deployment) Inspect(ctx context.Context, execution *commonpb.WorkflowExe
 	found := Inspection{
 		RunID: info.GetExecution().GetRunId(), RanOn: workerVersion(ranOn), PinnedByOverride: pinnedTo != nil,
 		Open: info.GetCloseTime() == nil, TimedOut: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TIMED_OUT,
+		Failed:   info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_FAILED,
 		RoutedTo: workerVersion(cmp.Or(pinnedTo, movesOnceTo, movingTo, ranOn)),
 		Moving:   movingTo != nil, TaskAttempt: reply.GetPendingWorkflowTask().GetAttempt(),
 	}

@@ -143,6 +143,14 @@ func (d Deployment) RestoreWorkflow(ctx context.Context, restore plan.RestoreWor
 	} else if restore.Run.WasMoved {
 		before = d.oneTimeOverride(restore.From)
 	}
+	if before != nil {
+		// This override would also send back a run that has completed a task since it was last inspected.
+		if found, err := d.Inspect(ctx, protoOf(restore.Run.Execution)); err != nil {
+			return d.errorOf(err)
+		} else if found.RanOn == d.WorkerVersion(restore.Build) {
+			return state.Errorf(state.ErrorConflict, "the workflow has completed a task meanwhile")
+		}
+	}
 	return d.setOverrideIfOpen(ctx, restore.Run.Execution, before)
 }
 

@@ -72,7 +72,7 @@ func (r Runs) View(ctx context.Context, run state.Execution) (state.RunView, *st
 		return v.Build
 	}
 	return state.RunView{
-		At: time.Now(), RunID: found.RunID, Open: found.Open,
+		At: time.Now(), RunID: found.RunID, Open: found.Open, Failed: found.Failed,
 		RoutedTo: ours(found.RoutedTo), RanOn: ours(found.RanOn), Pinned: found.PinnedByOverride,
 		HasTask: found.TaskAttempt > 0, HasActivity: len(found.Activities) > 0, TaskFailing: found.TaskAttempt > 1,
 		ActivityFailing: slices.ContainsFunc(found.Activities, func(a PendingActivity) bool {
@@ -81,15 +81,16 @@ func (r Runs) View(ctx context.Context, run state.Execution) (state.RunView, *st
 	}, r.errorOf(err)
 }
 
-// ViewMoved also reads the history of a run with a pending task. The number of attempts would include those on the old
-// version.
+// ViewMoved also reads the history of a run that has failed, or has a pending task. The number of attempts would
+// include those on the old version.
 func (r Runs) ViewMoved(ctx context.Context, moved *state.WatchedRun) (state.RunView, *state.Error) {
 	run := moved.Execution
 	if moved.Reset {
 		run.RunID = ""
 	}
 	view, failure := r.View(ctx, run)
-	if failure != nil || !view.HasTask || view.RoutedTo != moved.To || view.RanOn == moved.To {
+	awaitsFirstTask := view.HasTask && view.RoutedTo == moved.To && view.RanOn != moved.To
+	if failure != nil || !awaitsFirstTask && !view.Failed {
 		return view, failure
 	}
 	r.ChargeMove(1)

@@ -4,12 +4,14 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 
 	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 const (
@@ -51,6 +53,12 @@ func (d Deployment) listRuns(ctx context.Context, query string) (runs []Run, ful
 		runs = append(runs, runOf(w))
 	}
 	return runs, len(runs) >= runsPageSize, d.errorOf(err)
+}
+
+// IsGate reports whether a workflow is one of this deployment's gates. Only the code for gates may quote their errors,
+// because it removes the values of a Secret from them.
+func (d Deployment) IsGate(workflowID string) bool {
+	return strings.HasPrefix(workload.WithoutStep(workflowID), "test-"+d.Name+":")
 }
 
 // StuckRuns are the stuck workflows on some queues.

@@ -68,6 +68,11 @@ func TestAnalysisAfterPromotionGivesNoVerdictInAnOutage(t *testing.T) {
 	f.trickle("outage", order{DatabaseDown: true}, counted("activities", 12, 12))
 	f.awaitUnlessWithdrawn(verifying, predicate{"why there is no verdict",
 		func(s status) bool { return s.signal("activities").Message != "" }})
+
+	// The outage ends for the previous version. Its failures are still in the target's counts.
+	f.terminate(old)
+	checked := f.status().signal("workflows").Target.Total
+	f.trickle("recovered", order{}, counted("workflows", checked+15, 0))
 	f.stays(verifying)
 	w.expectCLI(0, "promote orders")
 	f.awaitUnlessWithdrawn(ready)

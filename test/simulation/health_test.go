@@ -221,6 +221,18 @@ func TestThousandsOfStuckWorkflowsHideNoOthers(t *testing.T) {
 	})
 }
 
+// The error of a gate may quote a Secret.
+func TestStuckGateIsNoStuckWorkflow(t *testing.T) {
+	healthScenario(t, func(t *testing.T, w *world) {
+		gate := w.temporal.Start(w.versionOf(w.specBuild), "test-shop/orders/step-10:v9-orders", name)
+		panics(gate)
+		w.startMany(1, w.versionOf(w.specBuild), name, panics)
+		if p := w.awaitProblem(t, 150*time.Second, workflowsStuck, w.specBuild); p.Count != 1 || p.WorkflowID == gate.ID {
+			t.Errorf("%+v", p)
+		}
+	})
+}
+
 func (w *world) runActivities(build string, succeeded, failed float64) {
 	i := slices.IndexFunc(all[*corev1.Pod](w.live), func(pod *corev1.Pod) bool {
 		return string(workload.BuildOf(pod)) == build

@@ -285,6 +285,28 @@ func TestIdleWorkflowThatGetsStuckAfterItsMoveIsPutBack(t *testing.T) {
 	})
 }
 
+func TestLargeMoveKeepsItsPaceAndWatchesEveryWorkflow(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		old := w.specBuild
+		w.queuesOf["v1-replaybreaks"] = w.queuesOf["v0"]
+		for i := range 400 {
+			w.pinned = append(w.pinned, w.temporal.Start(w.versionOf(old), fmt.Sprint("order-", i), w.queuesOf["v0"][0]))
+		}
+		w.setImage("v1-replaybreaks")
+		w.run(time.Minute)
+		request := steering.Request{Build: state.BuildID(old)}
+		request.Unchecked = true
+		w.askMove(request)
+		if w.run(2 * time.Minute); w.object().Status.Move.Phase != v1alpha1.MoveCompleted {
+			t.Fatalf("the status is %+v", w.object().Status.Move)
+		}
+		w.pinned[399].HasTask = true
+		if w.run(5 * time.Minute); w.routedTo(old) != 1 {
+			t.Errorf("%d workflows were put back", w.routedTo(old))
+		}
+	})
+}
+
 func TestRestoreFromBackupDoesNotGoOnWithAMove(t *testing.T) {
 	eachMoveSeed(t, func(t *testing.T, w *world) {
 		old := w.moveScenario("v1")

@@ -167,7 +167,7 @@ func (s *search) sample(
 	ctx context.Context, runs []temporal.Run, size int, add func(context.Context, temporal.Run) error,
 ) {
 	for _, run := range runs {
-		if size > 0 && !s.done() && !s.seen[run.WorkflowID] {
+		if size > 0 && !s.done() && !s.seen[run.WorkflowID] && !s.subject.deployment.IsGate(run.WorkflowID) {
 			s.seen[run.WorkflowID], size = true, size-1
 			s.note(s.classify(add(ctx, run)))
 		}

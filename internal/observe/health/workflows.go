@@ -18,6 +18,9 @@ const errorsRead = 5
 // a workflow that is not pinned, the failing task may have gone to another version, so a sample is described.
 func (c *check) checkWorkflows(ctx context.Context) {
 	stuck, answered := c.listStuck(ctx)
+	stuck.Runs = slices.DeleteFunc(stuck.Runs, func(run temporal.Run) bool {
+		return c.subject.deployment.IsGate(run.WorkflowID)
+	})
 	if !answered || len(stuck.Runs) > 0 && !c.admit() {
 		return
 	}

@@ -50,7 +50,7 @@ func Decide(s *state.Snapshot, v *state.Version, requested state.MoveRequest) De
 	if d.Record.Move == nil || s.Moves == nil || !s.Routing.Known() {
 		return d
 	}
-	if stored := d.Record.Move; stored.Value == s.Moves.Request {
+	if stored := d.Record.Move; stored.ID() == s.Moves.MoveID {
 		next, result := advance(s, v, withProgress(s, *stored), requested)
 		if next.Phase != stored.Phase || len(next.Trial) != len(stored.Trial) || next.UsesPins != stored.UsesPins {
 			next.ProgressAt = state.MicroTime(s.Now)
@@ -66,6 +66,9 @@ func Decide(s *state.Snapshot, v *state.Version, requested state.MoveRequest) De
 	var keep plan.Result
 	d.Record.Sources, keep = sources(s, v, d.Record.Move)
 	d.Add(keep, tendWatched(s, v), sweep(s, v))
+	if len(watchedOn(s, v)) > 0 {
+		d.Add(plan.RequeueWithin(s, state.SlowPollInterval/2))
+	}
 	d.NeedsFreshRead = d.Record.Move.Running() || len(watchedOn(s, v)) > 0 || sweepDue(s, v)
 	return d
 }
@@ -73,7 +76,7 @@ func Decide(s *state.Snapshot, v *state.Version, requested state.MoveRequest) De
 func withProgress(s *state.Snapshot, m state.Move) state.Move {
 	p := s.Moves
 	if !m.Running() && p.Restored > m.Restored && p.LastStuck != nil {
-		m.Phase, m.Why, m.WorkflowID = v1alpha1.MoveFailed, describeStuck(s, p.LastStuck), p.LastStuck.WorkflowID
+		m.Phase, m.Why, m.WorkflowID = v1alpha1.MoveFailed, describeHarm(s, p.LastStuck), p.LastStuck.WorkflowID
 	}
 	if p.Moved != m.Moved || p.Restored != m.Restored || p.CheckedAt.Sub(m.ProgressAt.Time) > stallLimit/4 {
 		m.Moved, m.Restored, m.ProgressAt = p.Moved, p.Restored, state.MicroTime(s.Now)
@@ -96,11 +99,13 @@ func advance(
 		return restore(s, m)
 	}
 	harmed := slices.IndexFunc(s.Moves.Watched, func(r *state.WatchedRun) bool {
-		return r.Request == m.Value && r.State() == state.RunStuck && !r.WasStuck
+		return r.MoveID == m.ID() && r.State() == state.RunStuck && (!r.WasStuck || r.Reset)
 	})
 	switch why, err := whyStopped(s, to, m, requested), s.Moves.Err; {
 	case harmed >= 0:
 		return failOn(s, m, s.Moves.Watched[harmed]), plan.Result{}
+	case s.Moves.Failed >= trialSize && s.Moves.Failed > s.Moves.Passed:
+		return failOn(s, m, s.Moves.LastFailed), plan.Result{}
 	case why != "":
 		return abandon(m, v1alpha1.MoveStopped, why), plan.Result{}
 	case err != nil && (!err.Temporary() || err.Kind == state.ErrorDenied):
@@ -111,6 +116,7 @@ func advance(
 	case len(m.Trial) > 0:
 		return judgeTrial(s, to, m)
 	}
+	m.Phase = v1alpha1.MoveMoving
 	return moveBatch(s, to, m)
 }
 
@@ -166,13 +172,14 @@ func moveBatch(s *state.Snapshot, to *state.Version, m state.Move) (state.Move, 
 			m.WorkflowID = c.WorkflowID
 			return abandon(m, v1alpha1.MoveFailed, fmt.Sprintf("Version %s does not poll %.200q, the task queue of workflow "+
 				"%.200q. Move to another version, or select other types.", to.Build, c.Queue, c.WorkflowID)), plan.Result{}
-		case m.Checked(c.Type), m.Unchecked && c.Seen.Idle():
+		// A run whose last task was on the new version needs no check, and is no evidence about any other.
+		case m.Checked(c.Type), m.Unchecked && c.Seen.Idle(), c.Seen.RanOn == to.Build:
 			result.Add(moveRun(s, to, c.BeforeMove(), c.Seen))
 		default:
 			unchecked = append(unchecked, c)
 		}
 	}
-	awaited := func(r *state.WatchedRun) bool { return r.Request == m.Value && expectsTask(s, r) }
+	awaited := func(r *state.WatchedRun) bool { return r.MoveID == m.ID() && expectsTask(s, r) }
 	switch p := s.Moves; {
 	case len(result.Actions) > 0:
 	case len(unchecked) > 0:
@@ -183,7 +190,7 @@ func moveBatch(s *state.Snapshot, to *state.Version, m state.Move) (state.Move, 
 	case !p.Done, slices.ContainsFunc(p.Watched, awaited):
 	case p.LastStuck != nil:
 		m.WorkflowID = p.LastStuck.WorkflowID
-		m = end(s, m, v1alpha1.MoveFailed, describeStuck(s, p.LastStuck))
+		m = end(s, m, v1alpha1.MoveFailed, describeHarm(s, p.LastStuck))
 	default:
 		m = end(s, m, v1alpha1.MoveCompleted, "")
 	}
@@ -198,7 +205,7 @@ func moveRun(s *state.Snapshot, to *state.Version, run state.MovedRun, seen stat
 	}
 	return plan.Do(plan.MoveWorkflow{
 		OnWorkflow: plan.OnWorkflow{Subject: plan.Of(to)}, Pin: m.UsesPins, Idle: seen.Idle(),
-		Run: state.WatchedRun{MovedRun: run, From: m.From, To: to.Build, Request: m.Value, Reset: m.Reset},
+		Run: state.WatchedRun{MovedRun: run, From: m.From, To: to.Build, MoveID: m.ID(), Reset: m.Reset},
 	})
 }
 

@@ -29,7 +29,7 @@ func newMoving() moving {
 	record.Sources = map[state.BuildID]state.MoveSource{"v1": {Since: state.MicroTime(Now)}}
 	m := record.Move
 	m.Phase, m.Found, m.CheckedTypes = v1alpha1.MoveMoving, &state.Summary{}, []string{"Order"}
-	s.Moves = &state.MoveProgress{Request: "v1"}
+	s.Moves = &state.MoveProgress{MoveID: m.ID()}
 	return moving{s, m}
 }
 
@@ -46,7 +46,7 @@ func (m moving) candidate(workflowType string) *state.Candidate {
 func (m moving) moved(id string, age time.Duration) *state.WatchedRun {
 	r := &state.WatchedRun{
 		MovedRun: state.MovedRun{Execution: state.Execution{WorkflowID: id}, Type: "Refund"},
-		From:     "v1", To: "v2", Request: "v1", MovedAt: Ago(age),
+		From:     "v1", To: "v2", MoveID: m.ID(), MovedAt: Ago(age),
 		Seen: state.RunView{At: Now, Open: true, RoutedTo: "v2", RanOn: "v1", Error: "card 4111"},
 	}
 	m.Moves.Watched = append(m.Moves.Watched, r)
@@ -105,6 +105,25 @@ func TestMove(t *testing.T) {
 				m.inTrial("a", time.Minute).Seen.StuckSinceMove, m.inTrial("b", time.Minute).Seen.RanOn = true, "v2"
 			}, "", "Restoring", `got stuck on v2: "card 4111".`,
 		},
+		"a run that fails on the new version does not pass it": {
+			func(m moving) { m.inTrial("a", time.Second).Seen = state.RunView{At: Now, RanOn: "v2", Failed: true} },
+			"", "Restoring", "failed on v2",
+		},
+		"later runs stop the move if most of them fail": {
+			func(m moving) { m.Moves.Passed, m.Moves.Failed, m.Moves.LastFailed = 2, 3, m.moved("a", time.Second) },
+			"", "Restoring", `Workflow "a"`,
+		},
+		"a run whose last task was on the new version needs no trial": {
+			func(m moving) { m.candidate("Refund").Seen.RanOn = "v2" }, moves, "Moving", "",
+		},
+		"a reset run that is stuck again stops the move": {
+			func(m moving) {
+				r := m.moved("a", time.Minute)
+				r.Reset, r.WasStuck, r.Seen.StuckSinceMove = true, true, true
+			},
+			"", "Restoring", "got stuck",
+		},
+		"a record without its trial is repaired": {func(m moving) { m.Phase = v1alpha1.MoveChecking }, "", "Moving", ""},
 		"the error can be left out": {
 			func(m moving) {
 				m.moved("a", time.Minute).Seen.StuckSinceMove, m.Spec.Health.OmitErrorMessages = true, true

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -15,17 +16,21 @@ func abandon(m state.Move, outcome v1alpha1.MovePhase, why string) state.Move {
 	return m
 }
 
-func failOn(s *state.Snapshot, m state.Move, stuck *state.WatchedRun) state.Move {
-	m.WorkflowID, m.Harmful = stuck.WorkflowID, true
-	return abandon(m, v1alpha1.MoveFailed, describeStuck(s, stuck))
+func failOn(s *state.Snapshot, m state.Move, harmed *state.WatchedRun) state.Move {
+	m.WorkflowID, m.Harmful = harmed.WorkflowID, true
+	return abandon(m, v1alpha1.MoveFailed, describeHarm(s, harmed))
 }
 
-func describeStuck(s *state.Snapshot, r *state.WatchedRun) string {
+func describeHarm(s *state.Snapshot, r *state.WatchedRun) string {
 	// Commonest cuts the texts, and leaves the error out if the spec says so.
 	cause := analysis.Commonest([]analysis.Failure{
 		{WorkflowID: r.WorkflowID, WorkflowType: r.Type, Error: r.Seen.Error},
 	}, s.Spec.Health.OmitErrorMessages)
-	why := fmt.Sprintf("Workflow %.200q of the type %q got stuck on %s", cause.WorkflowID, cause.WorkflowType, r.To)
+	harm := "got stuck"
+	if r.Seen.Failed {
+		harm = "failed"
+	}
+	why := fmt.Sprintf("Workflow %.200q of the type %q %s on %s", cause.WorkflowID, cause.WorkflowType, harm, r.To)
 	if cause.Error == "" {
 		return why + "."
 	}
@@ -47,7 +52,7 @@ func restore(s *state.Snapshot, m state.Move) (state.Move, plan.Result) {
 		}
 	}
 	if !left || s.Now.Sub(m.ProgressAt.Time) > stallLimit && len(result.Actions) == 0 {
-		return end(s, m, m.Outcome, m.Why), plan.Result{}
+		return end(s, m, cmp.Or(m.Outcome, v1alpha1.MoveStopped), m.Why), plan.Result{}
 	}
 	return m, result
 }

@@ -41,13 +41,13 @@ func verbOf(m *state.Move, move, reset string) string {
 }
 
 func describeProgress(m *state.Move, to state.BuildID, total int64) string {
-	switch m.Phase {
-	case v1alpha1.MoveCounting:
+	switch {
+	case m.Phase == v1alpha1.MoveCounting:
 		return fmt.Sprintf("Counting the workflows of %s.", m.From)
-	case v1alpha1.MoveChecking:
+	case m.Phase == v1alpha1.MoveChecking && len(m.Trial) > 0:
 		return fmt.Sprintf("Waiting for a task on %s, for the first %s of the type %.100q.",
 			to, state.Count(len(m.Trial), "workflow"), m.Trial[0].Type)
-	case v1alpha1.MoveRestoring:
+	case m.Phase == v1alpha1.MoveRestoring:
 		return fmt.Sprintf("%s Putting workflows back on %s.", m.Why, m.From)
 	default:
 		return fmt.Sprintf("%s %d of about %d workflows from %s to %s.",

@@ -58,11 +58,11 @@ func judgeTrial(s *state.Snapshot, to *state.Version, m state.Move) (state.Move,
 		// An idle workflow may have a timer, or get a signal. That is worth waiting for only if nothing else can decide.
 		return expectsTask(s, r) || !passed && !m.Unchecked && s.Now.Sub(r.MovedAt) < taskWait
 	}
-	switch stuck := byState[state.RunStuck]; {
+	switch harmed := slices.Concat(byState[state.RunStuck], byState[state.RunFailed]); {
 	case len(byState[state.RunNotMoved]) > 0, slices.ContainsFunc(waiting, expected):
 		return m, result
-	case !passed && len(stuck) > 0:
-		return failOn(s, m, stuck[0]), result
+	case !passed && len(harmed) > 0:
+		return failOn(s, m, harmed[0]), result
 	case passed, m.Unchecked && len(waiting) > 0:
 		types := append(slices.Clone(m.CheckedTypes), m.Trial[0].Type)
 		m.CheckedTypes = types[max(0, len(types)-maxCheckedTypes):]

@@ -69,7 +69,7 @@ func tendWatched(s *state.Snapshot, to *state.Version) (result plan.Result) {
 	m := to.Record.Move
 	for _, r := range watchedOn(s, to) {
 		// A run that a running move has harmed makes that move fail, and is then put back with the others.
-		leftToMove := m.Running() && r.Request == m.Value &&
+		leftToMove := m.Running() && r.MoveID == m.ID() &&
 			(!r.WasStuck || m.InTrial(r.Execution) || m.Phase == v1alpha1.MoveRestoring)
 		switch {
 		case r.State() == state.RunStuck && !r.Reset && !leftToMove && whyForbidden(s, *m) == "":

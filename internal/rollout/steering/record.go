@@ -19,9 +19,13 @@ func Record(s *state.Snapshot, v *state.Version) state.SteeringRecord {
 		}
 	case v != target && target != nil:
 		// An abort stays with its build. A rollback stays until it is done, if the spec was reverted to its destination.
+		// It also stays while the build is current. Otherwise that would look as if a person had overruled the withdrawal.
 		kept := state.Steering{Aborted: record.Steering.Aborted}
 		if record.Steering.RollbackTo == s.Target && current != s.Target {
 			kept.RollbackTo = s.Target
+		}
+		if v.Build == current || !s.Routing.Known() {
+			kept.RollbackTo = record.Steering.RollbackTo
 		}
 		record.Steering, record.TakesQueuesFrom = kept, nil
 	}

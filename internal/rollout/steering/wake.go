@@ -20,6 +20,8 @@ func wake(s *state.Snapshot, r Request) (Decision, error) {
 		return refuse("there is no version %q with a Deployment; sunset.deleteDelay says how long one stays", r.Build)
 	case r.Build == s.Target, slices.Contains(s.Serving(), v):
 		return refuse("version %s is not an old version, so it has its workers already", r.Build)
+	case s.Role(v) == state.RoleDraining && v.Wanted() == 0:
+		return refuse("version %s has open workflows, so its autoscaler decides how many pods it has", r.Build)
 	}
 	d := Decision{Build: r.Build, Record: v.Record.SteeringRecord}
 	d.Record.WakeUntil = state.MicroTime(s.Now.Add(length).Truncate(time.Second))

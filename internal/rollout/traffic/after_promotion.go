@@ -69,6 +69,6 @@ func ReportedFailure(s *state.Snapshot) plan.Result {
 
 // AcceptVersion returns the record without the analysis after the promotion, and without its verdict.
 func AcceptVersion(record state.TrafficRecord) state.TrafficRecord {
-	record.Replaces, record.ReportedVerdict = "", nil
+	record.Replaces, record.ReportedVerdict, record.OutageSeen = "", nil, false
 	return record
 }

@@ -59,6 +59,16 @@ func TestAnalysisAfterThePromotion(t *testing.T) {
 			Holds: Held(v1alpha1.HoldAnalysis), Says: "onNoData is Hold",
 		},
 		{
+			Name: "also if there is nothing to compare with",
+			Arrange: func(s Scene) {
+				s.Promoted(10*time.Minute, 20)
+				m := s.StepMeasurement(analysis.Workflows).Value
+				m.Counts.Current, s.Spec.Analysis.HoldOnNoData = analysis.Counts{}, true
+				measured(s, analysis.Workflows, m)
+			},
+			Holds: Held(v1alpha1.HoldAnalysis), Says: "v1 has no recent workflows",
+		},
+		{
 			Name:    "a verdict at the last moment still rolls back",
 			Arrange: func(s Scene) { s.Promoted(10*time.Minute, 20); commit(s) },
 			Does:    "make v1 current", Holds: Held(v1alpha1.HoldAnalysisFailed),
@@ -102,6 +112,38 @@ func TestAnalysisAfterThePromotion(t *testing.T) {
 			Does:    "make v1 current", Holds: Held(v1alpha1.HoldInvalidSpec, v1alpha1.HoldAnalysisFailed), Says: "withdrawn",
 		},
 	})
+}
+
+func TestVerdictAfterThePromotionOutlastsOtherReleases(t *testing.T) {
+	s := NewScene()
+	s.Promoted(time.Minute, 20)
+	commit(s)
+	s.Add("v3", time.Minute)
+	s.Target = "v3"
+	s.Save()
+	if s.Target = "v2"; s.WithdrawalOverruled() || s.Destination().Build != "v1" {
+		t.Errorf("the record is %s", s.V("v2").Record.Encode())
+	}
+}
+
+func TestOlderVersionThatWasRolledBackGetsNoFastRollback(t *testing.T) {
+	s := NewScene()
+	RevertTo(s, time.Minute)
+	record := &s.V("v1").Record
+	record.Current, record.Verdict = true, &state.Verdict{}
+	s.Save()
+	if record.Verdict = nil; s.RollingBack() {
+		t.Errorf("a retry would skip the gate and the analysis, with the record %s", record.Encode())
+	}
+}
+
+func TestGatesOfStepsAreNoResults(t *testing.T) {
+	s := NewScene()
+	s.Counted(time.Second, 0)
+	s.GatedStep(time.Second)
+	if gates := s.AnalysisQuery().Gates; len(gates) != 1 || gates[0] != stepGateID {
+		t.Errorf("the query leaves out %q", gates)
+	}
 }
 
 func TestWhichPromotionsAreAnalysedAfterwards(t *testing.T) {

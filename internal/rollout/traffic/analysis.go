@@ -49,6 +49,11 @@ func checkAnalysis(s *state.Snapshot) plan.Result {
 		return plan.Merge(plan.RequeueIfFuture(s, waitUntil), plan.Hold(v1alpha1.HoldAnalysis,
 			"No workflow has started on either version, so the analysis waits up to %s for the workers' heartbeats.",
 			state.FormatDuration(heartbeatWait)))
+	case policy.HoldOnNoData && s.Verifying() &&
+		workflows.Counts.Target.Started > 0 && workflows.Counts.Current.Started == 0:
+		return plan.Hold(v1alpha1.HoldAnalysis,
+			"Version %s has no recent workflows to compare with, and analysis.onNoData is Hold.", s.Baseline(),
+		).WithAdvice("To accept the version, run: %s", s.RollcallCommand(v1alpha1.VerbPromote))
 	case policy.HoldOnNoData && !enough:
 		return plan.Hold(v1alpha1.HoldAnalysis,
 			"The analysis goes on until %d workflows have started on %s, or its heartbeats show enough tasks, "+

@@ -53,6 +53,7 @@ func (d Decision) targetRecord(s *state.Snapshot) state.TrafficRecord {
 		} else if !s.Routing.Value.ShareSince.After(s.StartedAt) {
 			record.Windows = windows
 		}
+		record.OutageSeen = s.OutageSeen()
 		if s.RollingOut() {
 			record.ReportedVerdict = nil // It was about the time in which the version was current.
 		}
@@ -75,7 +76,9 @@ func withTimesAsCurrent(s *state.Snapshot, v *state.Version, record state.Traffi
 	if record.FirstCurrent.IsZero() {
 		record.FirstCurrent = state.MicroTime(v.FirstPromotedAt)
 	}
-	record.Current, record.RolledBack = current, s.RolledBackFrom(v)
+	// A version that was rolled back to a newer one must not come back by a fast rollback either.
+	record.RolledBack = s.RolledBackFrom(v) || record.Current && !current && v.Withdrawn()
+	record.Current = current
 	return record
 }
 

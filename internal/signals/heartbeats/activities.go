@@ -37,7 +37,8 @@ func explain(ctx context.Context, r *signals.Reader, m *analysis.Measurement) {
 			case activity.RanOn != target:
 			case r.Ignores(activity):
 				ignored++
-			case found.RoutedTo == target && !signals.StartOf(w).Before(r.RoutedSince):
+			case found.RoutedTo == target && !signals.StartOf(w).Before(r.RoutedSince),
+				r.Deployment.IsGate(w.GetExecution().GetWorkflowId()):
 				own++
 			default:
 				m.Failures = append(m.Failures, signals.ActivityFailureOf(w, activity))
