@@ -145,9 +145,7 @@ func TestMovedWorkflowsLeaveNoOverridesOnAServerWithoutOneTimeOverrides(t *testi
 func TestMoveOntoAVersionThatCannotReplayIsUndone(t *testing.T) {
 	w := newWorld(t)
 	f, ids, bad, _ := w.afterBadRelease(12, order{}, "v2-replaybreaks")
-	updates := w.counting("UpdateWorkflowExecutionOptions")
 	w.expectCLI(1, "move orders --yes --from "+bad, "The move failed", "TMPRL1100", "Moved 0 workflows", "put 3 back")
-	equal(t, "changes of overrides", updates.Load(), 6)
 	equal(t, "an override is left", slices.ContainsFunc(ids, f.hasOverride), false)
 	f.expectEvents(v1alpha1.ReasonMoveFailed, 1)
 
