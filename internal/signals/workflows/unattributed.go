@@ -68,10 +68,13 @@ func (m *measuring) addUnattributed(ctx context.Context) {
 				result.RetryingSince = cmp.Or(result.RetryingSince, started)
 			}
 			currentRetries = currentRetries || onCurrent && retried
-			if onTarget && bad {
+			if !bad {
+				continue
+			}
+			if onTarget {
 				sample.Target++
 				result.Failures = append(result.Failures, signals.FailureOf(w, task.Error))
-			} else if onCurrent && m.Current != "" && bad {
+			} else if onCurrent && m.Current != "" {
 				sample.Current++
 			}
 		}
