@@ -36,9 +36,12 @@ func TestGateWhoseActivityKeepsFailing(t *testing.T) {
 
 func TestGateOnAGoWorkerThatHasOnlyActivities(t *testing.T) {
 	w := newWorld(t)
-	f := w.apply("orders", w.groups("flows", "v1", "gpu", "v1-noworkflows"), gate(""))
+	// A worker registers its queues one by one. Manual keeps the version from being promoted before the last one.
+	f := w.apply("orders", w.groups("flows", "v1", "gpu", "v1-noworkflows"), gate(""), strategy(v1alpha1.StrategyManual))
 	f.await(messageHas("DisableWorkflowWorker"), messageHas(w.queue("gpu")))
-	f.release(func(s *spec) { s.Rollout.Gate.TaskQueues = &[]string{w.queue("orders")} })
+	f.release(strategy(v1alpha1.StrategyAllAtOnce), func(s *spec) {
+		s.Rollout.Gate.TaskQueues = &[]string{w.queue("orders")}
+	})
 }
 
 func TestReadingTheGateInputIsForbidden(t *testing.T) {
