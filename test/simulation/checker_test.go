@@ -44,6 +44,8 @@ type checkerState struct {
 
 	// These fields describe the reconcile in progress: whether it met a fault, and whether its cache was stale.
 	sawFault, cacheStale bool
+	// routingThrottledAt is when Temporal last throttled a write of the routing.
+	routingThrottledAt time.Time
 	// readAt holds the Temporal addresses at which this reconcile's latest read of the routing succeeded.
 	readAt         map[string]bool
 	reconcileBegan time.Time

@@ -44,6 +44,11 @@ func (w *world) afterReconcile(err error) {
 		routing.Manager == "a-person" || w.spec.Rollout.Strategy == v1alpha1.StrategyManual || w.requeueAfter < time.Second {
 		return
 	}
+	// After a throttled write, the controller must not call again at once. So that fault also affects later reconciles.
+	const longestBackOff = 5 * time.Second
+	if w.reconcileBegan.Sub(w.routingThrottledAt) < longestBackOff {
+		return
+	}
 	// An invalid spec does not say which version is wanted.
 	wanted := routing.Ramping == w.specBuild || w.invalid
 	w.require(wanted && (!w.steering[routing.Ramping].withdrawn || w.invalid && routing.Ramping != w.target()),

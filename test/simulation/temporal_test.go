@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -40,6 +41,9 @@ func (c temporalConn) Invoke(ctx context.Context, method string, request, reply 
 	if err != nil {
 		if w.sawFault = true; verb == "DescribeWorkerDeployment" {
 			delete(w.readAt, c.address)
+		}
+		if errors.Is(err, model.ErrThrottled) && strings.HasPrefix(verb, "SetWorkerDeployment") {
+			w.routingThrottledAt = time.Now()
 		}
 		return err
 	}
