@@ -10,7 +10,7 @@ ARCH ?= $(shell go env GOARCH)
 # The path of a tool that dev/tools pins. Go builds it once, into its cache.
 tool = $(shell go -C dev/tools tool -n $(1))
 
-.PHONY: help demo dev picture build image push test test-fast test-e2e test-race simulate soak bench \
+.PHONY: help demo dev picture build image push test test-fast test-e2e test-interop test-race simulate soak bench \
   fuzz lint generate check-generated check-monitoring keep-release bin/localcluster bin/linux/rollcall
 
 help: ## List the targets.
@@ -48,6 +48,10 @@ test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern selects test
 	@go -C dev build -o /dev/null ./cmd/image
 	go -C test test -count=1 -timeout=60m -run='$(RUN)' ./e2e
 
+test-interop: bin/localcluster ## Test with other SDKs, servers, databases, Helm 3 and Flux. RUN=Pattern selects tests.
+	@bin/localcluster build
+	go -C test test -tags=interop -count=1 -timeout=90m -run='^TestInterop$(RUN)' ./e2e -crowd=6
+
 test-race: bin/localcluster ## Run all tests and the controller with the race detector. Needs a C compiler.
 	@bin/localcluster build
 	CGO_ENABLED=1 go test -race ./...
@@ -74,7 +78,7 @@ check-monitoring: bin/localcluster ## Test the alerts and the dashboard. It need
 
 lint: ## Run go vet and golangci-lint on every module.
 	@for module in $(MODULES); do echo "lint $$module"; \
-	  (cd $$module && go vet ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
+	  (cd $$module && go vet -tags=interop ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
 generate: bin/localcluster ## Write the CRDs, deep copies, references and install.yaml, and the chart's copy of config.
@@ -86,7 +90,8 @@ generate: bin/localcluster ## Write the CRDs, deep copies, references and instal
 	rm -rf charts/rollcall/generated && mkdir charts/rollcall/generated
 	cp -R config/crd config/rbac config/policy charts/rollcall/generated
 	helm=$$(bin/localcluster helm) && { cat dev/install-head.yaml && \
-	  $$helm template rollcall charts/rollcall --namespace=rollcall-system --kube-version=1.30.0; } > install.yaml
+	  $$helm template rollcall charts/rollcall --namespace=rollcall-system --kube-version=1.30.0 \
+	    --set=rbac.createEndUserRoles=false; } > install.yaml
 
 check-generated: ## Fail if "make generate" or "go mod tidy" would change anything.
 	@before=$$(find $(GENERATED) -type f | sort | xargs cksum) && $(MAKE) --no-print-directory generate && \

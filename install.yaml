@@ -41,6 +41,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: controllerstatuses.rollcall.dev
 spec:
   group: rollcall.dev
@@ -219,6 +220,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
     rollcall.dev/schema-revision: "1"
   name: clusterconnections.temporal.io
 spec:
@@ -361,7 +363,8 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
-    rollcall.dev/schema-revision: "1"
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    rollcall.dev/schema-revision: "2"
   name: connections.temporal.io
 spec:
   group: temporal.io
@@ -573,6 +576,28 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              missingFeatures:
+                description: |-
+                  MissingFeatures are what Rollcall cannot do with this server, because it is too old or has them turned off. They
+                  are known once a WorkerDeployment uses the Connection.
+                items:
+                  description: MissingFeature is something that a Temporal server
+                    does not offer.
+                  properties:
+                    message:
+                      description: Message says what does not work without the feature,
+                        and how to get it.
+                      type: string
+                    name:
+                      description: Name is WorkerHeartbeats or ReportedProblems. Later
+                        releases may add names.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 default: -1
                 description: ObservedGeneration is the generation that this status
@@ -600,6 +625,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
     rollcall.dev/schema-revision: "2"
   name: workerdeployments.temporal.io
 spec:
@@ -715,8 +741,8 @@ spec:
                 x-kubernetes-list-type: atomic
               deployment:
                 description: |-
-                  Deployment describes each version's Deployment. It replaces template, replicas, minReadySeconds and
-                  progressDeadlineSeconds. Moving a template here starts no rollout.
+                  Deployment describes each version's Deployment. It replaces template. Beside it, replicas, minReadySeconds
+                  and progressDeadlineSeconds are ignored. Moving a template here starts no rollout.
                 properties:
                   minReadySeconds:
                     description: MinReadySeconds is how long a pod must be ready to
@@ -747,6 +773,53 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                  selector:
+                    description: Selector is ignored, because each version needs a
+                      selector of its own.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
                   strategy:
                     description: Strategy is how pods are replaced within one version.
                     properties:
@@ -4017,12 +4090,14 @@ spec:
               deploymentLabels:
                 additionalProperties:
                   type: string
-                description: DeploymentLabels are set on the target's Deployment,
-                  not its pods. A change starts no rollout.
+                description: |-
+                  DeploymentLabels are set on the Deployments of all versions and groups, not on their pods. A change starts no
+                  rollout.
                 type: object
               drainingDeployment:
-                description: DrainingDeployment overrides settings for a version that
-                  gets no new workflows.
+                description: |-
+                  DrainingDeployment overrides settings for a version that gets no new workflows. It applies to every group
+                  that does not set its own.
                 properties:
                   replicas:
                     description: |-
@@ -4092,7 +4167,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a duration such as 90s, 15m, 1h30m or 7d,
-                            with no spaces
+                            with no spaces and no unit larger than d
                           rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                       ignoreWorkflowTypes:
                         description: |-
@@ -4254,7 +4329,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a duration such as 90s, 15m, 1h30m or 7d,
-                            with no spaces
+                            with no spaces and no unit larger than d
                           rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                       workflowType:
                         description: WorkflowType is the type of the workflow to start.
@@ -4281,7 +4356,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
-                        no spaces
+                        no spaces and no unit larger than d
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                   steps:
                     description: Steps are the shares of new workflows that a Progressive
@@ -4390,7 +4465,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: must be a duration such as 90s, 15m, 1h30m
-                                  or 7d, with no spaces
+                                  or 7d, with no spaces and no unit larger than d
                                 rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                             workflowType:
                               description: WorkflowType is the type of the workflow
@@ -4417,11 +4492,12 @@ spec:
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
-                          - message: must be a duration of at least 30s, such as 5m
+                          - message: must be a duration of at least 30s in the units
+                              s, m, h or d, such as 5m; write a week as 7d
                             rule: self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                               && duration(self) >= duration('30s'))
                           - message: must be a duration such as 90s, 15m, 1h30m or
-                              7d, with no spaces
+                              7d, with no spaces and no unit larger than d
                             rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                         rampPercentage:
                           description: RampPercentage is the share of new workflows
@@ -4477,7 +4553,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
-                        no spaces
+                        no spaces and no unit larger than d
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                   deletionPolicy:
                     description: |-
@@ -4498,7 +4574,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
-                        no spaces
+                        no spaces and no unit larger than d
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                   wakeOnQuery:
                     description: |-
@@ -7767,6 +7843,53 @@ spec:
                           format: int32
                           minimum: 0
                           type: integer
+                        selector:
+                          description: Selector is ignored, because each version needs
+                            a selector of its own.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
                         strategy:
                           description: Strategy is how pods are replaced within one
                             version.
@@ -11038,8 +11161,9 @@ spec:
                     deploymentLabels:
                       additionalProperties:
                         type: string
-                      description: DeploymentLabels are set on the target's Deployment,
-                        not its pods. A change starts no rollout.
+                      description: |-
+                        DeploymentLabels are set on the group's Deployments, in addition to spec.deploymentLabels. A change starts no
+                        rollout.
                       type: object
                     drainingDeployment:
                       description: DrainingDeployment overrides the group's settings
@@ -11158,14 +11282,6 @@ spec:
             - message: set exactly one of template, deployment and workerGroups
               rule: '[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set,
                 set)'
-            - message: replicas, minReadySeconds and progressDeadlineSeconds can be
-                set only with template; move them into deployment
-              rule: has(self.template) || (!has(self.replicas) && self.?minReadySeconds.orValue(0)
-                == 0 && self.?progressDeadlineSeconds.orValue(600) == 600)
-            - message: with workerGroups, set drainingDeployment and deploymentLabels
-                in each group
-              rule: '!has(self.workerGroups) || (!has(self.drainingDeployment) &&
-                !has(self.deploymentLabels))'
           status:
             default: {}
             description: Status says which versions serve work, or why work is not
@@ -12309,6 +12425,29 @@ spec:
                 description: VersionCount is the number of versions in this status.
                 format: int32
                 type: integer
+              warnings:
+                description: Warnings are likely mistakes in the spec. They change
+                  no condition.
+                items:
+                  description: Warning is a part of a spec that is accepted, but probably
+                    does not do what its author meant.
+                  properties:
+                    field:
+                      description: Field is the path of the field, such as spec.replicas.
+                      type: string
+                    message:
+                      description: Message describes the mistake and how to fix it.
+                      type: string
+                    reason:
+                      description: Reason is the kind of mistake.
+                      type: string
+                  required:
+                  - field
+                  - message
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec
@@ -12336,7 +12475,8 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
-    rollcall.dev/schema-revision: "1"
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    rollcall.dev/schema-revision: "2"
   name: workerresourcetemplates.temporal.io
 spec:
   group: temporal.io
@@ -12396,6 +12536,21 @@ spec:
           spec:
             description: Spec says what to copy, and for which Deployments.
             properties:
+              metricLabels:
+                description: |-
+                  MetricLabels are the labels to add to the selector of each external metric. The default is all three. Set it
+                  to [] to add none, and use tokens in your own labels.
+                items:
+                  description: MetricLabel is a label that selects the series of one
+                    version. Its name in double braces is a token.
+                  enum:
+                  - temporal_worker_deployment_name
+                  - temporal_worker_build_id
+                  - temporal_namespace
+                  type: string
+                maxItems: 3
+                type: array
+                x-kubernetes-list-type: set
               template:
                 description: |-
                   Template is a namespaced object of an allowed kind, without name or namespace. Leave
@@ -12443,6 +12598,11 @@ spec:
                 required:
                 - name
                 type: object
+              workerGroup:
+                description: WorkerGroup limits the copies to the Deployments of one
+                  group. It is the same as workerGroups with one name.
+                maxLength: 63
+                type: string
               workerGroups:
                 description: |-
                   WorkerGroups limits the copies to the Deployments of these groups. A WorkerDeployment without groups counts
@@ -12463,6 +12623,8 @@ spec:
               rule: '(has(self.workerDeploymentRef) ? self.workerDeploymentRef.name
                 : self.temporalWorkerDeploymentRef.name) == (has(oldSelf.workerDeploymentRef)
                 ? oldSelf.workerDeploymentRef.name : oldSelf.temporalWorkerDeploymentRef.name)'
+            - message: set workerGroup or workerGroups, not both
+              rule: '!has(self.workerGroup) || !has(self.workerGroups)'
           status:
             default: {}
             description: Status lists the copies.
@@ -12575,6 +12737,29 @@ spec:
                       type: string
                   required:
                   - buildID
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              warnings:
+                description: Warnings are likely mistakes in the spec. They change
+                  no condition.
+                items:
+                  description: Warning is a part of a spec that is accepted, but probably
+                    does not do what its author meant.
+                  properties:
+                    field:
+                      description: Field is the path of the field, such as spec.replicas.
+                      type: string
+                    message:
+                      description: Message describes the mistake and how to fix it.
+                      type: string
+                    reason:
+                      description: Reason is the kind of mistake.
+                      type: string
+                  required:
+                  - field
+                  - message
+                  - reason
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
@@ -12733,34 +12918,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: rollcall-dependencies
-  annotations:
-    # If this role is deleted together with the roles that it aggregates, Kubernetes may create it again, and
-    # Helm would wait for the deletion until it times out.
-    helm.sh/resource-policy: keep
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels: {rollcall.dev/dependency: "true"}
   - matchLabels: {duck.knative.dev/source: "true"}
-
----
-# Source: rollcall/templates/shared.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: rollcall-dependencies-built-in
-  labels:
-    rollcall.dev/dependency: "true"
-rules:
-- apiGroups: [""]
-  resources: [configmaps, persistentvolumeclaims, pods, services]
-  verbs: [get, list, watch]
-- apiGroups: [apps]
-  resources: [daemonsets, deployments, statefulsets]
-  verbs: [get, list, watch]
-- apiGroups: [batch]
-  resources: [jobs]
-  verbs: [get, list, watch]
-
 
 ---
 # Source: rollcall/templates/shared.yaml
@@ -12981,8 +13142,10 @@ spec:
             memory: 128Mi
         securityContext:
           allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
           readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -12996,6 +13159,31 @@ spec:
 
 ---
 # Source: rollcall/templates/shared.yaml
+# This role is in a List because Helm deletes a List last. If both roles were deleted at once, Kubernetes could create
+# the role above again while it updates that role's rules.
+apiVersion: v1
+kind: List
+items:
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    name: rollcall-dependencies-built-in
+    labels:
+      rollcall.dev/dependency: "true"
+  rules:
+  - apiGroups: [""]
+    resources: [configmaps, persistentvolumeclaims, pods, services]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+
+
+---
+# Source: rollcall/templates/shared.yaml
 # Rejects a malformed knative.dev/dependency annotation on apply. The validation rules of a CRD cannot read
 # annotations, and CEL has no JSON parser, so this policy uses regular expressions. The controller reports any
 # mistake that they miss as ReferenceError.
@@ -13004,12 +13192,18 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: rollcall-dependency-annotation
 spec:
+  # The defaults are written out, because Argo CD would show the policy as OutOfSync without them.
+  failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [temporal.io]
       apiVersions: [v1alpha1]
       resources: [workerdeployments]
       operations: [CREATE, UPDATE]
+      scope: "*"
   matchConditions:
   # An object that already has an invalid annotation must remain editable and deletable.
   - name: the-annotation-is-new-or-changed
@@ -13045,7 +13239,11 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: rollcall-revision-author
 spec:
+  # The defaults are written out, because Argo CD would show the policy as OutOfSync without them.
+  failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
     objectSelector:
       matchExpressions:
       - {key: temporal.io/deployment-name, operator: Exists}
@@ -13055,6 +13253,7 @@ spec:
       apiVersions: [v1]
       resources: [controllerrevisions]
       operations: [CREATE, UPDATE]
+      scope: "*"
   matchConditions:
   # The revisions of a StatefulSet or a DaemonSet may have these labels too, but have no record annotation.
   - name: the-record-is-new-or-changed
@@ -13075,20 +13274,26 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: rollcall-template-author
 spec:
+  # The defaults are written out, because Argo CD would show the policy as OutOfSync without them.
+  failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [temporal.io]
       apiVersions: [v1alpha1]
       resources: [workerresourcetemplates]
       operations: [CREATE, UPDATE]
+      scope: "*"
   matchConditions:
   - name: the-spec-is-new-or-changed
     expression: oldObject == null || oldObject.spec != object.spec
   variables:
-  # The allow-list: each kind, and its resource. The chart replaces it with its own.
+  # The allow-list: each kind in lower case, and the resources that it may be. The chart replaces it with its own.
   - name: resources
     expression: >-
-      {"HorizontalPodAutoscaler":"horizontalpodautoscalers"}
+      {"horizontalpodautoscaler":["horizontalpodautoscalers"]}
   - name: kind
     expression: string(dyn(object.spec.template).kind)
   - name: apiVersion
@@ -13096,12 +13301,12 @@ spec:
   - name: group
     expression: "variables.apiVersion.contains('/') ? variables.apiVersion.split('/')[0] : ''"
   validations:
-  - expression: variables.kind in variables.resources
+  - expression: variables.kind.lowerAscii() in variables.resources
     messageExpression: >-
       'spec.template.kind: ' + variables.kind + ' is not in the allow-list of the policy rollcall-template-author'
   - expression: >-
-      !(variables.kind in variables.resources) ||
-      authorizer.group(variables.group).resource(variables.resources[variables.kind]).namespace(request.namespace).check('create').allowed()
+      !(variables.kind.lowerAscii() in variables.resources) || variables.resources[variables.kind.lowerAscii()].all(resource,
+      authorizer.group(variables.group).resource(resource).namespace(request.namespace).check('create').allowed())
     reason: Forbidden
     messageExpression: >-
       'you may not create a ' + variables.kind + ' in this namespace, and so may not have a template create one'

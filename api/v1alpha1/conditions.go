@@ -128,6 +128,17 @@ const (
 	ReasonAllVersionsApplied       Reason = "AllVersionsApplied"
 	ReasonApplyFailed              Reason = "ApplyFailed"
 	ReasonWorkerDeploymentNotFound Reason = "WorkerDeploymentNotFound"
+	ReasonWorkerGroupNotFound      Reason = "WorkerGroupNotFound"
+)
+
+// Reasons of status.warnings.
+const (
+	ReasonMutableImageTag       Reason = "MutableImageTag"
+	ReasonVariableOverridden    Reason = "VariableOverridden"
+	ReasonFieldIgnored          Reason = "FieldIgnored"
+	ReasonReplicasAndAutoscaler Reason = "ReplicasAndAutoscaler"
+	ReasonUnknownToken          Reason = "UnknownToken"
+	ReasonMinReplicasZero       Reason = "MinReplicasZero"
 )
 
 // Reasons that appear only in events.

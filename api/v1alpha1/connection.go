@@ -9,7 +9,7 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
-// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=1"
+// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=2"
 // +kubebuilder:resource:shortName=tconn
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -107,9 +107,24 @@ type ConnectionStatus struct {
 	// +optional
 	ServerVersion string `json:"serverVersion,omitempty"`
 
+	// MissingFeatures are what Rollcall cannot do with this server, because it is too old or has them turned off. They
+	// are known once a WorkerDeployment uses the Connection.
+	// +listType=atomic
+	// +optional
+	MissingFeatures []MissingFeature `json:"missingFeatures,omitempty"`
+
 	// CertificateExpiresAt is when the client certificate expires.
 	// +optional
 	CertificateExpiresAt *metav1.Time `json:"certificateExpiresAt,omitempty"`
+}
+
+// MissingFeature is something that a Temporal server does not offer.
+type MissingFeature struct {
+	// Name is WorkerHeartbeats or ReportedProblems. Later releases may add names.
+	Name string `json:"name"`
+
+	// Message says what does not work without the feature, and how to get it.
+	Message string `json:"message"`
 }
 
 // ClusterConnection is a Connection for all namespaces. Its Secrets are read from the namespace of each

@@ -12,7 +12,7 @@ import (
 // +kubebuilder:validation:Type=""
 // +kubebuilder:validation:XIntOrString
 // +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:XValidation:rule=`type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')`,message="must be a duration such as 90s, 15m, 1h30m or 7d, with no spaces"
+// +kubebuilder:validation:XValidation:rule=`type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')`,message="must be a duration such as 90s, 15m, 1h30m or 7d, with no spaces and no unit larger than d"
 type Duration string
 
 var daysAndRest = regexp.MustCompile(`^(?:([0-9]{1,4})d)?(.*)$`)

@@ -28,6 +28,11 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	Problems []Problem `json:"problems,omitempty"`
 
+	// Warnings are likely mistakes in the spec. They change no condition.
+	// +listType=atomic
+	// +optional
+	Warnings []Warning `json:"warnings,omitempty"`
+
 	// TargetVersion is the version that the spec describes.
 	// +optional
 	TargetVersion *TargetVersion `json:"targetVersion,omitempty"`
@@ -96,6 +101,18 @@ type Problem struct {
 	// WorkflowID is a workflow that has the problem.
 	// +optional
 	WorkflowID string `json:"workflowID,omitempty"`
+}
+
+// Warning is a part of a spec that is accepted, but probably does not do what its author meant.
+type Warning struct {
+	// Reason is the kind of mistake.
+	Reason Reason `json:"reason"`
+
+	// Field is the path of the field, such as spec.replicas.
+	Field string `json:"field"`
+
+	// Message describes the mistake and how to fix it.
+	Message string `json:"message"`
 }
 
 // VersionStatus is a version's state in Temporal's routing.

@@ -50,8 +50,6 @@ type WorkerDeploymentList struct {
 // WorkerDeploymentSpec says which workers to run, and how to move between versions of them.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set, set)",message="set exactly one of template, deployment and workerGroups"
-// +kubebuilder:validation:XValidation:rule="has(self.template) || (!has(self.replicas) && self.?minReadySeconds.orValue(0) == 0 && self.?progressDeadlineSeconds.orValue(600) == 600)",message="replicas, minReadySeconds and progressDeadlineSeconds can be set only with template; move them into deployment"
-// +kubebuilder:validation:XValidation:rule="!has(self.workerGroups) || (!has(self.drainingDeployment) && !has(self.deploymentLabels))",message="with workerGroups, set drainingDeployment and deploymentLabels in each group"
 type WorkerDeploymentSpec struct {
 	// Template describes the workers' pods. Any change to it is a new version, unless
 	// workerOptions.unsafeCustomBuildID is set.
@@ -76,16 +74,18 @@ type WorkerDeploymentSpec struct {
 	// +optional
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
 
-	// Deployment describes each version's Deployment. It replaces template, replicas, minReadySeconds and
-	// progressDeadlineSeconds. Moving a template here starts no rollout.
+	// Deployment describes each version's Deployment. It replaces template. Beside it, replicas, minReadySeconds
+	// and progressDeadlineSeconds are ignored. Moving a template here starts no rollout.
 	// +optional
 	Deployment *DeploymentSpec `json:"deployment,omitempty"`
 
-	// DrainingDeployment overrides settings for a version that gets no new workflows.
+	// DrainingDeployment overrides settings for a version that gets no new workflows. It applies to every group
+	// that does not set its own.
 	// +optional
 	DrainingDeployment *DrainingDeployment `json:"drainingDeployment,omitempty"`
 
-	// DeploymentLabels are set on the target's Deployment, not its pods. A change starts no rollout.
+	// DeploymentLabels are set on the Deployments of all versions and groups, not on their pods. A change starts no
+	// rollout.
 	// +optional
 	DeploymentLabels map[string]string `json:"deploymentLabels,omitempty"`
 
@@ -265,7 +265,7 @@ type Step struct {
 	RampPercentage int32 `json:"rampPercentage"`
 
 	// PauseDuration is how long the step lasts, such as 5m: at least 30s.
-	// +kubebuilder:validation:XValidation:rule="self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('30s'))",message="must be a duration of at least 30s, such as 5m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('30s'))",message="must be a duration of at least 30s in the units s, m, h or d, such as 5m; write a week as 7d"
 	// +required
 	PauseDuration Duration `json:"pauseDuration"`
 

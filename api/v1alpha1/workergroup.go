@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // WorkerGroup is a set of identical pods. All groups of a version share one build ID, and are rolled out and
@@ -22,13 +23,14 @@ type WorkerGroup struct {
 	// +optional
 	DrainingDeployment *DrainingDeployment `json:"drainingDeployment,omitempty"`
 
-	// DeploymentLabels are set on the target's Deployment, not its pods. A change starts no rollout.
+	// DeploymentLabels are set on the group's Deployments, in addition to spec.deploymentLabels. A change starts no
+	// rollout.
 	// +optional
 	DeploymentLabels map[string]string `json:"deploymentLabels,omitempty"`
 }
 
-// DeploymentSpec is the spec of a Deployment, without the selector. Only a change to the template creates a new
-// version. Other fields are updated in place.
+// DeploymentSpec is the spec of a Deployment. Only a change to the template creates a new version. Other fields are
+// updated in place.
 type DeploymentSpec struct {
 	// Template describes the pods.
 	// +kubebuilder:validation:XValidation:rule="has(self.spec) && size(self.spec.containers) > 0",message="needs at least one container in spec.containers"
@@ -39,6 +41,10 @@ type DeploymentSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Selector is ignored, because each version needs a selector of its own.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 
 	// Strategy is how pods are replaced within one version.
 	// +optional

@@ -10,7 +10,7 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
-// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=1"
+// +kubebuilder:metadata:annotations="rollcall.dev/schema-revision=2"
 // +kubebuilder:resource:shortName=wrt
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -45,6 +45,7 @@ type WorkerResourceTemplateList struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.workerDeploymentRef) != has(self.temporalWorkerDeploymentRef)",message="set workerDeploymentRef, and do not also set the older temporalWorkerDeploymentRef"
 // +kubebuilder:validation:XValidation:rule="(has(self.workerDeploymentRef) ? self.workerDeploymentRef.name : self.temporalWorkerDeploymentRef.name) == (has(oldSelf.workerDeploymentRef) ? oldSelf.workerDeploymentRef.name : oldSelf.temporalWorkerDeploymentRef.name)",message="workerDeploymentRef.name cannot be changed; create another template"
+// +kubebuilder:validation:XValidation:rule="!has(self.workerGroup) || !has(self.workerGroups)",message="set workerGroup or workerGroups, not both"
 type WorkerResourceTemplateSpec struct {
 	// WorkerDeploymentRef names the WorkerDeployment. It cannot be changed.
 	// +optional
@@ -74,7 +75,31 @@ type WorkerResourceTemplateSpec struct {
 	// +listType=atomic
 	// +optional
 	WorkerGroups []string `json:"workerGroups,omitempty"`
+
+	// WorkerGroup limits the copies to the Deployments of one group. It is the same as workerGroups with one name.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	WorkerGroup string `json:"workerGroup,omitempty"`
+
+	// MetricLabels are the labels to add to the selector of each external metric. The default is all three. Set it
+	// to [] to add none, and use tokens in your own labels.
+	// +kubebuilder:validation:MaxItems=3
+	// +listType=set
+	// +optional
+	MetricLabels *[]MetricLabel `json:"metricLabels,omitempty"` // A pointer tells an empty list from none.
 }
+
+// MetricLabel is a label that selects the series of one version. Its name in double braces is a token.
+//
+// +kubebuilder:validation:Enum=temporal_worker_deployment_name;temporal_worker_build_id;temporal_namespace
+type MetricLabel string
+
+// The metric labels.
+const (
+	MetricLabelDeploymentName MetricLabel = "temporal_worker_deployment_name"
+	MetricLabelBuildID        MetricLabel = "temporal_worker_build_id"
+	MetricLabelNamespace      MetricLabel = "temporal_namespace"
+)
 
 // WorkerDeploymentReference names a WorkerDeployment in the same namespace.
 type WorkerDeploymentReference struct {
@@ -97,6 +122,11 @@ type WorkerResourceTemplateStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Warnings are likely mistakes in the spec. They change no condition.
+	// +listType=atomic
+	// +optional
+	Warnings []Warning `json:"warnings,omitempty"`
 
 	// Versions has an entry for each copy.
 	// +listType=atomic

@@ -14,16 +14,28 @@ resources:
   limits: {memory: 512Mi}
 nodeSelector: {}
 tolerations: []
-# The default prefers a different node for each replica.
+# The default prefers a different node for each replica. Set defaultPodAntiAffinity to false to turn that off.
 affinity: {}
+topologySpreadConstraints: []
 podAnnotations: {}
 podLabels: {}
 # These settings are added to those that the restricted Pod Security profile requires.
 podSecurityContext: {}
+containerSecurityContext: {}
 priorityClassName: ""
-# Additional flags and environment variables for "rollcall controller".
+# If set, it must be the value of the priority class.
+priority: null
+terminationGracePeriodSeconds: null
+# Additional flags, environment variables and volumes for "rollcall controller".
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# The endpoint /metrics, and its Service. It is plain HTTP.
+metrics:
+  enabled: true
+  port: 8080
 
 # The controller's manager identity in Temporal. The default is RELEASE/NAMESPACE/UID-OF-THE-NAMESPACE.
 managerIdentity: ""
@@ -40,10 +52,11 @@ rbac:
   create: true
   # Serve only these namespaces, and grant permissions only in them. ClusterConnections are then not supported.
   restrictWatchNamespaces: []
+  # The ClusterRoles RELEASE-NAMESPACE-KIND-editor-role and -viewer-role, which temporal-worker-controller's chart has.
+  createEndUserRoles: true
 
 workerResourceTemplate:
-  # The kinds that a WorkerResourceTemplate may create. In each entry, list one resource for each kind, in the
-  # same order.
+  # The kinds that a WorkerResourceTemplate may create, in any case, and the resources for the controller's role.
   allowedResources:
   - kinds: [HorizontalPodAutoscaler]
     apiGroups: [autoscaling]

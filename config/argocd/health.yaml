@@ -23,7 +23,7 @@ data:
     message = message .. (ready.message or "")
     if ready.status == "True" then
       return {status = "Healthy", message = message}
-    elseif conditions.Stalled ~= nil or available.reason == "NoActivePollers" then
+    elseif (conditions.Stalled or {}).status == "True" or available.reason == "NoActivePollers" then
       return {status = "Degraded", message = message}
     elseif ready.reason == "Paused" then
       return {status = "Suspended", message = message}
@@ -32,7 +32,7 @@ data:
   resource.customizations.health.temporal.io_Connection: &by-ready |
     local status = obj.status or {}
     -- These reasons may be temporary: the missing object may come later in the same sync.
-    local waiting = {WorkerDeploymentNotFound = true, AuthSecretInvalid = true}
+    local waiting = {WorkerDeploymentNotFound = true, WorkerGroupNotFound = true, AuthSecretInvalid = true}
     for _, condition in ipairs(status.conditions or {}) do
       if condition.type == "Ready" and status.observedGeneration == obj.metadata.generation then
         if condition.status == "True" then

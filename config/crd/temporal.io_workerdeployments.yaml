@@ -119,8 +119,8 @@ spec:
                 x-kubernetes-list-type: atomic
               deployment:
                 description: |-
-                  Deployment describes each version's Deployment. It replaces template, replicas, minReadySeconds and
-                  progressDeadlineSeconds. Moving a template here starts no rollout.
+                  Deployment describes each version's Deployment. It replaces template. Beside it, replicas, minReadySeconds
+                  and progressDeadlineSeconds are ignored. Moving a template here starts no rollout.
                 properties:
                   minReadySeconds:
                     description: MinReadySeconds is how long a pod must be ready to
@@ -151,6 +151,53 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                  selector:
+                    description: Selector is ignored, because each version needs a
+                      selector of its own.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
                   strategy:
                     description: Strategy is how pods are replaced within one version.
                     properties:
@@ -3421,12 +3468,14 @@ spec:
               deploymentLabels:
                 additionalProperties:
                   type: string
-                description: DeploymentLabels are set on the target's Deployment,
-                  not its pods. A change starts no rollout.
+                description: |-
+                  DeploymentLabels are set on the Deployments of all versions and groups, not on their pods. A change starts no
+                  rollout.
                 type: object
               drainingDeployment:
-                description: DrainingDeployment overrides settings for a version that
-                  gets no new workflows.
+                description: |-
+                  DrainingDeployment overrides settings for a version that gets no new workflows. It applies to every group
+                  that does not set its own.
                 properties:
                   replicas:
                     description: |-
@@ -3496,7 +3545,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a duration such as 90s, 15m, 1h30m or 7d,
-                            with no spaces
+                            with no spaces and no unit larger than d
                           rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                       ignoreWorkflowTypes:
                         description: |-
@@ -3658,7 +3707,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a duration such as 90s, 15m, 1h30m or 7d,
-                            with no spaces
+                            with no spaces and no unit larger than d
                           rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                       workflowType:
                         description: WorkflowType is the type of the workflow to start.
@@ -3685,7 +3734,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
-                        no spaces
+                        no spaces and no unit larger than d
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                   steps:
                     description: Steps are the shares of new workflows that a Progressive
@@ -3794,7 +3843,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: must be a duration such as 90s, 15m, 1h30m
-                                  or 7d, with no spaces
+                                  or 7d, with no spaces and no unit larger than d
                                 rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                             workflowType:
                               description: WorkflowType is the type of the workflow
@@ -3821,11 +3870,12 @@ spec:
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
-                          - message: must be a duration of at least 30s, such as 5m
+                          - message: must be a duration of at least 30s in the units
+                              s, m, h or d, such as 5m; write a week as 7d
                             rule: self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                               && duration(self) >= duration('30s'))
                           - message: must be a duration such as 90s, 15m, 1h30m or
-                              7d, with no spaces
+                              7d, with no spaces and no unit larger than d
                             rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                         rampPercentage:
                           description: RampPercentage is the share of new workflows
@@ -3881,7 +3931,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
-                        no spaces
+                        no spaces and no unit larger than d
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                   deletionPolicy:
                     description: |-
@@ -3902,7 +3952,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
-                        no spaces
+                        no spaces and no unit larger than d
                       rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
                   wakeOnQuery:
                     description: |-
@@ -7171,6 +7221,53 @@ spec:
                           format: int32
                           minimum: 0
                           type: integer
+                        selector:
+                          description: Selector is ignored, because each version needs
+                            a selector of its own.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
                         strategy:
                           description: Strategy is how pods are replaced within one
                             version.
@@ -10442,8 +10539,9 @@ spec:
                     deploymentLabels:
                       additionalProperties:
                         type: string
-                      description: DeploymentLabels are set on the target's Deployment,
-                        not its pods. A change starts no rollout.
+                      description: |-
+                        DeploymentLabels are set on the group's Deployments, in addition to spec.deploymentLabels. A change starts no
+                        rollout.
                       type: object
                     drainingDeployment:
                       description: DrainingDeployment overrides the group's settings
@@ -10562,14 +10660,6 @@ spec:
             - message: set exactly one of template, deployment and workerGroups
               rule: '[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set,
                 set)'
-            - message: replicas, minReadySeconds and progressDeadlineSeconds can be
-                set only with template; move them into deployment
-              rule: has(self.template) || (!has(self.replicas) && self.?minReadySeconds.orValue(0)
-                == 0 && self.?progressDeadlineSeconds.orValue(600) == 600)
-            - message: with workerGroups, set drainingDeployment and deploymentLabels
-                in each group
-              rule: '!has(self.workerGroups) || (!has(self.drainingDeployment) &&
-                !has(self.deploymentLabels))'
           status:
             default: {}
             description: Status says which versions serve work, or why work is not
@@ -11713,6 +11803,29 @@ spec:
                 description: VersionCount is the number of versions in this status.
                 format: int32
                 type: integer
+              warnings:
+                description: Warnings are likely mistakes in the spec. They change
+                  no condition.
+                items:
+                  description: Warning is a part of a spec that is accepted, but probably
+                    does not do what its author meant.
+                  properties:
+                    field:
+                      description: Field is the path of the field, such as spec.replicas.
+                      type: string
+                    message:
+                      description: Message describes the mistake and how to fix it.
+                      type: string
+                    reason:
+                      description: Reason is the kind of mistake.
+                      type: string
+                  required:
+                  - field
+                  - message
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

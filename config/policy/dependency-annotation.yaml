@@ -6,12 +6,18 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: rollcall-dependency-annotation
 spec:
+  # The defaults are written out, because Argo CD would show the policy as OutOfSync without them.
+  failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [temporal.io]
       apiVersions: [v1alpha1]
       resources: [workerdeployments]
       operations: [CREATE, UPDATE]
+      scope: "*"
   matchConditions:
   # An object that already has an invalid annotation must remain editable and deletable.
   - name: the-annotation-is-new-or-changed

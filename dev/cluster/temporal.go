@@ -60,14 +60,22 @@ func (c *Cluster) StartTemporal(ctx context.Context, settings []string) (Tempora
 	if server.Process, err = c.Run("temporal-"+port, env, c.Programs.Temporal, args...); err != nil {
 		return server, err
 	}
-	return server, await(ctx, server.Process, func(ctx context.Context) error {
-		conn, err := grpc.NewClient(server.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	return server, server.await(ctx, func(context.Context, workflowservice.WorkflowServiceClient) {})
+}
+
+// await waits until the namespace "default" can be used. It calls prepare before each try.
+func (s TemporalServer) await(
+	ctx context.Context, prepare func(context.Context, workflowservice.WorkflowServiceClient),
+) error {
+	return await(ctx, s.Process, func(ctx context.Context) error {
+		conn, err := grpc.NewClient(s.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		request := &workflowservice.ListWorkerDeploymentsRequest{Namespace: "default"}
-		_, err = workflowservice.NewWorkflowServiceClient(conn).ListWorkerDeployments(ctx, request)
+		service := workflowservice.NewWorkflowServiceClient(conn)
+		prepare(ctx, service)
+		_, err = service.ListWorkerDeployments(ctx, &workflowservice.ListWorkerDeploymentsRequest{Namespace: "default"})
 		return err
 	})
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// AnnotationRunCommand, set to "true" on a pod, runs the first container's command on this machine.
+const AnnotationRunCommand = "localcluster.rollcall.dev/run-command"
+
 // command is the process that runs in place of a pod's first container.
 type command struct {
 	program   string
@@ -22,6 +25,9 @@ type command struct {
 // All pods share one network, so each of the controller's ports is mapped to a free port on loopback.
 func (p *pod) command(ctx context.Context) (command, error) {
 	container := p.Spec.Containers[0]
+	if p.Annotations[AnnotationRunCommand] == "true" && len(container.Command) > 0 {
+		return command{program: container.Command[0], args: container.Command[1:]}, nil
+	}
 	if !strings.HasPrefix(filepath.Base(container.Image), "rollcall:") || len(container.Args) == 0 {
 		return command{program: p.Worker}, nil
 	}

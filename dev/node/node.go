@@ -9,6 +9,7 @@
 //	other        the worker runs, with that text in WORKER_FLAW
 //
 // A pod whose image is named rollcall, and that has arguments, runs the controller with them.
+// A pod with AnnotationRunCommand runs its own command.
 // A pod with a nodeSelector cannot be scheduled. Containers after the first only appear to run.
 package node
 

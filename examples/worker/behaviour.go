@@ -20,6 +20,7 @@ type fault string
 const (
 	faultCrashes        fault = "crashes"
 	faultSilent         fault = "silent"
+	faultUnversioned    fault = "unversioned"
 	faultGateFails      fault = "gatefails"
 	faultGatePanics     fault = "gatepanics"
 	faultOrdersFail     fault = "ordersfail"
@@ -92,6 +93,9 @@ func (b behaviour) tune(options worker.Options) worker.Options {
 	options.MaxConcurrentActivityTaskPollers, options.MaxConcurrentNexusTaskPollers = 1, 1
 	options.DisableWorkflowWorker = b.fault == faultActivitiesOnly
 	options.LocalActivityWorkerOnly = b.fault == faultWorkflowsOnly
+	if b.fault == faultUnversioned {
+		options.DeploymentOptions = worker.DeploymentOptions{}
+	}
 	return options
 }
 

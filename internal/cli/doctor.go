@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -233,6 +234,25 @@ func (c *checker) connections(ctx context.Context) {
 		}
 	}
 	c.passIfNoFindings("%d of %[1]d are ready.", len(list.Items))
+	c.missingFeatures(list.Items)
+}
+
+// missingFeatures reports each feature once, because many Connections usually lead to one server.
+func (c *checker) missingFeatures(connections []v1alpha1.Connection) {
+	const maxNamed = 3
+	lacking := map[string][]string{}
+	for _, connection := range connections {
+		for _, feature := range connection.Status.MissingFeatures {
+			lacking[feature.Message] = append(lacking[feature.Message], connection.Namespace+"/"+connection.Name)
+		}
+	}
+	for _, message := range slices.Sorted(maps.Keys(lacking)) {
+		names := lacking[message]
+		if len(names) > maxNamed {
+			names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
+		}
+		c.record(warning, "%s: %s", strings.Join(names, ", "), message)
+	}
 }
 
 func (c *checker) upstreamController(ctx context.Context, controllers installations) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -20,11 +21,43 @@ import (
 	"github.com/rollcall/rollcall/internal/takeover/migrate"
 )
 
-// manifests holds the objects of Rollcall's kinds from a set of files, as the API server would store them.
+// manifests holds the objects from a set of files. Those of Rollcall's kinds are as the API server would store them.
 type manifests struct {
-	workers     []*v1alpha1.WorkerDeployment
-	templates   []*v1alpha1.WorkerResourceTemplate
+	workers     []workerManifest
+	templates   []templateManifest
 	connections map[connectionKey]v1alpha1.ConnectionSpec
+	// ours has every object of Rollcall's kinds, and others has the rest.
+	ours, others []source
+	// unread are the entries of a directory that kubectl would not read either.
+	unread []string
+}
+
+// source is an object in a file.
+type source struct {
+	path string
+	manifest.Object
+}
+
+// describe starts a message with the file, the line and the field that it is about.
+func (s source) describe(field, message string) string {
+	return fmt.Sprintf("%s:%d: %s: %s", s.path, s.Line(field), cmp.Or(field, s.GetKind()), message)
+}
+
+func (s source) errors(problems []manifest.Problem) (errs []error) {
+	for _, problem := range problems {
+		errs = append(errs, errors.New(s.describe(problem.Field, problem.Detail)))
+	}
+	return errs
+}
+
+type workerManifest struct {
+	*v1alpha1.WorkerDeployment
+	source source
+}
+
+type templateManifest struct {
+	*v1alpha1.WorkerResourceTemplate
+	source source
 }
 
 type connectionKey struct {
@@ -43,7 +76,8 @@ func keyOf(namespace string, ref state.ConnectionRef) connectionKey {
 func readManifests(ctx context.Context, paths []string, stdin io.Reader, namespace string) (*manifests, error) {
 	m := &manifests{connections: map[connectionKey]v1alpha1.ConnectionSpec{}}
 	var errs []error
-	for _, path := range expand(paths) {
+	paths, m.unread = expand(paths)
+	for _, path := range paths {
 		objects, err := readFile(path, stdin)
 		if _, isPathError := errors.AsType[*os.PathError](err); isPathError {
 			return nil, err
@@ -51,41 +85,35 @@ func readManifests(ctx context.Context, paths []string, stdin io.Reader, namespa
 			errs = append(errs, fmt.Errorf("%s: %w", path, err))
 		}
 		for _, object := range objects {
-			if !isRollcallObject(object) {
-				continue
-			}
-			if key, line := object.Repeated(); line > 0 {
-				errs = append(errs, fmt.Errorf("%s:%d: the key %.100q is there twice; remove one", path, line, key))
-				continue
-			}
-			problems, err := m.add(ctx, object, namespace)
-			for _, problem := range problems {
-				field := cmp.Or(problem.Field, object.GetKind())
-				errs = append(errs, fmt.Errorf("%s:%d: %s: %s", path, object.Line(problem.Field), field, problem.Detail))
-			}
-			if err != nil {
-				errs = append(errs, fmt.Errorf("%s:%d: %w", path, object.Line(""), err))
-			}
+			errs = append(errs, m.add(ctx, source{path, object}, namespace)...)
 		}
 	}
-	const maxProblems = 50
-	return m, Failed(errors.Join(errs[:min(len(errs), maxProblems)]...))
+	return m, failedWith(errs)
 }
 
-// expand replaces a directory by the manifests in it, as kubectl does.
-func expand(paths []string) (files []string) {
+// failedWith joins the first problems into an error with the exit code 1.
+func failedWith(errs []error) error {
+	const maxProblems = 50
+	return Failed(errors.Join(errs[:min(len(errs), maxProblems)]...))
+}
+
+// expand replaces a directory by the manifests in it, as kubectl does. It returns the directory's other entries too.
+func expand(paths []string) (files, unread []string) {
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
 		if err != nil {
 			files = append(files, path)
 		}
 		for _, entry := range entries {
-			if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
-				files = append(files, filepath.Join(path, entry.Name()))
+			switch name := entry.Name(); {
+			case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)):
+				files = append(files, filepath.Join(path, name))
+			case !strings.HasPrefix(name, "."):
+				unread = append(unread, filepath.Join(path, name))
 			}
 		}
 	}
-	return files
+	return files, unread
 }
 
 func readFile(path string, stdin io.Reader) ([]manifest.Object, error) {
@@ -100,48 +128,74 @@ func readFile(path string, stdin io.Reader) ([]manifest.Object, error) {
 	return manifest.Read(file)
 }
 
-// isRollcallObject reports whether an object is of one of Rollcall's kinds. It also matches an object in which
-// either the kind or the version is misspelled, so that the mistake is reported.
+// isRollcallObject reports whether an object is meant to be of one of Rollcall's kinds. It also matches an object in
+// which either the kind or the apiVersion is misspelled, so that the mistake is reported.
 func isRollcallObject(object manifest.Object) bool {
 	kind := object.GroupVersionKind()
-	return kind.Group == v1alpha1.GroupVersion.Group &&
-		(kind.Version == v1alpha1.GroupVersion.Version ||
-			slices.Contains(manifest.Kinds, kind.Kind) || migrate.NewKinds[kind.Kind] != "")
+	knownKind := slices.Contains(manifest.Kinds, kind.Kind) || migrate.NewKinds[kind.Kind] != ""
+	if kind.Group == v1alpha1.GroupVersion.Group {
+		return knownKind || kind.Version == v1alpha1.GroupVersion.Version
+	}
+	// Many operators have a kind called Connection, but each has a group.
+	return knownKind && (kind.Group == "" || !strings.HasSuffix(kind.Kind, "Connection"))
 }
 
-func (m *manifests) add(ctx context.Context, object manifest.Object, namespace string) ([]manifest.Problem, error) {
-	switch kind := object.GroupVersionKind(); {
-	case kind.Version != v1alpha1.GroupVersion.Version:
-		return []manifest.Problem{{Field: "apiVersion", Detail: "must be " + v1alpha1.GroupVersion.String()}}, nil
-	case migrate.NewKinds[kind.Kind] != "":
-		return []manifest.Problem{{Field: "kind", Detail: `this is an old kind; "rollcall migrate" renames it`}}, nil
+func (m *manifests) add(ctx context.Context, object source, namespace string) []error {
+	refuse := func(field, detail string) []error {
+		return object.errors([]manifest.Problem{{Field: field, Detail: detail}})
 	}
-	if problems, err := manifest.Admit(ctx, object.Unstructured); err != nil || len(problems) > 0 {
-		return problems, err
+	ours := isRollcallObject(object.Object)
+	// A repeated key in another object matters too if it hides one of ours, as a missing "---" does.
+	if key, line := object.Repeated(); line > 0 && (ours || key == "apiVersion" || key == "kind") {
+		return []error{fmt.Errorf(`%s:%d: the key %.100q is there twice; remove one, or put "---" between two objects`,
+			object.path, line, key)}
 	}
-	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace, metav1.NamespaceDefault))
+	switch {
+	case object.GetAPIVersion() == "":
+		return refuse("apiVersion", "the object has none; check the spelling")
+	case object.GetKind() == "":
+		return refuse("kind", "the object has none; check the spelling")
+	case !ours:
+		m.others = append(m.others, object)
+		return nil
+	case object.GetAPIVersion() != v1alpha1.GroupVersion.String():
+		return refuse("apiVersion", "must be "+v1alpha1.GroupVersion.String())
+	case migrate.NewKinds[object.GetKind()] != "":
+		return refuse("kind", `this is an old kind; "rollcall migrate" renames it`)
+	}
+	problems, err := manifest.Admit(ctx, object.Unstructured)
+	if err == nil && len(problems) == 0 {
+		object.SetNamespace(cmp.Or(object.GetNamespace(), namespace, metav1.NamespaceDefault))
+		err = m.store(object)
+	}
+	if err != nil {
+		return []error{fmt.Errorf("%s:%d: %w", object.path, object.Line(""), err)}
+	}
+	return object.errors(problems)
+}
+
+func (m *manifests) store(object source) error {
 	data, err := object.MarshalJSON()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return nil, m.store(object.GetKind(), data)
-}
-
-func (m *manifests) store(kind string, data []byte) (err error) {
-	switch kind {
+	m.ours = append(m.ours, object)
+	switch kind := object.GetKind(); kind {
 	case workerKind:
-		object := &v1alpha1.WorkerDeployment{}
-		if err = decode.Unmarshal(data, object); err == nil {
-			m.workers = append(m.workers, object)
+		worker := &v1alpha1.WorkerDeployment{}
+		if err = decode.Unmarshal(data, worker); err == nil {
+			m.workers = append(m.workers, workerManifest{worker, object})
 		}
+		return err
 	case "WorkerResourceTemplate":
-		m.templates = append(m.templates, &v1alpha1.WorkerResourceTemplate{})
-		err = json.Unmarshal(data, m.templates[len(m.templates)-1])
+		template := &v1alpha1.WorkerResourceTemplate{}
+		m.templates = append(m.templates, templateManifest{template, object})
+		return json.Unmarshal(data, template)
 	default:
 		var connection v1alpha1.Connection
 		err = json.Unmarshal(data, &connection)
 		ref := state.ConnectionRef{Name: connection.Name, Cluster: kind != "Connection"}
 		m.connections[keyOf(connection.Namespace, ref)] = connection.Spec
+		return err
 	}
-	return err
 }

@@ -36,7 +36,8 @@ field would be lost, or an object would not be served.`,
 		case *check:
 			return checkSwitch(command, kube, *output)
 		case len(paths) > 1 || paths[0] != "-":
-			return Failed(migrateFiles(expand(paths), command.OutOrStdout(), command.ErrOrStderr()))
+			files, _ := expand(paths)
+			return Failed(migrateFiles(files, command.OutOrStdout(), command.ErrOrStderr()))
 		}
 		rewritten, changes, err := rewrite(command.InOrStdin())
 		if err != nil {

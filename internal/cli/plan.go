@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,17 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/explain"
-	"github.com/rollcall/rollcall/internal/manifest"
 	"github.com/rollcall/rollcall/internal/state"
-	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // effect is what applying a manifest does to the workers.
@@ -32,7 +27,7 @@ const (
 	effectUnknown effect = "Unknown"
 )
 
-// plan describes what applying one WorkerDeployment would do.
+// objectPlan describes what applying one WorkerDeployment would do.
 type objectPlan struct {
 	Namespace string        `json:"namespace"`
 	Name      string        `json:"name"`
@@ -40,9 +35,11 @@ type objectPlan struct {
 	Effect    effect        `json:"effect"`
 	Summary   string        `json:"summary"`
 	// Changes are the template's fields that differ from the live object's.
-	Changes  []string         `json:"changes,omitempty"`
-	Steps    []string         `json:"steps,omitempty"`
-	Notes    []string         `json:"notes,omitempty"`
+	Changes []string `json:"changes,omitempty"`
+	Steps   []string `json:"steps,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+	// Warnings are likely mistakes in the object and its templates. Each starts with the file, line and field.
+	Warnings []string         `json:"warnings,omitempty"`
 	Children []runtime.Object `json:"children,omitempty"`
 }
 
@@ -52,16 +49,20 @@ func planCommand(kube kubeFlags) *cobra.Command {
 		Short: "Say what applying a manifest would do",
 		Long: `Print the build ID, and whether applying the manifest starts a rollout, changes
 pods in place or does nothing. Also print the template fields that differ, and
-the rollout's steps. This command changes nothing. Objects of other kinds are
-ignored, and a file may be up to 16 MiB.
+the rollout's steps. Warn of likely mistakes. This command changes nothing. It
+names each object of another kind that it skips. A file may be up to 16 MiB.
 
-It exits with 1 if the API server would refuse a manifest.`,
+It exits with 1 if the API server would refuse a manifest, or an object that
+Rollcall would make from it. It asks the API server with a dry run. With
+--offline, it finds only the common mistakes in a pod template.`,
 		Example: "  rollcall plan -f orders.yaml\n  helm template ./orders | rollcall plan --offline -f -",
 	}
 	output := outputFlag(command)
 	paths := command.Flags().StringSliceP("filename", "f", nil, "a file or a directory of manifests; - for standard input")
 	offline := command.Flags().Bool("offline", false,
 		"use no cluster: validate the manifests, and print the objects they would create")
+	shortLabels := command.Flags().Bool("wrt-hpa-match-labels-strip-temporal-prefix", false,
+		"render templates as a controller with this flag does")
 	_ = command.MarkFlagRequired("filename") // It fails only for an undefined flag.
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		var c *cluster
@@ -76,15 +77,19 @@ It exits with 1 if the API server would refuse a manifest.`,
 		if err != nil {
 			return err
 		}
-		if len(files.workers) == 0 {
-			return Failed(errors.New("there is no WorkerDeployment of temporal.io/v1alpha1 in " + strings.Join(*paths, ", ")))
+		p := &planner{manifests: files, cluster: c, shortLabels: *shortLabels}
+		plans, err := p.planAll(command.Context())
+		for _, line := range p.skipped() {
+			fmt.Fprintln(command.ErrOrStderr(), "skipped:", view.Safe(line))
 		}
-		plans := make([]objectPlan, len(files.workers))
-		for i, object := range files.workers {
-			plans[i], err = files.plan(command.Context(), c, object)
-			if err != nil {
-				return err
-			}
+		for _, line := range p.remarks {
+			fmt.Fprintln(command.ErrOrStderr(), view.Safe(line))
+		}
+		if err != nil {
+			return err
+		}
+		if len(plans) == 0 {
+			return Failed(errors.New("there is no WorkerDeployment of temporal.io/v1alpha1 in " + strings.Join(*paths, ", ")))
 		}
 		if *offline && *output == "" {
 			return printChildren(command, plans)
@@ -96,61 +101,6 @@ It exits with 1 if the API server would refuse a manifest.`,
 		})
 	}
 	return command
-}
-
-// plan computes the plan for one object. c is nil with --offline.
-func (m *manifests) plan(ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment) (p objectPlan, err error) {
-	p = objectPlan{Namespace: object.Namespace, Name: object.Name}
-	connection, err := m.connectionOf(ctx, c, object, &p)
-	live, children := explain.Worker{WorkerDeployment: &v1alpha1.WorkerDeployment{}}, childObjects{}
-	if c != nil && err == nil {
-		stored := objectOf(workerKind)
-		if err := client.IgnoreNotFound(c.Get(ctx, client.ObjectKeyFromObject(object), stored)); err != nil {
-			return p, explained(err)
-		}
-		live = workerOf(stored)
-		object.UID, object.Status = live.UID, live.Status
-		children, err = c.listChildren(ctx, object)
-	}
-	if err != nil {
-		return p, explained(err)
-	}
-	f := predict(object, connection, children)
-	if was := live.Spec.WorkerOptions.TemporalNamespace; was != "" && was != f.Spec.Worker.TemporalNamespace {
-		f.Spec.Invalid = errors.New("spec.workerOptions.temporalNamespace cannot be changed; create another WorkerDeployment")
-	}
-	if f.Spec.Invalid != nil {
-		return p, Failed(fmt.Errorf("%s: %w", object.Name, f.Spec.Invalid))
-	}
-	p.BuildID, p.Effect, p.Summary = f.Target, effectUnknown, "The manifest is valid."
-	p.Steps = stepsOf(f.Spec)
-	if c == nil {
-		p.Children, err = m.render(f)
-		return p, Failed(err)
-	}
-	p.compare(f, object.Spec.Rollout, live)
-	return p, nil
-}
-
-func (m *manifests) connectionOf(
-	ctx context.Context, c *cluster, object *v1alpha1.WorkerDeployment, p *objectPlan,
-) (v1alpha1.ConnectionSpec, error) {
-	ref := state.ParseSpec(object).Connection
-	if spec, found := m.connections[keyOf(object.Namespace, ref)]; found {
-		return spec, nil
-	}
-	if c != nil {
-		if spec, err := c.connection(ctx, object.Namespace, ref); err == nil {
-			return *spec, nil
-		} else if !apierrors.IsNotFound(err) {
-			return v1alpha1.ConnectionSpec{}, err
-		}
-		p.Notes = append(p.Notes, fmt.Sprintf("%s does not exist, and nothing starts until it does.", ref))
-	} else {
-		p.Notes = append(p.Notes,
-			fmt.Sprintf("%s is not in these files, so the printed Deployments lack its address and credentials.", ref))
-	}
-	return v1alpha1.ConnectionSpec{}, nil
 }
 
 func stepsOf(spec state.Spec) (steps []string) {
@@ -221,31 +171,6 @@ func (p *objectPlan) compare(f prediction, newRollout v1alpha1.Rollout, live exp
 	}
 }
 
-func (m *manifests) render(f prediction) (children []runtime.Object, err error) {
-	for _, deployment := range f.created {
-		children = append(children, deployment)
-		for _, template := range m.templates {
-			place := workload.Place{
-				Worker: f.Spec.Worker, Build: f.Target, Group: workload.GroupOf(deployment), Deployment: deployment.Name,
-			}
-			if template.Namespace != place.Worker.Namespace || workload.WorkerOf(template) != place.Worker.Name ||
-				workload.DecideResource(template.Spec, false, workload.Host{Place: place}) == workload.ResourceUnwanted {
-				continue
-			}
-			rendered, err := workload.RenderResource(template, place, false)
-			if err == nil {
-				err = manifest.CheckQuantities(rendered.Unstructured)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", template.Name, err)
-			}
-			rendered.SetOwnerReferences(nil)
-			children = append(children, rendered.Unstructured)
-		}
-	}
-	return children, nil
-}
-
 func (p objectPlan) draw(s *view.Screen) {
 	s.Heading(fmt.Sprintf("%s/%s: build %s", p.Namespace, p.Name, p.BuildID))
 	tones := map[effect]explain.Tone{
@@ -262,6 +187,9 @@ func (p objectPlan) draw(s *view.Screen) {
 		for _, line := range part.lines {
 			s.Mark(2, explain.Idle, "%s", line)
 		}
+	}
+	for _, warning := range p.Warnings {
+		s.Mark(0, explain.Warning, "Warning: %s", warning)
 	}
 }
 

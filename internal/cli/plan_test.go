@@ -101,7 +101,8 @@ func TestFileFormatDoesNotChangeTheBuildID(t *testing.T) {
 	for name, manifest := range map[string]string{
 		"CRLF":              strings.ReplaceAll("---\n"+orders+"---\n", "\n", "\r\n"),
 		"a byte-order mark": "\uFEFF" + orders,
-		"UTF-16":            string(wide),
+		"a byte-order mark in the second document": "apiVersion: v1\nkind: Service\n---\r\n\uFEFF# Mine.\n" + orders,
+		"UTF-16": string(wide),
 		"anchors": strings.NewReplacer("labels: {", "labels: &app {",
 			"annotations: {app: orders}", "annotations: {<<: *app}").Replace(orders),
 		"JSON":   strings.ReplaceAll(indented.String(), "example.test/", `example.test\/`),
@@ -109,8 +110,8 @@ func TestFileFormatDoesNotChangeTheBuildID(t *testing.T) {
 		"other documents": "# Mine.\n---\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: x}\n" +
 			"--- # Workers.\n" + orders,
 		"a stream of JSON": `{"apiVersion": "v1", "kind": "ConfigMap"}` + "\n" +
-			indented.String() + `{"kind": "Secret"}`,
-		"errors in other kinds": "kind: Service\nmetadata: {labels: {a: b, a: b}}\n---\n" +
+			indented.String() + `{"apiVersion": "v1", "kind": "Secret"}`,
+		"errors in other kinds": "apiVersion: v1\nkind: Service\nmetadata: {labels: {a: b, a: b}}\n---\n" +
 			"apiVersion: temporal.io/v1beta1\nkind: TemporalCluster\n---\n" + orders,
 		"what kubectl wrote": strings.Replace(orders, "      labels:", "      creationTimestamp: null\n      labels:", 1) +
 			"status: {observedGeneration: 3}\n",
@@ -127,7 +128,7 @@ func TestManifestErrorsGiveTheLine(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%d [*a%d, *a%d, *a%d]\n", i, i, i-1, i-1, i-1)
 	}
 	edited := func(old, replacement string) string {
-		return "kind: Other\n---\n" + strings.Replace(orders, old, replacement, 1)
+		return "{apiVersion: v1, kind: Other}\n---\n" + strings.Replace(orders, old, replacement, 1)
 	}
 	for _, c := range []struct{ want, manifest string }{
 		{"-:13: spec.rollout.steps[0].pauseDuraton: there is no such field", edited("pauseDuration", "pauseDuraton")},
@@ -139,7 +140,19 @@ func TestManifestErrorsGiveTheLine(t *testing.T) {
 			edited("Progressive", "AllAtOnce\n    analysis: {}")},
 		{"-:4: kind: this is an old kind", edited("WorkerDeployment", "TemporalWorkerDeployment")},
 		{`-:7: the key "name" is there twice`, edited("  name: orders", "  name: orders\n  name: mail")},
-		{"line 6: ", edited("  name: orders", "\tname: orders")},
+		{"line 6 is indented with a tab", edited("  name: orders", "\tname: orders")},
+		{"line 6 has a no-break space", edited("  name: orders\n", "  name:\u00A0orders\n  namespace: shop\n")},
+		{"line 1 is a Markdown fence", "```yaml\n" + orders + "```\n"},
+		{"line 3 is a template", edited("apiVersion", "{{- if .Values.enabled }}\napiVersion")},
+		{"line 22: another document starts here", orders + "--- {kind: Service}\n"},
+		{"write a week as 7d", edited("5m", "1w")},
+		{"-:3: apiVersion: the object has none", edited("apiVersion", "apiversion")},
+		{"-:3: kind: the object has none", edited("kind", "Kind")},
+		{"-:3: apiVersion: must be temporal.io/v1alpha1", edited("temporal.io/v1alpha1", "temporal.com/v1alpha1")},
+		{"-:3: apiVersion: must be temporal.io/v1alpha1", edited("temporal.io/v1alpha1", "temporal.io")},
+		{`-:22: the key "apiVersion" is there twice`, orders + "apiVersion: v1\nkind: Service\n"},
+		{`-:21: spec.template.spec.containers[0].image: "example.test/orders:" is not`,
+			edited("example.test/orders:v1", `"example.test/orders:"`)},
 		{"with its aliases expanded, the document is too large", bomb},
 		{"nested over 200 deep", "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)},
 		{"over 16 MiB", strings.Repeat("#", 16<<20+1)},

@@ -17,7 +17,6 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/manifest"
-	"github.com/rollcall/rollcall/internal/release"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 	"github.com/rollcall/rollcall/internal/takeover/migrate"
@@ -45,15 +44,13 @@ func checkSwitch(command *cobra.Command, kube kubeFlags, output format) error {
 	if err := s.pods(ctx); err != nil {
 		return err
 	}
-	s.identity(ctx)
+	var deployments appsv1.DeploymentList
+	s.check = "Manager identity"
+	s.uncheckedIf(s.List(ctx, &deployments))
+	s.identity(ctx, deployments.Items)
+	s.installation(ctx, deployments.Items)
 	s.check = "Leftovers"
 	s.webhooks(ctx, warning, `"helm upgrade" of the same release removes the webhook. Otherwise, after the switch:`)
-	crd, ours, err := release.ReadCRD(ctx, s, "workerdeployments")
-	if owner := crd.Annotations["meta.helm.sh/release-name"]; err == nil && !ours && owner != "" {
-		s.record(warning, "The Helm release %s owns the CRDs. "+
-			"Pass --take-ownership --server-side=true --force-conflicts to Helm, "+
-			"and never uninstall that release: it may delete every object.", owner)
-	}
 	s.passIfNoFindings("Nothing blocks the switch.")
 	return s.report(command, output)
 }
@@ -103,9 +100,8 @@ func (s *switchChecker) admit(ctx context.Context, object *unstructured.Unstruct
 			s.record(warning, "%s: %s would be refused on a new apply: %s.", name, cmp.Or(problem.Field, "it"), problem.Detail)
 		}
 	}
-	data, _ := object.MarshalJSON() // It was decoded from JSON.
 	if err == nil {
-		if err := s.store(object.GetKind(), data); err != nil {
+		if err := s.store(source{Object: manifest.Object{Unstructured: object}}); err != nil {
 			s.record(failed, "%s cannot be read, and would be Stalled: %v.", name, err)
 		}
 	}
@@ -114,7 +110,8 @@ func (s *switchChecker) admit(ctx context.Context, object *unstructured.Unstruct
 
 func (s *switchChecker) pods(ctx context.Context) error {
 	s.check = "Pods"
-	for _, object := range s.workers {
+	for _, worker := range s.workers {
+		object := worker.WorkerDeployment
 		name, ref := object.Namespace+"/"+object.Name, state.ParseSpec(object).Connection
 		connection, found := s.manifests.connections[keyOf(object.Namespace, ref)]
 		if !found {
@@ -145,11 +142,8 @@ func (s *switchChecker) pods(ctx context.Context) error {
 // identity checks that Rollcall would get the same manager identity as temporal-worker-controller. It reads the
 // identity from that controller's Deployment and not from a pod, because the Deployment may already be scaled to
 // zero.
-func (s *switchChecker) identity(ctx context.Context) {
-	s.check = "Manager identity"
-	var deployments appsv1.DeploymentList
-	s.uncheckedIf(s.List(ctx, &deployments))
-	for _, deployment := range deployments.Items {
+func (s *switchChecker) identity(ctx context.Context, deployments []appsv1.Deployment) {
+	for _, deployment := range deployments {
 		var namespace corev1.Namespace
 		prefix := incumbent.Variable(deployment.Spec.Template.Spec, "CONTROLLER_IDENTITY")
 		if prefix == "" || s.uncheckedIf(s.Get(ctx, client.ObjectKey{Name: deployment.Namespace}, &namespace)) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/pkg/dependency"
 )
 
@@ -65,6 +66,32 @@ func (in *WorkerDeployment) ParseLocation() state.Spec {
 		ObjectMeta: in.ObjectMeta,
 		Spec:       v1alpha1.WorkerDeploymentSpec{WorkerOptions: part.WorkerOptions, Sunset: part.Sunset},
 	})
+}
+
+// ParseGroupSizes parses only the name and the replicas of each group. It decodes no pod template.
+func (in *WorkerDeployment) ParseGroupSizes() []workload.Group {
+	type size struct {
+		Replicas *int32 `json:"replicas"`
+	}
+	var part struct {
+		size
+		Deployment   *size `json:"deployment"`
+		WorkerGroups []struct {
+			Name       string `json:"name"`
+			Deployment size   `json:"deployment"`
+		} `json:"workerGroups"`
+	}
+	_ = kjson.Unmarshal(in.Spec, &part) // A bad value stays empty.
+	spec := v1alpha1.WorkerDeploymentSpec{Replicas: part.Replicas}
+	if part.Deployment != nil {
+		spec.Deployment = &v1alpha1.DeploymentSpec{Replicas: part.Deployment.Replicas}
+	}
+	for _, group := range part.WorkerGroups {
+		spec.WorkerGroups = append(spec.WorkerGroups, v1alpha1.WorkerGroup{
+			Name: group.Name, Deployment: v1alpha1.DeploymentSpec{Replicas: group.Deployment.Replicas},
+		})
+	}
+	return state.ParseGroups(spec)
 }
 
 // ParseDependsOn parses only spec.dependsOn.

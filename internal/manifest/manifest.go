@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -61,6 +62,10 @@ func Read(in io.Reader) (objects []Object, err error) {
 // compute line numbers.
 func split(text string) (documents []string) {
 	for _, part := range separator.Split(text, -1) {
+		// Files that were joined may each have had a byte-order mark.
+		if rest, marked := strings.CutPrefix(part, "\n\uFEFF"); marked {
+			part = "\n" + rest
+		}
 		for strings.HasPrefix(strings.TrimSpace(part), "{") {
 			decoder := stdjson.NewDecoder(strings.NewReader(part))
 			if decoder.Decode(&stdjson.RawMessage{}) != nil ||
@@ -74,15 +79,13 @@ func split(text string) (documents []string) {
 	return documents
 }
 
-var lineNumber = regexp.MustCompile(`line \d+`)
-
 func parse(document []byte, offset int, remaining *int) (Object, error) {
 	object := Object{&unstructured.Unstructured{}, &yamlnode.Node{}, offset}
-	var root yamlnode.Node
-	err := yamlnode.Unmarshal(document, &root)
+	text := string(document)
+	root, err := decodeOne(document)
 	if len(root.Content) > 0 {
 		object.node = root.Content[0]
-		err = checkSize(object.node, 0, remaining)
+		err = cmp.Or(checkSize(object.node, 0, remaining), err)
 	} else if stdjson.Valid(document) {
 		// The YAML parser rejects some JSON escapes. Accept such a document, without line numbers for its fields.
 		err = nil
@@ -92,17 +95,30 @@ func parse(document []byte, offset int, remaining *int) (Object, error) {
 		document, err = yaml.YAMLToJSON(document)
 	}
 	if err != nil {
-		message := strings.TrimPrefix(err.Error(), "yaml: ")
-		return object, errors.New(lineNumber.ReplaceAllStringFunc(message, func(text string) string {
-			line, _ := strconv.Atoi(text[len("line "):]) // The regexp matches only digits here.
-			return fmt.Sprint("line ", offset+line)
-		}))
+		return object, syntaxError(err, text, offset)
 	}
 	document = bytes.TrimSpace(document)
 	if string(document) != "null" && json.Unmarshal(document, &object.Object) != nil {
-		return object, fmt.Errorf("line %d: a document must be an object, with an apiVersion and a kind", object.Line(""))
+		err := fmt.Errorf("line %d: a document must be an object, with an apiVersion and a kind", max(object.node.Line, 1))
+		return object, syntaxError(err, text, offset)
 	}
 	return object, nil
+}
+
+// decodeOne refuses a second document that the separator did not split off, because kubectl would not apply it.
+func decodeOne(document []byte) (root yamlnode.Node, err error) {
+	decoder := yamlnode.NewDecoder(bytes.NewReader(document))
+	var next yamlnode.Node
+	if err = decoder.Decode(&root); err == nil {
+		err = decoder.Decode(&next)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return root, nil
+	case err == nil:
+		err = fmt.Errorf(`line %d: another document starts here; put "---" on a line of its own before it`, next.Line)
+	}
+	return root, err
 }
 
 // checkSize walks a document with its aliases expanded, and subtracts the size of each node from remaining. It

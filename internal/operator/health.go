@@ -32,6 +32,9 @@ const (
 	watchRetry = 70 * time.Second
 )
 
+// temporalDegraded is not the controller's own fault: any tenant can name a server that does not answer.
+const temporalDegraded = "Temporal" + operatorstatus.Degraded
+
 // health collects the inputs of the controller's own status. None depends on a tenant's rollout.
 type health struct {
 	live client.Reader
@@ -127,7 +130,7 @@ func (h *health) onWatchError(ctx context.Context, reflector *toolscache.Reflect
 }
 
 func (h *health) temporalDegraded() metav1.Condition {
-	const conditionType, maxNamed = "Temporal" + operatorstatus.Degraded, 10
+	const conditionType, maxNamed = temporalDegraded, 10
 	switch servers := h.pool.Unreachable(); {
 	case len(servers) > 0:
 		return conditions.True(conditionType, "Unreachable",

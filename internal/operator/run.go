@@ -83,6 +83,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := errors.Join(
 		mgr.Add(&operatorstatus.Reporter{
 			Config: config, Identity: options.Pod, ClusterOperator: options.ClusterOperator, Observe: own.observe,
+			NotMirrored: []string{temporalDegraded},
 			Object: operatorstatus.Object{
 				Resource: rollcallv1alpha1.GroupVersion.WithResource("controllerstatuses"), Kind: "ControllerStatus",
 				Namespace: options.Namespace, Name: rollcallv1alpha1.ControllerStatusName,

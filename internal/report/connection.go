@@ -29,6 +29,9 @@ type Probe struct {
 	Unused            bool
 	ServerVersion     string
 	CertificateExpiry time.Time
+	// MissingFeatures is valid if FeaturesKnown is set.
+	MissingFeatures []v1alpha1.MissingFeature
+	FeaturesKnown   bool
 }
 
 // ConnectionStatus returns the status to store for a Connection, and its events.
@@ -47,6 +50,9 @@ func ConnectionStatus(connection *v1alpha1.Connection, probe Probe) (v1alpha1.Co
 	status.ObservedGeneration, status.CertificateExpiresAt = connection.Generation, timestamp(probe.CertificateExpiry)
 	if probe.ServerVersion != "" || stored.ObservedGeneration != connection.Generation {
 		status.ServerVersion = conditions.Clean(probe.ServerVersion, maxVersion)
+	}
+	if probe.FeaturesKnown || stored.ObservedGeneration != connection.Generation {
+		status.MissingFeatures = probe.MissingFeatures
 	}
 
 	healthy := conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy,

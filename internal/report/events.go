@@ -47,6 +47,7 @@ func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 			events.add(true, problem.Reason, problem.Message)
 		}
 	}
+	events.warnings(before.Warnings, after.Warnings)
 	return events
 }
 

@@ -50,7 +50,7 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, in Input) v1alpha1.WorkerDep
 	r := &reporter{Input: in, stored: stored, status: *stored.DeepCopy()}
 	r.status.ObservedGeneration = in.Snapshot.Spec.Generation
 	r.versions()
-	r.status.Problems = r.problems()
+	r.status.Problems, r.status.Warnings = r.problems(), cleanWarnings(in.Snapshot.Warnings())
 	observed, stage := r.conditions()
 	r.status.Conditions = Conditions.Derive(stored.Conditions, observed, r.status.ObservedGeneration, in.Snapshot.Now)
 	r.status.Holds, r.status.Answers = r.holds(stage), r.answers(stage)

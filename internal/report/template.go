@@ -25,7 +25,10 @@ type TemplateResult struct {
 	MissingWorker string
 	// Invalid says why the template cannot be used. Failure says why its rendered resources could not be listed.
 	Invalid, Failure error
-	Resources        []v1alpha1.TemplateCopy
+	// MissingGroup says which of the groups that the template names does not exist.
+	MissingGroup error
+	Resources    []v1alpha1.TemplateCopy
+	Warnings     []v1alpha1.Warning
 }
 
 // TemplateStatus returns the status to store for a template, and its events.
@@ -34,7 +37,9 @@ func TemplateStatus(
 ) (v1alpha1.WorkerResourceTemplateStatus, []Event) {
 	const conditionType = v1alpha1.ConditionCopiesApplied
 	stored := template.Status
-	status := v1alpha1.WorkerResourceTemplateStatus{ObservedGeneration: template.Generation}
+	status := v1alpha1.WorkerResourceTemplateStatus{
+		ObservedGeneration: template.Generation, Warnings: cleanWarnings(in.Warnings),
+	}
 	for _, entry := range in.Resources {
 		entry.ApplyError, entry.LastTransitionTime = conditions.Clean(entry.ApplyError, maxMessage), *timestamp(in.Now)
 		for _, old := range stored.Versions {
@@ -62,6 +67,9 @@ func TemplateStatus(
 	case in.MissingWorker != "":
 		observed[0] = conditions.False(conditionType, v1alpha1.ReasonWorkerDeploymentNotFound,
 			fmt.Sprintf("WorkerDeployment %q does not exist.", in.MissingWorker))
+	case in.MissingGroup != nil:
+		observed[0] = conditions.False(conditionType, v1alpha1.ReasonWorkerGroupNotFound,
+			fmt.Sprintf("Cannot make all copies: %v.", in.MissingGroup))
 	case in.Failure != nil:
 		observed[0] = conditions.False(conditionType, v1alpha1.ReasonApplyFailed,
 			fmt.Sprintf("Cannot list the copies: %v.", in.Failure))
@@ -77,6 +85,7 @@ func TemplateStatus(
 		len(conditions.Transitions(stored.Conditions, observed[:1])) > 0 {
 		events.add(true, v1alpha1.Reason(applied.Reason), applied.Message)
 	}
+	events.warnings(stored.Warnings, status.Warnings)
 	return status, events
 }
 

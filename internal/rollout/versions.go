@@ -80,7 +80,7 @@ func scaleVersion(
 	case phase == retire.PhaseStopped:
 		return scale.Adopt(s, v)
 	}
-	return scale.Unchanged(s, v)
+	return scale.Unchanged(v)
 }
 
 // saveIfChanged stores a version's record and Deployments if they differ from its revision. A version that only

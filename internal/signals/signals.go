@@ -38,6 +38,9 @@ func Measure(
 		m.Excused, m.Outage = true, true
 		m.Note = "Workflows of " + string(query.Current) + " have failed in the same way, so this looks like an outage."
 	}
+	if r.noProblemsAttribute && m.Note == "" {
+		m.Note = "The server does not report stuck workflows, so this signal may miss some. That needs Temporal 1.30."
+	}
 	return m, r.err
 }
 

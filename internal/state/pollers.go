@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -158,6 +159,12 @@ func (s *Snapshot) WhyNoPollers(v *Version, queues []Queue) string {
 // ExplainNoPollers says that a version does not poll these queues, and what to check. With no queues, it says that the
 // version has never polled.
 func (s *Snapshot) ExplainNoPollers(v *Version, queues []Queue) (message, advice string) {
+	for _, g := range v.Groups {
+		if unversioned := s.polledWithoutVersion(g, queues); len(unversioned) > 0 {
+			return fmt.Sprintf("%s has ready pods, but they poll %s without a version.", v.Describe(g), ListQueues(unversioned)),
+				"Turn versioning on in the worker's code, with TEMPORAL_DEPLOYMENT_NAME and TEMPORAL_WORKER_BUILD_ID."
+		}
+	}
 	switch noPods, hint := v.WhyNoPods(s.Now), s.CredentialHint(); {
 	case len(queues) > 0 && noPods != "":
 		return fmt.Sprintf("No worker of %s polls %s. %s%s", v.Build, ListQueues(queues), noPods, hint), ""
@@ -173,6 +180,20 @@ func (s *Snapshot) ExplainNoPollers(v *Version, queues []Queue) (message, advice
 			"Check the pods' logs, that they can reach Temporal, and that the worker turns versioning on with " +
 				"TEMPORAL_DEPLOYMENT_NAME and TEMPORAL_WORKER_BUILD_ID."
 	}
+}
+
+// polledWithoutVersion returns the queues on which one of a group's ready pods is listed as an unversioned poller. With
+// no candidates, it looks at all queues that have been read for any version.
+func (s *Snapshot) polledWithoutVersion(g *Group, candidates []Queue) []Queue {
+	if len(candidates) == 0 {
+		candidates = slices.Collect(maps.Keys(s.Queues))
+	}
+	isOfGroup := func(identity string) bool {
+		return g.count(func(pod *corev1.Pod) bool { return PodReady(pod) && strings.Contains(identity, pod.Name) }) > 0
+	}
+	return SortQueues(slices.DeleteFunc(slices.Clone(candidates), func(q Queue) bool {
+		return !slices.ContainsFunc(s.Queues[q].Value.UnversionedPollers, isOfGroup)
+	}))
 }
 
 // describePoller names the group that has polled these queues, if exactly one has. Otherwise it names the version.

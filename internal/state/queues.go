@@ -36,6 +36,8 @@ type QueueState struct {
 	LastUnversionedPoll time.Time
 	// Pollers are the listed identities of each of our versions.
 	Pollers map[BuildID][]string
+	// UnversionedPollers are the listed identities that poll without a version.
+	UnversionedPollers []string
 	// RoutedTo is another worker deployment, if Temporal sends any of the queue's new tasks to one.
 	RoutedTo string
 	// BacklogAge is how long the oldest task has waited. It is read for dropped queues only.

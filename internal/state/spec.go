@@ -31,6 +31,7 @@ type Spec struct {
 	Invalid error
 
 	Groups           []workload.Group
+	SharedLabels     map[string]string // The deploymentLabels that apply to every group.
 	IgnoredQueues    []string
 	CustomBuildID    BuildID
 	Strategy         v1alpha1.Strategy
@@ -45,6 +46,8 @@ type Spec struct {
 	WakeOnQuery      bool
 
 	deletionPolicy v1alpha1.DeletionPolicy
+	// warnings are those that depend on nothing but the spec.
+	warnings []v1alpha1.Warning
 	// These are computed from the groups' pod templates.
 	usualBuildID, alternateBuildID BuildID
 	templateHashes                 map[workload.GroupName]string

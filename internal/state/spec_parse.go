@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -32,6 +35,7 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		Generation:     wd.Generation,
 		Connection:     ParseConnectionRef(in.WorkerOptions.ConnectionRef),
 		Groups:         p.groups(in),
+		SharedLabels:   in.DeploymentLabels,
 		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
 		Strategy:       in.Rollout.Strategy,
 		Steps:          p.steps(in.Rollout),
@@ -53,6 +57,7 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		spec.templateHashes[group.Name] = workload.TemplateHash(&group.Spec.Template)
 		spec.ProgressDeadline = max(spec.ProgressDeadline, time.Duration(*group.Spec.ProgressDeadlineSeconds)*time.Second)
 	}
+	spec.warnings = append(ignoredFields(in), mutableImageTags(spec.Groups)...)
 	spec.Invalid, spec.deletionPolicy = errors.Join(p.errs...), cmp.Or(in.Sunset.DeletionPolicy, v1alpha1.DeletionDrain)
 	return spec.With(&wd.ObjectMeta)
 }
@@ -104,35 +109,51 @@ func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
 	return policy
 }
 
-// groups reads the three forms of a spec: template, deployment and workerGroups. It sorts the groups by name.
-func (p *specParser) groups(in v1alpha1.WorkerDeploymentSpec) (groups []workload.Group) {
-	forms := in.WorkerGroups
-	if len(forms) == 0 {
-		plain := v1alpha1.DeploymentSpec{
-			Replicas: in.Replicas, MinReadySeconds: in.MinReadySeconds, ProgressDeadlineSeconds: in.ProgressDeadlineSeconds,
-		}
-		if in.Template != nil {
-			plain.Template = *in.Template
-		}
-		forms = []v1alpha1.WorkerGroup{
-			{
-				Deployment: ptr.Deref(in.Deployment, plain), DrainingDeployment: in.DrainingDeployment,
-				DeploymentLabels: in.DeploymentLabels,
-			},
-		}
+// groups returns nil if a group has no container.
+func (p *specParser) groups(in v1alpha1.WorkerDeploymentSpec) []workload.Group {
+	groups := ParseGroups(in)
+	if slices.ContainsFunc(groups, func(g workload.Group) bool { return len(g.Spec.Template.Spec.Containers) == 0 }) {
+		p.refuse("the pod template", "needs at least one container")
+		return nil
 	}
-	for _, form := range forms {
-		if len(form.Deployment.Template.Spec.Containers) == 0 {
-			p.refuse("the pod template", "needs at least one container")
-			return nil
+	return groups
+}
+
+// ParseGroups reads the three forms of a spec: template, deployment and workerGroups. It sorts the groups by name.
+func ParseGroups(in v1alpha1.WorkerDeploymentSpec) (groups []workload.Group) {
+	for field, form := range groupForms(in) {
+		group := workload.Group{
+			Name: workload.GroupName(form.Name), Field: field, Spec: withDefaults(form.Deployment),
+			Labels: labels.Merge(in.DeploymentLabels, form.DeploymentLabels),
 		}
-		groups = append(groups, workload.Group{
-			Name: workload.GroupName(form.Name), Spec: withDefaults(form.Deployment), Labels: form.DeploymentLabels,
-			DrainingReplicas: ptr.Deref(form.DrainingDeployment, v1alpha1.DrainingDeployment{}).Replicas,
-		})
+		if draining := cmp.Or(form.DrainingDeployment, in.DrainingDeployment); draining != nil {
+			group.DrainingReplicas = draining.Replicas
+		}
+		groups = append(groups, group)
 	}
 	slices.SortFunc(groups, func(a, b workload.Group) int { return cmp.Compare(a.Name, b.Name) })
 	return groups
+}
+
+// groupForms yields each group as it is written, with the path of its Deployment's settings.
+func groupForms(in v1alpha1.WorkerDeploymentSpec) iter.Seq2[string, v1alpha1.WorkerGroup] {
+	return func(yield func(string, v1alpha1.WorkerGroup) bool) {
+		switch {
+		case len(in.WorkerGroups) > 0:
+			for i, group := range in.WorkerGroups {
+				if !yield(fmt.Sprintf("spec.workerGroups[%d].deployment", i), group) {
+					return
+				}
+			}
+		case in.Deployment != nil:
+			yield("spec.deployment", v1alpha1.WorkerGroup{Deployment: *in.Deployment})
+		default:
+			yield("spec", v1alpha1.WorkerGroup{Deployment: v1alpha1.DeploymentSpec{
+				Template: ptr.Deref(in.Template, corev1.PodTemplateSpec{}), Replicas: in.Replicas,
+				MinReadySeconds: in.MinReadySeconds, ProgressDeadlineSeconds: in.ProgressDeadlineSeconds,
+			}})
+		}
+	}
 }
 
 // withDefaults applies the API server's defaults, so that the result can be compared with a stored Deployment.
@@ -176,7 +197,7 @@ func (p *specParser) steps(in v1alpha1.Rollout) []Step {
 		}
 		pause, err := step.PauseDuration.Parse()
 		if err != nil || pause < shortestPause {
-			p.refuse(field+".pauseDuration", "must be a duration of at least 30s, such as 5m")
+			p.refuse(field+".pauseDuration", "must be a duration of at least 30s in the units s, m, h or d, such as 5m")
 		}
 		steps, last = append(steps, Step{share, pause, p.gate(field+".gate", step.Gate, share)}), share
 	}

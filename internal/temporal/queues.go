@@ -36,8 +36,9 @@ func (d Deployment) DescribeQueue(
 		at, options := TimeOf(poller.GetLastAccessTime()), poller.GetDeploymentOptions()
 		build := state.BuildID(options.GetBuildId())
 		versioned := options.GetWorkerVersioningMode() == enumspb.WORKER_VERSIONING_MODE_VERSIONED
-		if !versioned && at.After(found.LastUnversionedPoll) {
-			found.LastUnversionedPoll = at
+		if !versioned {
+			found.LastUnversionedPoll = state.Later(found.LastUnversionedPoll, at)
+			found.UnversionedPollers = append(found.UnversionedPollers, poller.GetIdentity())
 		}
 		if !versioned || options.GetDeploymentName() != d.Name {
 			continue

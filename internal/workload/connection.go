@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -86,6 +87,17 @@ func (w Worker) connect(template *corev1.PodTemplateSpec, build BuildID, connect
 	}
 	template.Spec.Volumes = append(template.Spec.Volumes, in.volumes...)
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationConnectionHash, connectionHash(connection))
+}
+
+// Overridden returns the indexes of a container's own variables that get another value from Rollcall.
+func (w Worker) Overridden(env []corev1.EnvVar, build BuildID, connection v1alpha1.ConnectionSpec) (indexes []int) {
+	injected := w.injection(build, connection).env
+	for i, own := range env {
+		if ours := findVariable(injected, own.Name); ours != nil && !reflect.DeepEqual(own, *ours) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }
 
 // Reconnect updates the template of an existing Deployment to use another connection. It replaces only what

@@ -17,6 +17,8 @@ type GroupName string
 // Group is a set of identical pods. Every version has one Deployment for each of its groups.
 type Group struct {
 	Name GroupName
+	// Field is the path in the manifest of the object that holds the group's template, such as spec.deployment.
+	Field string
 	// Spec has no selector, and its template is exactly as the user wrote it.
 	Spec appsv1.DeploymentSpec
 	// DrainingReplicas, if set, replaces Spec.Replicas in a version that gets no new workflows.

@@ -30,8 +30,7 @@ type Host struct {
 // which would otherwise start its pods again, or stop the pod that answers queries. The autoscaler returns when the
 // version has work.
 func DecideResource(template v1alpha1.WorkerResourceTemplateSpec, scales bool, host Host) ResourceDecision {
-	if groups := template.WorkerGroups; len(groups) > 0 &&
-		!slices.Contains(groups, cmp.Or(string(host.Group), "default")) {
+	if !selects(template, host.Group) {
 		return ResourceUnwanted
 	}
 	limited := len(template.VersionStatuses) > 0
@@ -45,4 +44,20 @@ func DecideResource(template v1alpha1.WorkerResourceTemplateSpec, scales bool, h
 		return ResourceWanted
 	}
 	return ResourceUnwanted
+}
+
+// namedGroups returns the groups that a template is limited to. A template that names none is for all groups.
+func namedGroups(template v1alpha1.WorkerResourceTemplateSpec) []string {
+	if template.WorkerGroup != "" {
+		return []string{template.WorkerGroup}
+	}
+	return template.WorkerGroups
+}
+
+// inTemplate returns the name by which a template selects the group.
+func (g GroupName) inTemplate() string { return cmp.Or(string(g), "default") }
+
+func selects(template v1alpha1.WorkerResourceTemplateSpec, group GroupName) bool {
+	named := namedGroups(template)
+	return len(named) == 0 || slices.Contains(named, group.inTemplate())
 }

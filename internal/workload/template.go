@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
@@ -36,6 +38,10 @@ type Resource struct {
 	*unstructured.Unstructured
 	// Scales is true if the resource has a scale target, as an autoscaler does.
 	Scales bool
+	// setsReplicas is true if that target is a scaleTargetRef. A vertical autoscaler has a targetRef instead.
+	setsReplicas bool
+	// unknownTokens are the names in double braces that were not replaced. Both lists are sorted.
+	knownTokens, unknownTokens []string
 }
 
 // WorkerOf returns the name of a template's WorkerDeployment, from workerDeploymentRef or from the older
@@ -53,21 +59,27 @@ func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shor
 	if err := rendered.UnmarshalJSON(template.Spec.Template.Raw); err != nil {
 		return Resource{}, errors.New("spec.template must be an object with an apiVersion and a kind")
 	}
-	f := filler{Place: place, metricLabels: map[string]string{}}
-	for key, value := range map[string]string{
-		"temporal_worker_deployment_name": place.Worker.Namespace + "_" + place.Worker.Name,
-		"temporal_worker_build_id":        string(place.Build),
-		"temporal_namespace":              place.Worker.TemporalNamespace,
+	f := filler{
+		Place: place, metricLabels: map[string]string{}, tokens: map[string]string{}, unknownTokens: sets.New[string](),
+	}
+	for label, value := range map[v1alpha1.MetricLabel]string{
+		v1alpha1.MetricLabelDeploymentName: place.Worker.Namespace + "_" + place.Worker.Name,
+		v1alpha1.MetricLabelBuildID:        string(place.Build),
+		v1alpha1.MetricLabelNamespace:      place.Worker.TemporalNamespace,
 	} {
+		key := string(label)
 		if shortLabels {
 			key = strings.TrimPrefix(key, "temporal_")
 		}
-		f.metricLabels[key], f.tokens = value, append(f.tokens, "{{"+key+"}}", value)
+		f.tokens["{{"+key+"}}"] = value
+		if chosen := template.Spec.MetricLabels; chosen == nil || slices.Contains(*chosen, label) {
+			f.metricLabels[key] = value
+		}
 	}
 	if rendered.GetName()+rendered.GetGenerateName()+rendered.GetNamespace() != "" {
 		f.conflicts = append(f.conflicts, "metadata.name and metadata.namespace")
 	}
-	replaceStrings(rendered.Object, strings.NewReplacer(f.tokens...))
+	f.replaceTokens(rendered.Object)
 	f.fill(child(rendered.Object, "spec"))
 	slices.Sort(f.conflicts)
 	if len(f.conflicts) > 0 {
@@ -89,16 +101,16 @@ func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shor
 	content, err := json.Marshal(rendered.Object)
 	hash := truncate(digest(string(content)), 16)
 	rendered.SetAnnotations(labels.Merge(annotations, map[string]string{AnnotationAppliedHash: hash}))
-	return Resource{rendered, f.scales}, err
+	return Resource{rendered, f.scales, f.setsReplicas, slices.Sorted(maps.Keys(f.tokens)), sets.List(f.unknownTokens)}, err
 }
 
 type filler struct {
 	Place
-	metricLabels map[string]string
-	tokens       []string
+	metricLabels, tokens map[string]string
 
-	scales    bool
-	conflicts []string
+	scales, setsReplicas bool
+	conflicts            []string
+	unknownTokens        sets.Set[string]
 }
 
 func (f *filler) fill(spec object) {
@@ -112,9 +124,14 @@ func (f *filler) fill(spec object) {
 		}
 	}
 	for _, metric := range children(spec, "metrics") {
-		if matchLabels := child(metric, "external", "metric", "selector", "matchLabels"); matchLabels != nil {
-			for key, value := range f.metricLabels {
-				f.fillText(matchLabels, key, value, "the metric label ")
+		// A HorizontalPodAutoscaler has the first form, and a WatermarkPodAutoscaler the second.
+		for _, selector := range []object{
+			child(metric, "external", "metric", "selector"), child(metric, "external", "metricSelector"),
+		} {
+			if matchLabels := child(selector, "matchLabels"); matchLabels != nil {
+				for key, value := range f.metricLabels {
+					f.fillText(matchLabels, key, value, "the metric label ")
+				}
 			}
 		}
 	}
@@ -159,24 +176,38 @@ func (f *filler) fillTarget(in object, key string) {
 		f.conflicts = append(f.conflicts, key)
 	} else if target != nil {
 		maps.Copy(target, object{"apiVersion": "apps/v1", "kind": "Deployment", "name": f.Deployment})
-		f.scales = true
+		f.scales, f.setsReplicas = true, f.setsReplicas || key == "scaleTargetRef"
 	}
 }
 
-func replaceStrings(node any, replacer *strings.Replacer) any {
+// token matches a single name in double braces. It does not match the expressions of other template languages, such as
+// {{ $labels.pod }} or {{host.name}}.
+var token = regexp.MustCompile(`\{\{\s*[\w-]+\s*\}\}`)
+
+func (f *filler) replaceTokens(node any) any {
 	switch node := node.(type) {
 	case string:
-		return replacer.Replace(node)
+		return token.ReplaceAllStringFunc(node, f.replaceToken)
 	case object:
 		for key, inner := range node {
-			node[key] = replaceStrings(inner, replacer)
+			node[key] = f.replaceTokens(inner)
 		}
 	case []any:
 		for i, inner := range node {
-			node[i] = replaceStrings(inner, replacer)
+			node[i] = f.replaceTokens(inner)
 		}
 	}
 	return node
+}
+
+func (f *filler) replaceToken(text string) string {
+	if value, known := f.tokens[text]; known {
+		return value
+	}
+	if name := strings.Trim(text, "{}- \t"); name != "end" && name != "else" { // These two end a Go template's block.
+		f.unknownTokens.Insert(text)
+	}
+	return text
 }
 
 // child returns the nested object at path, or nil if any element of the path is not an object.

@@ -38,6 +38,9 @@ type Reporter struct {
 	Object Object
 	// ClusterOperator, if set, names an OpenShift ClusterOperator that gets a copy of the status.
 	ClusterOperator string
+	// NotMirrored are the types of inputs that do not affect the ClusterOperator. Use it for faults that are outside
+	// the cluster administrator's control.
+	NotMirrored []string
 	// Identity is the Lease's holder.
 	Identity string
 	// Observe is called every five seconds.
@@ -74,7 +77,8 @@ func (r *Reporter) Start(ctx context.Context) error {
 		})
 		failing.record(ctx, r.Object.Kind, err)
 		if mirror.Name != "" {
-			mirrorErr := update(timeoutCtx, client, mirror, func(stored Status) Status { return stored.mirror(last) })
+			own := last.Next(observed.without(r.NotMirrored), time.Now())
+			mirrorErr := update(timeoutCtx, client, mirror, func(stored Status) Status { return stored.mirror(own) })
 			failing.record(ctx, mirror.Kind, mirrorErr)
 		}
 		// Readers trust the status while the Lease is valid, so renew the Lease only if the status was stored.

@@ -75,6 +75,13 @@ type Observation struct {
 	RelatedObjects []ObjectReference
 }
 
+func (o Observation) without(inputTypes []string) Observation {
+	o.Inputs = slices.DeleteFunc(slices.Clone(o.Inputs), func(input metav1.Condition) bool {
+		return slices.Contains(inputTypes, input.Type)
+	})
+	return o
+}
+
 // Next returns the status that results from applying an observation to s. The status also contains the inputs,
 // because their transition times show how long each state has lasted. Conditions and versions from other writers
 // are kept, but do not affect the summary conditions.

@@ -250,6 +250,9 @@ func before130(call intercept.Call, forward intercept.Forward) (proto.Message, e
 			"invalid query: column name 'TemporalReportedProblems' is not a valid search attribute")
 	}
 	reply, err := forward()
+	if namespace, ok := reply.(*workflowservice.DescribeNamespaceResponse); ok && err == nil {
+		namespace.NamespaceInfo.Capabilities.ReportedProblemsSearchAttribute = false
+	}
 	described, _ := reply.(*workflowservice.DescribeWorkerDeploymentResponse)
 	for _, summary := range described.GetWorkerDeploymentInfo().GetVersionSummaries() {
 		summary.LastCurrentTime = nil
@@ -270,4 +273,12 @@ func TestAnalysisAndRollbackOnAServerBefore130(t *testing.T) {
 	f.traffic(order{AwaitApproval: true}) // Only open workflows are searched for stuck ones.
 	f.traffic(order{})
 	f.await(withdrawn)
+	w.awaitMissingFeatures("ReportedProblems")
+}
+
+func (w *world) awaitMissingFeatures(want string) {
+	w.Helper()
+	w.eventually("the Connection to lack "+want, func() bool {
+		return w.kubectl("", "get", "connection/temporal", "-o", "jsonpath={.status.missingFeatures[*].name}") == want
+	})
 }

@@ -96,6 +96,7 @@ func checkArgoHealth(stored []byte) error {
 	case s.shows(notReady(v1alpha1.ReasonPaused)):
 		want = "Suspended"
 	case kind != "WorkerDeployment" && is("Ready") == "False" &&
+		!s.shows(notReady(v1alpha1.ReasonWorkerGroupNotFound)) &&
 		!s.shows(notReady(v1alpha1.ReasonWorkerDeploymentNotFound)) && !s.shows(notReady(v1alpha1.ReasonAuthSecretInvalid)):
 		want = "Degraded"
 	}
@@ -135,4 +136,25 @@ func TestArgoCDReportsProgressingUntilTheControllerHasSeenTheObject(t *testing.T
 	equal(t, "a ClusterConnection", health("clusterconnection/"+w.namespace), "Healthy Current")
 	w.startController()
 	f.await(ready)
+}
+
+func TestArgoCDReadsTheValueOfStalled(t *testing.T) {
+	for value, want := range map[string]string{"True": "Degraded", "False": "Progressing", "Unknown": "Progressing"} {
+		got, _, _, err := argoHealth(fmt.Appendf(nil, `{"apiVersion": "temporal.io/v1alpha1", "kind": "WorkerDeployment",
+"metadata": {"generation": 1}, "status": {"observedGeneration": 1,
+"conditions": [{"type": "Ready", "status": "False"}, {"type": "Stalled", "status": %q}]}}`, value))
+		equal(t, "the health with Stalled="+value, must(got, err)(t), want)
+	}
+}
+
+// Argo CD compares a list that is replaced as a whole, such as resourceRules, with its stored value.
+func TestAdmissionPoliciesAreStoredAsTheyAreWritten(t *testing.T) {
+	specs := func(dryRun string) string {
+		manifests := must(local.Kubectl(t.Context(), "", "create", "--dry-run=client", "-o", "yaml", "-Rf", "config/policy"))(t)
+		renamed := strings.ReplaceAll(manifests, "  name: rollcall-", "  name: copy-")
+		return must(local.Kubectl(t.Context(), renamed, "create", "--dry-run="+dryRun, "-o", "jsonpath={.spec}", "-f", "-"))(t)
+	}
+	written := specs("client")
+	equal(t, "policies", strings.Count(written, "matchConstraints"), 4)
+	equal(t, "the stored specs", specs("server"), written)
 }

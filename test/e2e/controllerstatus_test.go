@@ -98,12 +98,13 @@ func TestControllerIsDegradedAfterTwoMinutesWithoutTemporalAndNotByATenant(t *te
 	if took := time.Since(began); took < 2*time.Minute {
 		t.Errorf("Degraded came after %s, want two minutes", took)
 	}
-	w.eventually("the mirror", func() bool { return mirrored("Degraded") == "True Temporal_Unreachable" })
-	equal(t, "the mirror's other conditions",
-		mirrored("Available")+", "+mirrored("Upgradeable")+", "+mirrored("TemporalDegraded"),
-		"True AsExpected, True AsExpected, ")
+	since = time.Now()
+	w.eventually("the Lease to be renewed, which follows the mirror", func() bool { return renewed().After(since) })
+	equal(t, "the mirror, which shows only the controller's own faults",
+		mirrored("Available")+", "+mirrored("Degraded")+", "+mirrored("Upgradeable")+", "+mirrored("TemporalDegraded"),
+		"True AsExpected, False AsExpected, True AsExpected, ")
 	heal()
-	w.eventually("the mirror to clear", func() bool { return mirrored("Degraded") == "False AsExpected" })
+	w.awaitControllerCondition("Degraded", "False AsExpected")
 	own = w.controllerStatus("rollcall")
 	equal(t, "the other client's condition and label",
 		summary(own.Status.Conditions, "Audited")+" "+own.Labels["raced"], "True Theirs yes")

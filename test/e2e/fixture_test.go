@@ -79,7 +79,7 @@ func connection(name string) change {
 }
 
 // queue returns a task queue name that no other test uses.
-func (w *world) queue(name string) string { return w.namespace + "." + name }
+func (w *world) queue(name string) string { return w.namespace + "." + name + w.queueSuffix }
 
 func (w *world) queues(names ...string) change {
 	for i := range names {
@@ -98,7 +98,7 @@ func (w *world) manifest(name string, changes ...change) *v1alpha1.WorkerDeploym
 	defaults := []change{
 		image("v1"), w.queues(name), replicas(1), connection("temporal"), strategy(v1alpha1.StrategyAllAtOnce),
 	}
-	for _, apply := range slices.Concat(defaults, changes) {
+	for _, apply := range slices.Concat(defaults, w.defaults, changes) {
 		apply(&object.Spec)
 	}
 	return object

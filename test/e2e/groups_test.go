@@ -148,3 +148,35 @@ func TestClusterConnectionAndABinaryGateInput(t *testing.T) {
 	w.restartController()
 	f.await(notReady(v1alpha1.ReasonClusterConnectionUnsupported))
 }
+
+func TestSharedSettingsAndATemplateForOneGroup(t *testing.T) {
+	w := newWorld(t, variables("ALLOWED_KINDS=horizontalpodautoscaler"))
+	labelled := func(labels map[string]string) change { return func(s *spec) { s.DeploymentLabels = labels } }
+	f, v1 := w.running(w.groups("flows", "v1", "gpu", "v1-activitiesonly"), labelled(map[string]string{"team": "a", "old": "a"}),
+		func(s *spec) {
+			s.DrainingDeployment = &v1alpha1.DrainingDeployment{Replicas: new(int32(1))}
+			s.WorkerGroups[0].Deployment.Replicas = new(int32(2))
+		})
+	w.template("scaler", hpaTemplate, "workerGroup: gpv")
+	w.awaitTemplate("scaler", "False WorkerGroupNotFound", `no worker group "gpv"; use one of: flows, gpu`)
+	w.template("scaler", hpaTemplate, "workerGroup: gpu")
+	w.awaitTemplate("scaler", "True AllVersionsApplied", "")
+	equal(t, "the copy's group", w.awaitRendered(hpaKind, v1)[0].GetLabels()["temporal.io/worker-group"], "gpu")
+
+	f.pin(v1)
+	v2 := f.release(w.groups("flows", "v2", "gpu", "v2-activitiesonly"),
+		func(s *spec) { s.WorkerGroups[0].Deployment.Replicas = new(int32(2)) })
+	f.await(podsOf(v1, 2), podsOf(v2, 3))
+	// The annotation is how temporal-worker-controller remembers a label that has since left the spec.
+	for _, deployment := range f.deployments(v1) {
+		w.check(local.Client.Patch(w.ctx, &deployment, mergePatch([]byte(`{"metadata": {"labels": {"stale": "a", "own": "a"},
+"annotations": {"temporal.io/managed-deployment-labels": "stale,team"}}}`))))
+	}
+	f.write(labelled(map[string]string{"team": "b"}))
+	for build, want := range map[string]string{v1: "team=b,own,!old,!stale", v2: "team=b,!old"} {
+		w.eventually(fmt.Sprintf("the labels %s on both Deployments of %s", want, build), func() bool {
+			selector := "--selector=temporal.io/build-id=" + build + "," + want
+			return w.kubectl("", "get", "deployments", selector, "-o", "jsonpath={.items[*].kind}") == "Deployment Deployment"
+		})
+	}
+}

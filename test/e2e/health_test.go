@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -271,4 +272,15 @@ func TestMetricsFollowTheStatusAndAreDeletedWithTheObject(t *testing.T) {
 		`rollcall_temporal_calls_total{code="OK",method="SetWorkerDeploymentRampingVersion"} 1`)
 	w.check(local.Client.Delete(w.ctx, f.get()))
 	w.eventually("its series to go", func() bool { return !strings.Contains(scrape(), own) })
+}
+
+func TestPodsThatPollWithoutAVersionAreNamedAsSuch(t *testing.T) {
+	newWorld(t).expectUnversionedPodsToBeNamed()
+}
+
+func (w *world) expectUnversionedPodsToBeNamed() {
+	f, _ := w.running()
+	v2 := f.edit(image("v2-unversioned"))
+	f.await(messageHas(fmt.Sprintf("Version %s has ready pods, but they poll %q (activity, workflow) without a version.",
+		v2, w.queue("orders"))), available)
 }

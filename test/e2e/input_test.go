@@ -180,7 +180,8 @@ func TestBadInputIsRefusedOnApplyAndNamed(t *testing.T) {
 		{plainManifest, "replicas: 1", "deployment: {" + pod + "}", "exactly one of template, deployment and workerGroups"},
 		{grouped, "", "", ""},
 		{grouped, "name: gpu", "name: default", "not default"},
-		{grouped, "  workerGroups:", "  replicas: 1\n  workerGroups:", "move them into deployment"},
+		{grouped, "  workerGroups:", "  replicas: 1\n  workerGroups:", ""},
+		{plainManifest, "strategy: AllAtOnce", progressive + "[{rampPercentage: 5, pauseDuration: 1w}]", "a week as 7d"},
 		{grouped, "  workerGroups:", "  minReadySeconds: 0\n  progressDeadlineSeconds: 600\n  workerGroups:", ""},
 
 		{plainConnection, address, `"[2001:db8::1]:7233"`, ""},

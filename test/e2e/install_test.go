@@ -102,6 +102,17 @@ func (w *world) leader(namespace string) (pod corev1.Pod) {
 	return pod
 }
 
+func (w *world) expectNothingLeftButCRDs() {
+	w.Helper()
+	const kinds = "clusterroles,clusterrolebindings,roles,rolebindings,validatingadmissionpolicies," +
+		"validatingadmissionpolicybindings"
+	for name := range strings.Lines(w.kubectl("", "get", kinds, "--all-namespaces", "-o", "name")) {
+		if strings.Contains(name, "rollcall") {
+			w.Errorf("uninstalling has left %s", name)
+		}
+	}
+}
+
 func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
 	w := emptyCluster(t)
 	const rollcall = " rollcall charts/rollcall --namespace=rollcall-system --wait --timeout=3m"
@@ -148,6 +159,7 @@ func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
 	w.helm("uninstall rollcall --namespace=rollcall-system --wait")
 	equal(t, "the worker's pod, after an upgrade and a removal", f.pods(v2)[0].UID, pods[0].UID)
 	equal(t, "the object's deletion", f.get().DeletionTimestamp, nil)
+	w.expectNothingLeftButCRDs()
 
 	// install.yaml must work on a cluster from which the chart was uninstalled.
 	w.eventually("the controller to stop", func() bool {
@@ -155,38 +167,6 @@ func TestHelmInstallsUpgradesAndUninstallsAndWaitsForRollouts(t *testing.T) {
 	})
 	must(w.cluster.Kubectl(w.ctx, "", "apply", "--server-side", "--force-conflicts", "-f", "install.yaml"))(t)
 	f.release(image("v4"), strategy(v1alpha1.StrategyAllAtOnce))
-}
-
-func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
-	regular.parallel(t)
-	render := func(args string) string {
-		output, err := local.Helm(t.Context(),
-			strings.Fields("template rollcall charts/rollcall --set=crds.install=false "+args)...)
-		return fmt.Sprint(output, err)
-	}
-	for args, parts := range map[string][]string{
-		"--values=test/e2e/testdata/incumbent/values.yaml": {"which is temporal-worker-controller and not Rollcall"},
-		"--set=replicas=two":                   {"replicas", "want integer"},
-		"--set=monitoring.alert.enabled=true":  {"alert", "not allowed"},
-		"--set=image.tag=20260101":             {`"rollcall:20260101"`},
-		"--set=serviceAccount.create=false":    {"name: \"rollcall-service-account\""},
-		"--set=namespace.create=true -n other": {"kind: Namespace\nmetadata:\n  name: \"rollcall\""},
-		"--set=clusterOperator=rollcall":       {"kind: ClusterOperator", "--cluster-operator=rollcall"},
-		"--set=monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true,monitoring.serviceMonitor.enabled=true": {
-			"kind: ServiceMonitor", "alert: RollcallWorkNotServed", `"grafana_dashboard": "1"`,
-		},
-	} {
-		output := render(args)
-		for _, part := range parts {
-			if !strings.Contains(output, part) {
-				t.Errorf("with %s, %q is missing from: %.600s", args, part, output)
-			}
-		}
-	}
-	plain := render("")
-	if strings.Contains(plain, "monitoring.coreos.com") || strings.Contains(plain, "kind: ConfigMap") {
-		t.Error("monitoring is on by default")
-	}
 }
 
 func TestProgramInTheImageRunsARollout(t *testing.T) {

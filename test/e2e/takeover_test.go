@@ -87,12 +87,18 @@ rules: [{apiGroups: [temporal.io], apiVersions: [v1alpha1], operations: [CREATE,
 resources: [workerresourcetemplates, workerdeployments]}]}]}`
 
 func TestTakeoverInMidRamp(t *testing.T) {
-	w := emptyCluster(t)
+	emptyCluster(t).takeOverInMidRamp("--server-side=false", "--take-ownership --server-side=true --force-conflicts")
+}
+
+// takeOverInMidRamp follows docs/switching.md. It installs the old charts with the Helm flag clientSide, and upgrades
+// with takeOwnership.
+func (w *world) takeOverInMidRamp(clientSide, takeOwnership string) {
+	t := w.T
 	const release = " workers --namespace=temporal-system --wait --timeout=3m "
 	const protection = "temporal.io/delete-protection"
 	w.helm("install workers-crds test/e2e/testdata/incumbent-crds " +
-		"--namespace=temporal-system --create-namespace --wait --server-side=false")
-	w.helm("install" + release + "test/e2e/testdata/incumbent --server-side=false --take-ownership")
+		"--namespace=temporal-system --create-namespace --wait " + clientSide)
+	w.helm("install" + release + "test/e2e/testdata/incumbent --take-ownership " + clientSide)
 	manager := w.kubectl("", "get", "pods", "--namespace=temporal-system", "-o", "jsonpath={.items[0].metadata.name}")
 	w.holdLease(client.ObjectKey{Namespace: "temporal-system", Name: manager})
 	connection := &v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal}
@@ -140,7 +146,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	w.expectCLI(1, "migrate --check", "the field spec.retries would be dropped",
 		"TemporalWorkerDeployment "+w.namespace+"/mail is of an old kind",
 		"stray: no Deployment has the build ID", "--manager-identity=workers/temporal-system/",
-		"release workers-crds owns the CRDs")
+		"Helm release workers-crds owns the CRDs", "memory limit of 256Mi")
 	w.check(w.cluster.Client.Delete(w.ctx, stray))
 	w.kubectl("", "patch", "connection/temporal", "--type=merge", "--patch", `{"spec": {"retries": null}}`)
 	w.apply("mail")
@@ -148,12 +154,13 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	w.expectCLI(0, "migrate --check", "keep every field", "None would restart, in 2 WorkerDeployments",
 		"validatingwebhookconfiguration/workers-validating")
 
-	const upgrade = "upgrade" + release + "charts/rollcall --values=test/e2e/testdata/incumbent/values.yaml " +
-		"--take-ownership --server-side=true --force-conflicts --set=image.repository=rollcall"
+	upgrade := "upgrade" + release + "charts/rollcall --values=test/e2e/testdata/incumbent/values.yaml " +
+		takeOwnership + " --set=image.repository=rollcall"
 	w.kubectl("", "create", "deployment", "workers-cert-manager", "--namespace=temporal-system",
 		"--image=cert-manager", "--replicas=0")
 	w.kubectl("", "annotate", "deployment/workers-cert-manager", "--namespace=temporal-system",
-		"meta.helm.sh/release-name=workers")
+		"meta.helm.sh/release-name=workers", "meta.helm.sh/release-namespace=temporal-system")
+	w.expectCLI(0, "migrate --check", "Helm release workers also installed cert-manager")
 	_, err := w.cluster.Helm(w.ctx, strings.Fields(upgrade+" --set=certmanager.install=true")...)
 	w.contains(fmt.Sprint(err), "also installed cert-manager")
 
@@ -165,7 +172,7 @@ func TestTakeoverInMidRamp(t *testing.T) {
 	must(f.handle().SetRampingVersion(w.ctx, sdk.WorkerDeploymentSetRampingVersionOptions{BuildID: v2, Percentage: 25}))(t)
 	f.setManager("workers/temporal-system")
 	began := f.describe().GetRoutingConfig().GetRampingVersionPercentageChangedTime().AsTime()
-	w.contains(w.helm(upgrade), "were ignored: authProxy, certmanager, metrics, securityContext, webhook")
+	w.contains(w.helm(upgrade), "were ignored: authProxy, certmanager, webhook", "memory is 256Mi, which is too low")
 	equal(t, "the Namespace that the release made",
 		w.kubectl("", "get", "namespace/workers", "-o", "jsonpath={.status.phase}"), "Active")
 	s := f.await(ready, versionIs(v1, v1alpha1.VersionDraining), notDegraded)

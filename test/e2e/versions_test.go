@@ -345,3 +345,18 @@ func TestSummaryStaysDrainingAlthoughTheVersionHasDrained(t *testing.T) {
 	f.release(image("v2"))
 	f.await(podsOf(v1, 0), versionIs(v1, v1alpha1.VersionDrained))
 }
+
+func TestBuildReturnsAfterItsVersionWasDeleted(t *testing.T) {
+	w := newWorld(t)
+	f, v1 := w.running(sunset("0s", "1s"))
+	v2 := f.release(image("v2"))
+	f.await(gone(v1))
+	f.release(image("v1"))
+	f.await(gone(v2))
+	w.eventually("Temporal to forget "+v2, func() bool { return !f.registered(v2) })
+	f.write(image("v2"))
+	ids := f.trickle("meanwhile", order{}, ready, versionIs(v2, v1alpha1.VersionCurrent))
+	f.await(ready, polling(1))
+	f.awaitResults(ids)
+	equal(t, "the build that packs a new order", f.result(f.start("orders", order{})), v2)
+}

@@ -62,6 +62,9 @@ type setup struct {
 	// program, if set, is the path of another build of the controller.
 	program string
 	class   testClass
+	// defaults apply to every manifest, and queueSuffix ends the name of every task queue.
+	defaults    []change
+	queueSuffix string
 }
 
 type option func(*setup)
@@ -185,7 +188,7 @@ func (w *world) stopPods(namespace string) {
 // endWorkflows terminates the test's open workflows so that its versions drain. Otherwise Temporal would check
 // those versions every two seconds until the last test ends.
 func (w *world) endWorkflows() {
-	query := fmt.Sprintf("ExecutionStatus = 'Running' AND TaskQueue STARTS_WITH '%s'", w.queue(""))
+	query := fmt.Sprintf("ExecutionStatus = 'Running' AND TaskQueue STARTS_WITH '%s.'", w.namespace)
 	// The error is ignored, because a workflow that stays open only costs time.
 	open, _ := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
 	for _, workflow := range open.GetExecutions() {

@@ -35,18 +35,37 @@ labels:
 {{- end }}
 {{- end }}
 
-{{/* The kinds that a WorkerResourceTemplate may create, as a JSON map from kind to resource. */}}
+{{/* The kinds that a WorkerResourceTemplate may create, as a JSON map from each kind in lower case to its resources.
+An entry's kinds and resources are independent lists. A kind's resource is its plural. If the entry has no such
+resource, a template's author needs the right to create each resource that is the plural of no kind. */}}
 {{- define "rollcall.allowed" -}}
 {{- $allowed := dict }}
-{{- range $i, $entry := .Values.workerResourceTemplate.allowedResources }}
-{{- if ne (len $entry.kinds) (len $entry.resources) }}
-{{- fail (printf "workerResourceTemplate.allowedResources[%d] needs one resource for each kind, in the same order." $i) }}
+{{- range $entry := .Values.workerResourceTemplate.allowedResources }}
+{{- $own := dict }}
+{{- $others := $entry.resources }}
+{{- range $kind := $entry.kinds }}
+{{- $kind = lower $kind }}
+{{- range list (print $kind "s") (print $kind "es") (print (trimSuffix "y" $kind) "ies") $kind }}
+{{- if has . $entry.resources }}
+{{- $_ := set $own $kind (list .) }}
+{{- $others = without $others . }}
 {{- end }}
-{{- range $j, $kind := $entry.kinds }}
-{{- $_ := set $allowed $kind (index $entry.resources $j) }}
+{{- end }}
+{{- end }}
+{{- range $kind := $entry.kinds }}
+{{- $resources := get $own (lower $kind) | default $others | default $entry.resources }}
+{{- $_ := set $allowed (lower $kind) (concat (get $allowed (lower $kind) | default list) $resources | uniq) }}
 {{- end }}
 {{- end }}
 {{- toJson $allowed }}
+{{- end }}
+
+{{/* The port of /metrics, or nothing if it is turned off. */}}
+{{- define "rollcall.metricsPort" -}}
+{{- $metrics := .Values.metrics | default dict }}
+{{- if or (dig "enabled" true $metrics) .Values.monitoring.serviceMonitor.enabled }}
+{{- $metrics.port | default 8080 | int }}
+{{- end }}
 {{- end }}
 
 {{/* Renders a role and its binding, cluster-wide or in .namespace. With .shared, only binds that ClusterRole. */}}

@@ -1,3 +1,6 @@
+{{- include "rollcall.checkValues" . }}
+{{- $metricsPort := include "rollcall.metricsPort" . }}
+{{- $probePort := eq $metricsPort "8081" | ternary 8082 8081 -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,8 +29,8 @@ spec:
         args:
         - controller
         - --leader-elect
-        - --metrics-bind-address=:8080
-        - --health-probe-bind-address=:8081
+        - --metrics-bind-address={{ with $metricsPort }}:{{ . }}{{ else }}0{{ end }}
+        - --health-probe-bind-address=:{{ $probePort }}
         {{- with .Values.rbac.restrictWatchNamespaces }}
         - --watch-namespaces={{ join "," . }}
         {{- end }}
@@ -55,7 +58,11 @@ spec:
           value: {{ printf "%s/%s" .Release.Name .Release.Namespace | quote }}
         - name: ALLOWED_KINDS
           # A single comma allows no kinds. An empty value would select the default list.
-          value: {{ include "rollcall.allowed" . | fromJson | keys | sortAlpha | join "," | default "," | quote }}
+          {{- $kinds := list }}
+          {{- range .Values.workerResourceTemplate.allowedResources }}
+          {{- $kinds = concat $kinds .kinds }}
+          {{- end }}
+          value: {{ $kinds | uniq | sortAlpha | join "," | default "," | quote }}
         - name: POD_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         - name: POD_NAME
@@ -64,8 +71,10 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
         ports:
-        - {name: metrics, containerPort: 8080}
-        - {name: probes, containerPort: 8081}
+        {{- with $metricsPort }}
+        - {name: metrics, containerPort: {{ . }}}
+        {{- end }}
+        - {name: probes, containerPort: {{ $probePort }}}
         livenessProbe:
           httpGet: {path: /healthz, port: probes}
           periodSeconds: 20
@@ -76,9 +85,16 @@ spec:
         resources:
           {{- .Values.resources | default dict | toYaml | nindent 10 }}
         securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
+          {{- $security := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          {{- mergeOverwrite $security (.Values.containerSecurityContext | default dict) | toYaml | nindent 10 }}
+        {{- with .Values.extraVolumeMounts }}
+        volumeMounts:
+          {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.extraVolumes }}
+      volumes:
+        {{- toYaml . | nindent 6 }}
+      {{- end }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
       {{- range . }}
@@ -88,6 +104,16 @@ spec:
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ quote . }}
       {{- end }}
+      {{- with .Values.priority }}
+      priority: {{ int . }}
+      {{- end }}
+      {{- if not (has .Values.terminationGracePeriodSeconds (list nil "")) }}
+      terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
+      {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- toYaml . | nindent 6 }}
+      {{- end }}
       {{- with .Values.nodeSelector }}
       nodeSelector:
         {{- include "rollcall.text" . | trim | nindent 8 }}
@@ -96,10 +122,15 @@ spec:
       tolerations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- $spread := .Values.defaultPodAntiAffinity }}
+      {{- if kindIs "map" $spread }}
+      {{- $spread = $spread.enabled }}
+      {{- end }}
+      {{- if .Values.affinity }}
       affinity:
-        {{- if .Values.affinity }}
         {{- toYaml .Values.affinity | nindent 8 }}
-        {{- else }}
+      {{- else if ne (toString $spread) "false" }}
+      affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
           - weight: 100
@@ -108,7 +139,7 @@ spec:
               labelSelector:
                 matchLabels:
                   {{- include "rollcall.selector" . | nindent 18 }}
-        {{- end }}
+      {{- end }}
 {{- if gt (int .Values.replicas) 1 }}
 ---
 apiVersion: policy/v1

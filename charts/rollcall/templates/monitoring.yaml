@@ -1,3 +1,5 @@
+{{- $port := include "rollcall.metricsPort" . }}
+{{- if $port }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,15 +9,18 @@ spec:
   selector:
     {{- include "rollcall.selector" . | nindent 4 }}
   ports:
-  - {name: metrics, port: 8080, targetPort: metrics}
+  - {name: metrics, port: {{ $port }}, targetPort: metrics}
+{{- end }}
+{{- /* prometheus is what temporal-worker-controller's chart calls monitoring.serviceMonitor. */}}
+{{- $prometheus := .Values.prometheus | default dict }}
 {{- with .Values.monitoring }}
-{{- if .serviceMonitor.enabled }}
+{{- if and $port (or .serviceMonitor.enabled $prometheus.enabled) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   {{- include "rollcall.metadata" $ | nindent 2 }}
-    {{- include "rollcall.text" .serviceMonitor.labels | indent 4 }}
+    {{- include "rollcall.text" (merge dict (.serviceMonitor.labels | default dict) ($prometheus.labels | default dict)) | indent 4 }}
 spec:
   # The alerts select the controller by job="rollcall".
   jobLabel: app.kubernetes.io/name

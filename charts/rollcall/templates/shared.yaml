@@ -9,7 +9,7 @@
 ---
 {{ .Files.Get "generated/policy/revision-author.yaml" }}
 ---
-{{ regexReplaceAllLiteral "\\{'HorizontalPodAutoscaler'[^}]*\\}" (.Files.Get "generated/policy/template-author.yaml") (include "rollcall.allowed" .) }}
+{{ regexReplaceAllLiteral "\\{'horizontalpodautoscaler'[^}]*\\}" (.Files.Get "generated/policy/template-author.yaml") (include "rollcall.allowed" .) }}
 {{- end }}
 {{- if dig "move" "restricted" false .Values.AsMap }}
 {{- if not .Values.shared.install }}

@@ -15,12 +15,19 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
-{{- if and .Release.IsUpgrade (dig "certmanager" "install" false .Values.AsMap) }}
-{{- range (lookup "apps/v1" "Deployment" .Release.Namespace "").items }}
+{{- if dig "install" false (.Values.certmanager | default dict) }}
+{{- $advice := "If anything else uses cert-manager, first make it a release of its own. Then set certmanager.install=false." }}
+{{- $deployments := lookup "apps/v1" "Deployment" .Release.Namespace "" }}
+{{- /* A lookup gives nothing under "helm template", which is how Argo CD renders a chart. */}}
+{{- if not $deployments }}
+{{- fail (print "certmanager.install is true, but this chart does not install cert-manager, so a sync would remove it. " $advice) }}
+{{- end }}
+{{- range $deployments.items }}
 {{- if and (contains "cert-manager" .metadata.name) (eq (dig "annotations" "meta.helm.sh/release-name" "" .metadata) $.Release.Name) }}
-{{- fail "This release also installed cert-manager, which the upgrade would remove. If anything else uses it, first make it a release of its own. Then set certmanager.install=false." }}
+{{- fail (print "This release also installed cert-manager, which the upgrade would remove. " $advice) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -27,6 +27,7 @@ func (s *Screen) Get(w explain.Worker) {
 	s.analysis(w)
 	s.dependencies(w)
 	s.findings(w.Findings(w.Health().Message))
+	s.Warnings(w.Status.Warnings)
 	s.versions(w)
 	s.OpenWorkflows(w)
 	s.move(w)

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/explain"
 )
 
@@ -23,6 +24,16 @@ func (s *Screen) findings(holds, problems []explain.Link) {
 	}
 	for _, problem := range problems {
 		s.Mark(2, explain.Warning, "%s: %s", problem.Subject, problem.Says)
+	}
+}
+
+// Warnings shows the likely mistakes in a spec.
+func (s *Screen) Warnings(warnings []v1alpha1.Warning) {
+	if len(warnings) > 0 {
+		s.Heading("Warnings")
+	}
+	for _, warning := range warnings {
+		s.Mark(2, explain.Warning, "%s: %s", warning.Field, warning.Message)
 	}
 }
 

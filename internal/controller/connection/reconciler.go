@@ -131,8 +131,9 @@ func (r *Reconciler) probe(ctx context.Context, namespace string, ref state.Conn
 			inUse.Insert("")
 		}
 		for _, temporalNamespace := range sets.List(inUse)[:min(len(inUse), maxNamespacesProbed)] {
-			probe.ServerVersion, probe.Err = access.Client.Probe(ctx, temporalNamespace)
-			if probe.Err == nil {
+			server, err := access.Client.Probe(ctx, temporalNamespace)
+			probe.ServerVersion, probe.MissingFeatures, probe.FeaturesKnown = server.Release, server.Missing, server.FeaturesKnown
+			if probe.Err = err; err == nil {
 				break
 			}
 		}

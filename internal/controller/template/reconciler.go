@@ -30,7 +30,7 @@ import (
 // Reconciler handles all templates of one WorkerDeployment together. A request names that WorkerDeployment.
 type Reconciler struct {
 	Kubernetes kube.Client
-	// AllowedKinds are the kinds that a template may render.
+	// AllowedKinds are the kinds that a template may render, in any case.
 	AllowedKinds []string
 	// ShortMetricLabels drops the prefix "temporal_" from metric labels in rendered resources.
 	ShortMetricLabels bool
@@ -49,7 +49,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.unfinishedSince.Delete(request.NamespacedName)
 		return reconcile.Result{}, err
 	}
-	hosts, found, err := r.readHosts(ctx, request.NamespacedName)
+	hosts, worker, err := r.readHosts(ctx, request.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -59,13 +59,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		syncs[i] = r.startSync(ctx, &templates[i], hosts)
 		syncs[i].deleteUnwanted(ctx, occupied)
 	}
+	var groups []workload.Group
+	if worker != nil {
+		groups = worker.ParseGroupSizes()
+	}
 	var errs []error
 	unfinished := false
 	for _, t := range syncs {
 		t.applyWanted(ctx, occupied)
-		if !found {
+		if worker == nil {
 			t.result.MissingWorker = request.Name
 		}
+		t.check(groups)
 		errs, unfinished = append(errs, r.writeStatus(ctx, t.template, t.result)), unfinished || t.unfinished
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -79,19 +84,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return controller.RequeueAt(state.RetryAt(*since, now)), nil
 }
 
-// readHosts returns the Deployments of a WorkerDeployment. If that object is not found, their status is unknown.
+// readHosts returns the Deployments of a WorkerDeployment, and that object. If it is not found, it is nil and their
+// status is unknown.
 func (r *Reconciler) readHosts(
 	ctx context.Context, key client.ObjectKey,
-) (hosts []workload.Host, found bool, err error) {
+) (hosts []workload.Host, found *kube.WorkerDeployment, err error) {
 	object := &kube.WorkerDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-	err = r.Kubernetes.Cached.Get(ctx, key, object)
-	found = err == nil
-	if !found && !apierrors.IsNotFound(err) {
-		return nil, false, err
+	if err := r.Kubernetes.Cached.Get(ctx, key, object); err == nil {
+		found = object
+	} else if !apierrors.IsNotFound(err) {
+		return nil, nil, err
 	}
 	var deployments appsv1.DeploymentList
 	if err := r.Kubernetes.ListChildren(ctx, key, &deployments); err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
 	worker := object.ParseLocation().Worker
 	listed, target := state.ListedVersions(object.Status), object.Status.TargetVersion

@@ -73,7 +73,7 @@ func (t *templateSync) render(place workload.Place) (workload.Resource, error) {
 	if err != nil {
 		return rendered, err
 	}
-	if !slices.Contains(t.AllowedKinds, rendered.GetKind()) {
+	if !slices.ContainsFunc(t.AllowedKinds, func(kind string) bool { return strings.EqualFold(kind, rendered.GetKind()) }) {
 		return workload.Resource{}, fmt.Errorf("spec.template.kind: %s is not allowed; the controller's ALLOWED_KINDS is %s",
 			rendered.GetKind(), strings.Join(t.AllowedKinds, ","))
 	}
@@ -81,6 +81,17 @@ func (t *templateSync) render(place workload.Place) (workload.Resource, error) {
 		return workload.Resource{}, fmt.Errorf("spec.template.%w", err)
 	}
 	return rendered, nil
+}
+
+// check compares the template with the groups of its WorkerDeployment's spec, of which there are none if that object
+// does not exist.
+func (t *templateSync) check(groups []workload.Group) {
+	if len(groups) > 0 {
+		t.result.MissingGroup = workload.CheckGroups(t.template.Spec, groups, t.hosts)
+	}
+	if t.result.Invalid == nil {
+		t.result.Warnings = workload.TemplateWarnings(t.template.Spec, t.sample, groups)
+	}
 }
 
 // listExisting finds the resources by owner and label, never by name.

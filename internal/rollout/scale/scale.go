@@ -20,18 +20,19 @@ type Decision struct {
 type MinReplicas = map[workload.GroupName]int32
 
 // Unchanged leaves a version's Deployments as they are.
-func Unchanged(s *state.Snapshot, v *state.Version) Decision {
-	record := v.Record.ScaleRecord
-	if target := s.TargetVersion(); target != nil && v != target {
-		record.Patched = nil // Only the target's settings are patched.
+func Unchanged(v *state.Version) Decision { return Decision{Record: v.Record.ScaleRecord} }
+
+// recordUndone remembers a change of settings that admission has just undone.
+func (d *Decision) recordUndone(g *state.Group) {
+	if g.LastPatch != "" {
+		d.Record.Patched = with(d.Record.Patched, g.Name, g.LastPatch)
 	}
-	return Decision{Record: record}
 }
 
 // Keep gives workers to a version that the spec does not describe, and restores its deleted Deployments. role is
 // RoleRouted or RoleDraining, or RoleRetired for a version that is awake.
 func Keep(s *state.Snapshot, v *state.Version, role state.Role, minReplicas MinReplicas) Decision {
-	d := Unchanged(s, v)
+	d := Unchanged(v)
 	d.Record.Connection = connectionOf(s, v)
 	connection := s.Connections[d.Record.Connection]
 	for _, g := range v.Groups {
@@ -39,7 +40,7 @@ func Keep(s *state.Snapshot, v *state.Version, role state.Role, minReplicas MinR
 		d.Record.Replicas = withLastReplicas(s, g, d.Record.Replicas)
 		switch {
 		case g.Live():
-			d.Add(update(v, g, adopted(s, v, g, connection)), setReplicas(s, v, g, replicas))
+			d.Add(update(v, g, d.labelled(s, v, g, adopted(s, v, g, connection))), setReplicas(s, v, g, replicas))
 		case s.Spec.Deletion != nil && s.Spec.Deletion.Foreground:
 			// The garbage collector would delete a restored Deployment again. It stops once all children are gone.
 		case g.Deployment == nil && g.Saved != nil:
@@ -51,10 +52,10 @@ func Keep(s *state.Snapshot, v *state.Version, role state.Role, minReplicas MinR
 
 // FollowConnection updates a version's Deployments when its Connection changes. It does not change their replicas.
 func FollowConnection(s *state.Snapshot, v *state.Version) Decision {
-	d := Unchanged(s, v)
+	d := Unchanged(v)
 	if slices.ContainsFunc(v.Groups, (*state.Group).Live) {
 		d.Record.Connection = connectionOf(s, v)
-		d.Add(adoptAll(s, v, s.Connections[d.Record.Connection]))
+		d.adoptAll(s, v, s.Connections[d.Record.Connection])
 	}
 	return d
 }
@@ -62,16 +63,15 @@ func FollowConnection(s *state.Snapshot, v *state.Version) Decision {
 // Adopt only keeps our owner reference and labels on a version's Deployments. It is for pods that are about to stop,
 // which a change of the Connection must not restart.
 func Adopt(s *state.Snapshot, v *state.Version) Decision {
-	d := Unchanged(s, v)
-	d.Add(adoptAll(s, v, connectionReading{}))
+	d := Unchanged(v)
+	d.adoptAll(s, v, connectionReading{})
 	return d
 }
 
-func adoptAll(s *state.Snapshot, v *state.Version, connection connectionReading) (result plan.Result) {
+func (d *Decision) adoptAll(s *state.Snapshot, v *state.Version, connection connectionReading) {
 	for _, g := range v.Groups {
 		if g.Live() {
-			result.Add(update(v, g, adopted(s, v, g, connection)))
+			d.Add(update(v, g, d.labelled(s, v, g, adopted(s, v, g, connection))))
 		}
 	}
-	return result
 }

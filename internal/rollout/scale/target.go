@@ -2,10 +2,8 @@ package scale
 
 import (
 	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rollcall/rollcall/internal/state"
@@ -15,7 +13,7 @@ import (
 // Target gives the target the Deployments that a valid spec describes.
 func Target(s *state.Snapshot, minReplicas MinReplicas) Decision {
 	v, connection := s.TargetVersion(), s.Connections[s.Spec.Connection]
-	d := Unchanged(s, v)
+	d := Unchanged(v)
 	if v.TemplateErr != nil {
 		return d
 	}
@@ -31,9 +29,7 @@ func Target(s *state.Snapshot, minReplicas MinReplicas) Decision {
 		d.Record.Replicas = withLastReplicas(s, g, d.Record.Replicas)
 		switch {
 		case g.Live():
-			if g.LastPatch != "" {
-				d.Record.Patched = with(d.Record.Patched, g.Name, g.LastPatch)
-			}
+			d.recordUndone(g)
 			d.Add(update(v, g, asSpecified(s, g, group, d.Record.Patched[g.Name])), setReplicas(s, v, g, replicas))
 		case g.Deployment == nil && connection.Present():
 			d.Add(create(s, v, g, s.Spec.Worker.Render(v.Build, group, connection.Value), replicas))
@@ -41,7 +37,7 @@ func Target(s *state.Snapshot, minReplicas MinReplicas) Decision {
 	}
 	removal, abandoned := removeGroups(s)
 	d.Add(removal)
-	d.Record.Labels, d.Record.JoinedGroups, d.Record.AbandonedQueues = ownLabels(s), joinedGroups(s), abandoned
+	d.Record.Labels, d.Record.JoinedGroups, d.Record.AbandonedQueues = ownLabels(s, v), joinedGroups(s), abandoned
 	return d
 }
 
@@ -53,38 +49,19 @@ func asSpecified(s *state.Snapshot, g *state.Group, group workload.Group, undone
 	v, connection := s.TargetVersion(), s.Connections[s.Spec.Connection]
 	from := adopted(s, v, g, connection)
 	to := *from
-	to.Spec, to.Labels = group.Spec, maps.Clone(from.Labels)
+	to.Spec = group.Spec
 	to.Spec.Selector, to.Spec.Template, to.Spec.Replicas = from.Spec.Selector, from.Spec.Template, from.Spec.Replicas
-	for _, key := range v.Record.Labels {
-		delete(to.Labels, key)
-	}
-	to.Labels = labels.Merge(labels.Merge(to.Labels, group.Labels), s.Spec.Worker.Selector(s.Target, g.Name))
+	setLabels(s, v, g, &to)
 	if undone != "" && undone == state.SettingsChange(from, &to) {
 		to = *from
 	}
 	if connection.Present() && s.RunsOtherTemplate(g) {
 		rendered := s.Spec.Worker.Render(s.Target, group, connection.Value)
-		to.Annotations = maps.Clone(from.Annotations)
+		to.Annotations = maps.Clone(to.Annotations)
 		for key := range to.Spec.Template.Annotations {
 			delete(to.Annotations, key)
 		}
 		to.Annotations, to.Spec.Template = labels.Merge(to.Annotations, rendered.Annotations), rendered.Spec.Template
 	}
 	return &to
-}
-
-// ownLabels returns the keys of the labels that came from the spec. When one leaves the spec, we remove it from the
-// Deployments, and leave other people's labels alone.
-func ownLabels(s *state.Snapshot) []string {
-	target := s.TargetVersion()
-	keys := slices.DeleteFunc(slices.Clone(target.Record.Labels), func(key string) bool {
-		return !slices.ContainsFunc(target.Groups, func(g *state.Group) bool {
-			return g.Live() && metav1.HasLabel(g.Deployment.ObjectMeta, key)
-		})
-	})
-	for _, group := range s.Spec.Groups {
-		keys = slices.AppendSeq(keys, maps.Keys(group.Labels))
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    rollcall.dev/schema-revision: "1"
+    rollcall.dev/schema-revision: "2"
   name: connections.temporal.io
 spec:
   group: temporal.io
@@ -216,6 +216,28 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              missingFeatures:
+                description: |-
+                  MissingFeatures are what Rollcall cannot do with this server, because it is too old or has them turned off. They
+                  are known once a WorkerDeployment uses the Connection.
+                items:
+                  description: MissingFeature is something that a Temporal server
+                    does not offer.
+                  properties:
+                    message:
+                      description: Message says what does not work without the feature,
+                        and how to get it.
+                      type: string
+                    name:
+                      description: Name is WorkerHeartbeats or ReportedProblems. Later
+                        releases may add names.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 default: -1
                 description: ObservedGeneration is the generation that this status

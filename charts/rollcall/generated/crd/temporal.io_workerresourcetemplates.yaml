@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    rollcall.dev/schema-revision: "1"
+    rollcall.dev/schema-revision: "2"
   name: workerresourcetemplates.temporal.io
 spec:
   group: temporal.io
@@ -64,6 +64,21 @@ spec:
           spec:
             description: Spec says what to copy, and for which Deployments.
             properties:
+              metricLabels:
+                description: |-
+                  MetricLabels are the labels to add to the selector of each external metric. The default is all three. Set it
+                  to [] to add none, and use tokens in your own labels.
+                items:
+                  description: MetricLabel is a label that selects the series of one
+                    version. Its name in double braces is a token.
+                  enum:
+                  - temporal_worker_deployment_name
+                  - temporal_worker_build_id
+                  - temporal_namespace
+                  type: string
+                maxItems: 3
+                type: array
+                x-kubernetes-list-type: set
               template:
                 description: |-
                   Template is a namespaced object of an allowed kind, without name or namespace. Leave
@@ -111,6 +126,11 @@ spec:
                 required:
                 - name
                 type: object
+              workerGroup:
+                description: WorkerGroup limits the copies to the Deployments of one
+                  group. It is the same as workerGroups with one name.
+                maxLength: 63
+                type: string
               workerGroups:
                 description: |-
                   WorkerGroups limits the copies to the Deployments of these groups. A WorkerDeployment without groups counts
@@ -131,6 +151,8 @@ spec:
               rule: '(has(self.workerDeploymentRef) ? self.workerDeploymentRef.name
                 : self.temporalWorkerDeploymentRef.name) == (has(oldSelf.workerDeploymentRef)
                 ? oldSelf.workerDeploymentRef.name : oldSelf.temporalWorkerDeploymentRef.name)'
+            - message: set workerGroup or workerGroups, not both
+              rule: '!has(self.workerGroup) || !has(self.workerGroups)'
           status:
             default: {}
             description: Status lists the copies.
@@ -243,6 +265,29 @@ spec:
                       type: string
                   required:
                   - buildID
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              warnings:
+                description: Warnings are likely mistakes in the spec. They change
+                  no condition.
+                items:
+                  description: Warning is a part of a spec that is accepted, but probably
+                    does not do what its author meant.
+                  properties:
+                    field:
+                      description: Field is the path of the field, such as spec.replicas.
+                      type: string
+                    message:
+                      description: Message describes the mistake and how to fix it.
+                      type: string
+                    reason:
+                      description: Reason is the kind of mistake.
+                      type: string
+                  required:
+                  - field
+                  - message
+                  - reason
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic

@@ -6,7 +6,11 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: rollcall-revision-author
 spec:
+  # The defaults are written out, because Argo CD would show the policy as OutOfSync without them.
+  failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
     objectSelector:
       matchExpressions:
       - {key: temporal.io/deployment-name, operator: Exists}
@@ -16,6 +20,7 @@ spec:
       apiVersions: [v1]
       resources: [controllerrevisions]
       operations: [CREATE, UPDATE]
+      scope: "*"
   matchConditions:
   # The revisions of a StatefulSet or a DaemonSet may have these labels too, but have no record annotation.
   - name: the-record-is-new-or-changed

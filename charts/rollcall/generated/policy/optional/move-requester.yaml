@@ -5,13 +5,19 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: rollcall-move-requester
 spec:
+  # The defaults are written out, because Argo CD would show the policy as OutOfSync without them.
+  failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [temporal.io]
       apiVersions: [v1alpha1]
       # The controller refuses a request that an object has from its creation, so a restore needs no permission.
       resources: [workerdeployments]
       operations: [UPDATE]
+      scope: "*"
   matchConditions:
   - name: the-request-is-new-or-changed
     expression: >-

@@ -12,5 +12,6 @@ spec:
       containers:
       - name: manager
         image: example.test/temporal-worker-controller:v1-silent
+        resources: {{ toJson .Values.resources }}
         env:
         - {name: CONTROLLER_IDENTITY, value: "{{ .Release.Name }}/{{ .Release.Namespace }}"}

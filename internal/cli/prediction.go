@@ -25,7 +25,8 @@ import (
 // reading from Temporal.
 type prediction struct {
 	*state.Snapshot
-	created []*appsv1.Deployment
+	// target has the target's Deployments as they would be, and created has all new Deployments.
+	target, created []*appsv1.Deployment
 	// restarted, updated, scaled and removed are names of Deployments.
 	restarted, updated, scaled, removed []string
 }
@@ -55,17 +56,27 @@ func predict(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSp
 	f.AddDeployments(children.deployments.Items)
 	revision.Load(f.Snapshot, revision.Group(children.revisions.Items), nil)
 	f.ResolveTarget()
+	byName := map[string]*appsv1.Deployment{}
+	for i := range children.deployments.Items {
+		byName[children.deployments.Items[i].Name] = &children.deployments.Items[i]
+	}
 	for _, action := range rollout.Decide(f.Snapshot).Actions {
 		switch a := action.(type) {
 		case plan.CreateDeployment:
-			a.Deployment.APIVersion, a.Deployment.Kind, a.Deployment.OwnerReferences = "apps/v1", "Deployment", nil
-			f.created = append(f.created, a.Deployment)
+			f.created, byName[a.Deployment.Name] = append(f.created, a.Deployment), a.Deployment
 		case plan.UpdateDeployment:
+			byName[a.To.Name] = a.To
 			if !equality.Semantic.DeepEqual(a.From.Spec.Template, a.To.Spec.Template) && *a.From.Spec.Replicas > 0 {
 				f.restarted = append(f.restarted, a.To.Name)
 			} else {
 				f.updated = append(f.updated, a.To.Name)
 			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		if deployment := *byName[name]; workload.BuildOf(&deployment) == f.Target {
+			deployment.APIVersion, deployment.Kind, deployment.OwnerReferences = "apps/v1", "Deployment", nil
+			f.target = append(f.target, &deployment)
 		}
 	}
 	if target := f.Version(f.Target); target != nil {

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/manifest"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// planner makes the plans for a set of files.
+type planner struct {
+	*manifests
+	// cluster is nil with --offline.
+	cluster     *cluster
+	shortLabels bool
+
+	// invalid are the reasons why the files are not valid.
+	invalid []error
+	// remarks are the lines to print that belong to no plan.
+	remarks []string
+}
+
+func (p *planner) planAll(ctx context.Context) (plans []objectPlan, err error) {
+	for _, worker := range p.workers {
+		plan, err := p.plan(ctx, worker)
+		if err != nil {
+			return nil, explained(err)
+		}
+		plans = append(plans, plan)
+	}
+	for _, template := range p.templatesWithoutWorker() {
+		worker := workload.Worker{Namespace: template.Namespace, Name: workload.WorkerOf(template.WorkerResourceTemplate)}
+		warnings, errs := p.checkTemplate(template, worker, nil)
+		p.invalid = append(p.invalid, errs...)
+		for _, warning := range warnings {
+			p.remarks = append(p.remarks, "warning: "+warning)
+		}
+	}
+	for _, object := range p.ours {
+		if err := p.askCluster(ctx, object.Unstructured, object.errors); err != nil {
+			return nil, err
+		}
+	}
+	return plans, failedWith(p.invalid)
+}
+
+// askCluster has the API server check an object, unless something is already known to be invalid. errorsOf says where
+// in the files its problems come from.
+func (p *planner) askCluster(ctx context.Context, object client.Object, errorsOf func([]manifest.Problem) []error) error {
+	if p.cluster == nil || len(p.invalid) > 0 {
+		return nil
+	}
+	problems, unchecked, err := p.cluster.dryRun(ctx, object)
+	p.invalid = append(p.invalid, errorsOf(problems)...)
+	if unchecked != "" {
+		p.remarks = append(p.remarks, fmt.Sprintf("note: the API server did not check %s %s: %s",
+			object.GetObjectKind().GroupVersionKind().Kind, object.GetName(), unchecked))
+	}
+	return err
+}
+
+// plan returns an error only if the cluster cannot be read. It adds the problems of the manifest to p.invalid.
+func (p *planner) plan(ctx context.Context, worker workerManifest) (objectPlan, error) {
+	object := worker.WorkerDeployment
+	result := objectPlan{Namespace: object.Namespace, Name: object.Name}
+	connection, err := p.connectionOf(ctx, object, &result)
+	if err != nil {
+		return result, err
+	}
+	live, children := explain.Worker{WorkerDeployment: &v1alpha1.WorkerDeployment{}}, childObjects{}
+	if p.cluster != nil {
+		stored := objectOf(workerKind)
+		if err := client.IgnoreNotFound(p.cluster.Get(ctx, client.ObjectKeyFromObject(object), stored)); err != nil {
+			return result, err
+		}
+		live = workerOf(stored)
+		object.UID, object.Status = live.UID, live.Status
+		if children, err = p.cluster.listChildren(ctx, object); err != nil {
+			return result, err
+		}
+	}
+	f := predict(object, connection, children)
+	if was := live.Spec.WorkerOptions.TemporalNamespace; was != "" && was != f.Spec.Worker.TemporalNamespace {
+		f.Spec.Invalid = errors.New("spec.workerOptions.temporalNamespace cannot be changed; create another WorkerDeployment")
+	}
+	if f.Spec.Invalid != nil {
+		p.invalid = append(p.invalid, fmt.Errorf("%s: %w", object.Name, f.Spec.Invalid))
+		return result, nil
+	}
+	result.BuildID, result.Effect, result.Summary = f.Target, effectUnknown, "The manifest is valid."
+	result.Steps = stepsOf(f.Spec)
+	templates := slices.DeleteFunc(slices.Clone(p.templates), func(t templateManifest) bool { return !t.isFor(worker) })
+	warnings, errs := p.checkWorker(worker, f)
+	for _, template := range templates {
+		templateWarnings, templateErrs := p.checkTemplate(template, f.Spec.Worker, f.Spec.Groups)
+		warnings, errs = append(warnings, templateWarnings...), append(errs, templateErrs...)
+	}
+	if result.Warnings, p.invalid = warnings, append(p.invalid, errs...); len(errs) > 0 {
+		return result, nil
+	}
+	rendered, err := p.children(ctx, worker, templates, f)
+	if p.cluster == nil {
+		result.Children = rendered
+	} else {
+		result.compare(f, object.Spec.Rollout, live)
+	}
+	return result, err
+}
+
+// children returns the target's Deployments, each followed by its copies of the templates. It has the cluster check
+// each of them.
+func (p *planner) children(
+	ctx context.Context, worker workerManifest, templates []templateManifest, f prediction,
+) (children []runtime.Object, err error) {
+	for _, group := range f.Spec.Groups {
+		i := slices.IndexFunc(f.target, func(d *appsv1.Deployment) bool { return workload.GroupOf(d) == group.Name })
+		if i < 0 {
+			continue
+		}
+		deployment := f.target[i]
+		children = append(children, deployment)
+		err = errors.Join(err, p.askCluster(ctx, deployment, func(problems []manifest.Problem) []error {
+			return worker.deploymentErrors(group, problems)
+		}))
+		for _, template := range templates {
+			if rendered, invalid := p.renderCopy(template, f, deployment); invalid != nil {
+				p.invalid = append(p.invalid, invalid)
+			} else if rendered != nil {
+				children = append(children, rendered.Unstructured)
+				err = errors.Join(err, p.askCluster(ctx, rendered.Unstructured, template.copyErrors))
+			}
+		}
+	}
+	return children, err
+}
+
+func (p *planner) connectionOf(
+	ctx context.Context, object *v1alpha1.WorkerDeployment, result *objectPlan,
+) (v1alpha1.ConnectionSpec, error) {
+	ref := state.ParseSpec(object).Connection
+	if spec, found := p.connections[keyOf(object.Namespace, ref)]; found {
+		return spec, nil
+	}
+	if p.cluster != nil {
+		if spec, err := p.cluster.connection(ctx, object.Namespace, ref); err == nil {
+			return *spec, nil
+		} else if !apierrors.IsNotFound(err) {
+			return v1alpha1.ConnectionSpec{}, err
+		}
+		result.Notes = append(result.Notes, fmt.Sprintf("%s does not exist, and nothing starts until it does.", ref))
+	} else {
+		result.Notes = append(result.Notes,
+			fmt.Sprintf("%s is not in these files, so the printed Deployments lack its address and credentials.", ref))
+	}
+	return v1alpha1.ConnectionSpec{}, nil
+}

@@ -1,0 +1,178 @@
+//go:build interop
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.temporal.io/api/workflowservice/v1"
+	sdk "go.temporal.io/sdk/client"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/temporal"
+	"github.com/rollcall/rollcall/test/intercept"
+)
+
+// queryClauses has every attribute and operator that a visibility query of Rollcall can contain.
+var queryClauses = []string{
+	"ExecutionStatus = ", "ExecutionStatus NOT IN", "GROUP BY ExecutionStatus", "TemporalReportedProblems IS NOT NULL",
+	"Behavior = 'Pinned'", "Behavior = 'AutoUpgrade'", "Version = ", "Version != ", "Version IN", "Version IS NULL",
+	"Version IS NOT NULL", "TaskQueue IN", "TaskQueue NOT IN", "WorkflowType IN", "WorkflowType NOT IN", "WorkflowId IN",
+	"WorkflowId NOT IN", "StartTime >= ", "StartTime < ", "CloseTime > ", "CloseTime >= ", "ExecutionTime < ",
+	"ExecutionTime <= ", "ExecutionDuration > ", "ExecutionDuration <= ",
+}
+
+// queryLog holds the visibility queries that one server has answered.
+type queryLog struct {
+	mu       sync.Mutex
+	answered strings.Builder
+}
+
+// record fails the test if the server refuses a query, or cannot run it.
+func (l *queryLog) record(w *world) {
+	w.temporal.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
+		reply, err := forward()
+		search, isSearch := call.Request.(interface{ GetQuery() string })
+		if !isSearch || !strings.HasSuffix(call.Method, "WorkflowExecutions") {
+			return reply, err
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		switch code := grpcstatus.Code(err); {
+		case err == nil:
+			l.answered.WriteString(search.GetQuery() + "\n")
+		case call.Context.Err() == nil && code != codes.ResourceExhausted && code != codes.DeadlineExceeded:
+			w.Errorf("%s: %v", search.GetQuery(), err)
+		}
+		return reply, err
+	})
+}
+
+func TestInteropVisibilityStores(t *testing.T) {
+	programs := peers(t)
+	t.Parallel()
+	for name, start := range map[string]func(context.Context, cluster.Peers) (cluster.Database, error){
+		"PostgreSQL": local.StartPostgreSQL, "OpenSearch": local.StartOpenSearch,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			database, log := must(start(t.Context(), programs))(t), &queryLog{}
+			scenarios := map[string]func(*world){
+				"rollout": gatedRollout, "failing workflows": failingWorkflows, "failing first task": failingFirstTask,
+				"failing activity": failingActivity, "broken replay": brokenReplay, "slow workflows": slowWorkflows,
+				"activity-only worker": failingActivityWorker, "after promotion": failingAfterPromotion,
+				"move": moveStuckWorkflows,
+			}
+			for name, scenario := range scenarios {
+				scenarios[name] = func(w *world) { log.record(w); scenario(w) }
+			}
+			t.Cleanup(func() {
+				for _, clause := range queryClauses {
+					if !strings.Contains(log.answered.String(), clause) {
+						t.Errorf("no query had %q", clause)
+					}
+				}
+			})
+			awkward := func(s *setup) { s.queueSuffix = awkwardText }
+			serverWith := func(release cluster.TemporalRelease, name string) option {
+				return onRelease(t, release, must(database(t.Context(), name))(t))
+			}
+			runScenarios(t, scenarios, serverWith(cluster.Temporal132, "scenarios"), awkward)
+			// These get servers of their own, because they fill the namespace's list of stuck workflows.
+			for release, name := range map[cluster.TemporalRelease]string{cluster.Temporal130: "old", cluster.Temporal132: "new"} {
+				runScenarios(t, map[string]func(*world){
+					"long lists on " + string(release): func(w *world) { log.record(w); longLists(w) },
+				}, serverWith(release, name), awkward)
+			}
+		})
+	}
+}
+
+func failingAfterPromotion(w *world) {
+	f, v1 := w.withBaseline(v1alpha1.Analysis{AfterPromotion: "1h"})
+	f.write(image("v2-ordersfail"))
+	f.await(verifying)
+	f.trickle("bad", order{}, withdrawn)
+	f.expectVerdict(f.await(withdrawn, versionIs(v1, v1alpha1.VersionCurrent)), "workflows")
+}
+
+// longLists calls the queries that the controller makes only for lists of more than one page, and checks their results.
+func longLists(w *world) {
+	const many = 210
+	f, v1 := w.running()
+	w.killController()
+	began := time.Now()
+	start := func(id, workflowType string, request order) {
+		options := sdk.StartWorkflowOptions{ID: id + awkwardText, TaskQueue: w.queue("orders")}
+		must(w.direct.ExecuteWorkflow(w.ctx, options, workflowType, request))(w)
+	}
+	start("oldest", "Order", order{AwaitApproval: true})
+	oldest := f.workflowInfo("oldest" + awkwardText).GetStartTime().AsTime()
+	start("declined", "Order", order{Declined: true})
+	for i := range many - 1 {
+		start(fmt.Sprint("open-", i), "Order", order{AwaitApproval: true})
+	}
+	for i := range many {
+		start(fmt.Sprint("stuck-", i), "Unknown"+awkwardText, order{}) // No worker has this type.
+	}
+	count := func(query string) int64 {
+		return must(w.direct.CountWorkflow(w.ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: query}))(w).GetCount()
+	}
+	w.eventually("all workflows to be listed", func() bool {
+		return count("TemporalReportedProblems IS NOT NULL") == many &&
+			count("ExecutionStatus = 'Running' AND TemporalWorkflowVersioningBehavior = 'Pinned'") == many &&
+			count("ExecutionStatus = 'Failed'") == 1
+	})
+
+	pool := temporal.NewPool(temporal.Dial, 1000, prometheus.NewRegistry())
+	defer pool.Release("test")
+	client := must(pool.Client("test", credentials.Endpoint{HostPort: w.temporal.Address}))(w)
+	d, build := temporal.Deployment{Client: client, Namespace: "default", Name: f.temporalName()}, state.BuildID(v1)
+	expect := func(what string, got, want int, err *state.Error) {
+		w.Helper()
+		if err != nil || got != want {
+			w.Errorf("%s: got %d, want %d; the error is %v", what, got, want, err)
+		}
+	}
+	stuck, err := d.StuckOn(w.ctx, []string{w.queue("orders"), "other"})
+	expect("stuck workflows", len(stuck.Runs)+int(stuck.Unlisted[""]), many, err)
+	shared, crowded, err := d.SharedStuck(w.ctx, []string{"other"}, time.Minute)
+	expect("stuck workflows on another queue", len(shared.Runs), 0, err)
+	equal(w, "the other queue is crowded", crowded, false)
+	failed, err := d.FailedOn(w.ctx, build, began)
+	expect("failed workflows", len(failed), 1, err)
+	elsewhere, err := d.OpenElsewhere(w.ctx, build)
+	expect("a page of workflows without that version", len(elsewhere), 200, err)
+	equal(w, "their version", elsewhere[0].Version+elsewhere[199].Version, "")
+	pinned := d.CountPinned(w.ctx, build)
+	expect("pinned workflows", int(pinned.Value), many, pinned.Err)
+
+	parsed := state.ParseSpec(f.get())
+	runs := temporal.Runs{Deployment: d, Spec: &parsed}
+	summary, err := runs.Summarize(w.ctx, state.Selection{From: build}, time.Time{})
+	expect("open workflows in the summary", int(summary.Open), many, err)
+	equal(w, "the oldest start", summary.OldestStartedAt.Unix(), oldest.Unix())
+	var listed int
+	for cursor := (state.Cursor{}); !cursor.AtEnd && !w.Failed(); {
+		page, err := runs.List(w.ctx, state.Selection{From: build}, &cursor)
+		listed += len(page)
+		expect("workflows beyond the last", max(0, listed-many), 0, err)
+	}
+	equal(w, "workflows on all pages", listed, many)
+	selected, err := runs.List(w.ctx, state.Selection{
+		From: build, Types: []string{"Order", awkwardText}, WorkflowIDs: []string{"oldest" + awkwardText, "open-1"},
+	}, &state.Cursor{})
+	expect("selected workflows", len(selected), 1, err)
+}
