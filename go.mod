@@ -131,3 +131,6 @@ require (
 	sigs.k8s.io/randfill v1.0.0 // indirect
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 )
+
+// Its node_modules has Go files.
+ignore ./examples/typescript-worker

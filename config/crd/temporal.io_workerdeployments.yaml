@@ -3550,7 +3550,7 @@ spec:
                       ignoreWorkflowTypes:
                         description: |-
                           IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
-                          quote, a backslash or a control character.
+                          quote, a backslash, a question mark or a control character.
                         items:
                           maxLength: 1000
                           minLength: 1

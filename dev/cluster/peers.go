@@ -32,8 +32,8 @@ const (
 	Temporal132 TemporalRelease = "1.32"
 )
 
-// FindPeers takes each program from PATH. It builds a missing Go program once into the user's cache. For other programs,
-// its error says how to install them.
+// FindPeers takes each program from PATH. It builds a missing Go program once into the user's cache. For other
+// programs, its error says how to install them.
 func FindPeers(ctx context.Context, progress io.Writer) (p Peers, err error) {
 	root, err := findRoot()
 	if err != nil {
@@ -74,7 +74,8 @@ func FindPeers(ctx context.Context, progress io.Writer) (p Peers, err error) {
 	return p, buildTypeScript(ctx, worker)
 }
 
-// findInstalled finds the programs that Go cannot build, and returns the path of Node.js. It reports all that are missing.
+// findInstalled finds the programs that Go cannot build, and returns the path of Node.js. It reports all that are
+// missing.
 func (p *Peers) findInstalled() (node string, err error) {
 	const conda = "micromamba create -p DIR -c conda-forge %s, and add DIR/bin to PATH"
 	var missing []string

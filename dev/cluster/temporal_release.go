@@ -31,7 +31,8 @@ clusterMetadata:
 services:
 %s`
 
-// StartTemporalRelease starts one of Temporal's own server programs, with the settings FastTemporal. Its HTTP API is off.
+// StartTemporalRelease starts one of Temporal's own server programs, with the settings FastTemporal. Its HTTP API is
+// off.
 func (c *Cluster) StartTemporalRelease(
 	ctx context.Context, program string, visibility VisibilityStore,
 ) (server TemporalServer, err error) {
@@ -53,10 +54,9 @@ func (c *Cluster) StartTemporalRelease(
 	name := "temporal-" + ports[0]
 	server.Address = "127.0.0.1:" + ports[0]
 	settingsPath := filepath.Join(c.Dir, name+"-settings.yaml")
-	for path, text := range map[string]string{
-		settingsPath:                       settings.String(),
-		filepath.Join(c.Dir, name+".yaml"): fmt.Sprintf(serverConfig, settingsPath, SQLite, visibility, server.Address, &services),
-	} {
+	config := fmt.Sprintf(serverConfig, settingsPath, SQLite, visibility, server.Address, &services)
+	for path, text := range map[string]string{settingsPath: settings.String(),
+		filepath.Join(c.Dir, name+".yaml"): config} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			return server, err
 		}

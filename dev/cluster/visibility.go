@@ -30,7 +30,8 @@ func (c *Cluster) StartPostgreSQL(ctx context.Context, peers Peers) (Database, e
 		return nil, err
 	}
 	initdb := filepath.Join(filepath.Dir(peers.Postgres), "initdb")
-	err = runOnce(ctx, asUser(initdb, "--pgdata="+dir, "--username=temporal", "--auth=trust", "--encoding=UTF8", "--no-sync"))
+	err = runOnce(ctx, asUser(initdb, "--pgdata="+dir, "--username=temporal", "--auth=trust", "--encoding=UTF8",
+		"--no-sync"))
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (c *Cluster) StartPostgreSQL(ctx context.Context, peers Peers) (Database, e
 	}, nil
 }
 
-// StartOpenSearch starts a server that ends with the cluster. It must not have the security plugin.
+// StartOpenSearch starts a server that ends with the cluster. It runs in a home directory of its own, with no plugins.
 func (c *Cluster) StartOpenSearch(_ context.Context, peers Peers) (Database, error) {
 	dir, port, err := c.databaseHome()
 	transport, transportErr := FreePort()
@@ -66,10 +67,16 @@ cluster.routing.allocation.disk.threshold_enabled: false}`, port, transport, dir
 			return nil, err
 		}
 	}
+	installed := filepath.Dir(filepath.Dir(peers.OpenSearch))
+	for _, name := range []string{"bin", "lib", "modules"} {
+		if err := os.Symlink(filepath.Join(installed, name), filepath.Join(dir, name)); err != nil {
+			return nil, err
+		}
+	}
 	command := asUser(peers.OpenSearch)
 	server, err := c.Run("opensearch", []string{
 		"PATH=" + os.Getenv("PATH"), "OPENSEARCH_JAVA_HOME=" + peers.JavaHome, "OPENSEARCH_PATH_CONF=" + dir,
-		"OPENSEARCH_TMPDIR=" + dir,
+		"OPENSEARCH_HOME=" + dir, "OPENSEARCH_TMPDIR=" + dir,
 	}, command[0], command[1:]...)
 	if err != nil {
 		return nil, err

@@ -70,7 +70,8 @@ func (p *planner) renamedSources(worker workerManifest, group workload.Group) (w
 func (p *planner) checkTemplate(
 	template templateManifest, worker workload.Worker, groups []workload.Group,
 ) (warnings []string, errs []error) {
-	rendered, err := workload.RenderResource(template.WorkerResourceTemplate, workload.Place{Worker: worker}, p.shortLabels)
+	rendered, err := workload.RenderResource(template.WorkerResourceTemplate, workload.Place{Worker: worker},
+		p.shortLabels)
 	if err == nil {
 		err = manifest.CheckResource(rendered.Unstructured)
 	}
@@ -79,7 +80,8 @@ func (p *planner) checkTemplate(
 		return nil, []error{errors.New(template.source.describe("spec.template", message))}
 	}
 	for _, warning := range workload.TemplateWarnings(template.Spec, rendered, groups) {
-		if text := template.source.describe(warning.Field, warning.Message); warning.Reason == v1alpha1.ReasonMinReplicasZero {
+		text := template.source.describe(warning.Field, warning.Message)
+		if warning.Reason == v1alpha1.ReasonMinReplicasZero {
 			errs = append(errs, errors.New(text))
 		} else {
 			warnings = append(warnings, text)

@@ -60,7 +60,8 @@ func TestPlanWarnsOfLikelyMistakesAndOnlyOfThose(t *testing.T) {
 		{"spec.workerGroups[1].deployment.selector: This field is ignored",
 			replaced(grouped, "{template:", "{selector: {matchLabels: {a: b}}, template:")},
 		{"sets spec.replicas, so Rollcall and this autoscaler", fixedSize + template(hpa, "")},
-		{"", fixedSize + template("{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, spec: {targetRef: {}}}", "")},
+		{"", fixedSize + template("{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, spec: {targetRef: {}}}",
+			"")},
 		{"sets spec.workerGroups[0].deployment.replicas", grouped + template(hpa, "")},
 		{"", grouped + template(hpa, "workerGroup: heavy")},
 		{`no worker group "hevy"; use one of: heavy, light`, grouped + template(hpa, "workerGroup: hevy")},
@@ -107,7 +108,8 @@ func TestPlanNamesAllThatItSkips(t *testing.T) {
 	_, stderr, code := run(t, "rollcall", "", "plan", "--offline", "-f", dir)
 	const want = `skipped: more.yaml.txt: it is not a .yaml, .yml or .json file
 skipped: all.yaml:28: Connection theirs (example.test/v1)
-skipped: all.yaml:23: the copies of WorkerResourceTemplate scaler, because WorkerDeployment default/mail is not in these files
+skipped: all.yaml:23: the copies of WorkerResourceTemplate scaler, ` +
+		`because WorkerDeployment default/mail is not in these files
 `
 	if got := strings.ReplaceAll(stderr, dir+"/", ""); code != 0 || got != want {
 		t.Errorf("exit code %d:\n%s", code, got)
@@ -143,7 +145,8 @@ func TestTemplateChoosesItsMetricLabels(t *testing.T) {
 			replaced(scaler(selector, "metricLabels: [temporal_worker_build_id]"), "{{temporal_", "{{"),
 			"--wrt-hpa-match-labels-strip-temporal-prefix"},
 	} {
-		if output, _ := planOffline(t, c.manifest, strings.Fields(c.flag)...); !strings.Contains(output, c.want+" zone: end") {
+		output, _ := planOffline(t, c.manifest, strings.Fields(c.flag)...)
+		if !strings.Contains(output, c.want+" zone: end") {
 			t.Errorf("want %q in: %s", c.want, output)
 		}
 	}

@@ -57,7 +57,9 @@ func (p *planner) planAll(ctx context.Context) (plans []objectPlan, err error) {
 
 // askCluster has the API server check an object, unless something is already known to be invalid. errorsOf says where
 // in the files its problems come from.
-func (p *planner) askCluster(ctx context.Context, object client.Object, errorsOf func([]manifest.Problem) []error) error {
+func (p *planner) askCluster(
+	ctx context.Context, object client.Object, errorsOf func([]manifest.Problem,
+	) []error) error {
 	if p.cluster == nil || len(p.invalid) > 0 {
 		return nil
 	}
@@ -96,7 +98,7 @@ func (p *planner) plan(ctx context.Context, worker workerManifest) (objectPlan, 
 	}
 	if f.Spec.Invalid != nil {
 		p.invalid = append(p.invalid, fmt.Errorf("%s: %w", object.Name, f.Spec.Invalid))
-		return result, nil
+		return result, nil //nolint:nilerr // The other objects are still checked.
 	}
 	result.BuildID, result.Effect, result.Summary = f.Target, effectUnknown, "The manifest is valid."
 	result.Steps = stepsOf(f.Spec)

@@ -144,10 +144,12 @@ func (s *Snapshot) LatestOutage() time.Time {
 }
 
 // Searchable reports whether a visibility query can contain this text. The server escapes each value for MySQL. On its
-// other SQL stores, a value with one of these characters then matches nothing, or causes an error.
+// other SQL stores, a value with one of the escaped characters then matches nothing, or causes an error. So does a
+// question mark on PostgreSQL, where the server takes it for a placeholder.
 func Searchable(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) })
+	return !strings.ContainsAny(text, `"\?`) && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
 // NotSearchable describes a name for which Searchable is false.
-const NotSearchable = "has a double quote, a backslash or a control character, which Temporal cannot search for"
+const NotSearchable = "has a double quote, a backslash, a question mark or a control character, " +
+	"which Temporal cannot search for"

@@ -101,7 +101,10 @@ func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shor
 	content, err := json.Marshal(rendered.Object)
 	hash := truncate(digest(string(content)), 16)
 	rendered.SetAnnotations(labels.Merge(annotations, map[string]string{AnnotationAppliedHash: hash}))
-	return Resource{rendered, f.scales, f.setsReplicas, slices.Sorted(maps.Keys(f.tokens)), sets.List(f.unknownTokens)}, err
+	return Resource{
+		Unstructured: rendered, Scales: f.scales, setsReplicas: f.setsReplicas,
+		knownTokens: slices.Sorted(maps.Keys(f.tokens)), unknownTokens: sets.List(f.unknownTokens),
+	}, err
 }
 
 type filler struct {

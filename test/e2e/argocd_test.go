@@ -150,9 +150,11 @@ func TestArgoCDReadsTheValueOfStalled(t *testing.T) {
 // Argo CD compares a list that is replaced as a whole, such as resourceRules, with its stored value.
 func TestAdmissionPoliciesAreStoredAsTheyAreWritten(t *testing.T) {
 	specs := func(dryRun string) string {
-		manifests := must(local.Kubectl(t.Context(), "", "create", "--dry-run=client", "-o", "yaml", "-Rf", "config/policy"))(t)
+		manifests := must(local.Kubectl(t.Context(), "", "create", "--dry-run=client", "-o", "yaml", "-Rf",
+			"config/policy"))(t)
 		renamed := strings.ReplaceAll(manifests, "  name: rollcall-", "  name: copy-")
-		return must(local.Kubectl(t.Context(), renamed, "create", "--dry-run="+dryRun, "-o", "jsonpath={.spec}", "-f", "-"))(t)
+		return must(local.Kubectl(t.Context(), renamed, "create", "--dry-run="+dryRun, "-o", "jsonpath={.spec}", "-f",
+			"-"))(t)
 	}
 	written := specs("client")
 	equal(t, "policies", strings.Count(written, "matchConstraints"), 4)

@@ -68,7 +68,8 @@ func TestChartHonoursEveryValueOfTheUpstreamChart(t *testing.T) {
 		"eks.amazonaws.com/role-arn")
 	_, deployment, _ := strings.Cut(rendered, "apiVersion: apps/v1")
 	deployment, _, _ = strings.Cut(deployment, "\n---")
-	stored := w.kubectl("apiVersion: apps/v1"+deployment, "create", "--dry-run=server", "-f", "-", "-o", "jsonpath={.spec}")
+	stored := w.kubectl("apiVersion: apps/v1"+deployment, "create", "--dry-run=server", "-f", "-", "-o",
+		"jsonpath={.spec}")
 	w.contains(stored, `"replicas":3`, `"image":"example.test/rollcall:v1"`, `"imagePullPolicy":"Always"`,
 		`"imagePullSecrets":[{"name":"registry"}]`, `"memory":"600Mi"`, `"nodeSelector":{"pool":"system"}`,
 		`"key":"dedicated"`, `"nodeAffinity"`, `"scrape":"true"`, `"team":"platform"`, `"priorityClassName":"high"`,

@@ -152,7 +152,8 @@ func TestClusterConnectionAndABinaryGateInput(t *testing.T) {
 func TestSharedSettingsAndATemplateForOneGroup(t *testing.T) {
 	w := newWorld(t, variables("ALLOWED_KINDS=horizontalpodautoscaler"))
 	labelled := func(labels map[string]string) change { return func(s *spec) { s.DeploymentLabels = labels } }
-	f, v1 := w.running(w.groups("flows", "v1", "gpu", "v1-activitiesonly"), labelled(map[string]string{"team": "a", "old": "a"}),
+	f, v1 := w.running(w.groups("flows", "v1", "gpu", "v1-activitiesonly"),
+		labelled(map[string]string{"team": "a", "old": "a"}),
 		func(s *spec) {
 			s.DrainingDeployment = &v1alpha1.DrainingDeployment{Replicas: new(int32(1))}
 			s.WorkerGroups[0].Deployment.Replicas = new(int32(2))

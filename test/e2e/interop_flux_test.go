@@ -28,7 +28,8 @@ func (w *world) startFlux(programs cluster.Peers) {
 	for kind, plural := range map[string]string{
 		"GitRepository": "gitrepositories", "OCIRepository": "ocirepositories", "Bucket": "buckets",
 	} {
-		w.install(strings.ReplaceAll(crdOf("source.toolkit.fluxcd.io", kind, "Namespaced"), strings.ToLower(kind)+"s", plural))
+		w.install(strings.ReplaceAll(crdOf("source.toolkit.fluxcd.io", kind, "Namespaced"), strings.ToLower(kind)+"s",
+			plural))
 	}
 	w.kubectl("", "apply", "--server-side", "-f", programs.FluxCRDs)
 	w.awaitEstablished("", programs.FluxCRDs)
@@ -41,7 +42,8 @@ func (w *world) startFlux(programs cluster.Peers) {
 	})
 }
 
-// push gives a GitRepository a new commit with these manifests. It creates the Kustomization of the same name if needed.
+// push gives a GitRepository a new commit with these manifests. It creates the Kustomization of the same name if
+// needed.
 func (w *world) push(name string, manifests ...string) {
 	w.Helper()
 	var archive bytes.Buffer
@@ -150,7 +152,8 @@ func TestInteropFluxSwitch(t *testing.T) {
 	w.awaitFlux("crds", "ReconciliationSucceeded")
 	w.createUnstructured("Connection", "temporal", &v1alpha1.ConnectionSpec{HostPort: w.cluster.Temporal})
 	f := &fixture{w, w.key("orders")}
-	v1 := f.deployAsUpstream(w.createUnstructured("WorkerDeployment", "orders", &w.manifest("orders").Spec), "WorkerDeployment")
+	v1 := f.deployAsUpstream(w.createUnstructured("WorkerDeployment", "orders", &w.manifest("orders").Spec),
+		"WorkerDeployment")
 	f.promoteByHand(v1)
 	pod := f.pods(v1)[0].UID
 	w.expectCLI(0, "migrate --check", "Flux Kustomization crds owns the CRDs", "flux suspend kustomization crds")

@@ -20,7 +20,9 @@ func TestInteropHelm(t *testing.T) {
 			equal(t, "Helm's major version", strings.HasPrefix(w.helm("version --short"), major), true)
 			return w
 		}
-		t.Run(major+" switch", func(t *testing.T) { clusterWithHelm(t).takeOverInMidRamp(helm.clientSide, helm.takeOwnership) })
+		t.Run(major+" switch", func(t *testing.T) {
+			clusterWithHelm(t).takeOverInMidRamp(helm.clientSide, helm.takeOwnership)
+		})
 		t.Run(major+" lifecycle", func(t *testing.T) { helmLifecycle(clusterWithHelm(t)) })
 	}
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
 
-// awkwardText has characters with a meaning in SQL, in a pattern or in a search query.
-const awkwardText = `'s 100%_ü (a OR '1'='1') *?:/`
+// awkwardText has characters with a meaning in SQL, in a pattern or in a search query. It is ASCII, because the Go SDK
+// puts a workflow's ID into a header.
+const awkwardText = `'s 100%_ (a OR '1'='1') *:/ $1 --`
 
 func analysedStep(s *spec) {
 	steps("1h", 50)(s)
-	s.Rollout.Analysis = &v1alpha1.Analysis{IgnoreWorkflowTypes: []string{"Audit" + awkwardText}}
+	s.Rollout.Analysis = &v1alpha1.Analysis{IgnoreWorkflowTypes: []string{"Prüfung" + awkwardText}}
 }
 
 func signalSays(name, part string) predicate {

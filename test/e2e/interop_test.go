@@ -19,7 +19,9 @@ import (
 
 // The tests in the files interop_*_test.go run the main scenarios against programs that "make test" does not need.
 
-var findPeers = sync.OnceValues(func() (cluster.Peers, error) { return cluster.FindPeers(context.Background(), os.Stderr) })
+var findPeers = sync.OnceValues(func() (cluster.Peers, error) {
+	return cluster.FindPeers(context.Background(), os.Stderr)
+})
 
 // peers builds the programs before t starts to run in parallel, so that the compiler does not slow other tests.
 func peers(t *testing.T) cluster.Peers { return must(findPeers())(t) }

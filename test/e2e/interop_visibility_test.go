@@ -80,21 +80,28 @@ func TestInteropVisibilityStores(t *testing.T) {
 			}
 			t.Cleanup(func() {
 				for _, clause := range queryClauses {
-					if !strings.Contains(log.answered.String(), clause) {
+					if !t.Failed() && !strings.Contains(log.answered.String(), clause) {
 						t.Errorf("no query had %q", clause)
 					}
 				}
 			})
+			isOpenSearch := name == "OpenSearch"
 			awkward := func(s *setup) { s.queueSuffix = awkwardText }
 			serverWith := func(release cluster.TemporalRelease, name string) option {
 				return onRelease(t, release, must(database(t.Context(), name))(t))
 			}
 			runScenarios(t, scenarios, serverWith(cluster.Temporal132, "scenarios"), awkward)
 			// These get servers of their own, because they fill the namespace's list of stuck workflows.
-			for release, name := range map[cluster.TemporalRelease]string{cluster.Temporal130: "old", cluster.Temporal132: "new"} {
+			databaseNames := map[cluster.TemporalRelease]string{cluster.Temporal130: "old", cluster.Temporal132: "new"}
+			for release, name := range databaseNames {
+				names := awkward
+				if isOpenSearch && release == cluster.Temporal130 {
+					// Before 1.32, the server passes a quote to OpenSearch with its escape. docs/analysis.md has that limit.
+					names = func(s *setup) { s.queueSuffix = strings.ReplaceAll(awkwardText, "'", "") }
+				}
 				runScenarios(t, map[string]func(*world){
 					"long lists on " + string(release): func(w *world) { log.record(w); longLists(w) },
-				}, serverWith(release, name), awkward)
+				}, serverWith(release, name), names)
 			}
 		})
 	}
@@ -112,26 +119,31 @@ func failingAfterPromotion(w *world) {
 func longLists(w *world) {
 	const many = 210
 	f, v1 := w.running()
-	w.killController()
 	began := time.Now()
 	start := func(id, workflowType string, request order) {
-		options := sdk.StartWorkflowOptions{ID: id + awkwardText, TaskQueue: w.queue("orders")}
+		options := sdk.StartWorkflowOptions{ID: id + w.queueSuffix, TaskQueue: w.queue("orders")}
 		must(w.direct.ExecuteWorkflow(w.ctx, options, workflowType, request))(w)
 	}
 	start("oldest", "Order", order{AwaitApproval: true})
-	oldest := f.workflowInfo("oldest" + awkwardText).GetStartTime().AsTime()
+	oldest := f.workflowInfo("oldest" + w.queueSuffix).GetStartTime().AsTime()
 	start("declined", "Order", order{Declined: true})
 	for i := range many - 1 {
 		start(fmt.Sprint("open-", i), "Order", order{AwaitApproval: true})
 	}
 	for i := range many {
-		start(fmt.Sprint("stuck-", i), "Unknown"+awkwardText, order{}) // No worker has this type.
+		start(fmt.Sprint("stuck-", i), "Unknown"+w.queueSuffix, order{}) // No worker has this type.
 	}
+	// Another tenant's queue with a name that cannot be searched must not break the shared list.
+	must(w.direct.ExecuteWorkflow(w.ctx, sdk.StartWorkflowOptions{TaskQueue: "why?"}, "Unknown"))(w)
+	defer must(local.Run(w.namespace+"-tenant", []string{
+		"TEMPORAL_ADDRESS=" + w.temporal.Address, "HOME=" + local.Dir, "TASK_QUEUES=why?",
+	}, local.Programs.Worker))(w).Stop(0)
 	count := func(query string) int64 {
-		return must(w.direct.CountWorkflow(w.ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: query}))(w).GetCount()
+		return must(w.direct.CountWorkflow(w.ctx,
+			&workflowservice.CountWorkflowExecutionsRequest{Query: query}))(w).GetCount()
 	}
 	w.eventually("all workflows to be listed", func() bool {
-		return count("TemporalReportedProblems IS NOT NULL") == many &&
+		return count("TemporalReportedProblems IS NOT NULL") == many+1 &&
 			count("ExecutionStatus = 'Running' AND TemporalWorkflowVersioningBehavior = 'Pinned'") == many &&
 			count("ExecutionStatus = 'Failed'") == 1
 	})
@@ -172,7 +184,7 @@ func longLists(w *world) {
 	}
 	equal(w, "workflows on all pages", listed, many)
 	selected, err := runs.List(w.ctx, state.Selection{
-		From: build, Types: []string{"Order", awkwardText}, WorkflowIDs: []string{"oldest" + awkwardText, "open-1"},
+		From: build, Types: []string{"Order", w.queueSuffix}, WorkflowIDs: []string{"oldest" + w.queueSuffix, "open-1"},
 	}, &state.Cursor{})
 	expect("selected workflows", len(selected), 1, err)
 }

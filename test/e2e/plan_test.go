@@ -50,7 +50,8 @@ func TestOfflinePlanAgreesWithTheAPIServerAboutDeployments(t *testing.T) {
 	} {
 		manifest := fmt.Sprintf(plannedWorker, c.deployment, c.pod, c.container)
 		_, spec, _ := strings.Cut(manifest, "deployment: ")
-		spec = strings.Replace(spec, "template: {", "selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, ", 1)
+		spec = strings.Replace(spec, "template: {",
+			"selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, ", 1)
 		_, refusal := local.Kubectl(w.ctx, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec: "+spec,
 			"create", "--dry-run=server", "-f", "-")
 		output, code := w.rollcall(manifest, "plan", "--offline", "-f", "-")
@@ -78,7 +79,8 @@ func TestPlanHasTheClusterCheckTheChildrenAndChangesNothing(t *testing.T) {
 	plan(1, withTemplate(strings.Replace(pdbTemplate, "minAvailable: 1", "minAvailable: -1", 1)), "",
 		"spec.template.spec.minAvailable")
 	plan(1, withTemplate("{apiVersion: example.test/v1, kind: ScaledObject}"), "", "does not have the kind ScaledObject")
-	equal(t, "objects", w.kubectl("", "get", "workerdeployments,workerresourcetemplates,deployments,hpa", "-o", "name"), "")
+	equal(t, "objects", w.kubectl("", "get", "workerdeployments,workerresourcetemplates,deployments,hpa", "-o", "name"),
+		"")
 
 	reader := w.user("get")
 	w.kubectl("", "create", "role", "reader", "--verb=get,list", "--resource=deployments,connections.temporal.io")
@@ -98,14 +100,16 @@ func TestPlanHasTheClusterCheckTheChildrenAndChangesNothing(t *testing.T) {
 func TestKustomizeRenamesEveryReference(t *testing.T) {
 	dir := t.TempDir()
 	const pod = `{spec: {serviceAccountName: old-account, imagePullSecrets: [{name: old-secret}],
-      initContainers: [{name: a, image: a, envFrom: [{secretRef: {name: old-secret}}, {configMapRef: {name: old-map}}]}],
+      initContainers: [{name: a, image: a,
+        envFrom: [{secretRef: {name: old-secret}}, {configMapRef: {name: old-map}}]}],
       containers: [{name: b, image: "orders:v1", envFrom: [{configMapRef: {name: old-map}}], env: [
         {name: A, valueFrom: {configMapKeyRef: {name: old-map, key: a}}},
         {name: B, valueFrom: {secretKeyRef: {name: old-secret, key: a}}}]}],
       volumes: [{name: a, configMap: {name: old-map}}, {name: b, secret: {secretName: old-secret}},
         {name: c, projected: {sources: [{configMap: {name: old-map}}, {secret: {name: old-secret}}]}}]}}`
 	object := func(kind, name, spec string) string {
-		return fmt.Sprintf("---\napiVersion: temporal.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name, spec)
+		return fmt.Sprintf("---\napiVersion: temporal.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name,
+			spec)
 	}
 	worker := func(name, ref, pods string) string {
 		return object("WorkerDeployment", name, pods+", workerOptions: {temporalNamespace: a, connectionRef: "+ref+`},
@@ -130,7 +134,8 @@ images: [{name: orders, newTag: v2}]}`,
 	component := os.DirFS(filepath.Join(local.Programs.Root, "config", "kustomize"))
 	equal(t, "the error", os.CopyFS(filepath.Join(dir, "rollcall"), component), nil)
 	built := must(local.Kubectl(t.Context(), "", "kustomize", dir))(t)
-	if strings.Contains(built, " old-") || strings.Contains(built, "orders:v1") || !strings.Contains(built, "new-old-map-") {
+	if strings.Contains(built, " old-") || strings.Contains(built, "orders:v1") ||
+		!strings.Contains(built, "new-old-map-") {
 		t.Errorf("something was not renamed:\n%s", built)
 	}
 	plans := must(local.Rollcall(t.Context(), built, "plan", "--offline", "-f", "-"))(t)

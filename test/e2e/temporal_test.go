@@ -110,7 +110,8 @@ func (f *fixture) awaitPinned(build string, run sdk.WorkflowRun) {
 
 func (w *world) pinnedTo(deployment, build string) (ids []string, err error) {
 	reply, err := w.direct.ListWorkflow(w.ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		Query: "ExecutionStatus IN ('Running','Paused') AND TemporalWorkflowVersioningBehavior='Pinned' AND " +
+		Query: "ExecutionStatus NOT IN ('Completed','Failed','Canceled','Terminated','ContinuedAsNew','TimedOut') AND " +
+			"TemporalWorkflowVersioningBehavior='Pinned' AND " +
 			"TemporalWorkerDeploymentVersion='" + deployment + ":" + build + "'",
 	})
 	for _, workflow := range reply.GetExecutions() {

@@ -148,7 +148,7 @@ func (w *world) traffic() {
 // paused.
 func (w *world) pin() {
 	if build := pick(w, w.builds()...); build != "" {
-		workflow := w.temporal.Start(w.versionOf(build), fmt.Sprint("pinned-", w.version), name)
+		workflow := w.temporal.Start(w.versionOf(build), fmt.Sprint("pinned-", w.version, "-", len(w.pinned)), name)
 		if w.pinned = append(w.pinned, workflow); w.chance(0.2) {
 			workflow.Status = enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED
 		}

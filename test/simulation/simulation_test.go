@@ -21,6 +21,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/rollout/steering"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/test/model"
 )
@@ -207,7 +208,8 @@ func (w *world) unsettled() string {
 	}
 	for _, build := range builds {
 		if !needed[build] {
-			return build + " is still there"
+			return fmt.Sprintf("%s is still there, kept by %q", build,
+				state.ListedVersions(w.object().Status)[state.BuildID(build)].KeptBy)
 		}
 		if build != target && served[build] < max(len(w.created[build]), 1) && !w.lost[build] {
 			return build + " has a pinned workflow, and lacks pods"

@@ -132,8 +132,9 @@ func (r *Reconciler) probe(ctx context.Context, namespace string, ref state.Conn
 		}
 		for _, temporalNamespace := range sets.List(inUse)[:min(len(inUse), maxNamespacesProbed)] {
 			server, err := access.Client.Probe(ctx, temporalNamespace)
-			probe.ServerVersion, probe.MissingFeatures, probe.FeaturesKnown = server.Release, server.Missing, server.FeaturesKnown
-			if probe.Err = err; err == nil {
+			probe.ServerVersion, probe.Err = server.Release, err
+			probe.MissingFeatures, probe.FeaturesKnown = server.Missing, server.FeaturesKnown
+			if err == nil {
 				break
 			}
 		}

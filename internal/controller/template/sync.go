@@ -73,7 +73,8 @@ func (t *templateSync) render(place workload.Place) (workload.Resource, error) {
 	if err != nil {
 		return rendered, err
 	}
-	if !slices.ContainsFunc(t.AllowedKinds, func(kind string) bool { return strings.EqualFold(kind, rendered.GetKind()) }) {
+	isRendered := func(kind string) bool { return strings.EqualFold(kind, rendered.GetKind()) }
+	if !slices.ContainsFunc(t.AllowedKinds, isRendered) {
 		return workload.Resource{}, fmt.Errorf("spec.template.kind: %s is not allowed; the controller's ALLOWED_KINDS is %s",
 			rendered.GetKind(), strings.Join(t.AllowedKinds, ","))
 	}
