@@ -65,6 +65,12 @@ linters:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/workload
             - github.com/rollcall/rollcall/pkg/conditions
+        autoscale:
+          list-mode: lax
+          files: ["**/internal/autoscale/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
         state:
           list-mode: lax
           files: ["**/internal/state/**", "!$test"]
@@ -72,6 +78,7 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/autoscale
             - github.com/rollcall/rollcall/internal/decode
             - github.com/rollcall/rollcall/internal/workload
         plan:
@@ -89,6 +96,7 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/autoscale
             - github.com/rollcall/rollcall/internal/plan
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/workload

@@ -40,7 +40,7 @@ test: test-fast test-e2e ## Run all tests.
 
 test-fast: ## Run the tests that need no server.
 	go test ./...
-	go -C test test ./accuracy ./simulation ./surface
+	go -C test test ./accuracy ./autoscaling ./simulation ./surface
 
 # One test builds an image. Compile the image tool first, so that the other tests do not wait for the compiler.
 test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern selects tests.

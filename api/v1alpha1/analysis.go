@@ -33,7 +33,7 @@ type Analysis struct {
 	MinSample *int32 `json:"minSample,omitempty"`
 
 	// IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
-	// quote, a backslash, a question mark or a control character.
+	// quote, a backslash or a control character.
 	// +kubebuilder:validation:MaxItems=50
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=1000

@@ -131,6 +131,16 @@ const (
 	ReasonWorkerGroupNotFound      Reason = "WorkerGroupNotFound"
 )
 
+// Reasons of the limits of autoscaling.
+const (
+	ReasonSlotsUnknown         Reason = "SlotsUnknown"
+	ReasonNoHeartbeats         Reason = "NoHeartbeats"
+	ReasonLongTasks            Reason = "LongTasks"
+	ReasonMorePodsWouldNotHelp Reason = "MorePodsWouldNotHelp"
+	ReasonLoadUnknown          Reason = "LoadUnknown"
+	ReasonChecksSlowedDown     Reason = "ChecksSlowedDown"
+)
+
 // Reasons of status.warnings.
 const (
 	ReasonMutableImageTag       Reason = "MutableImageTag"
@@ -157,6 +167,7 @@ const (
 	ReasonMoveCompleted           Reason = "MoveCompleted"
 	ReasonMoveStopped             Reason = "MoveStopped"
 	ReasonMoveFailed              Reason = "MoveFailed"
+	ReasonVersionAutoscaled       Reason = "VersionAutoscaled"
 	ReasonVersionWoken            Reason = "VersionWoken"
 	ReasonRequestRefused          Reason = "RequestRefused"
 	ReasonVersionDrained          Reason = "VersionDrained"

@@ -148,6 +148,16 @@ type Version struct {
 	// +optional
 	Pods *PodCounts `json:"pods,omitempty"`
 
+	// Autoscaling has an entry for each group that spec.autoscaling applies to.
+	// +listType=atomic
+	// +optional
+	Autoscaling []AutoscalingStatus `json:"autoscaling,omitempty"`
+
+	// ReservedReplicas are kept for the version's share of the traffic, whatever its rendered autoscalers measure.
+	// +listType=atomic
+	// +optional
+	ReservedReplicas []ReservedReplicas `json:"reservedReplicas,omitempty"`
+
 	// HealthySince is when the version's Deployment became available.
 	// +optional
 	HealthySince *metav1.Time `json:"healthySince,omitempty"`

@@ -50,6 +50,7 @@ type WorkerDeploymentList struct {
 // WorkerDeploymentSpec says which workers to run, and how to move between versions of them.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set, set)",message="set exactly one of template, deployment and workerGroups"
+// +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || has(self.autoscaling.mode) && self.autoscaling.mode == 'Recommend' || !(has(self.template) && has(self.replicas) || has(self.deployment) && has(self.deployment.replicas))",message="set autoscaling or replicas, not both"
 type WorkerDeploymentSpec struct {
 	// Template describes the workers' pods. Any change to it is a new version, unless
 	// workerOptions.unsafeCustomBuildID is set.
@@ -57,11 +58,17 @@ type WorkerDeploymentSpec struct {
 	// +optional
 	Template *corev1.PodTemplateSpec `json:"template,omitempty"`
 
-	// Replicas is the number of pods of each version. Omit it if an autoscaler sets the count. The controller then
-	// sets the count only to start a version, size it for a step, or scale it to or from zero.
+	// Replicas is the number of pods of each version. Omit it with autoscaling, or if another autoscaler sets the count.
+	// In the second case, the controller sets the count only to start a version, size it for a step, or scale it to or
+	// from zero.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Autoscaling sizes each version by its own load, in place of replicas. It applies to every group that sets
+	// neither its own autoscaling nor replicas.
+	// +optional
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 
 	// MinReadySeconds is how long a pod must be ready to count as available. The default is 0.
 	// +kubebuilder:validation:Minimum=0

@@ -8,6 +8,8 @@ import (
 
 // WorkerGroup is a set of identical pods. All groups of a version share one build ID, and are rolled out and
 // removed together.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || has(self.autoscaling.mode) && self.autoscaling.mode == 'Recommend' || !has(self.deployment.replicas)",message="set autoscaling or deployment.replicas, not both"
 type WorkerGroup struct {
 	// Name is a DNS label of at most 24 characters, and not "default".
 	// +kubebuilder:validation:MaxLength=24
@@ -18,6 +20,10 @@ type WorkerGroup struct {
 	// Deployment describes the group's Deployment in each version.
 	// +required
 	Deployment DeploymentSpec `json:"deployment"`
+
+	// Autoscaling sizes the group in each version by its own load, in place of deployment.replicas.
+	// +optional
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 
 	// DrainingDeployment overrides the group's settings in a version that gets no new workflows.
 	// +optional

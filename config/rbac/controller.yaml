@@ -28,10 +28,10 @@ rules:
 - apiGroups: [apps]
   resources: [deployments, controllerrevisions]
   verbs: [get, list, watch, create, patch, delete]
-# To say why pods are not ready. Only those with our labels are watched.
+# To say why pods are not ready. Only those with our labels are watched. Autoscaling patches their deletion cost.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, patch]
 # Credentials and gate input, each read by name.
 - apiGroups: [""]
   resources: [secrets, configmaps]

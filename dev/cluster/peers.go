@@ -16,7 +16,7 @@ type Peers struct {
 	TemporalServers                map[TemporalRelease]string
 	SQLTool, ElasticsearchTool     string
 	Helm3                          string
-	Flux, FluxCRDs                 string
+	Flux, FluxCRDs, KEDA, KEDACRDs string
 	Postgres, OpenSearch, JavaHome string
 	// TypeScriptWorker is the command that runs examples/typescript-worker.
 	TypeScriptWorker []string
@@ -44,6 +44,7 @@ func FindPeers(ctx context.Context, progress io.Writer) (p Peers, err error) {
 		return p, err
 	}
 	const server, flux = "go.temporal.io/server/cmd/", "github.com/fluxcd/kustomize-controller"
+	const keda = "github.com/kedacore/keda/v2/cmd/operator"
 	b := &builder{root: root, progress: progress}
 	p.TemporalServers = map[TemporalRelease]string{}
 	for release, module := range map[TemporalRelease]string{
@@ -59,19 +60,30 @@ func FindPeers(ctx context.Context, progress io.Writer) (p Peers, err error) {
 		&p.ElasticsearchTool: {"temporal-elasticsearch-tool", "temporal", server + "tools/elasticsearch"},
 		&p.Helm3:             {"helm3", "helm-3", "helm.sh/helm/v3/cmd/helm"},
 		&p.Flux:              {"kustomize-controller", "flux", flux},
+		&p.KEDA:              {"keda-operator", "keda", keda},
 	} {
 		if *path, err = b.find(ctx, program); err != nil {
 			return p, err
 		}
 	}
-	dir, err := goCommand(ctx, filepath.Join(root, "dev", "servers", "flux"), "list", "-f", "{{.Dir}}", flux).Output()
-	if err != nil {
-		return p, fmt.Errorf("find the CRDs of %s: %w", flux, err)
+	if p.FluxCRDs, err = findCRDs(ctx, filepath.Join(root, "dev", "servers", "flux"), flux); err != nil {
+		return p, err
 	}
-	p.FluxCRDs = filepath.Join(strings.TrimSpace(string(dir)), "config", "crd", "bases")
+	if p.KEDACRDs, err = findCRDs(ctx, filepath.Join(root, "dev", "servers", "keda"), keda); err != nil {
+		return p, err
+	}
 	worker := filepath.Join(root, "examples", "typescript-worker")
 	p.TypeScriptWorker = []string{node, filepath.Join(worker, "lib", "worker.js")}
 	return p, buildTypeScript(ctx, worker)
+}
+
+// findCRDs returns the directory with the CRDs of a controller that a module pins.
+func findCRDs(ctx context.Context, module, pkg string) (string, error) {
+	dir, err := goCommand(ctx, module, "list", "-f", "{{.Module.Dir}}", pkg).Output()
+	if err != nil {
+		return "", fmt.Errorf("find the CRDs of %s: %w", pkg, err)
+	}
+	return filepath.Join(strings.TrimSpace(string(dir)), "config", "crd", "bases"), nil
 }
 
 // findInstalled finds the programs that Go cannot build, and returns the path of Node.js. It reports all that are

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -130,12 +131,20 @@ func (p *pod) execute(ctx context.Context, env []string) *corev1.ContainerStateT
 			return &corev1.ContainerStateTerminated{ExitCode: int32(worker.ExitCode()), Reason: "Error"}
 		case <-ctx.Done():
 			if errors.Is(context.Cause(ctx), errDeleted) {
-				worker.Stop(shutdownGrace)
+				worker.Stop(p.gracePeriod())
 			}
 			worker.Stop(0)
 			return nil
 		}
 	}
+}
+
+// gracePeriod is the pod's own only for a worker that has been told to finish its activities.
+func (p *pod) gracePeriod() time.Duration {
+	if slices.ContainsFunc(p.Spec.Containers[0].Env, func(v corev1.EnvVar) bool { return v.Name == "STOP_TIMEOUT" }) {
+		return time.Duration(*p.Spec.TerminationGracePeriodSeconds) * time.Second
+	}
+	return shutdownGrace
 }
 
 func pause(ctx context.Context, length time.Duration) (finished bool) {

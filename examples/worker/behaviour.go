@@ -49,24 +49,30 @@ type behaviour struct {
 	// startDelay is the wait before the first poll, and queueDelay is the wait between starting two queues.
 	startDelay, queueDelay time.Duration
 	heartbeatInterval      time.Duration
+	stopTimeout            time.Duration
 	activitySlots          int
-	nexus                  bool
+	// activitiesPerSecond is the rate limit of each task queue.
+	activitiesPerSecond float64
+	nexus               bool
 }
 
 func behaviourFromEnvironment() behaviour {
 	// A variable that is unset or invalid gives zero, which is the default for every setting.
 	duration := func(name string) time.Duration { d, _ := time.ParseDuration(os.Getenv(name)); return d }
 	slots, _ := strconv.Atoi(os.Getenv("ACTIVITY_SLOTS"))
+	rate, _ := strconv.ParseFloat(os.Getenv("ACTIVITIES_PER_SECOND"), 64)
 	return behaviour{
-		fault:             fault(os.Getenv("WORKER_FLAW")),
-		queues:            strings.FieldsFunc(os.Getenv("TASK_QUEUES"), func(r rune) bool { return r == ',' }),
-		packingError:      os.Getenv("PACKING_ERROR"),
-		identity:          fmt.Sprintf("%d@%s@", os.Getpid(), os.Getenv("HOSTNAME")),
-		startDelay:        duration("START_DELAY"),
-		queueDelay:        duration("QUEUE_DELAY"),
-		heartbeatInterval: duration("HEARTBEAT_INTERVAL"),
-		activitySlots:     slots,
-		nexus:             os.Getenv("SERVE_NEXUS") != "",
+		activitiesPerSecond: rate,
+		fault:               fault(os.Getenv("WORKER_FLAW")),
+		queues:              strings.FieldsFunc(os.Getenv("TASK_QUEUES"), func(r rune) bool { return r == ',' }),
+		packingError:        os.Getenv("PACKING_ERROR"),
+		identity:            fmt.Sprintf("%d@%s@", os.Getpid(), os.Getenv("HOSTNAME")),
+		startDelay:          duration("START_DELAY"),
+		queueDelay:          duration("QUEUE_DELAY"),
+		heartbeatInterval:   duration("HEARTBEAT_INTERVAL"),
+		stopTimeout:         duration("STOP_TIMEOUT"),
+		activitySlots:       slots,
+		nexus:               os.Getenv("SERVE_NEXUS") != "",
 	}
 }
 
@@ -89,7 +95,8 @@ func (b behaviour) beforeQueue(index int) {
 }
 
 func (b behaviour) tune(options worker.Options) worker.Options {
-	options.MaxConcurrentActivityExecutionSize = b.activitySlots
+	options.MaxConcurrentActivityExecutionSize, options.WorkerStopTimeout = b.activitySlots, b.stopTimeout
+	options.TaskQueueActivitiesPerSecond = b.activitiesPerSecond
 	options.MaxConcurrentActivityTaskPollers, options.MaxConcurrentNexusTaskPollers = 1, 1
 	options.DisableWorkflowWorker = b.fault == faultActivitiesOnly
 	options.LocalActivityWorkerOnly = b.fault == faultWorkflowsOnly

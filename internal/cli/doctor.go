@@ -33,7 +33,8 @@ func doctorCommand(kube kubeFlags) *cobra.Command {
 		Use: "doctor", Args: cobra.NoArgs,
 		Short: "Check the installation",
 		Long: "Check the CRDs, the controller's health and permissions, your own permissions,\n" +
-			"the Connections, and whether temporal-worker-controller still runs. It exits\nwith 1 if any check fails.",
+			"the Connections, what limits autoscaling, and whether temporal-worker-controller\n" +
+			"still runs. It exits with 1 if any check fails.",
 		Example: "  rollcall doctor",
 	}
 	output := outputFlag(command)
@@ -48,6 +49,7 @@ func doctorCommand(kube kubeFlags) *cobra.Command {
 		c.health(controllers)
 		c.permissions(ctx, controllers)
 		c.connections(ctx)
+		c.autoscaling(ctx)
 		c.upstreamController(ctx, controllers)
 		return c.report(command, *output)
 	}

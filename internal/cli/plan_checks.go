@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,7 +20,11 @@ func (p *planner) checkWorker(worker workerManifest, f prediction) (warnings []s
 		warnings = append(warnings, worker.source.describe(warning.Field, warning.Message))
 	}
 	for _, group := range f.Spec.Groups {
-		deployment := f.Spec.Worker.Render(f.Target, group, f.Connections[f.Spec.Connection].Value)
+		connection := f.Connections[f.Spec.Connection].Value
+		deployment := f.Spec.Worker.Render(f.Target, group, connection)
+		if connection.HostPort == "" { // The Connection is unknown, and may add volumes that the template mounts.
+			workload.AddConnectionVolumes(&deployment.Spec.Template.Spec)
+		}
 		errs = append(errs, worker.deploymentErrors(group, manifest.CheckDeployment(deployment))...)
 		warnings = append(warnings, p.renamedSources(worker, group)...)
 	}
@@ -73,7 +78,8 @@ func (p *planner) checkTemplate(
 	rendered, err := workload.RenderResource(template.WorkerResourceTemplate, workload.Place{Worker: worker},
 		p.shortLabels)
 	if err == nil {
-		err = manifest.CheckResource(rendered.Unstructured)
+		err = cmp.Or(manifest.CheckResource(rendered.Unstructured),
+			workload.CheckNoSecondAutoscaler(template.Spec, rendered, groups))
 	}
 	if err != nil {
 		message := strings.TrimPrefix(err.Error(), "spec.template ")

@@ -49,6 +49,7 @@ func TestPlanWarnsOfLikelyMistakesAndOnlyOfThose(t *testing.T) {
 	needsSettings := orders + "        envFrom: [{configMapRef: {name: settings}}]\n---\napiVersion: v1\nkind: ConfigMap\n"
 	for _, c := range []struct{ want, manifest string }{
 		{"", orders},
+		{"", orders + "      initContainers: [{name: a, image: 'a:1', volumeMounts: [{name: temporal-tls, mountPath: /a}]}]"},
 		{"-:19: spec.template.spec.containers[0].image: The image uses the tag latest", replaced(orders, ":v1", ":latest")},
 		{"the tag latest", replaced(orders, "test/orders:v1", "test:5000/orders")},
 		{"initContainers[0].image: The image uses", orders + "      initContainers: [{name: init, image: busybox}]\n"},
@@ -90,6 +91,17 @@ func TestPlanRefusesATemplateWhoseCopiesCannotWork(t *testing.T) {
 	} {
 		if output, code := planOffline(t, orders+manifest); code != 1 || !strings.Contains(output, want) {
 			t.Errorf("want %q and exit code 1, got %d: %s", want, code, output)
+		}
+	}
+	for want, c := range map[string]struct{ settings, template string }{
+		"set autoscaling or replicas":     {"autoscaling: {maxReplicas: 3}\n  replicas: 1", ""},
+		"must not be above maxReplicas":   {"autoscaling: {minReplicas: 4, maxReplicas: 3}", ""},
+		"which has autoscaling":           {"autoscaling: {maxReplicas: 3}", template(hpa, "")},
+		"The manifest is valid. Steps: ·": {"autoscaling: {maxReplicas: 3, mode: Recommend}", template(hpa, "")},
+	} {
+		output, _ := planOffline(t, replaced(orders, "  template:", "  "+c.settings+"\n  template:")+c.template)
+		if !strings.Contains(output, want) {
+			t.Errorf("want %q, got: %s", want, output)
 		}
 	}
 }

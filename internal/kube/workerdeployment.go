@@ -68,27 +68,30 @@ func (in *WorkerDeployment) ParseLocation() state.Spec {
 	})
 }
 
-// ParseGroupSizes parses only the name and the replicas of each group. It decodes no pod template.
+// ParseGroupSizes parses only the name, the replicas and the autoscaling of each group. It decodes no pod template.
 func (in *WorkerDeployment) ParseGroupSizes() []workload.Group {
 	type size struct {
 		Replicas *int32 `json:"replicas"`
 	}
 	var part struct {
 		size
-		Deployment   *size `json:"deployment"`
+		Deployment   *size                 `json:"deployment"`
+		Autoscaling  *v1alpha1.Autoscaling `json:"autoscaling"`
 		WorkerGroups []struct {
-			Name       string `json:"name"`
-			Deployment size   `json:"deployment"`
+			Name        string                `json:"name"`
+			Deployment  size                  `json:"deployment"`
+			Autoscaling *v1alpha1.Autoscaling `json:"autoscaling"`
 		} `json:"workerGroups"`
 	}
 	_ = kjson.Unmarshal(in.Spec, &part) // A bad value stays empty.
-	spec := v1alpha1.WorkerDeploymentSpec{Replicas: part.Replicas}
+	spec := v1alpha1.WorkerDeploymentSpec{Replicas: part.Replicas, Autoscaling: part.Autoscaling}
 	if part.Deployment != nil {
 		spec.Deployment = &v1alpha1.DeploymentSpec{Replicas: part.Deployment.Replicas}
 	}
 	for _, group := range part.WorkerGroups {
 		spec.WorkerGroups = append(spec.WorkerGroups, v1alpha1.WorkerGroup{
-			Name: group.Name, Deployment: v1alpha1.DeploymentSpec{Replicas: group.Deployment.Replicas},
+			Name: group.Name, Autoscaling: group.Autoscaling,
+			Deployment: v1alpha1.DeploymentSpec{Replicas: group.Deployment.Replicas},
 		})
 	}
 	return state.ParseGroups(spec)

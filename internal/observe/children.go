@@ -109,17 +109,3 @@ func (r *reader) readByName(ctx context.Context, v *state.Version, g *state.Grou
 		g.NameTaken = true
 	}
 }
-
-// readScalers marks the groups that have a KEDA ScaledObject. Unlike a HorizontalPodAutoscaler, that scales up from
-// zero.
-func (r *reader) readScalers(ctx context.Context) {
-	templates, _ := r.Kubernetes.Templates(ctx, r.key(r.Object.Name)) // After an error, each group keeps one pod.
-	for _, template := range templates {
-		for _, entry := range template.Status.Versions {
-			v := r.Snapshot.Version(state.BuildID(entry.BuildID))
-			if v != nil && entry.Kind == "ScaledObject" && entry.ApplyError == "" {
-				v.Group(workload.GroupName(entry.WorkerGroup)).ScalesFromZero = true
-			}
-		}
-	}
-}

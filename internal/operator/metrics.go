@@ -25,6 +25,12 @@ var (
 		"Task queues that a version with traffic or work does not poll.", []string{"namespace", "name"}, nil)
 	problemsDesc = prometheus.NewDesc("rollcall_problems",
 		"Entries in a WorkerDeployment's status.problems, by reason.", []string{"namespace", "name", "reason"}, nil)
+	autoscaledDesc = prometheus.NewDesc("rollcall_autoscaling_replicas",
+		"Pods that autoscaling has chosen or recommends for a group of a version.",
+		[]string{"namespace", "name", "build_id", "worker_group"}, nil)
+	limitsDesc = prometheus.NewDesc("rollcall_autoscaling_limited",
+		"1 for each reason why a group's size does not follow its load.",
+		[]string{"namespace", "name", "build_id", "worker_group", "reason"}, nil)
 	stuckDesc = prometheus.NewDesc("rollcall_stuck_workflows",
 		"About how many workflows are stuck on a version. Absent for a version that has none.",
 		[]string{"namespace", "name", "build_id"}, nil)
@@ -55,7 +61,9 @@ func NewMetrics(reader client.Reader, elected <-chan struct{}) *Metrics {
 }
 
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{conditionDesc, versionsDesc, rampDesc, unpolledDesc, problemsDesc, stuckDesc} {
+	for _, desc := range []*prometheus.Desc{
+		conditionDesc, versionsDesc, rampDesc, unpolledDesc, problemsDesc, stuckDesc, autoscaledDesc, limitsDesc,
+	} {
 		out <- desc
 	}
 	m.rollouts.Describe(out)
@@ -102,6 +110,12 @@ func collectStatus(object *kube.WorkerDeployment, out chan<- prometheus.Metric) 
 	byStatus, unpolled := map[v1alpha1.VersionStatus]float64{}, map[string]bool{}
 	for _, v := range state.ListedVersions(object.Status) {
 		byStatus[v.Status]++
+		for _, group := range v.Autoscaling {
+			gauge(autoscaledDesc, float64(group.Replicas), v.BuildID, group.WorkerGroup)
+			for _, limit := range group.Limits {
+				gauge(limitsDesc, 1, v.BuildID, group.WorkerGroup, string(limit.Reason))
+			}
+		}
 		needed := v.Status == v1alpha1.VersionCurrent || v.Status == v1alpha1.VersionRamping ||
 			v.Status == v1alpha1.VersionDraining
 		if !needed || (v.Pods != nil && v.Pods.Wanted == 0) {

@@ -38,6 +38,8 @@ type ScaleDeployment struct {
 	Group      workload.GroupName
 	Deployment *appsv1.Deployment
 	Replicas   int32
+	// StopFirst are the pods that the ReplicaSet should remove, if Replicas is lower than before.
+	StopFirst []string
 }
 
 func (ScaleDeployment) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonDeploymentScaleFailed }

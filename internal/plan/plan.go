@@ -41,6 +41,8 @@ type Plan struct {
 	KeptBy map[state.BuildID]string
 	// AwakeUntil has the versions that have a pod only to answer queries.
 	AwakeUntil map[state.BuildID]time.Time
+	// Reserved has the pods that each version's rendered autoscalers must leave it.
+	Reserved map[state.BuildID][]v1alpha1.ReservedReplicas
 	// Move is the status of the last move, if a record has one.
 	Move *v1alpha1.MoveStatus
 	// NeedsFreshRead is set if pods or a version would be removed, but the reading that permits it is from a cache. It is

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/pkg/conditions"
 )
 
@@ -127,9 +128,12 @@ func (r *reporter) available() metav1.Condition {
 	case len(starting) > 0:
 		return r.podsStarting(starting)
 	case len(atZero) > 0:
+		then := "Their tasks wait until they are scaled up."
+		if slices.ContainsFunc(s.Spec.Groups, workload.Group.ScaledByRollcall) {
+			then = "A task starts them again."
+		}
 		return conditions.True(conditionType, v1alpha1.ReasonScaledToZero,
-			fmt.Sprintf("Workers of %s are scaled to zero. Their tasks wait until they are scaled up.",
-				strings.Join(atZero, " and ")))
+			fmt.Sprintf("Workers of %s are scaled to zero. %s", strings.Join(atZero, " and "), then))
 	}
 	return conditions.True(conditionType, v1alpha1.ReasonActivePollers,
 		fmt.Sprintf("Workers of %s poll all their task queues.", strings.Join(polling, " and ")))

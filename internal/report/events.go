@@ -41,6 +41,7 @@ func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 	}
 	events.target(before, after)
 	events.deprecated(before, after)
+	events.autoscaling(before, after)
 	events.conditions(conditions.Transitions(before.Conditions, after.Conditions), before, after)
 	for _, problem := range after.Problems {
 		if !hasProblem(before, problem) {
@@ -114,7 +115,7 @@ func (l *eventList) deprecated(before, after v1alpha1.WorkerDeploymentStatus) {
 			l.normal(v1alpha1.ReasonVersionDrained, "No open workflow is pinned to version %s any more.", build)
 		}
 		if old.Pods != nil && old.Pods.Wanted > 0 && v.Pods != nil && v.Pods.Wanted == 0 &&
-			v.Status != v1alpha1.VersionCurrent {
+			v.Status != v1alpha1.VersionCurrent && len(v.Autoscaling) == 0 {
 			l.normal(v1alpha1.ReasonVersionScaledDown, "Stopped the pods of version %s.", build)
 		}
 		if old.AwakeUntil == nil && v.AwakeUntil != nil {

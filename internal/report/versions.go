@@ -79,6 +79,10 @@ func (r *reporter) version(v *state.Version, before v1alpha1.DeprecatedVersion) 
 		Image:       v.Image(),
 		TaskQueues:  r.taskQueues(v, before.Version),
 		RestartedAt: restartedAt(v), OpenWorkflows: r.openWorkflows(v, before.OpenWorkflows),
+		Autoscaling: r.autoscaling(v, before.Autoscaling), ReservedReplicas: r.Plan.Reserved[v.Build],
+	}
+	if !r.Snapshot.Routing.Known() {
+		out.ReservedReplicas = before.ReservedReplicas
 	}
 	if out.Image != "" {
 		out.RevisionHash = cmp.Or(v.RevisionHash, state.NoRevision)

@@ -76,7 +76,7 @@ func strandedQueues(s *state.Snapshot, current *state.Version) plan.Result {
 
 // versionProblems finds what is wrong with one version, and is not already among the holds in routed.
 func versionProblems(s *state.Snapshot, v *state.Version, role state.Role, routed plan.Result) plan.Result {
-	result := missingConfiguration(v)
+	result := plan.Merge(missingConfiguration(v), notWoken(s, v))
 	isTarget := role == state.RoleTarget
 	if role == state.RoleDraining || isTarget && v.Withdrawn() && s.Routing.Known() && v.PinnedCount.Value > 0 {
 		result.Add(missingWorkers(s, v))
@@ -87,6 +87,24 @@ func versionProblems(s *state.Snapshot, v *state.Version, role state.Role, route
 			"%s If the version is good, have the record rebuilt: "+
 				"kubectl delete controllerrevisions --namespace %s --selector %s",
 			v.DescribeUnreadableRecord(), s.Spec.Worker.Namespace, state.ShellQuote(selector)))
+	}
+	return result
+}
+
+// notWoken reports a group without pods, if nothing would start one for its tasks.
+func notWoken(s *state.Snapshot, v *state.Version) (result plan.Result) {
+	for _, g := range v.Groups {
+		_, ours := s.OwnAutoscaling(g)
+		switch load := g.Load; {
+		case load == nil, g.Wanted() > 0, !s.WatchesLoad(v, g), !s.Routing.Known():
+		case ours && load.Lasting:
+			result.Add(plan.Problem(v1alpha1.ReasonVersionWithoutWorkers, v.Build,
+				"%s sleeps, and cannot be woken, because its load cannot be read: %s.", v.Describe(g), load.Err.Message))
+		case !ours && load.Overdue:
+			result.Add(plan.Problem(v1alpha1.ReasonVersionWithoutWorkers, v.Build,
+				"%s has no pods, and its tasks have waited for over %s. Check why its autoscaler starts none.",
+				v.Describe(g), state.FormatDuration(s.Settings.PollerFreshness)))
+		}
 	}
 	return result
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/plan"
 	"github.com/rollcall/rollcall/internal/rollout/move"
 	"github.com/rollcall/rollcall/internal/rollout/retire"
@@ -21,7 +22,10 @@ const maxVersionDeletions = 4
 // decideVersions gives each version the workers that its role needs, and saves its revision. With a valid spec, the
 // target's Deployments are decided earlier, and targetRecord is the record from that decision.
 func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord state.ScaleRecord) plan.Plan {
-	p := plan.Plan{KeptBy: map[state.BuildID]string{}, AwakeUntil: map[state.BuildID]time.Time{}}
+	p := plan.Plan{
+		KeptBy: map[state.BuildID]string{}, AwakeUntil: map[state.BuildID]time.Time{},
+		Reserved: map[state.BuildID][]v1alpha1.ReservedReplicas{},
+	}
 	deletions, requestedMove, movedTo := 0, steering.RequestedMove(s.Spec.Annotations), s.LastMovedTo()
 	for _, v := range s.Versions {
 		role := s.Role(v)
@@ -51,7 +55,11 @@ func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord sta
 		if role != state.RoleTarget || s.Spec.Invalid != nil {
 			scaling = scaleVersion(s, v, role, retirement.Phase, routed.MinReplicas)
 		}
-		p.Add(scaling.Result, retirement.Result, moving.Result, traffic.EndGates(s, v),
+		reserved, reservationEnds := scale.Reservations(s, v, routed.MinReplicas)
+		if len(reserved) > 0 {
+			p.Reserved[v.Build] = reserved
+		}
+		p.Add(reservationEnds, scaling.Result, retirement.Result, moving.Result, traffic.EndGates(s, v),
 			versionProblems(s, v, role, routed.Result))
 		p.FinalActions = append(p.FinalActions, saveIfChanged(s, v, state.Record{
 			SteeringRecord: steering.Record(s, v),

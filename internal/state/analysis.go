@@ -144,12 +144,14 @@ func (s *Snapshot) LatestOutage() time.Time {
 }
 
 // Searchable reports whether a visibility query can contain this text. The server escapes each value for MySQL. On its
-// other SQL stores, a value with one of the escaped characters then matches nothing, or causes an error. So does a
-// question mark on PostgreSQL, where the server takes it for a placeholder.
+// other SQL stores, a value with one of these characters then matches nothing, or causes an error.
 func Searchable(text string) bool {
-	return !strings.ContainsAny(text, `"\?`) && !strings.ContainsFunc(text, unicode.IsControl)
+	return !strings.ContainsFunc(text, func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) })
 }
 
+// SearchableEverywhere also excludes a question mark, which fails the whole query on PostgreSQL. Use it for one
+// tenant's text in a query that others share.
+func SearchableEverywhere(text string) bool { return Searchable(text) && !strings.Contains(text, "?") }
+
 // NotSearchable describes a name for which Searchable is false.
-const NotSearchable = "has a double quote, a backslash, a question mark or a control character, " +
-	"which Temporal cannot search for"
+const NotSearchable = "has a double quote, a backslash or a control character, which Temporal cannot search for"

@@ -20,9 +20,13 @@ type Group struct {
 	KnownSaved *appsv1.Deployment
 	// NameTaken is set if the group has no Deployment, and another Deployment has the name that it would get.
 	NameTaken bool
-	// ScalesFromZero is set if the group has an autoscaler that starts a pod when work arrives.
+	// ScalesFromZero is set if the group has a rendered autoscaler that starts a pod when work arrives.
 	ScalesFromZero bool
-	Pods           []*corev1.Pod
+	// ScalerMax is the maximum of the group's rendered autoscaler, if Rollcall can raise that autoscaler's minimum.
+	ScalerMax int32
+	// Load is the result of the last check of the group's load. It is nil if there was none.
+	Load *Load
+	Pods []*corev1.Pod
 	// Missing are the ConfigMaps, Secrets and keys that a new pod would need, and that do not exist.
 	Missing []workload.Source
 	// LastPatch is set if this reconcile patched the Deployment, and admission undid a part of the patch. It is the
@@ -77,7 +81,10 @@ func (s *Snapshot) Autoscaled(g *Group) bool {
 
 // MayStayAtZero reports whether a draining group may have no pods, because its autoscaler would start one for new work.
 // A retired version has no autoscaler, so it gets a pod first if it is needed again.
-func (s *Snapshot) MayStayAtZero(g *Group) bool { return g.ScalesFromZero && s.Autoscaled(g) }
+func (s *Snapshot) MayStayAtZero(g *Group) bool {
+	policy, ours := s.OwnAutoscaling(g)
+	return ours && policy.Min == 0 || !ours && g.ScalesFromZero && s.Autoscaled(g)
+}
 
 // Joining reports whether a group was added to the target in place, and has not had a ready pod yet. Groups can be
 // added and removed in place while unsafeCustomBuildID stays the same.

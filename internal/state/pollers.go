@@ -32,8 +32,6 @@ type Heartbeat struct {
 	Queue string
 	// At is zero for a worker that is shutting down.
 	At time.Time
-	// Working are the types of task that the worker is running now.
-	Working []QueueType
 
 	// Worker identifies the worker within its process. A process has one worker for each queue.
 	Worker string
@@ -42,6 +40,33 @@ type Heartbeat struct {
 	Interval time.Duration
 	// Activities and Nexus count the worker's attempts at those tasks.
 	Activities, Nexus TaskCounters
+
+	// Identity has the worker's identity and its host name. One of them usually contains the name of its pod.
+	Identity string
+	// WorkflowSlots, ActivitySlots and NexusSlots describe the moment At.
+	WorkflowSlots, ActivitySlots, NexusSlots Slots
+}
+
+// Slots describes a worker's capacity for one type of task.
+type Slots struct {
+	// Total is zero if Unsized is set, or if the worker has not reported it yet.
+	Used, Total int32
+	// Unsized is set if the worker has no fixed number of slots, or has its SDK's default.
+	Unsized bool
+	// Finished counts the tasks that have ended within Heartbeat.Interval.
+	Finished int32
+}
+
+// SlotsFor returns the slots for one type of task.
+func (h Heartbeat) SlotsFor(task QueueType) Slots {
+	switch task {
+	case Workflow:
+		return h.WorkflowSlots
+	case Activity:
+		return h.ActivitySlots
+	default:
+		return h.NexusSlots
+	}
 }
 
 // TaskCounters are a worker's attempts at one type of task, since it started and in the last Heartbeat.Interval.
@@ -107,7 +132,7 @@ func (s *Snapshot) busy(v *Version, q Queue) bool {
 			continue
 		}
 		heard = true
-		if beat.Queue == q.Name && s.fromLivePod(v, beat.At) && slices.Contains(beat.Working, q.Type) {
+		if beat.Queue == q.Name && s.fromLivePod(v, beat.At) && beat.SlotsFor(q.Type).Used > 0 {
 			return true
 		}
 	}

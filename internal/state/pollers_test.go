@@ -20,7 +20,12 @@ func TestLiveness(t *testing.T) {
 	beat := func(at time.Time, working ...state.QueueType) func(Scene) {
 		return func(s Scene) {
 			s.V("v1").Polls(stale, q)
-			s.Heartbeats.Value = []state.Heartbeat{{Build: "v1", Queue: "orders", At: at, Working: working}}
+			s.Heartbeats.Value = []state.Heartbeat{{Build: "v1", Queue: "orders", At: at}}
+			for _, task := range working {
+				beat := &s.Heartbeats.Value[0]
+				map[state.QueueType]*state.Slots{state.Workflow: &beat.WorkflowSlots,
+					state.Activity: &beat.ActivitySlots}[task].Used++
+			}
 		}
 	}
 	unlisted := func(since time.Duration) func(Scene) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/analysis"
+	"github.com/rollcall/rollcall/internal/autoscale"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -46,6 +47,7 @@ type Spec struct {
 	WakeOnQuery      bool
 
 	deletionPolicy v1alpha1.DeletionPolicy
+	autoscaling    map[workload.GroupName]autoscale.Policy
 	// warnings are those that depend on nothing but the spec.
 	warnings []v1alpha1.Warning
 	// These are computed from the groups' pod templates.

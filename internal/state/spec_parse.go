@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/analysis"
+	"github.com/rollcall/rollcall/internal/autoscale"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -57,6 +58,7 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		spec.templateHashes[group.Name] = workload.TemplateHash(&group.Spec.Template)
 		spec.ProgressDeadline = max(spec.ProgressDeadline, time.Duration(*group.Spec.ProgressDeadlineSeconds)*time.Second)
 	}
+	spec.autoscaling = p.autoscaling(spec.Groups)
 	spec.warnings = append(ignoredFields(in), mutableImageTags(spec.Groups)...)
 	spec.Invalid, spec.deletionPolicy = errors.Join(p.errs...), cmp.Or(in.Sunset.DeletionPolicy, v1alpha1.DeletionDrain)
 	return spec.With(&wd.ObjectMeta)
@@ -109,6 +111,38 @@ func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
 	return policy
 }
 
+// autoscaling returns nil if no group has it.
+func (p *specParser) autoscaling(groups []workload.Group) (policies map[workload.GroupName]autoscale.Policy) {
+	for _, group := range groups {
+		in, policy := group.Autoscaling, autoscale.DefaultPolicy
+		if in == nil {
+			continue
+		}
+		duration := func(field string, text v1alpha1.Duration, otherwise time.Duration) time.Duration {
+			if text == "" {
+				return otherwise
+			}
+			return p.duration("autoscaling."+field, text)
+		}
+		policy.Min, policy.Max = ptr.Deref(in.MinReplicas, policy.Min), in.MaxReplicas
+		policy.SlotsPerPod, policy.RecommendOnly = ptr.Deref(in.SlotsPerPod, 0), !group.ScaledByRollcall()
+		if percent := in.TargetUtilizationPercentage; percent != nil {
+			policy.Utilization = float64(*percent) / 100
+		}
+		policy.DrainTime = max(duration("drainTime", in.DrainTime, policy.DrainTime), time.Second)
+		policy.Window = duration("stabilizationWindow", in.StabilizationWindow, policy.Window)
+		policy.IdleTimeout = duration("idleTimeout", in.IdleTimeout, policy.IdleTimeout)
+		if policy.Max < max(policy.Min, 1) || policy.Utilization <= 0 {
+			p.refuse("autoscaling", "needs a maxReplicas of at least 1 and at least minReplicas, and a utilization above 0")
+		}
+		if policies == nil {
+			policies = map[workload.GroupName]autoscale.Policy{}
+		}
+		policies[group.Name] = policy
+	}
+	return policies
+}
+
 // groups returns nil if a group has no container.
 func (p *specParser) groups(in v1alpha1.WorkerDeploymentSpec) []workload.Group {
 	groups := ParseGroups(in)
@@ -128,6 +162,9 @@ func ParseGroups(in v1alpha1.WorkerDeploymentSpec) (groups []workload.Group) {
 		}
 		if draining := cmp.Or(form.DrainingDeployment, in.DrainingDeployment); draining != nil {
 			group.DrainingReplicas = draining.Replicas
+		}
+		if group.Autoscaling = form.Autoscaling; form.Autoscaling == nil && (form.Name == "" || group.Spec.Replicas == nil) {
+			group.Autoscaling = in.Autoscaling
 		}
 		groups = append(groups, group)
 	}

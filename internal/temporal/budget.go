@@ -33,6 +33,8 @@ const DefaultBudget Budget = 20
 
 const (
 	writeShare, visibilityShare = 0.25, 0.15
+	// loadShare is for the checks of autoscaled versions. By default it is enough to check 30 of them every 5 s.
+	loadShare = 0.3
 	// moveShare leaves the rest of the budget to rollouts and checks while workflows are being moved.
 	moveShare = 0.5
 	// Temporal Cloud allows a namespace 30 visibility calls a second, and counts DescribeTaskQueue as one. So these two

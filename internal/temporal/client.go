@@ -109,6 +109,9 @@ func (c *Client) Invoke(ctx context.Context, method string, request, reply any, 
 		err = c.send(ctx, callTimeout, method, request, reply)
 	}
 	switch {
+	case failedOnQuestionMark(request, err):
+		return status.Error(codes.InvalidArgument, "with PostgreSQL, Temporal cannot search for a name that has a "+
+			"question mark; rename the task queue or the workflow type ("+status.Convert(err).Message()+")")
 	case isThrottled(err):
 		limits.limiterFor(method).throttle()
 	case isUnanswered(err) && ctx.Err() == nil:

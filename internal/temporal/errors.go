@@ -107,3 +107,11 @@ func isBusy(err error) bool {
 	cause, ok := exhaustion(err)
 	return ok && cause == enumspb.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW
 }
+
+// failedOnQuestionMark reports whether the server has taken a question mark in a value for a placeholder of SQL. It
+// then answers Unavailable, which must not open the circuit breaker for other tenants.
+func failedOnQuestionMark(request any, err error) bool {
+	search, isSearch := request.(interface{ GetQuery() string })
+	return isSearch && strings.Contains(search.GetQuery(), "?") && status.Code(err) == codes.Unavailable &&
+		strings.Contains(err.Error(), "operation failed")
+}

@@ -3,6 +3,7 @@ package temporal
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -86,6 +87,30 @@ func (d Deployment) HadWorkflowTasks(ctx context.Context, build state.BuildID) s
 	return state.Found(had, time.Now())
 }
 
+// Load reads the backlog and the rates of all of a version's queues, with one call.
+func (d Deployment) Load(ctx context.Context, build state.BuildID) (map[state.Queue]state.QueueLoad, *state.Error) {
+	reply, err := d.describeWithStats(ctx, build)
+	load := map[state.Queue]state.QueueLoad{}
+	for _, listed := range reply.GetVersionTaskQueues() {
+		for task, queueType := range queueTypes {
+			if stats := listed.GetStats(); queueType == listed.GetType() {
+				load[state.Queue{Name: listed.GetName(), Type: task}] = state.QueueLoad{
+					Backlog: stats.GetApproximateBacklogCount(), BacklogAge: backlogAge(stats),
+					AddRate: float64(stats.GetTasksAddRate()), DispatchRate: float64(stats.GetTasksDispatchRate()),
+					RateLimited: stats.GetRateLimitingActive(),
+				}
+			}
+		}
+	}
+	return load, d.errorOf(err)
+}
+
+// LoadBudget names the call budget that this deployment shares with others, and returns how many calls of Load a second
+// they may make together.
+func (d Deployment) LoadBudget() (name string, perSecond float64) {
+	return d.Client.endpoint.HostPort + " " + d.Namespace, float64(d.Client.pool.budget) * loadShare
+}
+
 func (d Deployment) describeWithStats(
 	ctx context.Context, build state.BuildID,
 ) (*workflowservice.DescribeWorkerDeploymentVersionResponse, error) {
@@ -152,16 +177,34 @@ func heartbeat(report *workerpb.WorkerHeartbeat) state.Heartbeat {
 	if report.GetStatus() == enumspb.WORKER_STATUS_RUNNING {
 		beat.At = TimeOf(report.GetHeartbeatTime())
 	}
-	for queueType, slots := range map[state.QueueType]*workerpb.WorkerSlotsInfo{
-		state.Workflow: report.GetWorkflowTaskSlotsInfo(),
-		state.Activity: report.GetActivityTaskSlotsInfo(),
-		state.Nexus:    report.GetNexusTaskSlotsInfo(),
-	} {
-		if slots.GetCurrentUsedSlots() > 0 {
-			beat.Working = append(beat.Working, queueType)
-		}
-	}
+	sdk := report.GetSdkName()
+	beat.WorkflowSlots = slotsOf(report.GetWorkflowTaskSlotsInfo(), sdk)
+	beat.ActivitySlots = slotsOf(report.GetActivityTaskSlotsInfo(), sdk)
+	beat.NexusSlots = slotsOf(report.GetNexusTaskSlotsInfo(), sdk)
+	beat.Identity = report.GetWorkerIdentity() + " " + report.GetHostInfo().GetHostName()
 	return beat
+}
+
+// defaultSlots are each SDK's default numbers of slots. A default says nothing about what a pod can do.
+func defaultSlots(sdk string) []int32 {
+	switch sdk {
+	case "temporal-go":
+		return []int32{1000}
+	case "temporal-java":
+		return []int32{200}
+	}
+	return []int32{40, 100} // The other SDKs share one core. TypeScript has 40 slots for workflow tasks.
+}
+
+func slotsOf(info *workerpb.WorkerSlotsInfo, sdk string) state.Slots {
+	slots := state.Slots{Used: max(info.GetCurrentUsedSlots(), 0), Finished: max(info.GetLastIntervalProcessedTasks(), 0)}
+	total := slots.Used + info.GetCurrentAvailableSlots()
+	slots.Unsized = info != nil && (info.GetSlotSupplierKind() != "Fixed" || info.GetCurrentAvailableSlots() < 0 ||
+		slices.Contains(defaultSlots(sdk), total))
+	if !slots.Unsized {
+		slots.Total = max(total, 0)
+	}
+	return slots
 }
 
 // taskCounters reads the totals as unsigned, because a worker that runs for long overflows their 31 bits.

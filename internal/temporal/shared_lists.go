@@ -227,7 +227,7 @@ func (o *sharedLists) retired() (versions []string) {
 	defer o.mu.Unlock()
 	for name, m := range o.members {
 		for _, build := range m.retired {
-			if state.Searchable(string(build)) {
+			if state.SearchableEverywhere(string(build)) {
 				versions = append(versions, Deployment{Name: name}.VersionName(build))
 			}
 		}

@@ -93,7 +93,7 @@ func (d Deployment) listStuck(ctx context.Context) (stuckList, *state.Error) {
 		}
 		before := len(list.crowded)
 		for _, run := range runs {
-			if state.Searchable(run.Queue) {
+			if state.SearchableEverywhere(run.Queue) {
 				list.crowded[run.Queue] = true
 			}
 		}

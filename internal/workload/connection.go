@@ -89,6 +89,15 @@ func (w Worker) connect(template *corev1.PodTemplateSpec, build BuildID, connect
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationConnectionHash, connectionHash(connection))
 }
 
+// AddConnectionVolumes adds an empty volume for each that some Connection could add.
+func AddConnectionVolumes(pod *corev1.PodSpec) {
+	for _, name := range []string{certificateMount.Name, caMount.Name} {
+		if !slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == name }) {
+			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name})
+		}
+	}
+}
+
 // Overridden returns the indexes of a container's own variables that get another value from Rollcall.
 func (w Worker) Overridden(env []corev1.EnvVar, build BuildID, connection v1alpha1.ConnectionSpec) (indexes []int) {
 	injected := w.injection(build, connection).env

@@ -23,8 +23,15 @@ type Group struct {
 	Spec appsv1.DeploymentSpec
 	// DrainingReplicas, if set, replaces Spec.Replicas in a version that gets no new workflows.
 	DrainingReplicas *int32
+	// Autoscaling is nil unless Rollcall computes the group's size.
+	Autoscaling *v1alpha1.Autoscaling
 	// Labels are set on the Deployment, and not on its pods.
 	Labels map[string]string
+}
+
+// ScaledByRollcall reports whether Rollcall sets the group's replicas from its load.
+func (g Group) ScaledByRollcall() bool {
+	return g.Autoscaling != nil && g.Autoscaling.Mode != v1alpha1.AutoscalingRecommend
 }
 
 // Render returns the Deployment of one group of one version.

@@ -31,6 +31,8 @@ type Place struct {
 	Build      BuildID
 	Group      GroupName
 	Deployment string
+	// Reserved is the least number of pods that an autoscaler must leave the Deployment.
+	Reserved int32
 }
 
 // Resource is a template, rendered for one Deployment.
@@ -87,6 +89,7 @@ func RenderResource(template *v1alpha1.WorkerResourceTemplate, place Place, shor
 			strings.Join(slices.Compact(f.conflicts), ", "))
 	}
 
+	reserve(rendered, place.Reserved)
 	userLabels, annotations := rendered.GetLabels(), rendered.GetAnnotations()
 	delete(rendered.Object, "metadata")
 	delete(rendered.Object, "status")

@@ -14,6 +14,7 @@ func renderChart(t *testing.T, args string) string {
 
 func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
 	regular.parallel(t)
+	must(local.Helm(t.Context(), "lint", "--strict", "charts/rollcall"))(t)
 	const allowed = "--set-json=workerResourceTemplate.allowedResources="
 	for args, parts := range map[string][]string{
 		"--values=test/e2e/testdata/incumbent/values.yaml": {"which is temporal-worker-controller and not Rollcall"},
@@ -27,7 +28,7 @@ func TestChartRefusesBadValuesAndRendersWhatIsOffByDefault(t *testing.T) {
 			"kind: ServiceMonitor", "alert: RollcallWorkNotServed", `"grafana_dashboard": "1"`,
 		},
 		"--set=extraContainers[0].name=a,rbac.extra=a,team=a": {"no effect: extraContainers, rbac.extra."},
-		"--set=team=a,fullnameOverride=,global.a=b":           {"kind: Deployment"},
+		"--set=environment=a,commonEnv=b,fullnameOverride=":   {"kind: Deployment"},
 		"--set=certmanager.install=true":                      {"a sync would remove it"},
 		"--set=metrics.port=8081":                             {"metrics-bind-address=:8081", "probe-bind-address=:8082"},
 		"--set=metrics.enabled=false":                         {"metrics-bind-address=0"},

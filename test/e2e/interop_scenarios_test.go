@@ -74,7 +74,7 @@ func (w *world) badRelease(tag string, changes ...change) (f *fixture, good stri
 }
 
 func failingWorkflows(w *world) {
-	f, _ := w.badRelease("v2-ordersfail")
+	f, _ := w.badRelease("v2-ordersfail", func(s *spec) { s.Rollout.Steps[0].Gate = s.Rollout.Gate })
 	f.trickle("order", order{}, withdrawn)
 	s := f.awaitWithdrawal()
 	w.contains(f.expectVerdict(s, "workflows").Error, "no such country")

@@ -53,6 +53,7 @@ func (l *queryLog) record(w *world) {
 		switch code := grpcstatus.Code(err); {
 		case err == nil:
 			l.answered.WriteString(search.GetQuery() + "\n")
+		case strings.Contains(search.GetQuery(), "?"): // longLists checks this error.
 		case call.Context.Err() == nil && code != codes.ResourceExhausted && code != codes.DeadlineExceeded:
 			w.Errorf("%s: %v", search.GetQuery(), err)
 		}
@@ -163,6 +164,9 @@ func longLists(w *world) {
 	shared, crowded, err := d.SharedStuck(w.ctx, []string{"other"}, time.Minute)
 	expect("stuck workflows on another queue", len(shared.Runs), 0, err)
 	equal(w, "the other queue is crowded", crowded, false)
+	if _, err := d.StuckOn(w.ctx, []string{"why?"}); err != nil {
+		w.contains(err.Message, "question mark") // The next calls show that the circuit breaker is still closed.
+	}
 	failed, err := d.FailedOn(w.ctx, build, began)
 	expect("failed workflows", len(failed), 1, err)
 	elsewhere, err := d.OpenElsewhere(w.ctx, build)

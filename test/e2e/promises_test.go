@@ -14,11 +14,13 @@ import (
 	"time"
 
 	deploymentpb "go.temporal.io/api/deployment/v1"
+	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/protobuf/proto"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -207,6 +209,30 @@ func (p *promises) checkRemoval(deployment, build string) {
 	}
 }
 
+func (p *promises) maySleep(namespace, name string) bool {
+	var object unstructured.Unstructured // Some tests store a spec that is unsafe to decode.
+	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("WorkerDeployment"))
+	_ = local.Client.Get(p.ctx, client.ObjectKey{Namespace: namespace, Name: name}, &object) // Then nothing is found.
+	least, found, _ := unstructured.NestedInt64(object.Object, "spec", "autoscaling", "minReplicas")
+	return found && least == 0
+}
+
+// checkSleep checks the exception in promise 2: a version may sleep under pinned workflows, unless it runs an activity.
+func (p *promises) checkSleep(deployment, build string) {
+	open, err := p.pinnedTo(deployment, build)
+	for _, id := range open {
+		described, _ := p.direct.DescribeWorkflowExecution(p.ctx, id, "") // The workflow may have been deleted.
+		for _, activity := range described.GetPendingActivities() {
+			if activity.GetState() == enumspb.PENDING_ACTIVITY_STATE_STARTED {
+				p.broken(2, "%s went to sleep while it ran an activity of %s", build, id)
+			}
+		}
+	}
+	if err != nil || p.lastRead(deployment).failed {
+		p.broken(3, "%s went to sleep although Temporal could not be read (%v)", build, err)
+	}
+}
+
 func (p *promises) onKubernetesRequest(
 	r intercept.Request, forward func() *httptest.ResponseRecorder,
 ) *httptest.ResponseRecorder {
@@ -258,7 +284,9 @@ func (p *promises) checkDeploymentWrite(
 	name, build := before.Labels[workload.LabelName], before.Labels[workload.LabelBuildID]
 	_ = json.Unmarshal(r.Body, &patch) // The body of a DELETE is not a patch, so an error is harmless.
 	stops := r.Method == http.MethodDelete || ptr.Equal(patch.Spec.Replicas, new(int32(0)))
-	if stops && !p.userAskedForNoPods(r.Namespace, name) {
+	if stops && r.Method != http.MethodDelete && p.maySleep(r.Namespace, name) {
+		p.checkSleep(r.Namespace+"/"+name, build)
+	} else if stops && !p.userAskedForNoPods(r.Namespace, name) {
 		p.checkRemoval(r.Namespace+"/"+name, build)
 	}
 	response := forward()

@@ -157,15 +157,13 @@ func TestMistypedQueueIsHeldUnderAnalysis(t *testing.T) {
 
 func TestNamesThatTemporalCannotSearchForAreRefused(t *testing.T) {
 	w := newWorld(t)
-	f, _ := w.running(w.queues("orders", `say "hello"`, "why?"), steps("1h", 25), analysed(v1alpha1.Analysis{}))
-	f.await(polling(3))
+	f, _ := w.running(w.queues("orders", `say "hello"`), steps("1h", 25), analysed(v1alpha1.Analysis{}))
+	f.await(polling(2))
 	invalid := stalled(v1alpha1.ReasonInvalidSpec)
 	f.write(image("v2"))
 	f.await(invalid, messageHas(`say \"hello\"`), messageHas("ignoreTaskQueues"))
 	equal(t, "the ramping version", f.rampingBuild(), "")
 	f.write(func(s *spec) { s.WorkerOptions.IgnoreTaskQueues = &[]string{"*.say *"} })
-	f.await(invalid, messageHas("why?"))
-	f.write(func(s *spec) { s.WorkerOptions.IgnoreTaskQueues = &[]string{"*.say *", "*.why?"} })
 	f.await(ramping(25))
 }
 

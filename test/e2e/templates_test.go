@@ -152,9 +152,19 @@ triggers: [{type: temporal, metadata: {workerDeploymentName: "", workerDeploymen
 		return w.kubectl("", "get", "wrt", "draining", "-o", "jsonpath={.status.versions[*].buildID}") == v1
 	})
 
+	// Only a ScaledObject that is ready, and not paused, is trusted to start a pod.
+	name, condition := "scaledobject/"+rendered.GetName(), `{"type": "Ready", "status": "True"}`
+	for _, conditions := range []string{"", condition + `, {"type": "Paused", "status": "True"}`} {
+		w.setStatus(name, `{"conditions": [`+conditions+`]}`)
+		f.scale(v1, 0)
+		w.eventually("a pod", func() bool { return *f.deployment(v1).Spec.Replicas == 1 })
+	}
+	w.setStatus(name, `{"conditions": [`+condition+`]}`)
 	f.scale(v1, 0)
 	f.await(podsOf(v1, 0))
 	f.stays(podsOf(v1, 0), notDegraded)
+	f.startPinned(v1)
+	w.contains(f.await(degraded(v1alpha1.ReasonVersionWithoutWorkers)).Problems[0].Message, "its autoscaler starts none")
 	w.kubectl("", "delete", "wrt", "draining")
 	f.await(podsOf(v1, 1))
 }

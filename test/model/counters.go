@@ -35,6 +35,7 @@ func (w *Worker) activityCounters() *workerpb.WorkerSlotsInfo {
 	processed, failed := w.attemptsUntil(w.lastPoll())
 	processedBefore, failedBefore := w.attemptsUntil(w.lastPoll().Add(-w.server.Timings.LongPoll))
 	return &workerpb.WorkerSlotsInfo{
+		SlotSupplierKind: "Fixed", CurrentAvailableSlots: 10,
 		TotalProcessedTasks: processed, TotalFailedTasks: failed,
 		LastIntervalProcessedTasks: processed - processedBefore, LastIntervalFailureTasks: failed - failedBefore,
 	}

@@ -44,6 +44,7 @@ type deployment struct {
 }
 
 type version struct {
+	backlog backlog
 	Version
 	queues                                                       []string
 	created, activated, lastCurrent, deactivated, check, drained time.Time
@@ -228,7 +229,9 @@ func (t *Temporal) DescribeWorkerDeploymentVersion(
 			enumspb.TASK_QUEUE_TYPE_WORKFLOW, enumspb.TASK_QUEUE_TYPE_ACTIVITY,
 		} {
 			reply.VersionTaskQueues = append(reply.VersionTaskQueues,
-				&api.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{Name: queue, Type: queueType})
+				&api.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{
+					Name: queue, Type: queueType, Stats: v.backlog.stats(),
+				})
 		}
 	}
 	return reply, nil

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,6 +54,10 @@ func (a fakeClient) Get(
 	source, err := a.source(ctx)
 	if err != nil {
 		return err
+	}
+	if scaler, ok := into.(*unstructured.Unstructured); ok { // Only a ScaledObject is read like this. KEDA always works.
+		ready := map[string]any{"type": "Ready", "status": "True"}
+		return unstructured.SetNestedSlice(scaler.Object, []any{ready}, "status", "conditions")
 	}
 	found := source.lookup(into, key.Name)
 	if partial, ok := into.(*metav1.PartialObjectMetadata); ok && partial.Kind == "WorkerDeployment" {
@@ -164,6 +169,9 @@ var optimisticLockPatch = reflect.TypeOf(client.MergeFromWithOptions(nil))
 // Patch supports only a merge patch with an optimistic lock. The result of such a patch is the given object, so
 // Patch stores that object.
 func (fakeClient) Patch(ctx context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	if _, isPod := object.(*corev1.Pod); isPod {
+		return worldOf(ctx).kubernetesFault() // The simulated ReplicaSet ignores the deletion cost.
+	}
 	worldOf(ctx).require(reflect.TypeOf(patch) == optimisticLockPatch,
 		9, "a patch of %s may overwrite somebody else's write", object.GetName())
 	return replace(ctx, object)

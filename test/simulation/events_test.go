@@ -34,7 +34,7 @@ func events() (weighted []func(*world)) {
 		{1, (*world).takeQueue}, {2, (*world).toggleDependency},
 		{2, (*world).changeConnection}, {2, (*world).changeTemplate}, {2, (*world).restore},
 		{3, (*world).toggleOutage}, {1, (*world).crash}, {1, (*world).maybeDelete},
-		{4, (*world).move}, {1, (*world).wake},
+		{4, (*world).move}, {1, (*world).wake}, {3, (*world).changeAutoscaling}, {3, (*world).sendTasks},
 	} {
 		weighted = append(weighted, slices.Repeat([]func(*world){event.happen}, event.weight)...)
 	}

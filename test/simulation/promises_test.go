@@ -173,7 +173,8 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 	case *appsv1.Deployment:
 		was, _ := before.(*appsv1.Deployment)
 		w.note("  writes %s: exists %t, replicas %d", object.Name, after != nil, *object.Spec.Replicas)
-		if after == nil || was != nil && *object.Spec.Replicas == 0 && *was.Spec.Replicas > 0 {
+		sleeps := after != nil && w.checkAutoscaled(was, object)
+		if after == nil || was != nil && *object.Spec.Replicas == 0 && *was.Spec.Replicas > 0 && !sleeps {
 			w.checkRemoval(object.Labels[workload.LabelBuildID])
 		}
 		if build := string(workload.BuildOf(object)); after == nil {

@@ -4,6 +4,7 @@
 package simulation
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	goruntime "runtime"
@@ -103,6 +104,7 @@ func (w *world) simulate() *world {
 // only some of the pending changes.
 func (w *world) step(lag float64) {
 	w.runPods()
+	w.runTasks()
 	if w.runWorkflows(); w.chance(lag) || w.kubernetesDown {
 		w.catchUp(w.random.IntN(len(w.pending) + 1))
 	} else {
@@ -198,7 +200,7 @@ func (w *world) unsettled() string {
 		build := deployment.Labels[workload.LabelBuildID]
 		builds = append(builds, build)
 		if deployment.Status.AvailableReplicas > 0 || defectOf(build) == "unready" ||
-			slices.Contains(w.scalersOf(deployment), scaledObject) {
+			slices.Contains(w.scalersOf(deployment), scaledObject) || w.maySleep() {
 			served[build]++
 		}
 		connection := get[*v1alpha1.Connection](w.live, w.spec.WorkerOptions.ConnectionRef.Name)
@@ -215,5 +217,5 @@ func (w *world) unsettled() string {
 			return build + " has a pinned workflow, and lacks pods"
 		}
 	}
-	return w.misplacedAutoscaler()
+	return cmp.Or(w.misplacedAutoscaler(), w.unservedTasks(needed))
 }

@@ -64,7 +64,8 @@ func (w *world) misplacedAutoscaler() string {
 	for _, deployment := range all[*appsv1.Deployment](w.live) {
 		kinds := w.scalersOf(deployment)
 		placed += len(kinds)
-		if len(kinds) > 1 || slices.Contains(kinds, hpa) != (string(workload.BuildOf(deployment)) == w.specBuild) {
+		if len(kinds) > 1 || len(kinds) > 0 && w.spec.Autoscaling != nil ||
+			slices.Contains(kinds, hpa) != (string(workload.BuildOf(deployment)) == w.specBuild && w.spec.Autoscaling == nil) {
 			return fmt.Sprintf("%s has the autoscalers %v", deployment.Name, kinds)
 		}
 	}

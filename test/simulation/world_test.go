@@ -19,6 +19,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/controller/template"
+	"github.com/rollcall/rollcall/internal/controller/workerdeployment"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/operator"
@@ -63,6 +64,7 @@ type world struct {
 
 	running      atomic.Pointer[process]
 	requeueAfter time.Duration
+	loadChecked  time.Time
 	// faults is the probability that a call fails. While dead is true, all calls of the controller fail.
 	faults                             float64
 	dead, temporalDown, kubernetesDown bool
@@ -80,9 +82,10 @@ type world struct {
 
 // process is one run of the controller.
 type process struct {
-	workers, templates reconcile.Reconciler
-	pool               *temporal.Pool
-	shareFrom          int
+	workers   *workerdeployment.Reconciler
+	templates reconcile.Reconciler
+	pool      *temporal.Pool
+	shareFrom int
 }
 
 type worldKey struct{}
@@ -256,6 +259,8 @@ func (w *world) request() reconcile.Request {
 }
 
 func (w *world) reconcileOnce() {
+	_, _ = w.running.Load().workers.CheckLoad(w.ctx, w.request()) // It never fails.
+	w.loadChecked = time.Now()
 	w.beforeReconcile()
 	result, err := w.running.Load().workers.Reconcile(w.ctx, w.request())
 	w.requeueAfter = result.RequeueAfter

@@ -18,7 +18,7 @@
 {{- range $key, $value := .Values }}
 {{- if hasKey $sections $key }}
 {{- range $inner, $innerValue := kindIs "map" $value | ternary $value dict }}
-{{- if and $innerValue (not (has $inner (get $sections $key))) }}
+{{- if and (or $innerValue (kindIs "bool" $innerValue)) (not (has $inner (get $sections $key))) }}
 {{- $_ := set $unknown (print $key "." $inner) true }}
 {{- end }}
 {{- end }}
@@ -32,10 +32,13 @@
 {{/* Fails for an unknown key that is meant to change the controller's objects: one inside a section, or one whose name
 is usual for such a setting. Other keys, such as those for a webhook or for YAML anchors, mean nothing here. */}}
 {{- define "rollcall.checkValues" -}}
-{{- $usual := "[.]|^(extra|additional|common|pod|container|init|sidecar|volume|env|args|host|dns|imagePull|labels|annotations|runtimeClass|scheduler|strategy|replica|watch)|(Override|Probe)$" }}
+{{- $usual := list "extraContainers" "extraInitContainers" "initContainers" "sidecars" "extraObjects" "extraManifests"
+  "volumes" "volumeMounts" "hostNetwork" "hostAliases" "dnsConfig" "dnsPolicy" "imagePullSecrets" "replicaCount"
+  "nameOverride" "fullnameOverride" "networkPolicy" "serviceMonitor" "podDisruptionBudget" "runtimeClassName"
+  "schedulerName" "livenessProbe" "readinessProbe" }}
 {{- $lost := list }}
 {{- range include "rollcall.unknownValues" . | fromJsonArray }}
-{{- if regexMatch $usual . }}
+{{- if or (contains "." .) (has . $usual) }}
 {{- $lost = append $lost . }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,7 @@
 {{- if .Values.shared.install }}
 {{- if .Values.rbac.create }}
-{{ .Files.Get "generated/rbac/dependencies.yaml" }}
+{{- /* "helm lint --strict" wants a name for every document, also for a List. */}}
+{{ .Files.Get "generated/rbac/dependencies.yaml" | replace "kind: List" "kind: List\nmetadata: {name: deleted-last}" }}
 ---
 {{ .Files.Get "generated/rbac/users.yaml" }}
 {{- end }}

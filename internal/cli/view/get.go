@@ -190,6 +190,9 @@ func (s *Screen) version(w explain.Worker, v v1alpha1.Version, keptBy string) No
 			Tone: tone, Text: fmt.Sprintf("group %s  %d/%d pods", group.Name, group.Pods.Ready, group.Pods.Wanted),
 		})
 	}
+	for _, group := range v.Autoscaling {
+		node.Branches = append(node.Branches, autoscalingNode(group))
+	}
 	for _, queue := range v.TaskQueues {
 		node.Branches = append(node.Branches, queueNode(queue))
 	}
@@ -246,4 +249,14 @@ func (s *Screen) podNodes(pods []explain.PodState, shown string) (nodes []Node) 
 		return append(nodes[:maxPods-1], Node{Tone: explain.Idle, Text: state.Count(len(nodes)-maxPods+1, "more pod")})
 	}
 	return nodes
+}
+
+func autoscalingNode(group v1alpha1.AutoscalingStatus) Node {
+	subject := strings.TrimSpace("autoscaling " + group.WorkerGroup)
+	node := Node{Tone: explain.Good,
+		Text: fmt.Sprintf("%s  %s: %s", subject, state.Count(int(group.Replicas), "pod"), group.Message)}
+	for _, limit := range group.Limits {
+		node.Branches = append(node.Branches, Node{Tone: explain.Warning, Text: limit.Message})
+	}
+	return node
 }

@@ -53,15 +53,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	// Delete before applying. When a version moves from one template to another, both resources must never exist at once.
-	syncs, occupied := make([]*templateSync, len(templates)), sets.New[workload.Place]()
-	for i := range templates {
-		syncs[i] = r.startSync(ctx, &templates[i], hosts)
-		syncs[i].deleteUnwanted(ctx, occupied)
-	}
 	var groups []workload.Group
 	if worker != nil {
 		groups = worker.ParseGroupSizes()
+	}
+	// Delete before applying. When a version moves from one template to another, both resources must never exist at once.
+	syncs, occupied := make([]*templateSync, len(templates)), sets.New[workload.Place]()
+	for i := range templates {
+		syncs[i] = r.startSync(ctx, &templates[i], hosts, groups)
+		syncs[i].deleteUnwanted(ctx, occupied)
 	}
 	var errs []error
 	unfinished := false
@@ -70,7 +70,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if worker == nil {
 			t.result.MissingWorker = request.Name
 		}
-		t.check(groups)
+		t.check()
 		errs, unfinished = append(errs, r.writeStatus(ctx, t.template, t.result)), unfinished || t.unfinished
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -104,9 +104,12 @@ func (r *Reconciler) readHosts(
 	upToDate := meta.IsStatusConditionTrue(object.Status.Conditions, string(v1alpha1.ConditionConnectionHealthy))
 	for i := range deployments.Items {
 		if d := &deployments.Items[i]; worker.Claims(d) && d.DeletionTimestamp == nil {
-			build := workload.BuildOf(d)
+			build, group := workload.BuildOf(d), workload.GroupOf(d)
 			hosts = append(hosts, workload.Host{
-				Place:    workload.Place{Worker: worker, Build: build, Group: workload.GroupOf(d), Deployment: d.Name},
+				Place: workload.Place{
+					Worker: worker, Build: build, Group: group, Deployment: d.Name,
+					Reserved: state.ReservedIn(listed[build].Version, group),
+				},
 				Version:  listed[build],
 				Known:    upToDate && listed[build].Status != "",
 				IsTarget: target != nil && target.BuildID == string(build),

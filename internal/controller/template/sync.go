@@ -29,6 +29,8 @@ type templateSync struct {
 	*Reconciler
 	template *v1alpha1.WorkerResourceTemplate
 	hosts    []workload.Host
+	// groups are those of the WorkerDeployment's spec. There are none if that object does not exist.
+	groups []workload.Group
 	// sample is the template, rendered for no particular version. It is empty if the template is invalid.
 	sample   workload.Resource
 	existing []*metav1.PartialObjectMetadata
@@ -40,9 +42,9 @@ type templateSync struct {
 
 // startSync checks the template, and lists its existing resources.
 func (r *Reconciler) startSync(
-	ctx context.Context, template *v1alpha1.WorkerResourceTemplate, hosts []workload.Host,
+	ctx context.Context, template *v1alpha1.WorkerResourceTemplate, hosts []workload.Host, groups []workload.Group,
 ) *templateSync {
-	t := &templateSync{Reconciler: r, template: template, hosts: hosts}
+	t := &templateSync{Reconciler: r, template: template, hosts: hosts, groups: groups}
 	var place workload.Place
 	if len(hosts) > 0 {
 		place.Worker = hosts[0].Worker
@@ -84,14 +86,14 @@ func (t *templateSync) render(place workload.Place) (workload.Resource, error) {
 	return rendered, nil
 }
 
-// check compares the template with the groups of its WorkerDeployment's spec, of which there are none if that object
-// does not exist.
-func (t *templateSync) check(groups []workload.Group) {
-	if len(groups) > 0 {
-		t.result.MissingGroup = workload.CheckGroups(t.template.Spec, groups, t.hosts)
+// check compares the template with the WorkerDeployment's spec. Call it last, because its findings change no resource.
+func (t *templateSync) check() {
+	if len(t.groups) > 0 {
+		t.result.MissingGroup = workload.CheckGroups(t.template.Spec, t.groups, t.hosts)
 	}
 	if t.result.Invalid == nil {
-		t.result.Warnings = workload.TemplateWarnings(t.template.Spec, t.sample, groups)
+		t.result.Warnings = workload.TemplateWarnings(t.template.Spec, t.sample, t.groups)
+		t.result.Invalid = workload.CheckNoSecondAutoscaler(t.template.Spec, t.sample, t.groups)
 	}
 }
 
@@ -120,6 +122,9 @@ func (t *templateSync) listExisting(ctx context.Context, kind schema.GroupVersio
 }
 
 func (t *templateSync) decide(host workload.Host) workload.ResourceDecision {
+	if t.sample.IsSecondAutoscaler(host.Group, t.groups) {
+		return workload.ResourceUnwanted
+	}
 	if t.result.Invalid == nil {
 		return workload.DecideResource(t.template.Spec, t.sample.Scales, host)
 	}

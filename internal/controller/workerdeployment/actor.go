@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -79,6 +80,9 @@ func (a *actor) perform(ctx context.Context, action plan.Action, token []byte) (
 		o.Deployment = action.To.DeepCopy()
 		err = deployments.Wrote(o.Deployment, c.Patch(ctx, action.From, o.Deployment))
 	case plan.ScaleDeployment:
+		if err = a.preferToStop(ctx, action.StopFirst); err != nil {
+			break
+		}
 		o.Deployment = action.Deployment.DeepCopy()
 		o.Deployment.Spec.Replicas = &action.Replicas
 		err = deployments.Wrote(o.Deployment, c.Patch(ctx, action.Deployment, o.Deployment))
@@ -139,6 +143,20 @@ func (a *actor) performInTemporal(ctx context.Context, action plan.Action, token
 		panic(fmt.Sprintf("no way to perform a %T", action))
 	}
 	return o
+}
+
+// preferToStop gives pods a low deletion cost. The cost falls with time, so an earlier choice that was never carried
+// out does not count any more.
+func (a *actor) preferToStop(ctx context.Context, pods []string) error {
+	patch := client.RawPatch(types.MergePatchType,
+		fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%d"}}}`, corev1.PodDeletionCost, -time.Now().Unix()/4))
+	for _, name := range pods {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: a.object.Namespace, Name: name}}
+		if err := client.IgnoreNotFound(a.kubernetes().Cached.Patch(ctx, pod, patch)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // confirmUnchanged reads the object from the API server. The cache still answers while the API server is unreachable,

@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/observe"
 	"github.com/rollcall/rollcall/internal/observe/health"
+	"github.com/rollcall/rollcall/internal/observe/load"
 	"github.com/rollcall/rollcall/internal/plan"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/revision"
@@ -37,6 +38,9 @@ type Reconciler struct {
 	caches controller.PerObject[objectCache]
 	// queueLosses has, for a client.ObjectKey, the time at which that object must read its queues again.
 	queueLosses sync.Map
+	load        load.Monitor
+	// loadChecks is the queue of CheckLoad. It is nil without a manager.
+	loadChecks requestQueue
 	// enqueueAfter asks for a reconcile of another object. It is nil until the controller has started.
 	enqueueAfter func(client.ObjectKey, time.Duration)
 }
@@ -171,6 +175,7 @@ func (r *Reconciler) observe(ctx context.Context, it item, request observe.Reque
 	it.cache.readings = observed.Cache
 	if !observed.Deferred {
 		it.cache.health.Follow(observed.Snapshot, observed.Temporal[request.Spec.Connection])
+		r.followLoad(it.key(), observed)
 	}
 	observed.Snapshot.Health = it.cache.health.Findings()
 	return observed
@@ -208,6 +213,7 @@ func (r *Reconciler) forget(ctx context.Context, key client.ObjectKey) error {
 	}
 	r.caches.Delete(key)
 	r.queueLosses.Delete(key)
+	r.load.Forget(key)
 	r.Metrics.Forget(key)
 	r.Dependencies.Forget(key)
 	return nil

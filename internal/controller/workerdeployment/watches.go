@@ -2,11 +2,11 @@ package workerdeployment
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -40,10 +40,10 @@ func (r *Reconciler) SetupWithManager(
 	if r.Observer.Connections.ClusterAccess {
 		b = b.Watches(&v1alpha1.ClusterConnection{}, users, specChanged)
 	}
-	return b.Complete(wrap(controller.LimitPerNamespace(r)))
+	return errors.Join(r.setupLoadChecks(mgr), b.Complete(wrap(controller.LimitPerNamespace(r))))
 }
 
-func (r *Reconciler) useQueue(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (r *Reconciler) useQueue(_ context.Context, queue requestQueue) error {
 	r.enqueueAfter = func(key client.ObjectKey, delay time.Duration) {
 		queue.AddAfter(reconcile.Request{NamespacedName: key}, delay)
 	}

@@ -14,6 +14,9 @@ func wantedReplicas(s *state.Snapshot, v *state.Version, g *state.Group, role st
 	if role == state.RoleRetired {
 		return max(g.Wanted(), 1)
 	}
+	if policy, ours := s.OwnAutoscaling(g); ours {
+		return autoscaledReplicas(s, v, g, policy, needed)
+	}
 	var least int32
 	withdrawnTarget := role == state.RoleTarget && v.Withdrawn()
 	if role == state.RoleDraining && !s.MayStayAtZero(g) || withdrawnTarget && s.Autoscaled(g) && !g.ScalesFromZero {
@@ -24,7 +27,7 @@ func wantedReplicas(s *state.Snapshot, v *state.Version, g *state.Group, role st
 		return max(*group.DrainingReplicas, least)
 	case !s.Autoscaled(g):
 		return max(*group.Spec.Replicas, least)
-	case v == s.Destination() && s.TrafficShouldMove():
+	case s.AwaitsTraffic(v):
 		// Temporal registers a version, and reports its backlog, only after a worker has polled.
 		return max(g.Wanted(), needed[g.Name], 1)
 	case !g.Live(), g.Wanted() < least:
@@ -61,5 +64,9 @@ func setReplicas(s *state.Snapshot, v *state.Version, g *state.Group, n int32) p
 	if n == g.Wanted() || n < g.Wanted() && !s.Routing.Known() {
 		return plan.Result{}
 	}
-	return plan.Do(plan.ScaleDeployment{Subject: plan.Of(v), Group: g.Name, Deployment: g.Deployment, Replicas: n})
+	action := plan.ScaleDeployment{Subject: plan.Of(v), Group: g.Name, Deployment: g.Deployment, Replicas: n}
+	if _, ours := s.OwnAutoscaling(g); ours && g.Load != nil && n > 0 && n < g.Wanted() {
+		action.StopFirst = g.Load.Stop[:min(len(g.Load.Stop), int(g.Wanted()-n))]
+	}
+	return plan.Do(action)
 }

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"math"
 	"slices"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -13,29 +12,28 @@ import (
 // scaleUpInAdvance returns the replicas that the destination's autoscaled groups need for a route: that share of the
 // current version's pods. An autoscaler sees load only after the traffic has moved, which is too late.
 //
-// Once no group needs more, it returns the route's share as sizedFor, to be recorded. So a group is scaled up only once
-// for each step, and its autoscaler may then scale it down again.
+// Rollcall keeps its own autoscaling and a rendered autoscaler from undoing that. Any other autoscaler may. So once no
+// such group needs more, this returns the route's share as sizedFor, to be recorded, and scales it up only once a step.
 func scaleUpInAdvance(
 	s *state.Snapshot, next state.Route,
 ) (needed map[workload.GroupName]int32, sizedFor state.Percent) {
-	v := s.Destination()
-	if v.Record.SizedFor == next.Share {
-		return nil, 0
-	}
+	v, growing := s.Destination(), false
 	needed = map[workload.GroupName]int32{}
 	for _, g := range v.Groups {
+		switch replicas := shareOfCurrentPods(s, g, next); {
+		case s.MaxReplicas(g) > 0:
+			needed[g.Name] = min(replicas, s.MaxReplicas(g))
 		// With one pod there is nothing to scale up, and recording the share would cost a write for each step.
-		if replicas := shareOfCurrentPods(s, g, next); s.Autoscaled(g) && replicas > 1 {
-			sizedFor = next.Share
-			if replicas > g.Wanted() {
-				needed[g.Name] = replicas
+		case s.Autoscaled(g) && replicas > 1 && v.Record.SizedFor != next.Share:
+			if sizedFor = next.Share; replicas > g.Wanted() {
+				needed[g.Name], growing = replicas, true
 			}
 		}
 	}
-	if len(needed) > 0 {
+	if growing {
 		return needed, 0
 	}
-	return nil, sizedFor
+	return needed, sizedFor
 }
 
 // checkCapacity waits until the target has enough ready pods for its next share of the traffic.
@@ -43,7 +41,7 @@ func checkCapacity(s *state.Snapshot, next state.Route, minReplicas map[workload
 	target := s.TargetVersion()
 	for _, g := range target.Groups {
 		// By default, a Deployment is available with a quarter of its pods missing. The same holds here.
-		needed := min(shareOf(g.Wanted(), expectedLoad(s, next)), g.Wanted()-g.Wanted()/4)
+		needed := min(state.ShareOf(g.Wanted(), expectedLoad(s, next)), g.Wanted()-g.Wanted()/4)
 		if s.Autoscaled(g) {
 			needed = max(min(shareOfCurrentPods(s, g, next), g.Wanted()), minReplicas[g.Name])
 		}
@@ -80,9 +78,5 @@ func shareOfCurrentPods(s *state.Snapshot, g *state.Group, next state.Route) int
 	if s.Current() == nil {
 		return 0
 	}
-	return shareOf(s.Current().Group(g.Name).Wanted(), expectedLoad(s, next))
-}
-
-func shareOf(pods int32, share state.Percent) int32 {
-	return int32(math.Ceil(float64(pods) * float64(share) / float64(state.All)))
+	return state.ShareOf(s.Current().Group(g.Name).Wanted(), expectedLoad(s, next))
 }

@@ -26,18 +26,23 @@ type Installer struct {
 	Namespace, Name string
 }
 
-func (i Installer) String() string { return string(i.Tool) + " " + i.Name }
+// UnknownName stands for the name of an Argo CD Application that has left only its field manager.
+const UnknownName = "APPLICATION"
+
+func (i Installer) String() string {
+	return strings.TrimSuffix(string(i.Tool)+" "+i.Name, " "+UnknownName)
+}
 
 // InstallerOf reads the marks that each tool leaves. Flux's helm-controller also leaves those of Helm, so Helm is last.
 func InstallerOf(object metav1.Object) Installer {
 	labels, annotations := object.GetLabels(), object.GetAnnotations()
 	application, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
 	application = cmp.Or(application, labels["argocd.argoproj.io/instance"])
-	// Before release 3.0, Argo CD's only mark was a label that most charts set themselves.
+	// Argo CD puts no mark on a CRD. Before release 3.0, its only mark was a label that most charts set themselves.
 	if slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return strings.HasPrefix(entry.Manager, "argocd-")
 	}) {
-		application = cmp.Or(application, labels["app.kubernetes.io/instance"])
+		application = cmp.Or(application, labels["app.kubernetes.io/instance"], UnknownName)
 	}
 	for _, installer := range []Installer{
 		{FluxHelmRelease, labels["helm.toolkit.fluxcd.io/namespace"], labels["helm.toolkit.fluxcd.io/name"]},

@@ -16,6 +16,7 @@ func TestEachToolIsRecognizedByItsMarks(t *testing.T) {
 		helm + "labels: {helm.toolkit.fluxcd.io/name: crds}":                                       "Flux HelmRelease crds",
 		"labels: {kustomize.toolkit.fluxcd.io/name: all}":                                          "Flux Kustomization all",
 		`annotations: {argocd.argoproj.io/tracking-id: "app:apps/Deployment:a/b"}`:                 "Argo CD Application app",
+		"managedFields: [{manager: argocd-controller}]":                                            "Argo CD Application",
 		"labels: {argocd.argoproj.io/instance: app}":                                               "Argo CD Application app",
 		"labels: {app.kubernetes.io/instance: app}\nmanagedFields: [{manager: argocd-controller}]": "Argo CD Application app",
 		"labels: {app.kubernetes.io/instance: app}":                                                " ",

@@ -1,7 +1,8 @@
 // Command bench measures the controller. Each benchmark runs on a new cluster. docs/performance.md describes
 // the methods. The exit code is 1 if a figure misses its target.
 //
-//	bench [reaction] [telling] [ramps] [repairs] [fleet] [neighbours] [hostile] [outage] [scale]    all by default
+//	bench [reaction] [telling] [ramps] [repairs] [fleet] [neighbours] [hostile] [outage] [scale]
+//	      [autoscaling] [waking]    all by default
 //	bench [-length=20m] soak
 package main
 
@@ -30,7 +31,8 @@ var soakLength = flag.Duration("length", 20*time.Minute, "how long the soak last
 
 var measures = map[string]func(*bench){
 	"reaction": reaction, "telling": telling, "ramps": ramps, "fleet": fleet, "neighbours": neighbours, "hostile": hostile,
-	"outage": outage, "scale": scale, "repairs": repairs, "soak": soak,
+	"outage": outage, "scale": scale, "repairs": repairs,
+	"soak": soak, "autoscaling": compareAutoscalers, "waking": waking,
 }
 
 // bench collects the figures. Any error during a benchmark panics, which ends the run.
@@ -47,7 +49,10 @@ func main() {
 	klog.SetLogger(logr.Discard())
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"reaction", "telling", "ramps", "repairs", "fleet", "neighbours", "hostile", "outage", "scale"}
+		names = []string{
+			"reaction", "telling", "ramps", "repairs", "fleet", "neighbours", "hostile", "outage", "scale", "autoscaling",
+			"waking",
+		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	b := &bench{

@@ -75,6 +75,78 @@ spec:
             description: Spec says which workers to run, and how to move from one
               version of them to the next.
             properties:
+              autoscaling:
+                description: |-
+                  Autoscaling sizes each version by its own load, in place of replicas. It applies to every group that sets
+                  neither its own autoscaling nor replicas.
+                properties:
+                  drainTime:
+                    description: DrainTime is the time within which the added pods
+                      should work off a backlog. The default is 1m.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
+                        no spaces and no unit larger than d
+                      rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                  idleTimeout:
+                    description: IdleTimeout is how long a version must have had no
+                      work before it sleeps. The default is 5m.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
+                        no spaces and no unit larger than d
+                      rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                  maxReplicas:
+                    description: MaxReplicas is the largest number of pods of each
+                      version.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  minReplicas:
+                    description: MinReplicas is the least number of pods of each version.
+                      With 0, an idle version sleeps. The default is 1.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  mode:
+                    description: Mode is Scale, or Recommend to only report the size.
+                      The default is Scale.
+                    enum:
+                    - Scale
+                    - Recommend
+                    type: string
+                  slotsPerPod:
+                    description: |-
+                      SlotsPerPod is how many tasks of one queue a pod can run at once. The default is what the workers report,
+                      unless that is their SDK's default.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  stabilizationWindow:
+                    description: StabilizationWindow is how long the load must stay
+                      lower before pods are removed. The default is 30s.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 15m, 1h30m or 7d, with
+                        no spaces and no unit larger than d
+                      rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                  targetUtilizationPercentage:
+                    description: TargetUtilizationPercentage is the largest share
+                      of the slots that should be in use. The default is 80.
+                    format: int32
+                    maximum: 100
+                    minimum: 10
+                    type: integer
+                required:
+                - maxReplicas
+                type: object
+                x-kubernetes-validations:
+                - message: minReplicas must not be above maxReplicas
+                  rule: self.?minReplicas.orValue(1) <= self.maxReplicas
               dependsOn:
                 description: |-
                   DependsOn names objects in this namespace that must be ready before the gate runs or traffic increases. Pods
@@ -3525,8 +3597,9 @@ spec:
                 type: integer
               replicas:
                 description: |-
-                  Replicas is the number of pods of each version. Omit it if an autoscaler sets the count. The controller then
-                  sets the count only to start a version, size it for a step, or scale it to or from zero.
+                  Replicas is the number of pods of each version. Omit it with autoscaling, or if another autoscaler sets the count.
+                  In the second case, the controller sets the count only to start a version, size it for a step, or scale it to or
+                  from zero.
                 format: int32
                 minimum: 0
                 type: integer
@@ -3550,7 +3623,7 @@ spec:
                       ignoreWorkflowTypes:
                         description: |-
                           IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
-                          quote, a backslash, a question mark or a control character.
+                          quote, a backslash or a control character.
                         items:
                           maxLength: 1000
                           minLength: 1
@@ -7188,6 +7261,79 @@ spec:
                     WorkerGroup is a set of identical pods. All groups of a version share one build ID, and are rolled out and
                     removed together.
                   properties:
+                    autoscaling:
+                      description: Autoscaling sizes the group in each version by
+                        its own load, in place of deployment.replicas.
+                      properties:
+                        drainTime:
+                          description: DrainTime is the time within which the added
+                            pods should work off a backlog. The default is 1m.
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 15m, 1h30m or
+                              7d, with no spaces and no unit larger than d
+                            rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                        idleTimeout:
+                          description: IdleTimeout is how long a version must have
+                            had no work before it sleeps. The default is 5m.
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 15m, 1h30m or
+                              7d, with no spaces and no unit larger than d
+                            rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                        maxReplicas:
+                          description: MaxReplicas is the largest number of pods of
+                            each version.
+                          format: int32
+                          maximum: 10000
+                          minimum: 1
+                          type: integer
+                        minReplicas:
+                          description: MinReplicas is the least number of pods of
+                            each version. With 0, an idle version sleeps. The default
+                            is 1.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        mode:
+                          description: Mode is Scale, or Recommend to only report
+                            the size. The default is Scale.
+                          enum:
+                          - Scale
+                          - Recommend
+                          type: string
+                        slotsPerPod:
+                          description: |-
+                            SlotsPerPod is how many tasks of one queue a pod can run at once. The default is what the workers report,
+                            unless that is their SDK's default.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                        stabilizationWindow:
+                          description: StabilizationWindow is how long the load must
+                            stay lower before pods are removed. The default is 30s.
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s, 15m, 1h30m or
+                              7d, with no spaces and no unit larger than d
+                            rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                        targetUtilizationPercentage:
+                          description: TargetUtilizationPercentage is the largest
+                            share of the slots that should be in use. The default
+                            is 80.
+                          format: int32
+                          maximum: 100
+                          minimum: 10
+                          type: integer
+                      required:
+                      - maxReplicas
+                      type: object
+                      x-kubernetes-validations:
+                      - message: minReplicas must not be above maxReplicas
+                        rule: self.?minReplicas.orValue(1) <= self.maxReplicas
                     deployment:
                       description: Deployment describes the group's Deployment in
                         each version.
@@ -10567,6 +10713,10 @@ spec:
                   - deployment
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: set autoscaling or deployment.replicas, not both
+                    rule: '!has(self.autoscaling) || has(self.autoscaling.mode) &&
+                      self.autoscaling.mode == ''Recommend'' || !has(self.deployment.replicas)'
                 maxItems: 32
                 minItems: 1
                 type: array
@@ -10660,6 +10810,10 @@ spec:
             - message: set exactly one of template, deployment and workerGroups
               rule: '[has(self.template), has(self.deployment), has(self.workerGroups)].exists_one(set,
                 set)'
+            - message: set autoscaling or replicas, not both
+              rule: '!has(self.autoscaling) || has(self.autoscaling.mode) && self.autoscaling.mode
+                == ''Recommend'' || !(has(self.template) && has(self.replicas) ||
+                has(self.deployment) && has(self.deployment.replicas))'
           status:
             default: {}
             description: Status says which versions serve work, or why work is not
@@ -10765,6 +10919,51 @@ spec:
                 description: CurrentVersion is the version on which Temporal starts
                   new workflows, except for the ramp percentage.
                 properties:
+                  autoscaling:
+                    description: Autoscaling has an entry for each group that spec.autoscaling
+                      applies to.
+                    items:
+                      description: |-
+                        AutoscalingStatus is the size of one group of one version. It is updated when replicas or the reasons of the limits
+                        change.
+                      properties:
+                        limits:
+                          description: Limits say what keeps the size from following
+                            the load.
+                          items:
+                            description: AutoscalingLimit is one thing that keeps
+                              the size from following the load.
+                            properties:
+                              message:
+                                description: Message describes the limit, and what
+                                  to do about it.
+                                type: string
+                              reason:
+                                description: Reason is the kind of limit.
+                                type: string
+                            required:
+                            - message
+                            - reason
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        message:
+                          description: Message is the load at the time of that choice.
+                          type: string
+                        replicas:
+                          description: Replicas is the number of pods that Rollcall
+                            has chosen, or recommends.
+                          format: int32
+                          type: integer
+                        workerGroup:
+                          description: WorkerGroup is the group, if there are groups.
+                          type: string
+                      required:
+                      - message
+                      - replicas
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   buildID:
                     description: BuildID names the version, in Temporal and in the
                       label temporal.io/build-id.
@@ -10845,6 +11044,26 @@ spec:
                     - ready
                     - wanted
                     type: object
+                  reservedReplicas:
+                    description: ReservedReplicas are kept for the version's share
+                      of the traffic, whatever its rendered autoscalers measure.
+                    items:
+                      description: |-
+                        ReservedReplicas is the least number of pods that one group needs for a rollout. Rollcall raises the minimum of the
+                        group's rendered autoscaler to it.
+                      properties:
+                        replicas:
+                          description: Replicas is the number of pods.
+                          format: int32
+                          type: integer
+                        workerGroup:
+                          description: WorkerGroup is the group, if there are groups.
+                          type: string
+                      required:
+                      - replicas
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   restartedAt:
                     description: RestartedAt is when somebody last restarted the version's
                       pods.
@@ -10953,6 +11172,51 @@ spec:
                   description: DeprecatedVersion is a version that is neither the
                     target nor current.
                   properties:
+                    autoscaling:
+                      description: Autoscaling has an entry for each group that spec.autoscaling
+                        applies to.
+                      items:
+                        description: |-
+                          AutoscalingStatus is the size of one group of one version. It is updated when replicas or the reasons of the limits
+                          change.
+                        properties:
+                          limits:
+                            description: Limits say what keeps the size from following
+                              the load.
+                            items:
+                              description: AutoscalingLimit is one thing that keeps
+                                the size from following the load.
+                              properties:
+                                message:
+                                  description: Message describes the limit, and what
+                                    to do about it.
+                                  type: string
+                                reason:
+                                  description: Reason is the kind of limit.
+                                  type: string
+                              required:
+                              - message
+                              - reason
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          message:
+                            description: Message is the load at the time of that choice.
+                            type: string
+                          replicas:
+                            description: Replicas is the number of pods that Rollcall
+                              has chosen, or recommends.
+                            format: int32
+                            type: integer
+                          workerGroup:
+                            description: WorkerGroup is the group, if there are groups.
+                            type: string
+                        required:
+                        - message
+                        - replicas
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     awakeUntil:
                       description: AwakeUntil is set while a version without work
                         has a pod only to answer queries.
@@ -11050,6 +11314,26 @@ spec:
                       - ready
                       - wanted
                       type: object
+                    reservedReplicas:
+                      description: ReservedReplicas are kept for the version's share
+                        of the traffic, whatever its rendered autoscalers measure.
+                      items:
+                        description: |-
+                          ReservedReplicas is the least number of pods that one group needs for a rollout. Rollcall raises the minimum of the
+                          group's rendered autoscaler to it.
+                        properties:
+                          replicas:
+                            description: Replicas is the number of pods.
+                            format: int32
+                            type: integer
+                          workerGroup:
+                            description: WorkerGroup is the group, if there are groups.
+                            type: string
+                        required:
+                        - replicas
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     restartedAt:
                       description: RestartedAt is when somebody last restarted the
                         version's pods.
@@ -11563,6 +11847,51 @@ spec:
                     - current
                     - target
                     type: object
+                  autoscaling:
+                    description: Autoscaling has an entry for each group that spec.autoscaling
+                      applies to.
+                    items:
+                      description: |-
+                        AutoscalingStatus is the size of one group of one version. It is updated when replicas or the reasons of the limits
+                        change.
+                      properties:
+                        limits:
+                          description: Limits say what keeps the size from following
+                            the load.
+                          items:
+                            description: AutoscalingLimit is one thing that keeps
+                              the size from following the load.
+                            properties:
+                              message:
+                                description: Message describes the limit, and what
+                                  to do about it.
+                                type: string
+                              reason:
+                                description: Reason is the kind of limit.
+                                type: string
+                            required:
+                            - message
+                            - reason
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        message:
+                          description: Message is the load at the time of that choice.
+                          type: string
+                        replicas:
+                          description: Replicas is the number of pods that Rollcall
+                            has chosen, or recommends.
+                          format: int32
+                          type: integer
+                        workerGroup:
+                          description: WorkerGroup is the group, if there are groups.
+                          type: string
+                      required:
+                      - message
+                      - replicas
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   buildID:
                     description: BuildID names the version, in Temporal and in the
                       label temporal.io/build-id.
@@ -11661,6 +11990,26 @@ spec:
                     description: RampingSince is when the ramp began.
                     format: date-time
                     type: string
+                  reservedReplicas:
+                    description: ReservedReplicas are kept for the version's share
+                      of the traffic, whatever its rendered autoscalers measure.
+                    items:
+                      description: |-
+                        ReservedReplicas is the least number of pods that one group needs for a rollout. Rollcall raises the minimum of the
+                        group's rendered autoscaler to it.
+                      properties:
+                        replicas:
+                          description: Replicas is the number of pods.
+                          format: int32
+                          type: integer
+                        workerGroup:
+                          description: WorkerGroup is the group, if there are groups.
+                          type: string
+                      required:
+                      - replicas
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   restartedAt:
                     description: RestartedAt is when somebody last restarted the version's
                       pods.
