@@ -184,6 +184,7 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/autoscale
             - github.com/rollcall/rollcall/internal/credentials
             - github.com/rollcall/rollcall/internal/kube
             - github.com/rollcall/rollcall/internal/revision

@@ -48,7 +48,7 @@ test-e2e: bin/localcluster ## Run the end-to-end tests. RUN=Pattern selects test
 	@go -C dev build -o /dev/null ./cmd/image
 	go -C test test -count=1 -timeout=60m -run='$(RUN)' ./e2e
 
-test-interop: bin/localcluster ## Test with other SDKs, servers, databases, Helm 3 and Flux. RUN=Pattern selects tests.
+test-interop: bin/localcluster ## Test with other SDKs, servers, databases, Helm 3, Flux and KEDA. RUN=Pattern selects tests.
 	@bin/localcluster build
 	go -C test test -tags=interop -count=1 -timeout=90m -run='^TestInterop$(RUN)' ./e2e -crowd=6
 

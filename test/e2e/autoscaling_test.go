@@ -122,7 +122,7 @@ func TestLongActivityKeepsItsPodAndTheIdleOnesStop(t *testing.T) {
 	w.throughout(20*time.Second, "the pod stays beyond the idle timeout", func() bool {
 		return f.status().shows(podsOf(v1, 1))
 	})
-	activity := must(f.direct.DescribeWorkflowExecution(w.ctx, run.GetID(), ""))(t).GetPendingActivities()[0]
+	activity := f.pendingActivities(run.GetID())[0]
 	w.contains(fmt.Sprint(activity.GetAttempt(), " ", activity.GetLastWorkerIdentity()), "1 ", f.pods(v1)[0].Name)
 }
 

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/grpc/codes"
@@ -30,10 +29,7 @@ func (f *fixture) awaitFailingActivities(build string, count int) {
 	f.Helper()
 	f.eventually("workflows with failing activities", func() bool {
 		return count == len(slices.DeleteFunc(must(f.pinnedTo(f.temporalName(), build))(f), func(id string) bool {
-			pending := must(f.direct.WorkflowService().DescribeWorkflowExecution(f.ctx,
-				&workflowservice.DescribeWorkflowExecutionRequest{
-					Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: id},
-				}))(f).GetPendingActivities()
+			pending := f.pendingActivities(id)
 			return len(pending) == 0 || pending[0].GetAttempt() < 3
 		}))
 	})

@@ -221,8 +221,7 @@ func (p *promises) maySleep(namespace, name string) bool {
 func (p *promises) checkSleep(deployment, build string) {
 	open, err := p.pinnedTo(deployment, build)
 	for _, id := range open {
-		described, _ := p.direct.DescribeWorkflowExecution(p.ctx, id, "") // The workflow may have been deleted.
-		for _, activity := range described.GetPendingActivities() {
+		for _, activity := range p.pendingActivities(id) {
 			if activity.GetState() == enumspb.PENDING_ACTIVITY_STATE_STARTED {
 				p.broken(2, "%s went to sleep while it ran an activity of %s", build, id)
 			}

@@ -201,3 +201,12 @@ func deleteWorkflow(id string) *workflowservice.DeleteWorkflowExecutionRequest {
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id},
 	}
 }
+
+// pendingActivities returns none for a workflow that cannot be read, such as a deleted one.
+func (w *world) pendingActivities(id string) []*workflowpb.PendingActivityInfo {
+	reply, _ := w.direct.WorkflowService().DescribeWorkflowExecution(w.ctx,
+		&workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: "default", Execution: &commonpb.WorkflowExecution{WorkflowId: id},
+		})
+	return reply.GetPendingActivities()
+}
