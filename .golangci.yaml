@@ -108,6 +108,7 @@ linters:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/plan
             - github.com/rollcall/rollcall/internal/rollout/move
+            - github.com/rollcall/rollcall/internal/rollout/restart
             - github.com/rollcall/rollcall/internal/rollout/retire
             - github.com/rollcall/rollcall/internal/rollout/scale
             - github.com/rollcall/rollcall/internal/rollout/steering
@@ -154,6 +155,7 @@ linters:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/kube
             - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/internal/workload
         temporal-and-revision:
           list-mode: lax
           files: ["**/internal/temporal/**", "**/internal/revision/**", "!$test"]

@@ -221,7 +221,7 @@ metadata:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    rollcall.dev/schema-revision: "1"
+    rollcall.dev/schema-revision: "2"
   name: clusterconnections.temporal.io
 spec:
   group: temporal.io
@@ -290,6 +290,19 @@ spec:
                 - key
                 type: object
                 x-kubernetes-map-type: atomic
+              controllerCredentialRef:
+                description: |-
+                  ControllerCredentialRef names a credential that the administrator has given to the controller, in files. Workers
+                  never get it.
+                properties:
+                  name:
+                    description: Name is the name that the administrator gave it.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               hostPort:
                 description: |-
                   HostPort is the address of the server's frontend, such as temporal.example.com:7233 or
@@ -317,6 +330,27 @@ spec:
                 required:
                 - name
                 type: object
+              serviceAccountToken:
+                description: |-
+                  ServiceAccountToken gives the workers a token of their pod's ServiceAccount, in place of an API key. The variable
+                  TEMPORAL_API_KEY_FILE has its path. The controller does not use it.
+                properties:
+                  audience:
+                    description: Audience is the audience that Temporal, or the proxy
+                      in front of it, expects.
+                    maxLength: 1000
+                    minLength: 1
+                    type: string
+                  expirationSeconds:
+                    description: ExpirationSeconds is how long a token is valid. The
+                      default is 3600.
+                    format: int64
+                    maximum: 4294967296
+                    minimum: 600
+                    type: integer
+                required:
+                - audience
+                type: object
               tls:
                 description: TLS says how to verify the server.
                 properties:
@@ -338,6 +372,90 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              workers:
+                description: |-
+                  Workers gives the workers their own address and credentials. They then get none of the Secrets and TLS settings
+                  above. An empty object gives them only hostPort.
+                properties:
+                  apiKeySecretRef:
+                    description: APIKeySecretRef is the key of a Secret that holds
+                      the workers' API key.
+                    properties:
+                      key:
+                        description: The key of the secret to select from.  Must be
+                          a valid secret key.
+                        type: string
+                      name:
+                        default: ""
+                        description: |-
+                          Name of the referent.
+                          This field is effectively required, but due to backwards compatibility is
+                          allowed to be empty. Instances of this type with an empty value here are
+                          almost certainly wrong.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                        type: string
+                      optional:
+                        description: Specify whether the Secret or its key must be
+                          defined
+                        type: boolean
+                    required:
+                    - key
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  hostPort:
+                    description: HostPort is the address for the workers, such as
+                      localhost:7233 for a sidecar. The default is spec.hostPort.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: xds:// targets are not supported; use HOST:PORT or
+                        dns:///HOST:PORT
+                      rule: '!self.startsWith(''xds:'')'
+                    - message: must be HOST:PORT with no https:// and no spaces, such
+                        as temporal.example.com:7233 or [2001:db8::1]:7233, or a gRPC
+                        target such as dns:///temporal-headless:7233
+                      rule: self.startsWith('xds:') || self.matches('^((dns|passthrough)://[^/
+                        ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')
+                  mutualTLSSecretRef:
+                    description: MutualTLSSecretRef names a Secret with the workers'
+                      tls.crt and tls.key.
+                    properties:
+                      name:
+                        description: Name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  tls:
+                    description: TLS says how the workers verify the server.
+                    properties:
+                      caCertSecretRef:
+                        description: CACertSecretRef names a Secret whose ca.crt signs
+                          the server's certificate. It turns TLS on.
+                        properties:
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      serverName:
+                        description: ServerName is the name to expect in the server's
+                          certificate. It turns TLS on.
+                        maxLength: 253
+                        type: string
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set mutualTLSSecretRef or apiKeySecretRef, not both
+                  rule: '!(has(self.mutualTLSSecretRef) && has(self.apiKeySecretRef))'
+                - message: tls.caCertSecretRef cannot be used with mutualTLSSecretRef;
+                    put ca.crt into the mutual TLS Secret
+                  rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
             required:
             - hostPort
             type: object
@@ -347,6 +465,12 @@ spec:
             - message: tls.caCertSecretRef cannot be used with mutualTLSSecretRef;
                 put ca.crt into the mutual TLS Secret
               rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
+            - message: controllerCredentialRef replaces mutualTLSSecretRef, apiKeySecretRef
+                and tls; if those are for the workers, move them into workers
+              rule: '!has(self.controllerCredentialRef) || !(has(self.mutualTLSSecretRef)
+                || has(self.apiKeySecretRef) || has(self.tls))'
+            - message: set serviceAccountToken or workers.apiKeySecretRef, not both
+              rule: '!has(self.serviceAccountToken) || !(has(self.workers) && has(self.workers.apiKeySecretRef))'
         required:
         - spec
         type: object
@@ -450,6 +574,19 @@ spec:
                 - key
                 type: object
                 x-kubernetes-map-type: atomic
+              controllerCredentialRef:
+                description: |-
+                  ControllerCredentialRef names a credential that the administrator has given to the controller, in files. Workers
+                  never get it.
+                properties:
+                  name:
+                    description: Name is the name that the administrator gave it.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               hostPort:
                 description: |-
                   HostPort is the address of the server's frontend, such as temporal.example.com:7233 or
@@ -477,6 +614,27 @@ spec:
                 required:
                 - name
                 type: object
+              serviceAccountToken:
+                description: |-
+                  ServiceAccountToken gives the workers a token of their pod's ServiceAccount, in place of an API key. The variable
+                  TEMPORAL_API_KEY_FILE has its path. The controller does not use it.
+                properties:
+                  audience:
+                    description: Audience is the audience that Temporal, or the proxy
+                      in front of it, expects.
+                    maxLength: 1000
+                    minLength: 1
+                    type: string
+                  expirationSeconds:
+                    description: ExpirationSeconds is how long a token is valid. The
+                      default is 3600.
+                    format: int64
+                    maximum: 4294967296
+                    minimum: 600
+                    type: integer
+                required:
+                - audience
+                type: object
               tls:
                 description: TLS says how to verify the server.
                 properties:
@@ -498,6 +656,90 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              workers:
+                description: |-
+                  Workers gives the workers their own address and credentials. They then get none of the Secrets and TLS settings
+                  above. An empty object gives them only hostPort.
+                properties:
+                  apiKeySecretRef:
+                    description: APIKeySecretRef is the key of a Secret that holds
+                      the workers' API key.
+                    properties:
+                      key:
+                        description: The key of the secret to select from.  Must be
+                          a valid secret key.
+                        type: string
+                      name:
+                        default: ""
+                        description: |-
+                          Name of the referent.
+                          This field is effectively required, but due to backwards compatibility is
+                          allowed to be empty. Instances of this type with an empty value here are
+                          almost certainly wrong.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                        type: string
+                      optional:
+                        description: Specify whether the Secret or its key must be
+                          defined
+                        type: boolean
+                    required:
+                    - key
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  hostPort:
+                    description: HostPort is the address for the workers, such as
+                      localhost:7233 for a sidecar. The default is spec.hostPort.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: xds:// targets are not supported; use HOST:PORT or
+                        dns:///HOST:PORT
+                      rule: '!self.startsWith(''xds:'')'
+                    - message: must be HOST:PORT with no https:// and no spaces, such
+                        as temporal.example.com:7233 or [2001:db8::1]:7233, or a gRPC
+                        target such as dns:///temporal-headless:7233
+                      rule: self.startsWith('xds:') || self.matches('^((dns|passthrough)://[^/
+                        ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')
+                  mutualTLSSecretRef:
+                    description: MutualTLSSecretRef names a Secret with the workers'
+                      tls.crt and tls.key.
+                    properties:
+                      name:
+                        description: Name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  tls:
+                    description: TLS says how the workers verify the server.
+                    properties:
+                      caCertSecretRef:
+                        description: CACertSecretRef names a Secret whose ca.crt signs
+                          the server's certificate. It turns TLS on.
+                        properties:
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      serverName:
+                        description: ServerName is the name to expect in the server's
+                          certificate. It turns TLS on.
+                        maxLength: 253
+                        type: string
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set mutualTLSSecretRef or apiKeySecretRef, not both
+                  rule: '!(has(self.mutualTLSSecretRef) && has(self.apiKeySecretRef))'
+                - message: tls.caCertSecretRef cannot be used with mutualTLSSecretRef;
+                    put ca.crt into the mutual TLS Secret
+                  rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
             required:
             - hostPort
             type: object
@@ -507,6 +749,12 @@ spec:
             - message: tls.caCertSecretRef cannot be used with mutualTLSSecretRef;
                 put ca.crt into the mutual TLS Secret
               rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
+            - message: controllerCredentialRef replaces mutualTLSSecretRef, apiKeySecretRef
+                and tls; if those are for the workers, move them into workers
+              rule: '!has(self.controllerCredentialRef) || !(has(self.mutualTLSSecretRef)
+                || has(self.apiKeySecretRef) || has(self.tls))'
+            - message: set serviceAccountToken or workers.apiKeySecretRef, not both
+              rule: '!has(self.serviceAccountToken) || !(has(self.workers) && has(self.workers.apiKeySecretRef))'
           status:
             default: {}
             description: Status says whether the server is reachable.
@@ -769,6 +1017,52 @@ spec:
                 x-kubernetes-validations:
                 - message: minReplicas must not be above maxReplicas
                   rule: self.?minReplicas.orValue(1) <= self.maxReplicas
+              configuration:
+                description: Configuration lists the ConfigMaps and Secrets whose
+                  changes must reach the workers, and says how.
+                items:
+                  description: ConfigurationSource says what a change of a ConfigMap
+                    or a Secret does to the workers.
+                  properties:
+                    kind:
+                      description: Kind is ConfigMap or Secret.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: |-
+                        Name is the object's name, as the pod template has it. "*" stands for every object of this kind that the pods
+                        refer to, and that has no entry of its own.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of an object in this namespace,
+                          or "*" alone for all that the pods refer to
+                        rule: self.matches('^([*]|[a-z0-9]([a-z0-9.-]*[a-z0-9])?)$')
+                    policy:
+                      description: |-
+                        Policy is Versioned or Restart. With Versioned, a change is a new version, and each version keeps its own content.
+                        With Restart, a change restarts the pods of every version that refers to the object.
+                      enum:
+                      - Versioned
+                      - Restart
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - policy
+                  type: object
+                  x-kubernetes-validations:
+                  - message: Rollcall never copies a Secret, so a Secret cannot be
+                      Versioned; use the policy Restart
+                    rule: self.kind != 'Secret' || self.policy != 'Versioned'
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - kind
+                - name
+                x-kubernetes-list-type: map
               dependsOn:
                 description: |-
                   DependsOn names objects in this namespace that must be ready before the gate runs or traffic increases. Pods
@@ -11590,6 +11884,26 @@ spec:
                     description: BuildID names the version, in Temporal and in the
                       label temporal.io/build-id.
                     type: string
+                  configuration:
+                    description: Configuration has a snapshot of each Versioned ConfigMap,
+                      sorted by source.
+                    items:
+                      description: ConfigurationSnapshot is an immutable copy of a
+                        ConfigMap.
+                      properties:
+                        name:
+                          description: Name is the ConfigMap that the version's pods
+                            read instead.
+                          type: string
+                        source:
+                          description: Source is the ConfigMap that the spec names.
+                          type: string
+                      required:
+                      - name
+                      - source
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
                     properties:
@@ -11686,9 +12000,28 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  restart:
+                    description: Restart is set until the version's pods have been
+                      restarted for a change of a ConfigMap or a Secret.
+                    properties:
+                      phase:
+                        description: Phase is Waiting (for another version, or for
+                          Temporal), TryingOnePod, ReplacingPods or Stopped.
+                        type: string
+                      sources:
+                        description: Sources are the objects that have changed, such
+                          as Secret/database.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - phase
+                    - sources
+                    type: object
                   restartedAt:
-                    description: RestartedAt is when somebody last restarted the version's
-                      pods.
+                    description: RestartedAt is when the version's pods were last
+                      restarted, by a person or for such a change.
                     format: date-time
                     type: string
                   revisionHash:
@@ -11848,6 +12181,26 @@ spec:
                       description: BuildID names the version, in Temporal and in the
                         label temporal.io/build-id.
                       type: string
+                    configuration:
+                      description: Configuration has a snapshot of each Versioned
+                        ConfigMap, sorted by source.
+                      items:
+                        description: ConfigurationSnapshot is an immutable copy of
+                          a ConfigMap.
+                        properties:
+                          name:
+                            description: Name is the ConfigMap that the version's
+                              pods read instead.
+                            type: string
+                          source:
+                            description: Source is the ConfigMap that the spec names.
+                            type: string
+                        required:
+                        - name
+                        - source
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     deployment:
                       description: Deployment is the Deployment that runs the version.
                       properties:
@@ -11956,9 +12309,28 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    restart:
+                      description: Restart is set until the version's pods have been
+                        restarted for a change of a ConfigMap or a Secret.
+                      properties:
+                        phase:
+                          description: Phase is Waiting (for another version, or for
+                            Temporal), TryingOnePod, ReplacingPods or Stopped.
+                          type: string
+                        sources:
+                          description: Sources are the objects that have changed,
+                            such as Secret/database.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - phase
+                      - sources
+                      type: object
                     restartedAt:
-                      description: RestartedAt is when somebody last restarted the
-                        version's pods.
+                      description: RestartedAt is when the version's pods were last
+                        restarted, by a person or for such a change.
                       format: date-time
                       type: string
                     revisionHash:
@@ -12154,7 +12526,7 @@ spec:
                       type: string
                     object:
                       description: 'Object is the Kubernetes object that is the cause:
-                        a dependency, a Connection or a Secret.'
+                        a dependency, a Connection, a Secret or a ConfigMap.'
                       properties:
                         apiVersion:
                           description: APIVersion is the object's group and version.
@@ -12518,6 +12890,26 @@ spec:
                     description: BuildID names the version, in Temporal and in the
                       label temporal.io/build-id.
                     type: string
+                  configuration:
+                    description: Configuration has a snapshot of each Versioned ConfigMap,
+                      sorted by source.
+                    items:
+                      description: ConfigurationSnapshot is an immutable copy of a
+                        ConfigMap.
+                      properties:
+                        name:
+                          description: Name is the ConfigMap that the version's pods
+                            read instead.
+                          type: string
+                        source:
+                          description: Source is the ConfigMap that the spec names.
+                          type: string
+                      required:
+                      - name
+                      - source
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
                     properties:
@@ -12632,9 +13024,28 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  restart:
+                    description: Restart is set until the version's pods have been
+                      restarted for a change of a ConfigMap or a Secret.
+                    properties:
+                      phase:
+                        description: Phase is Waiting (for another version, or for
+                          Temporal), TryingOnePod, ReplacingPods or Stopped.
+                        type: string
+                      sources:
+                        description: Sources are the objects that have changed, such
+                          as Secret/database.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - phase
+                    - sources
+                    type: object
                   restartedAt:
-                    description: RestartedAt is when somebody last restarted the version's
-                      pods.
+                    description: RestartedAt is when the version's pods were last
+                      restarted, by a person or for such a change.
                     format: date-time
                     type: string
                   revisionHash:
@@ -13198,6 +13609,14 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  verbs:
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - ""
+  resources:
   - events
   verbs:
   - create
@@ -13393,6 +13812,20 @@ rules:
   verbs:
   - get
   - list
+- apiGroups:
+  - ""
+  resourceNames:
+  - rollcall-hash-key
+  resources:
+  - secrets
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
 
 ---
 # Source: rollcall/templates/rbac.yaml

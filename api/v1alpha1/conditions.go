@@ -33,18 +33,19 @@ type Reason string
 
 // Reasons that describe the progress of a rollout.
 const (
-	ReasonRolloutComplete        Reason = "RolloutComplete"
-	ReasonWaitingForPollers      Reason = "WaitingForPollers"
-	ReasonWaitingForDependencies Reason = "WaitingForDependencies"
-	ReasonWaitingForPromotion    Reason = "WaitingForPromotion"
-	ReasonTaskQueueConflict      Reason = "TaskQueueConflict"
-	ReasonTaskQueueMismatch      Reason = "TaskQueueMismatch"
-	ReasonRamping                Reason = "Ramping"
-	ReasonVerifying              Reason = "Verifying"
-	ReasonPaused                 Reason = "Paused"
-	ReasonDeleting               Reason = "Deleting"
-	ReasonPlanGenerationFailed   Reason = "PlanGenerationFailed"
-	ReasonPlanExecutionFailed    Reason = "PlanExecutionFailed"
+	ReasonRolloutComplete         Reason = "RolloutComplete"
+	ReasonWaitingForPollers       Reason = "WaitingForPollers"
+	ReasonWaitingForDependencies  Reason = "WaitingForDependencies"
+	ReasonWaitingForConfiguration Reason = "WaitingForConfiguration"
+	ReasonWaitingForPromotion     Reason = "WaitingForPromotion"
+	ReasonTaskQueueConflict       Reason = "TaskQueueConflict"
+	ReasonTaskQueueMismatch       Reason = "TaskQueueMismatch"
+	ReasonRamping                 Reason = "Ramping"
+	ReasonVerifying               Reason = "Verifying"
+	ReasonPaused                  Reason = "Paused"
+	ReasonDeleting                Reason = "Deleting"
+	ReasonPlanGenerationFailed    Reason = "PlanGenerationFailed"
+	ReasonPlanExecutionFailed     Reason = "PlanExecutionFailed"
 )
 
 // Reasons that say whether traffic is served.
@@ -62,6 +63,7 @@ const (
 	ReasonConnectionNotFound           Reason = "ConnectionNotFound"
 	ReasonClusterConnectionUnsupported Reason = "ClusterConnectionUnsupported"
 	ReasonAuthSecretInvalid            Reason = "AuthSecretInvalid"
+	ReasonCredentialNotAllowed         Reason = "CredentialNotAllowed"
 	ReasonTemporalClientCreationFailed Reason = "TemporalClientCreationFailed"
 	ReasonTemporalStateFetchFailed     Reason = "TemporalStateFetchFailed"
 	ReasonTemporalNamespaceNotFound    Reason = "TemporalNamespaceNotFound"
@@ -103,6 +105,7 @@ const (
 	ReasonCertificateExpiring   Reason = "CertificateExpiring"
 	ReasonVersionLimitNear      Reason = "VersionLimitNear"
 	ReasonConfigurationMissing  Reason = "ConfigurationMissing"
+	ReasonRestartStopped        Reason = "RestartStopped"
 	ReasonUnmanagedWorkers      Reason = "UnmanagedWorkers"
 	ReasonWorkflowsStuck        Reason = "WorkflowsStuck"
 	ReasonActivitiesFailing     Reason = "ActivitiesFailing"
@@ -121,6 +124,7 @@ const (
 	ReasonVersionDeleteFailed        Reason = "VersionDeleteFailed"
 	ReasonFinalizerUpdateFailed      Reason = "FinalizerUpdateFailed"
 	ReasonRevisionUpdateFailed       Reason = "RevisionUpdateFailed"
+	ReasonSnapshotUpdateFailed       Reason = "SnapshotUpdateFailed"
 )
 
 // Reasons that describe a WorkerResourceTemplate.
@@ -169,6 +173,7 @@ const (
 	ReasonMoveFailed              Reason = "MoveFailed"
 	ReasonVersionAutoscaled       Reason = "VersionAutoscaled"
 	ReasonVersionWoken            Reason = "VersionWoken"
+	ReasonVersionRestarted        Reason = "VersionRestarted"
 	ReasonRequestRefused          Reason = "RequestRefused"
 	ReasonVersionDrained          Reason = "VersionDrained"
 	ReasonVersionScaledDown       Reason = "VersionScaledDown"

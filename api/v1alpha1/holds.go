@@ -20,7 +20,7 @@ type Hold struct {
 	// +optional
 	BuildID string `json:"buildID,omitempty"`
 
-	// Object is the Kubernetes object that is the cause: a dependency, a Connection or a Secret.
+	// Object is the Kubernetes object that is the cause: a dependency, a Connection, a Secret or a ConfigMap.
 	// +optional
 	Object *HoldObject `json:"object,omitempty"`
 
@@ -46,27 +46,29 @@ type HoldType string
 
 // The types of hold.
 const (
-	HoldInvalidSpec       HoldType = "InvalidSpec"
-	HoldManagedElsewhere  HoldType = "ManagedElsewhere"
-	HoldVersionLimit      HoldType = "VersionLimit"
-	HoldAborted           HoldType = "Aborted"
-	HoldAnalysisFailed    HoldType = "AnalysisFailed"
-	HoldRecordUnreadable  HoldType = "RecordUnreadable"
-	HoldGateFailed        HoldType = "GateFailed"
-	HoldDeleting          HoldType = "Deleting"
-	HoldConnection        HoldType = "Connection"
-	HoldUnknown           HoldType = "Unknown"
-	HoldPaused            HoldType = "Paused"
-	HoldDependency        HoldType = "Dependency"
-	HoldPods              HoldType = "Pods"
-	HoldPollers           HoldType = "Pollers"
-	HoldTaskQueueConflict HoldType = "TaskQueueConflict"
-	HoldTaskQueueMismatch HoldType = "TaskQueueMismatch"
-	HoldGateInput         HoldType = "GateInput"
-	HoldGate              HoldType = "Gate"
-	HoldCapacity          HoldType = "Capacity"
-	HoldManual            HoldType = "Manual"
-	HoldAnalysis          HoldType = "Analysis"
-	HoldStep              HoldType = "Step"
-	HoldVerifying         HoldType = "Verifying"
+	HoldInvalidSpec           HoldType = "InvalidSpec"
+	HoldManagedElsewhere      HoldType = "ManagedElsewhere"
+	HoldConfigurationChanging HoldType = "ConfigurationChanging"
+	HoldConfigurationMissing  HoldType = "ConfigurationMissing"
+	HoldVersionLimit          HoldType = "VersionLimit"
+	HoldAborted               HoldType = "Aborted"
+	HoldAnalysisFailed        HoldType = "AnalysisFailed"
+	HoldRecordUnreadable      HoldType = "RecordUnreadable"
+	HoldGateFailed            HoldType = "GateFailed"
+	HoldDeleting              HoldType = "Deleting"
+	HoldConnection            HoldType = "Connection"
+	HoldUnknown               HoldType = "Unknown"
+	HoldPaused                HoldType = "Paused"
+	HoldDependency            HoldType = "Dependency"
+	HoldPods                  HoldType = "Pods"
+	HoldPollers               HoldType = "Pollers"
+	HoldTaskQueueConflict     HoldType = "TaskQueueConflict"
+	HoldTaskQueueMismatch     HoldType = "TaskQueueMismatch"
+	HoldGateInput             HoldType = "GateInput"
+	HoldGate                  HoldType = "Gate"
+	HoldCapacity              HoldType = "Capacity"
+	HoldManual                HoldType = "Manual"
+	HoldAnalysis              HoldType = "Analysis"
+	HoldStep                  HoldType = "Step"
+	HoldVerifying             HoldType = "Verifying"
 )

@@ -162,7 +162,16 @@ type Version struct {
 	// +optional
 	HealthySince *metav1.Time `json:"healthySince,omitempty"`
 
-	// RestartedAt is when somebody last restarted the version's pods.
+	// Configuration has a snapshot of each Versioned ConfigMap, sorted by source.
+	// +listType=atomic
+	// +optional
+	Configuration []ConfigurationSnapshot `json:"configuration,omitempty"`
+
+	// Restart is set until the version's pods have been restarted for a change of a ConfigMap or a Secret.
+	// +optional
+	Restart *RestartStatus `json:"restart,omitempty"`
+
+	// RestartedAt is when the version's pods were last restarted, by a person or for such a change.
 	// +optional
 	RestartedAt *metav1.Time `json:"restartedAt,omitempty"`
 

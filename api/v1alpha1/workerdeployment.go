@@ -105,6 +105,14 @@ type WorkerDeploymentSpec struct {
 	// +optional
 	WorkerGroups []WorkerGroup `json:"workerGroups,omitempty"`
 
+	// Configuration lists the ConfigMaps and Secrets whose changes must reach the workers, and says how.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=map
+	// +listMapKey=kind
+	// +listMapKey=name
+	// +optional
+	Configuration []ConfigurationSource `json:"configuration,omitempty"`
+
 	// WorkerOptions says where in Temporal the workers belong.
 	// +required
 	WorkerOptions WorkerOptions `json:"workerOptions"`

@@ -42,6 +42,14 @@ managerIdentity: ""
 # The name of an OpenShift ClusterOperator that mirrors the controller's own status.
 clusterOperator: ""
 
+# Credentials in files, which a Connection names with controllerCredentialRef. Mount the files with extraVolumes, or
+# have an agent write them. See docs/credentials.md. For example:
+# - name: production
+#   hostPort: temporal.example.com:7233
+#   apiKeyFile: /vault/secrets/temporal
+#   allow: [{namespaces: [shop], temporalNamespaces: [orders]}]
+credentials: []
+
 serviceAccount:
   create: true
   # With create: false, the default is RELEASE-service-account.

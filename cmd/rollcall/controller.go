@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/rollcall/rollcall/internal/cli"
+	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/operator"
 	"github.com/rollcall/rollcall/internal/temporal"
 )
@@ -33,10 +34,11 @@ const (
 
 func controllerCommand() *cobra.Command {
 	var (
-		options    operator.Options
-		logging    zap.Options
-		namespaces string
-		kubeconfig = clientcmd.NewDefaultClientConfigLoadingRules()
+		options         operator.Options
+		logging         zap.Options
+		namespaces      string
+		fileCredentials []string
+		kubeconfig      = clientcmd.NewDefaultClientConfigLoadingRules()
 	)
 	command := &cobra.Command{
 		Use:   "controller",
@@ -58,6 +60,10 @@ Variables:
 			log.SetLogger(logger)
 			klog.SetLogger(logger)
 
+			var err error
+			if options.Credentials, err = credentials.ParseFileCredentials(fileCredentials); err != nil {
+				return fmt.Errorf("--credential: %w", err)
+			}
 			loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfig, nil)
 			config, err := loader.ClientConfig()
 			if err != nil {
@@ -97,6 +103,8 @@ Variables:
 	flags.BoolVar(&options.Settings.DisableMove, "disable-move", false, `refuse every "rollcall move"`)
 	flags.BoolVar(&options.Settings.AllowReset, "allow-reset", false,
 		`accept "rollcall move --reset", which runs workflows and their activities again`)
+	flags.StringArrayVar(&fileCredentials, "credential", nil,
+		"a credential in files that Connections may name, as JSON or YAML; repeat the flag for more")
 	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
 	logging.BindFlags(zapFlags)
 	flags.AddGoFlagSet(zapFlags)

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-    rollcall.dev/schema-revision: "1"
+    rollcall.dev/schema-revision: "2"
   name: clusterconnections.temporal.io
 spec:
   group: temporal.io
@@ -73,6 +73,19 @@ spec:
                 - key
                 type: object
                 x-kubernetes-map-type: atomic
+              controllerCredentialRef:
+                description: |-
+                  ControllerCredentialRef names a credential that the administrator has given to the controller, in files. Workers
+                  never get it.
+                properties:
+                  name:
+                    description: Name is the name that the administrator gave it.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               hostPort:
                 description: |-
                   HostPort is the address of the server's frontend, such as temporal.example.com:7233 or
@@ -100,6 +113,27 @@ spec:
                 required:
                 - name
                 type: object
+              serviceAccountToken:
+                description: |-
+                  ServiceAccountToken gives the workers a token of their pod's ServiceAccount, in place of an API key. The variable
+                  TEMPORAL_API_KEY_FILE has its path. The controller does not use it.
+                properties:
+                  audience:
+                    description: Audience is the audience that Temporal, or the proxy
+                      in front of it, expects.
+                    maxLength: 1000
+                    minLength: 1
+                    type: string
+                  expirationSeconds:
+                    description: ExpirationSeconds is how long a token is valid. The
+                      default is 3600.
+                    format: int64
+                    maximum: 4294967296
+                    minimum: 600
+                    type: integer
+                required:
+                - audience
+                type: object
               tls:
                 description: TLS says how to verify the server.
                 properties:
@@ -121,6 +155,90 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              workers:
+                description: |-
+                  Workers gives the workers their own address and credentials. They then get none of the Secrets and TLS settings
+                  above. An empty object gives them only hostPort.
+                properties:
+                  apiKeySecretRef:
+                    description: APIKeySecretRef is the key of a Secret that holds
+                      the workers' API key.
+                    properties:
+                      key:
+                        description: The key of the secret to select from.  Must be
+                          a valid secret key.
+                        type: string
+                      name:
+                        default: ""
+                        description: |-
+                          Name of the referent.
+                          This field is effectively required, but due to backwards compatibility is
+                          allowed to be empty. Instances of this type with an empty value here are
+                          almost certainly wrong.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                        type: string
+                      optional:
+                        description: Specify whether the Secret or its key must be
+                          defined
+                        type: boolean
+                    required:
+                    - key
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  hostPort:
+                    description: HostPort is the address for the workers, such as
+                      localhost:7233 for a sidecar. The default is spec.hostPort.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: xds:// targets are not supported; use HOST:PORT or
+                        dns:///HOST:PORT
+                      rule: '!self.startsWith(''xds:'')'
+                    - message: must be HOST:PORT with no https:// and no spaces, such
+                        as temporal.example.com:7233 or [2001:db8::1]:7233, or a gRPC
+                        target such as dns:///temporal-headless:7233
+                      rule: self.startsWith('xds:') || self.matches('^((dns|passthrough)://[^/
+                        ]*/)?([A-Za-z0-9._-]+|[[][0-9A-Fa-f:.]+[]]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$')
+                  mutualTLSSecretRef:
+                    description: MutualTLSSecretRef names a Secret with the workers'
+                      tls.crt and tls.key.
+                    properties:
+                      name:
+                        description: Name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  tls:
+                    description: TLS says how the workers verify the server.
+                    properties:
+                      caCertSecretRef:
+                        description: CACertSecretRef names a Secret whose ca.crt signs
+                          the server's certificate. It turns TLS on.
+                        properties:
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      serverName:
+                        description: ServerName is the name to expect in the server's
+                          certificate. It turns TLS on.
+                        maxLength: 253
+                        type: string
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set mutualTLSSecretRef or apiKeySecretRef, not both
+                  rule: '!(has(self.mutualTLSSecretRef) && has(self.apiKeySecretRef))'
+                - message: tls.caCertSecretRef cannot be used with mutualTLSSecretRef;
+                    put ca.crt into the mutual TLS Secret
+                  rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
             required:
             - hostPort
             type: object
@@ -130,6 +248,12 @@ spec:
             - message: tls.caCertSecretRef cannot be used with mutualTLSSecretRef;
                 put ca.crt into the mutual TLS Secret
               rule: '!(has(self.mutualTLSSecretRef) && has(self.tls) && has(self.tls.caCertSecretRef))'
+            - message: controllerCredentialRef replaces mutualTLSSecretRef, apiKeySecretRef
+                and tls; if those are for the workers, move them into workers
+              rule: '!has(self.controllerCredentialRef) || !(has(self.mutualTLSSecretRef)
+                || has(self.apiKeySecretRef) || has(self.tls))'
+            - message: set serviceAccountToken or workers.apiKeySecretRef, not both
+              rule: '!has(self.serviceAccountToken) || !(has(self.workers) && has(self.workers.apiKeySecretRef))'
         required:
         - spec
         type: object

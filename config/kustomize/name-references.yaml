@@ -23,6 +23,7 @@ nameReference:
   - {group: temporal.io, kind: WorkerDeployment, path: spec/workerGroups/deployment/template/spec/volumes/projected/sources/configMap/name}
   - {group: temporal.io, kind: WorkerDeployment, path: spec/rollout/gate/inputFrom/configMapKeyRef/name}
   - {group: temporal.io, kind: WorkerDeployment, path: spec/rollout/steps/gate/inputFrom/configMapKeyRef/name}
+  - {group: temporal.io, kind: WorkerDeployment, path: spec/configuration/name}
 - kind: Secret
   version: v1
   fieldSpecs:
@@ -49,12 +50,19 @@ nameReference:
   - {group: temporal.io, kind: WorkerDeployment, path: spec/workerGroups/deployment/template/spec/imagePullSecrets/name}
   - {group: temporal.io, kind: WorkerDeployment, path: spec/rollout/gate/inputFrom/secretKeyRef/name}
   - {group: temporal.io, kind: WorkerDeployment, path: spec/rollout/steps/gate/inputFrom/secretKeyRef/name}
+  - {group: temporal.io, kind: WorkerDeployment, path: spec/configuration/name}
   - {group: temporal.io, kind: Connection, path: spec/mutualTLSSecretRef/name}
   - {group: temporal.io, kind: Connection, path: spec/apiKeySecretRef/name}
   - {group: temporal.io, kind: Connection, path: spec/tls/caCertSecretRef/name}
+  - {group: temporal.io, kind: Connection, path: spec/workers/mutualTLSSecretRef/name}
+  - {group: temporal.io, kind: Connection, path: spec/workers/apiKeySecretRef/name}
+  - {group: temporal.io, kind: Connection, path: spec/workers/tls/caCertSecretRef/name}
   - {group: temporal.io, kind: ClusterConnection, path: spec/mutualTLSSecretRef/name}
   - {group: temporal.io, kind: ClusterConnection, path: spec/apiKeySecretRef/name}
   - {group: temporal.io, kind: ClusterConnection, path: spec/tls/caCertSecretRef/name}
+  - {group: temporal.io, kind: ClusterConnection, path: spec/workers/mutualTLSSecretRef/name}
+  - {group: temporal.io, kind: ClusterConnection, path: spec/workers/apiKeySecretRef/name}
+  - {group: temporal.io, kind: ClusterConnection, path: spec/workers/tls/caCertSecretRef/name}
 - kind: ServiceAccount
   version: v1
   fieldSpecs:

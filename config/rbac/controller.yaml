@@ -32,10 +32,14 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch]
-# Credentials and gate input, each read by name.
+# Credentials, gate input and spec.configuration, each read by name.
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get]
+# For spec.configuration: to notice a change, and to keep the snapshots.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [watch, create, delete]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

@@ -1,12 +1,15 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,23 +42,16 @@ func (p *pod) read(ctx context.Context, s source) (data map[string]string, err e
 	return data, err
 }
 
-// mount writes the first container's ConfigMap and Secret volumes to disk, and returns the directory
+// mount writes the first container's ConfigMap, Secret and projected volumes to disk, and returns the directory
 // that stands for each mount path.
 func (p *pod) mount(ctx context.Context) (map[string]string, error) {
 	dirs := map[string]string{}
 	for _, volume := range p.Spec.Volumes {
-		var s source
-		switch {
-		case volume.Secret != nil:
-			s = source{true, volume.Secret.SecretName, volume.Secret.Optional}
-		case volume.ConfigMap != nil:
-			s = source{false, volume.ConfigMap.Name, volume.ConfigMap.Optional}
-		default:
-			continue
-		}
-		files, err := p.read(ctx, s)
+		files, err := p.filesOf(ctx, volume)
 		if err != nil {
 			return nil, err
+		} else if files == nil {
+			continue
 		}
 		dirs[volume.Name] = filepath.Join(p.Dir, string(p.UID), volume.Name)
 		if err := os.MkdirAll(dirs[volume.Name], 0o700); err != nil {
@@ -74,6 +70,46 @@ func (p *pod) mount(ctx context.Context) (map[string]string, error) {
 		}
 	}
 	return mounts, nil
+}
+
+// filesOf returns nil for a kind of volume that the node does not support. It never renews a token.
+func (p *pod) filesOf(ctx context.Context, volume corev1.Volume) (files map[string]string, err error) {
+	var sources []source
+	switch files = map[string]string{}; {
+	case volume.Secret != nil:
+		sources = []source{{true, volume.Secret.SecretName, volume.Secret.Optional}}
+	case volume.ConfigMap != nil:
+		sources = []source{{false, volume.ConfigMap.Name, volume.ConfigMap.Optional}}
+	case volume.Projected == nil:
+		return nil, nil
+	}
+	for _, from := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
+		switch token := from.ServiceAccountToken; {
+		case from.Secret != nil:
+			sources = append(sources, source{true, from.Secret.Name, from.Secret.Optional})
+		case from.ConfigMap != nil:
+			sources = append(sources, source{false, from.ConfigMap.Name, from.ConfigMap.Optional})
+		case token != nil:
+			issued, err := p.api.CoreV1().ServiceAccounts(p.Namespace).CreateToken(ctx,
+				cmp.Or(p.Spec.ServiceAccountName, "default"), &authenticationv1.TokenRequest{
+					Spec: authenticationv1.TokenRequestSpec{
+						Audiences: []string{token.Audience}, ExpirationSeconds: token.ExpirationSeconds,
+					},
+				}, metav1.CreateOptions{})
+			if err != nil {
+				return nil, err
+			}
+			files[token.Path] = issued.Status.Token
+		}
+	}
+	for _, s := range sources {
+		data, err := p.read(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(files, data)
+	}
+	return files, nil
 }
 
 // environment returns the first container's variables. The process has no mount namespace, so a value that is a

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -30,6 +31,13 @@ func run(b behaviour) error {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
 		return err
+	}
+	// The SDK does not read this variable. Read the file for each call, because the kubelet renews the token.
+	if path := os.Getenv("TEMPORAL_API_KEY_FILE"); path != "" {
+		options.Credentials = client.NewAPIKeyDynamicCredentials(func(context.Context) (string, error) {
+			token, err := os.ReadFile(path)
+			return string(token), err
+		})
 	}
 	options.Logger = log.NewStructuredLogger(slog.Default())
 	options.Identity = b.identity

@@ -156,6 +156,9 @@ func (m *manifests) add(ctx context.Context, object source, namespace string) []
 	case object.GetKind() == "":
 		return refuse("kind", "the object has none; check the spelling")
 	case !ours:
+		if sourceOf(object).Kind != "" {
+			object.SetNamespace(cmp.Or(object.GetNamespace(), namespace, metav1.NamespaceDefault))
+		}
 		m.others = append(m.others, object)
 		return nil
 	case object.GetAPIVersion() != v1alpha1.GroupVersion.String():

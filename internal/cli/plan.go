@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,8 +37,10 @@ type objectPlan struct {
 	Summary   string        `json:"summary"`
 	// Changes are the template's fields that differ from the live object's.
 	Changes []string `json:"changes,omitempty"`
-	Steps   []string `json:"steps,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	// Configuration are the keys that change in the objects of spec.configuration.
+	Configuration []string `json:"configuration,omitempty"`
+	Steps         []string `json:"steps,omitempty"`
+	Notes         []string `json:"notes,omitempty"`
 	// Warnings are likely mistakes in the object and its templates. Each starts with the file, line and field.
 	Warnings []string         `json:"warnings,omitempty"`
 	Children []runtime.Object `json:"children,omitempty"`
@@ -51,6 +54,9 @@ func planCommand(kube kubeFlags) *cobra.Command {
 pods in place or does nothing. Also print the template fields that differ, and
 the rollout's steps. Warn of likely mistakes. This command changes nothing. It
 names each object of another kind that it skips. A file may be up to 16 MiB.
+
+It reads the objects of spec.configuration from the files, or else from the
+cluster. For a file with only those, it plans the workers that use them.
 
 It exits with 1 if the API server would refuse a manifest, or an object that
 Rollcall would make from it. It asks the API server with a dry run. With
@@ -124,9 +130,9 @@ func stepsOf(spec state.Spec) (steps []string) {
 	return append(steps, "Make it current.")
 }
 
-func (p *objectPlan) compare(f prediction, newRollout v1alpha1.Rollout, live explain.Worker) {
+func (p *objectPlan) compare(f prediction, object *v1alpha1.WorkerDeployment, live explain.Worker, restarts bool) {
 	if live.UID != "" {
-		p.Changes = templateChanges(state.ParseSpec(live.WorkerDeployment), f.Spec)
+		p.Changes = templateChanges(state.ParseSpec(live.WorkerDeployment), state.ParseSpec(object))
 	}
 	build := string(f.Target)
 	retargeted := build != live.Target().BuildID && (live.UID != "" || len(f.created) > 0)
@@ -150,15 +156,18 @@ func (p *objectPlan) compare(f prediction, newRollout v1alpha1.Rollout, live exp
 				"%s was current before. If it was replaced less than %s ago, the gate and the steps are skipped.",
 				build, state.FormatDuration(f.Spec.RollbackWindow)))
 		}
-	case len(f.restarted)+len(f.created)+len(f.removed) > 0:
+	case len(f.restarted)+len(f.created)+len(f.removed) > 0, restarts:
 		p.Effect, p.Summary, p.Steps = effectInPlace, "This changes pods in place, with no gate and no ramp.", nil
-	case live.UID != "" && build != live.Current() && !equality.Semantic.DeepEqual(live.Spec.Rollout, newRollout):
+	case live.UID != "" && build != live.Current() && !equality.Semantic.DeepEqual(live.Spec.Rollout, object.Spec.Rollout):
 		p.Effect = effectRollout
 		p.Summary = "This changes the settings of the rollout in progress, and may move traffic at once."
 	case len(f.scaled)+len(f.updated) > 0:
 		p.Effect, p.Summary, p.Steps = effectNone, "This starts no rollout, and replaces no pod.", nil
 	default:
 		p.Effect, p.Summary, p.Steps = effectNone, "This does nothing to the workers.", nil
+	}
+	if restarts {
+		p.Notes = append(p.Notes, "Each version that refers to a changed object with the policy Restart is restarted in turn.")
 	}
 	for _, name := range f.restarted {
 		p.Notes = append(p.Notes, fmt.Sprintf("The pods of Deployment %s are replaced.", name))
@@ -172,7 +181,7 @@ func (p *objectPlan) compare(f prediction, newRollout v1alpha1.Rollout, live exp
 }
 
 func (p objectPlan) draw(s *view.Screen) {
-	s.Heading(fmt.Sprintf("%s/%s: build %s", p.Namespace, p.Name, p.BuildID))
+	s.Heading(fmt.Sprintf("%s/%s: build %s", p.Namespace, p.Name, cmp.Or(p.BuildID, "unknown")))
 	tones := map[effect]explain.Tone{
 		effectRollout: explain.Moving, effectInPlace: explain.Warning, effectNone: explain.Good, effectUnknown: explain.Good,
 	}
@@ -180,7 +189,10 @@ func (p objectPlan) draw(s *view.Screen) {
 	for _, part := range []struct {
 		title string
 		lines []string
-	}{{"The template differs in:", p.Changes}, {"Steps:", p.Steps}, {"Also:", p.Notes}} {
+	}{
+		{"The template differs in:", p.Changes}, {"The configuration differs in:", p.Configuration},
+		{"Steps:", p.Steps}, {"Also:", p.Notes},
+	} {
 		if len(part.lines) > 0 {
 			s.Mark(0, explain.Plain, "%s", part.title)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/manifest"
+	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
@@ -26,6 +27,8 @@ func (p *planner) checkWorker(worker workerManifest, f prediction) (warnings []s
 			workload.AddConnectionVolumes(&deployment.Spec.Template.Spec)
 		}
 		errs = append(errs, worker.deploymentErrors(group, manifest.CheckDeployment(deployment))...)
+	}
+	for _, group := range state.ParseGroups(worker.Spec) { // These name the sources, and not their snapshots.
 		warnings = append(warnings, p.renamedSources(worker, group)...)
 	}
 	return warnings, errs
@@ -122,7 +125,10 @@ func (p *planner) skipped() (lines []string) {
 	for _, path := range p.unread {
 		lines = append(lines, path+": it is not a .yaml, .yml or .json file")
 	}
-	for _, other := range p.others {
+	for i, other := range p.others {
+		if p.covered.Has(i) {
+			continue
+		}
 		lines = append(lines, fmt.Sprintf("%s:%d: %s %s (%s)", other.path, other.Line(""), other.GetKind(),
 			other.GetName(), other.GetAPIVersion()))
 	}

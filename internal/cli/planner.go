@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
@@ -29,13 +31,27 @@ type planner struct {
 	invalid []error
 	// remarks are the lines to print that belong to no plan.
 	remarks []string
+	// covered has the indexes of the other objects that a plan has read.
+	covered sets.Set[int]
 }
 
 func (p *planner) planAll(ctx context.Context) (plans []objectPlan, err error) {
+	p.covered = sets.New[int]()
 	for _, worker := range p.workers {
 		plan, err := p.plan(ctx, worker)
 		if err != nil {
 			return nil, explained(err)
+		}
+		plans = append(plans, plan)
+	}
+	users, err := p.usersOfSources(ctx)
+	if err != nil {
+		return nil, explained(err)
+	}
+	for _, object := range users {
+		plan, err := p.plan(ctx, workerManifest{WorkerDeployment: object})
+		if err != nil {
+			return nil, err
 		}
 		plans = append(plans, plan)
 	}
@@ -92,7 +108,18 @@ func (p *planner) plan(ctx context.Context, worker workerManifest) (objectPlan, 
 			return result, err
 		}
 	}
-	f := predict(object, connection, children)
+	content, err := p.versioned(ctx, state.ParseSpec(object))
+	if err != nil {
+		return result, err
+	}
+	f, missing := predict(object, connection, children, content), []workload.Source(nil)
+	if f.LacksSource() {
+		// The rest of the manifest can be checked with any content.
+		for _, source := range f.Pending.Missing {
+			content[source], missing = &corev1.ConfigMap{}, append(missing, source)
+		}
+		f = predict(object, connection, children, content)
+	}
 	if was := live.Spec.WorkerOptions.TemporalNamespace; was != "" && was != f.Spec.Worker.TemporalNamespace {
 		f.Spec.Invalid = errors.New("spec.workerOptions.temporalNamespace cannot be changed; create another WorkerDeployment")
 	}
@@ -100,8 +127,32 @@ func (p *planner) plan(ctx context.Context, worker workerManifest) (objectPlan, 
 		p.invalid = append(p.invalid, fmt.Errorf("%s: %w", object.Name, f.Spec.Invalid))
 		return result, nil //nolint:nilerr // The other objects are still checked.
 	}
-	result.BuildID, result.Effect, result.Summary = f.Target, effectUnknown, "The manifest is valid."
-	result.Steps = stepsOf(f.Spec)
+	var rendered []runtime.Object
+	invalid := len(p.invalid)
+	if worker.source.path != "" { // Otherwise only its configuration is in the files.
+		rendered, err = p.check(ctx, worker, f, &result)
+	}
+	result.Effect, result.Summary = effectUnknown, "The manifest is valid."
+	if len(missing) > 0 {
+		result.Summary = p.describeMissing(missing)
+		return result, err
+	}
+	switch result.BuildID, result.Steps = f.Target, stepsOf(f.Spec); {
+	case len(p.invalid) > invalid:
+	case p.cluster == nil:
+		result.Children = append(content.renderedSnapshots(f.Spec), rendered...)
+	default:
+		restarts := p.restartChanges(ctx, f, &result)
+		result.Configuration = append(p.versionedChanges(ctx, f, content, live.Target().Configuration), restarts...)
+		result.compare(f, object, live, len(restarts) > 0)
+	}
+	return result, err
+}
+
+// check validates a manifest with its templates, and returns the children of its target.
+func (p *planner) check(
+	ctx context.Context, worker workerManifest, f prediction, result *objectPlan,
+) ([]runtime.Object, error) {
 	templates := slices.DeleteFunc(slices.Clone(p.templates), func(t templateManifest) bool { return !t.isFor(worker) })
 	warnings, errs := p.checkWorker(worker, f)
 	for _, template := range templates {
@@ -109,15 +160,9 @@ func (p *planner) plan(ctx context.Context, worker workerManifest) (objectPlan, 
 		warnings, errs = append(warnings, templateWarnings...), append(errs, templateErrs...)
 	}
 	if result.Warnings, p.invalid = warnings, append(p.invalid, errs...); len(errs) > 0 {
-		return result, nil
+		return nil, nil
 	}
-	rendered, err := p.children(ctx, worker, templates, f)
-	if p.cluster == nil {
-		result.Children = rendered
-	} else {
-		result.compare(f, object.Spec.Rollout, live)
-	}
-	return result, err
+	return p.children(ctx, worker, templates, f)
 }
 
 // children returns the target's Deployments, each followed by its copies of the templates. It has the cluster check

@@ -44,7 +44,9 @@ func (c *cluster) listChildren(ctx context.Context, object *v1alpha1.WorkerDeplo
 	return f, c.children(ctx, object, &f.deployments)
 }
 
-func predict(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSpec, children childObjects) prediction {
+func predict(
+	object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSpec, children childObjects, content versionedContent,
+) prediction {
 	now := time.Now()
 	f := prediction{
 		Snapshot: &state.Snapshot{StartedAt: now, Now: now, Spec: state.ParseSpec(object), StoredStatus: object.Status},
@@ -55,6 +57,7 @@ func predict(object *v1alpha1.WorkerDeployment, connection v1alpha1.ConnectionSp
 	}
 	f.AddDeployments(children.deployments.Items)
 	revision.Load(f.Snapshot, revision.Group(children.revisions.Items), nil)
+	f.Configuration = content.readings(f.Spec, now)
 	f.ResolveTarget()
 	byName := map[string]*appsv1.Deployment{}
 	for i := range children.deployments.Items {

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 func statusCommand(kube kubeFlags) *cobra.Command {
@@ -38,6 +39,7 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 			outcome error
 			last    explain.Worker
 			log     = command.OutOrStdout()
+			began   = time.Now()
 		)
 		if *output != "" {
 			log = command.ErrOrStderr()
@@ -46,22 +48,27 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 		tell := func(line string) { fmt.Fprintln(log, time.Now().Format(time.TimeOnly), view.Safe(line)) }
 		err := within(ctx, *timeout, func(ctx context.Context) error {
 			return c.follow(ctx, name, func(w explain.Worker) bool {
-				last, outcome = w, release.check(w)
+				unseen := c.unseenConfigMap(ctx, w)
+				last, outcome = w, release.check(w, w.Status.ObservedGeneration == w.Generation && !w.WaitsForQuiet() && unseen == "")
 				if outcome != nil {
 					return true
 				}
-				lines := w.StatusLines()
+				lines, seen := w.StatusLines(), w.Seen() && !w.WaitsForQuiet()
+				// A stall can also be the cause of the difference, so it is not doubted for long.
+				if unseen != "" && seen && (!w.Is(v1alpha1.ConditionStalled) || time.Since(began) < state.QuietTime) {
+					lines, seen = []string{"Pending: The target does not have the content of ConfigMap " + unseen + " yet."}, false
+				}
 				for _, line := range lines {
 					if !slices.Contains(told, line) {
 						tell(line)
 					}
 				}
 				told = lines
-				if w.Seen() && w.Is(v1alpha1.ConditionStalled) {
+				if seen && w.Is(v1alpha1.ConditionStalled) {
 					outcome = Failed(fmt.Errorf(`%s is stalled; see "rollcall why %[1]s -n %s"`, name, w.Namespace))
 				}
 				ramping := w.Target().RampPercentage != nil && w.Is(v1alpha1.ConditionAvailable)
-				return outcome != nil || w.Seen() && (w.Is(v1alpha1.ConditionReady) || *until == "ramping" && ramping)
+				return outcome != nil || seen && (w.Is(v1alpha1.ConditionReady) || *until == "ramping" && ramping)
 			})
 		}, fmt.Sprintf(`%s is not %s; see "rollcall why %[1]s -n %[3]s"`, name, *until, c.namespace))
 		if last.WorkerDeployment == nil {

@@ -43,10 +43,15 @@ func steeringCommand(kube kubeFlags, verb steering.Verb) *cobra.Command {
 			return err
 		}
 		var otherRelease error
+		began := time.Now()
 		w, err := c.await(ctx, name, *timeout, "the controller has not seen the spec, and nothing was asked of it",
 			func(w explain.Worker) bool {
-				otherRelease = release.check(w)
-				return otherRelease != nil || w.Status.ObservedGeneration == w.Generation
+				// The request is meant for a release that is about to start. But a ConfigMap that keeps changing must not
+				// block an abort.
+				settled := w.Status.ObservedGeneration == w.Generation &&
+					(!w.WaitsForQuiet() && c.unseenConfigMap(ctx, w) == "" || time.Since(began) > 2*state.QuietTime)
+				otherRelease = release.check(w, settled)
+				return otherRelease != nil || settled
 			})
 		if err = cmp.Or(err, otherRelease); err != nil {
 			return err

@@ -122,7 +122,7 @@ func (s *switchChecker) pods(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		f := predict(object, connection, children)
+		f := predict(object, connection, children, nil)
 		if f.Spec.Invalid != nil {
 			s.record(failed, "%s would be Stalled: %v.", name, f.Spec.Invalid)
 		}

@@ -13,9 +13,26 @@ type Endpoint struct {
 	HostPort string
 	// TLS is used if ServerName or any field below it is set.
 	ServerName string
-	// Roots, Certificate and Key are PEM. Roots are trusted in addition to the system's roots.
+	// Roots, Certificate and Key are PEM. Roots from a Secret are trusted in addition to the system's roots.
 	Roots, Certificate, Key string
 	APIKey                  string
+	// Files is set for a credential of the controller. The four fields above are then only set by Current.
+	Files *FileCredential
+}
+
+// Current returns the endpoint with what its files hold now. If they cannot be used, it has what they last held.
+func (e Endpoint) Current() Endpoint {
+	if e.Files == nil {
+		return e
+	}
+	loaded, _ := e.Files.load() // Resolver.Credentials reports the error.
+	return loaded.Endpoint
+}
+
+// SameTLS reports whether a connection to one endpoint serves the other too.
+func (e Endpoint) SameTLS(other Endpoint) bool {
+	e.APIKey, other.APIKey = "", ""
+	return e == other
 }
 
 // String leaves out the credentials, so that printing an Endpoint is safe.
@@ -36,7 +53,7 @@ func (e Endpoint) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{ServerName: e.ServerName, MinVersion: tls.VersionTLS12}
 	if e.Roots != "" {
 		roots, err := x509.SystemCertPool()
-		if err != nil {
+		if err != nil || e.Files != nil {
 			roots = x509.NewCertPool()
 		}
 		roots.AppendCertsFromPEM([]byte(e.Roots))

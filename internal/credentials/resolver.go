@@ -1,9 +1,10 @@
-// Package credentials turns a Connection and its Secrets into an Endpoint. No error of this package quotes the content
-// of a Secret.
+// Package credentials turns a Connection, and its Secrets or the controller's files, into an Endpoint. It also keeps the
+// key for hashes of Secrets. No error of this package quotes the content of a Secret or a file.
 package credentials
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,9 +15,10 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// Credentials are what a Connection's Secrets hold.
+// Credentials are what a Connection's Secrets or files hold.
 type Credentials struct {
 	Endpoint          Endpoint
 	CertificateExpiry time.Time
@@ -29,6 +31,7 @@ type Resolver struct {
 	Kubernetes kube.Client
 	// ClusterAccess is set if the controller may read ClusterConnections.
 	ClusterAccess bool
+	Files         FileCredentials
 }
 
 // Connection reads a Connection or a ClusterConnection from the cache.
@@ -65,9 +68,12 @@ func (r Resolver) Connection(
 func (r Resolver) Credentials(
 	ctx context.Context, namespace string, spec v1alpha1.ConnectionSpec,
 ) (c Credentials, failure *state.Error) {
+	if ref := spec.ControllerCredentialRef; ref != nil {
+		return r.fromFiles(ref.Name, namespace, spec.HostPort)
+	}
 	verify := ptr.Deref(spec.TLS, v1alpha1.ConnectionTLS{})
 	c.Endpoint = Endpoint{HostPort: spec.HostPort, ServerName: verify.ServerName}
-	load := func(name string, add func(*corev1.Secret) *state.Error) {
+	load := func(name string, add func(content) *state.Error) {
 		if failure != nil {
 			return
 		}
@@ -80,22 +86,34 @@ func (r Resolver) Credentials(
 		case err != nil:
 			failure = kube.Classify(err)
 		default:
-			failure = add(&secret)
+			failure = add(contentOf(&secret))
 		}
 	}
 	if ref := spec.MutualTLSSecretRef; ref != nil {
-		load(ref.Name, c.addCertificate)
+		load(ref.Name, c.addTLSSecret)
 	}
 	if ref := spec.APIKeySecretRef; ref != nil {
-		load(ref.Name, func(secret *corev1.Secret) *state.Error { return c.addAPIKey(secret, ref.Key) })
+		load(ref.Name, func(from content) *state.Error { return c.addAPIKey(from, ref.Key) })
 	}
 	if ref := verify.CACertSecretRef; ref != nil {
-		load(ref.Name, c.addRoots)
+		load(ref.Name, func(from content) *state.Error { return c.addRoots(from, caKey) })
+	}
+	if !reflect.DeepEqual(workload.ForWorkers(spec).APIKeySecretRef, spec.APIKeySecretRef) {
+		c.Warning = ""
 	}
 	return c, failure
 }
 
-// SecretNames returns the Secrets that a Connection names.
+func (r Resolver) fromFiles(name, namespace, hostPort string) (Credentials, *state.Error) {
+	files, err := r.Files.find(name, namespace, hostPort)
+	if err != nil {
+		return Credentials{}, err
+	}
+	loaded, err := files.load()
+	return Credentials{Endpoint: files.endpoint(), CertificateExpiry: loaded.CertificateExpiry}, err
+}
+
+// SecretNames returns the Secrets that the controller reads for a Connection.
 func SecretNames(spec v1alpha1.ConnectionSpec) (names []string) {
 	if ref := spec.MutualTLSSecretRef; ref != nil {
 		names = append(names, ref.Name)

@@ -67,6 +67,8 @@ func Why(w Worker, awaited *Explanation, now time.Time) Explanation {
 		e.pods(w.versionWithoutPollers())
 	case stalled != "" && stalled != v1alpha1.ReasonProgressDeadlineExceeded:
 		e.held()
+	case len(w.Holds(v1alpha1.HoldConfigurationMissing)) > 0:
+		e.held()
 	case !w.Is(v1alpha1.ConditionDependenciesReady):
 		e.dependency(awaited)
 	default:

@@ -61,6 +61,9 @@ func (w Worker) Seen() bool {
 	return w.Status.ObservedGeneration == w.Generation && !steering.Unanswered(w.Annotations, w.Status.Answers)
 }
 
+// WaitsForQuiet reports whether a new release is about to get its version. Target is then still the last one.
+func (w Worker) WaitsForQuiet() bool { return len(w.Holds(v1alpha1.HoldConfigurationChanging)) > 0 }
+
 // Target has no build ID if there is no target.
 func (w Worker) Target() v1alpha1.TargetVersion {
 	return ptr.Deref(w.Status.TargetVersion, v1alpha1.TargetVersion{})

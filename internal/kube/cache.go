@@ -57,7 +57,7 @@ func CacheOptions(namespaces []string) cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&appsv1.Deployment{}:         {Label: children},
-			&appsv1.ControllerRevision{}: {Label: children},
+			&appsv1.ControllerRevision{}: {Label: children, Transform: trimRevision},
 			&corev1.Pod{}:                {Label: children, Transform: trimPod},
 		},
 		ReaderFailOnMissingInformer: true,
@@ -71,6 +71,16 @@ func CacheOptions(namespaces []string) cache.Options {
 	return options
 }
 
+// trimRevision drops the content from the backup of a configuration snapshot. It is needed only for a restore.
+func trimRevision(object any) (any, error) {
+	if revision, ok := object.(*appsv1.ControllerRevision); ok {
+		if revision.ManagedFields = nil; workload.BuildOf(revision) == "" {
+			revision.Data = runtime.RawExtension{}
+		}
+	}
+	return object, nil
+}
+
 // trimPod keeps only the fields that say which version a pod belongs to, whether it is ready, and why not.
 func trimPod(object any) (any, error) {
 	pod, ok := object.(*corev1.Pod)
@@ -81,8 +91,9 @@ func trimPod(object any) (any, error) {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
 			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
-			Labels:      only(pod.Labels, workload.LabelName, workload.LabelBuildID, workload.LabelGroup),
-			Annotations: only(pod.Annotations, workload.AnnotationTemplateHash, workload.AnnotationConnectionHash),
+			Labels: only(pod.Labels, workload.LabelName, workload.LabelBuildID, workload.LabelGroup),
+			Annotations: only(pod.Annotations, workload.AnnotationTemplateHash, workload.AnnotationConnectionHash,
+				workload.AnnotationRestart, workload.AnnotationSnapshots),
 		},
 		Status: corev1.PodStatus{
 			Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message,

@@ -11,13 +11,14 @@ import (
 // costs some reads, and breaks no promise. The zero value is an empty cache.
 type Cache struct {
 	// previous has the readings of the last reconcile that reached Temporal.
-	previous    state.Snapshot
-	matches     revision.Matches
-	pinnedQuery PinnedQuery
-	sources     sourceCheck
-	providers   providers
-	summaries   map[state.BuildID]summary
-	moves       *state.MoveProgress
+	previous      state.Snapshot
+	matches       revision.Matches
+	pinnedQuery   PinnedQuery
+	sources       sourceCheck
+	configuration configurationCache
+	providers     providers
+	summaries     map[state.BuildID]summary
+	moves         *state.MoveProgress
 	// unrecordedJobs are the Jobs that were seen complete and are in no record yet, each with the target of that time.
 	unrecordedJobs map[string]state.BuildID
 

@@ -42,9 +42,11 @@ func (r *reader) readChildren(ctx context.Context) error {
 	}
 	s, previous := r.Snapshot, &r.Cache.previous
 	r.Observation.Revisions = revision.Group(revisions.Items)
+	s.Configuration.Backups = revision.Backups(revisions.Items)
 	s.AddDeployments(deployments.Items)
 	r.Cache.matches = revision.Load(s, r.Observation.Revisions, r.Cache.matches)
 	s.AddPods(pods.Items)
+	r.readVersioned(ctx)
 	s.ResolveTarget()
 	if target := s.TargetVersion(); target != nil && previous.Target == s.Target {
 		target.UnsavedVerdict = previous.TargetVersion().UnsavedVerdict

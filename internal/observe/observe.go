@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/revision"
 	"github.com/rollcall/rollcall/internal/state"
@@ -19,6 +20,7 @@ import (
 type Observer struct {
 	Kubernetes  kube.Client
 	Connections *temporal.Connections
+	HashKey     *credentials.HashKeyStore
 	Signals     Signals
 	Settings    state.Settings
 }
@@ -69,6 +71,8 @@ type reader struct {
 	Observation
 	// gotTokens is set once the call budget has admitted an idle check's fresh reads.
 	gotTokens bool
+	// reuseConfiguration is set if the cached readings for spec.configuration are still valid.
+	reuseConfiguration bool
 }
 
 // Observe reads what a decision needs. Each step uses the snapshot so far to see what is worth reading. A failed read
@@ -92,6 +96,8 @@ func (o *Observer) Observe(ctx context.Context, request Request, cache Cache) Ob
 		r.readScalers(ctx)
 		r.readTemporal(ctx)
 		r.readMissingDeployments(ctx)
+		r.readFingerprints(ctx)
+		r.readConfigSnapshots(ctx)
 		r.readSources(ctx)
 	}
 	s.Dependencies, r.Cache.unrecordedJobs = withFinishedJobs(s, cache.unrecordedJobs)

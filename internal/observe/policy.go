@@ -191,7 +191,7 @@ func (p ReadPolicy) Queue(s *state.Snapshot, q state.Queue, versions []*state.Ve
 		return slices.Contains(v.Queues(), q) && (expiring || s.Liveness(v, q) != state.PollersActive)
 	}
 	switch {
-	case p.needsWholeQueue(s, last, dropped):
+	case p.needsWholeQueue(s, last, dropped), slices.ContainsFunc(versions, (*state.Version).AwaitsTrialPoll):
 		return ReadFresh
 	case !slices.ContainsFunc(versions, needsNewPoll):
 		return UseCached

@@ -72,11 +72,13 @@ func (r *reader) readQueue(ctx context.Context, q state.Queue, dropped bool) sta
 	return reading
 }
 
-// readHeartbeats reads only if a running version does not poll. Heartbeats then show whether it is busy or dead.
+// readHeartbeats reads if a running version does not poll. Heartbeats then show whether it is busy or dead. It also
+// reads them if only they can show that a restarted pod works.
 func (r *reader) readHeartbeats(ctx context.Context, versions []*state.Version) {
 	s, last := r.updateNow(), r.Cache.previous.Heartbeats
 	if !slices.ContainsFunc(versions, func(v *state.Version) bool {
-		return !v.Stopped() && len(s.QueuesIn(v, state.PollersActive)) < len(v.Queues())
+		return !v.Stopped() && len(s.QueuesIn(v, state.PollersActive)) < len(v.Queues()) ||
+			v.AwaitsTrialPoll() && !s.PollersNamePods(v)
 	}) {
 		return
 	}

@@ -94,6 +94,8 @@ func (r *reader) findMissing(ctx context.Context, sources []workload.Source) set
 			read[source.Object()] = found
 		}
 		switch {
+		case apierrors.IsNotFound(found.err) && r.Snapshot.Configuration.Snapshots[source.Name].Known():
+			// A configuration snapshot is restored, and reported if it cannot be.
 		case apierrors.IsNotFound(found.err),
 			found.err != nil && r.Cache.sources.missing.Has(source),
 			found.err == nil && source.Key != "" && !slices.Contains(found.keys, source.Key):

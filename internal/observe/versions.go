@@ -42,7 +42,7 @@ func (r *reader) readTemporal(ctx context.Context) {
 }
 
 func (r *reader) open(ctx context.Context, ref state.ConnectionRef, secretsAge time.Duration) temporal.Access {
-	access := r.Connections.OpenCached(ctx, r.Object.Namespace, ref, secretsAge)
+	access := r.Connections.OpenFor(ctx, r.Spec.Worker, ref, secretsAge)
 	r.Snapshot.Connections[ref] = access.Spec
 	if access.Err == nil {
 		r.Temporal[ref] = access.Client.Deployment(r.Spec.Worker, r.Settings.Identity, r.Priority)

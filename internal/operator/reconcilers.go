@@ -120,10 +120,11 @@ func (s *starter) addReconcilers(ctx context.Context) error {
 			return err
 		}
 	}
-	resolver := credentials.Resolver{Kubernetes: c, ClusterAccess: clusterAccess}
+	resolver := credentials.Resolver{Kubernetes: c, ClusterAccess: clusterAccess, Files: s.options.Credentials}
 	connections := &temporal.Connections{Resolver: resolver, Pool: s.health.pool}
 	metrics := NewMetrics(c.Cached, mgr.Elected())
 	workerDeployments := NewReconciler(connections, tracker, s.options.Settings, metrics)
+	workerDeployments.Observer.HashKey = &credentials.HashKeyStore{Kubernetes: c, Namespace: s.options.Namespace}
 	connectionStatuses := &connection.Reconciler{Connections: connections, WatchesAllNamespaces: len(namespaces) == 0}
 	templates := &template.Reconciler{
 		Kubernetes: c, AllowedKinds: s.options.AllowedKinds, ShortMetricLabels: s.options.ShortMetricLabels,

@@ -15,6 +15,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
+	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/release"
 	"github.com/rollcall/rollcall/internal/state"
@@ -27,8 +28,9 @@ import (
 // Options configure the controller.
 type Options struct {
 	// If Settings.Identity is empty, it is derived from Name and Namespace.
-	Settings state.Settings
-	Budget   temporal.Budget
+	Settings    state.Settings
+	Budget      temporal.Budget
+	Credentials credentials.FileCredentials
 	// Name names this installation. Namespace and Pod say where it runs. The pod does not have to exist.
 	Name, Namespace, Pod string
 	// ClusterOperator, if set, names an OpenShift ClusterOperator that mirrors the controller's own status.

@@ -43,6 +43,7 @@ type Outcome struct {
 	Token        []byte
 	RunID        string
 	RevisionHash string
+	Backup       *appsv1.ControllerRevision
 }
 
 // Subject is the version that an action is for. It is empty for an action on the whole object.

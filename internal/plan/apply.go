@@ -62,6 +62,11 @@ func applySuccess(s *state.Snapshot, o Outcome) {
 		v.Record, v.UnsavedVerdict, v.RevisionHash = a.Record, nil, o.RevisionHash
 	case SaveRevision:
 		v.RevisionHash = o.RevisionHash
+	case SaveConfigSnapshot:
+		s.Configuration.Snapshots[a.Snapshot.Name] = state.Found(true, o.At)
+		s.Configuration.Backups[a.Snapshot.Name] = o.Backup
+	case DeleteConfigSnapshot:
+		delete(s.Configuration.Backups, a.Backup.Name)
 	case StartGate:
 		v.Gates[a.Queue] = state.Found(state.GateRun{
 			Queue: a.Queue, RunID: o.RunID, Status: v1alpha1.WorkflowRunning, Started: o.At, Retry: a.Retry,

@@ -72,7 +72,8 @@ func (AddFinalizer) Stage() Stage                   { return StageAddCapacity }
 func (AddFinalizer) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonFinalizerUpdateFailed }
 func (AddFinalizer) String() string                 { return "add the finalizer" }
 
-// RemoveFinalizer deletes all revisions, and then removes the finalizer.
+// RemoveFinalizer deletes all revisions and the configuration snapshots that no orphaned Deployment reads, and then
+// removes the finalizer.
 type RemoveFinalizer struct {
 	Subject
 	// LeftBehind, if set, is the message of a Warning event on the Namespace.
@@ -109,3 +110,28 @@ func (a DeleteRevision) String() string {
 type CommitRecord struct{ SaveRevision }
 
 func (CommitRecord) Stage() Stage { return StageAddCapacity }
+
+// SaveConfigSnapshot creates whichever of a configuration snapshot and its backup is missing or damaged. The content
+// comes from the other one, or from the source.
+type SaveConfigSnapshot struct {
+	Subject
+	Snapshot workload.ConfigSnapshot
+}
+
+func (SaveConfigSnapshot) Stage() Stage                   { return StageAddCapacity }
+func (SaveConfigSnapshot) FailureReason() v1alpha1.Reason { return v1alpha1.ReasonSnapshotUpdateFailed }
+func (a SaveConfigSnapshot) String() string {
+	return fmt.Sprintf("store the snapshot %s of ConfigMap %s", a.Snapshot.Name, a.Snapshot.Source)
+}
+
+// DeleteConfigSnapshot deletes a configuration snapshot, and then its backup.
+type DeleteConfigSnapshot struct {
+	Subject
+	Backup *appsv1.ControllerRevision
+}
+
+func (DeleteConfigSnapshot) Stage() Stage { return StageRemoveCapacity }
+func (DeleteConfigSnapshot) FailureReason() v1alpha1.Reason {
+	return v1alpha1.ReasonSnapshotUpdateFailed
+}
+func (a DeleteConfigSnapshot) String() string { return "delete the snapshot " + a.Backup.Name }

@@ -43,6 +43,8 @@ type Plan struct {
 	AwakeUntil map[state.BuildID]time.Time
 	// Reserved has the pods that each version's rendered autoscalers must leave it.
 	Reserved map[state.BuildID][]v1alpha1.ReservedReplicas
+	// Restarts has the versions whose pods are still to be restarted for a change of their configuration.
+	Restarts map[state.BuildID]*v1alpha1.RestartStatus
 	// Move is the status of the last move, if a record has one.
 	Move *v1alpha1.MoveStatus
 	// NeedsFreshRead is set if pods or a version would be removed, but the reading that permits it is from a cache. It is

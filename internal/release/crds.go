@@ -17,7 +17,7 @@ const annotationSchema = "rollcall.dev/schema-revision"
 // would prune fields that the controller writes. When a release adds a field to a resource, raise the resource's
 // number here and in its kubebuilder marker in api/.
 var schemaRevisions = map[string]int{
-	"clusterconnections": 1, "connections": 2, "workerdeployments": 2, "workerresourcetemplates": 2,
+	"clusterconnections": 2, "connections": 2, "workerdeployments": 2, "workerresourcetemplates": 2,
 }
 
 // Resources are the resources in the group temporal.io whose CRDs this release needs.

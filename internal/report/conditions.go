@@ -38,6 +38,8 @@ func connectionReason(err *state.Error) v1alpha1.Reason {
 		return v1alpha1.ReasonConnectionNotFound
 	case state.ErrorSecretMissing, state.ErrorSecretInvalid:
 		return v1alpha1.ReasonAuthSecretInvalid
+	case state.ErrorCredentialNotAllowed:
+		return v1alpha1.ReasonCredentialNotAllowed
 	case state.ErrorNoClusterAccess:
 		return v1alpha1.ReasonClusterConnectionUnsupported
 	case state.ErrorNoClient:

@@ -27,6 +27,7 @@ type Probe struct {
 	// Unused is set if no WorkerDeployment uses the Connection, so there was no Temporal namespace to check the
 	// credentials with.
 	Unused            bool
+	UsesAPIKey        bool
 	ServerVersion     string
 	CertificateExpiry time.Time
 	// MissingFeatures is valid if FeaturesKnown is set.
@@ -58,7 +59,7 @@ func ConnectionStatus(connection *v1alpha1.Connection, probe Probe) (v1alpha1.Co
 	healthy := conditions.True(conditionType, v1alpha1.ReasonConnectionHealthy,
 		fmt.Sprintf("Temporal answers at %s.", connection.Spec.HostPort))
 	switch err := probe.Err; {
-	case err != nil && probe.Unused && connection.Spec.APIKeySecretRef != nil && err.Kind == state.ErrorDenied:
+	case err != nil && probe.Unused && probe.UsesAPIKey && err.Kind == state.ErrorDenied:
 		healthy = conditions.Unknown(conditionType, connectionReason(err), err.Message+
 			". Temporal Cloud accepts a key only together with a namespace, so this may pass once a WorkerDeployment uses "+
 			"the Connection.")

@@ -42,6 +42,7 @@ func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 	events.target(before, after)
 	events.deprecated(before, after)
 	events.autoscaling(before, after)
+	events.restarts(before, after)
 	events.conditions(conditions.Transitions(before.Conditions, after.Conditions), before, after)
 	for _, problem := range after.Problems {
 		if !hasProblem(before, problem) {

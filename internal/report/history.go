@@ -26,8 +26,14 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 		history[0].Outcome, history[0].Reason = r.ending(history[0])
 		history[0].EndedAt = timestamp(s.Now)
 	}
+	// A new release hides the stall of the last one, even before it has a version.
+	replaced := s.Pending != nil && s.Pending.Err == nil && to == s.TargetVersion()
+	if stalled := r.storedCondition(v1alpha1.ConditionStalled); open() && replaced && stalled.Status == metav1.ConditionTrue {
+		history[0].Outcome, history[0].Reason = v1alpha1.RolloutFailed, v1alpha1.Reason(stalled.Reason)
+		history[0].EndedAt = timestamp(s.Now)
+	}
 	// A rollback can begin and end within one reconcile.
-	if !open() && to != nil && (s.TrafficShouldMove() || r.IntendedRoute.Build == to.Build) {
+	if !open() && to != nil && !replaced && (s.TrafficShouldMove() || r.IntendedRoute.Build == to.Build) {
 		history = slices.Insert(history, 0, v1alpha1.RolloutRecord{
 			BuildID: string(to.Build), StartedAt: *timestamp(s.StartedAt), Outcome: v1alpha1.RolloutInProgress,
 		})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,17 +41,37 @@ func endedMove(before, after v1alpha1.WorkerDeploymentStatus) *v1alpha1.MoveStat
 	return is
 }
 
-// restartedAt returns the newest time at which somebody restarted one of the version's Deployments, or nil.
+// restartedAt returns the newest time at which one of the version's Deployments was restarted, or nil. The trial of one
+// pod is no restart yet.
 func restartedAt(v *state.Version) *metav1.Time {
 	var newest time.Time
 	for _, g := range v.Groups {
-		if g.Deployment != nil {
-			// A value that is no time gives the zero time.
-			at, _ := time.Parse(time.RFC3339, g.Deployment.Spec.Template.Annotations[workload.AnnotationRestartedAt])
+		if g.Deployment == nil {
+			continue
+		}
+		annotations := g.Deployment.Spec.Template.Annotations
+		forChange := annotations[workload.AnnotationRestart]
+		if workload.InTrial(g.Deployment) {
+			forChange = workload.TrialOf(g.Deployment).Restart
+		}
+		for _, text := range []string{annotations[workload.AnnotationRestartedAt], forChange} {
+			at, _ := time.Parse(time.RFC3339, text) // A value that is no time gives the zero time.
 			newest = state.Later(newest, at)
 		}
 	}
 	return timestamp(newest)
+}
+
+// restarts has an event for each version whose first new pod has polled.
+func (l *eventList) restarts(before, after v1alpha1.WorkerDeploymentStatus) {
+	was, is := state.ListedVersions(before), state.ListedVersions(after)
+	for _, build := range slices.Sorted(maps.Keys(is)) {
+		restart := was[build].Restart
+		if restart != nil && !is[build].RestartedAt.Equal(was[build].RestartedAt) && is[build].RestartedAt != nil {
+			l.normal(v1alpha1.ReasonVersionRestarted, "The pods of version %s are restarted for the change of %s.",
+				build, strings.Join(restart.Sources, " and "))
+		}
+	}
 }
 
 // operations returns what people have done since the earlier status, as lines for the history. A move gets one line, at

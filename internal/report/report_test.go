@@ -392,9 +392,12 @@ func TestConnectionStatus(t *testing.T) {
 			report.Probe{Err: &state.Error{Kind: state.ErrorSecretMissing}, FailingSince: now}, "False AuthSecretInvalid",
 			"AuthSecretInvalid!",
 		},
-		{report.Probe{Err: &state.Error{Kind: state.ErrorDenied}, Unused: true}, "Unknown TemporalStateFetchFailed", ""},
+		{
+			report.Probe{Err: &state.Error{Kind: state.ErrorDenied}, Unused: true, UsesAPIKey: true},
+			"Unknown TemporalStateFetchFailed", "",
+		},
 	} {
-		connection := &v1alpha1.Connection{Spec: v1alpha1.ConnectionSpec{APIKeySecretRef: &corev1.SecretKeySelector{}}}
+		connection := &v1alpha1.Connection{}
 		connection.Status, _ = report.ConnectionStatus(connection, report.Probe{Now: now})
 		c.probe.Now = now
 		if status, events := report.ConnectionStatus(connection, c.probe); summary(status.Conditions, "Ready") != c.ready ||

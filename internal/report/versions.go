@@ -32,7 +32,7 @@ func (r *reporter) versions() {
 	if s.ChildrenErr != nil {
 		return
 	}
-	if s.Target != "" && s.Spec.Invalid == nil && s.Connections[s.Spec.Connection].Present() {
+	if s.Target != "" && s.DescribesTarget() && s.Connections[s.Spec.Connection].Present() {
 		r.status.ObservedConnectionRef = s.Spec.Connection.Reference()
 	}
 	before := state.ListedVersions(r.stored)
@@ -80,6 +80,10 @@ func (r *reporter) version(v *state.Version, before v1alpha1.DeprecatedVersion) 
 		TaskQueues:  r.taskQueues(v, before.Version),
 		RestartedAt: restartedAt(v), OpenWorkflows: r.openWorkflows(v, before.OpenWorkflows),
 		Autoscaling: r.autoscaling(v, before.Autoscaling), ReservedReplicas: r.Plan.Reserved[v.Build],
+		Restart: r.Plan.Restarts[v.Build],
+	}
+	for _, snapshot := range v.Snapshots().Sorted() {
+		out.Configuration = append(out.Configuration, v1alpha1.ConfigurationSnapshot(snapshot))
 	}
 	if !r.Snapshot.Routing.Known() {
 		out.ReservedReplicas = before.ReservedReplicas

@@ -1,4 +1,4 @@
-// Package revision loads and saves each version's ControllerRevision.
+// Package revision loads and saves each version's ControllerRevision, and its configuration snapshots.
 //
 // A revision has our labels. Its data holds the version's Deployments as last seen, and its annotation holds the
 // state.Record. It has no owner, so it survives a deletion that removes the Deployments first.

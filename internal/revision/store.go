@@ -127,15 +127,17 @@ func (st Store) delete(ctx context.Context, revisions []*appsv1.ControllerRevisi
 	})
 }
 
-// DeleteAll deletes every revision that the API server lists for a WorkerDeployment.
+// DeleteAll deletes the revisions and the configuration snapshots that the API server lists for a WorkerDeployment.
 func DeleteAll(ctx context.Context, c kube.Client, worker client.ObjectKey) error {
 	var list appsv1.ControllerRevisionList
 	ofWorker := client.MatchingLabels{workload.LabelName: worker.Name}
 	if err := c.Live.List(ctx, &list, client.InNamespace(worker.Namespace), ofWorker); err != nil {
 		return err
 	}
-	var errs []error
 	byBuild := Group(list.Items)
+	errs := []error{
+		deleteSnapshots(ctx, c, workload.Worker{Namespace: worker.Namespace, Name: worker.Name}, Backups(list.Items)),
+	}
 	for _, build := range slices.Sorted(maps.Keys(byBuild)) {
 		errs = append(errs, oldestFirst(byBuild[build], func(revision *appsv1.ControllerRevision) error {
 			return client.IgnoreNotFound(c.Cached.Delete(ctx, revision))

@@ -1,5 +1,5 @@
 // Package rollout decides what to do about one WorkerDeployment. It calls the decisions in its subpackages steering,
-// traffic, scale, retire and move, and merges their results.
+// traffic, scale, restart, retire and move, and merges their results.
 //
 // It is pure: [Decide] maps a snapshot to a plan, with no client, clock or logger. Three rules hold in all decisions:
 //
@@ -47,10 +47,10 @@ func decideRollout(s *state.Snapshot) plan.Plan {
 		first  plan.Result
 		target scale.Decision
 	)
-	if s.Spec.Invalid == nil {
-		if !s.Spec.HasFinalizer {
-			first = plan.Do(plan.AddFinalizer{})
-		}
+	if s.Spec.Invalid == nil && !s.Spec.HasFinalizer {
+		first = plan.Do(plan.AddFinalizer{})
+	}
+	if s.DescribesTarget() {
 		target = scale.Target(s, routed.MinReplicas)
 	}
 	p := decideVersions(s, routed, target.Record)

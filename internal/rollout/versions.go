@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/plan"
 	"github.com/rollcall/rollcall/internal/rollout/move"
+	"github.com/rollcall/rollcall/internal/rollout/restart"
 	"github.com/rollcall/rollcall/internal/rollout/retire"
 	"github.com/rollcall/rollcall/internal/rollout/scale"
 	"github.com/rollcall/rollcall/internal/rollout/steering"
@@ -19,13 +20,15 @@ import (
 // namespace ten writes a second, and rollouts need those more.
 const maxVersionDeletions = 4
 
-// decideVersions gives each version the workers that its role needs, and saves its revision. With a valid spec, the
-// target's Deployments are decided earlier, and targetRecord is the record from that decision.
+// decideVersions gives each version the workers that its role needs, and saves its revision. If the spec describes
+// the target, its Deployments are decided earlier, and targetRecord is the record from that decision.
 func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord state.ScaleRecord) plan.Plan {
 	p := plan.Plan{
 		KeptBy: map[state.BuildID]string{}, AwakeUntil: map[state.BuildID]time.Time{},
-		Reserved: map[state.BuildID][]v1alpha1.ReservedReplicas{},
+		Reserved: map[state.BuildID][]v1alpha1.ReservedReplicas{}, Restarts: map[state.BuildID]*v1alpha1.RestartStatus{},
 	}
+	p.Add(decideConfigSnapshots(s))
+	nextToRestart := restart.Turn(s)
 	deletions, requestedMove, movedTo := 0, steering.RequestedMove(s.Spec.Annotations), s.LastMovedTo()
 	for _, v := range s.Versions {
 		role := s.Role(v)
@@ -52,14 +55,18 @@ func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord sta
 		p.NeedsFreshRead = p.NeedsFreshRead || retirement.NeedsFreshRead || moving.NeedsFreshRead
 
 		scaling := scale.Decision{Record: targetRecord}
-		if role != state.RoleTarget || s.Spec.Invalid != nil {
+		if role != state.RoleTarget || !s.DescribesTarget() {
 			scaling = scaleVersion(s, v, role, retirement.Phase, routed.MinReplicas)
 		}
 		reserved, reservationEnds := scale.Reservations(s, v, routed.MinReplicas)
 		if len(reserved) > 0 {
 			p.Reserved[v.Build] = reserved
 		}
-		p.Add(reservationEnds, scaling.Result, retirement.Result, moving.Result, traffic.EndGates(s, v),
+		restarting := restart.Decide(s, v, v == nextToRestart)
+		if restarting.Status != nil {
+			p.Restarts[v.Build] = restarting.Status
+		}
+		p.Add(reservationEnds, scaling.Result, restarting.Result, retirement.Result, moving.Result, traffic.EndGates(s, v),
 			versionProblems(s, v, role, routed.Result))
 		p.FinalActions = append(p.FinalActions, saveIfChanged(s, v, state.Record{
 			SteeringRecord: steering.Record(s, v),
@@ -67,12 +74,13 @@ func decideVersions(s *state.Snapshot, routed traffic.Decision, targetRecord sta
 			ScaleRecord:    scaling.Record,
 			RetireRecord:   retirement.Record,
 			MoveRecord:     moving.Record,
+			RestartRecord:  restarting.Record,
 		})...)
 	}
 	return p
 }
 
-// scaleVersion is for a version that no valid spec describes.
+// scaleVersion is for a version that the spec does not describe.
 func scaleVersion(
 	s *state.Snapshot, v *state.Version, role state.Role, phase retire.Phase, minReplicas scale.MinReplicas,
 ) scale.Decision {
@@ -98,7 +106,7 @@ func saveIfChanged(s *state.Snapshot, v *state.Version, record state.Record) []p
 		return nil
 	}
 	groups := slices.DeleteFunc(slices.Clone(v.Groups), func(g *state.Group) bool {
-		return v.Build == s.Target && s.Spec.Invalid == nil && s.Spec.Group(g.Name) == nil && g.Deployment == nil
+		return v.Build == s.Target && s.DescribesTarget() && s.Spec.Group(g.Name) == nil && g.Deployment == nil
 	})
 	dataChanged := len(groups) < len(v.Groups) || slices.ContainsFunc(groups, (*state.Group).ChangedSinceSaved)
 	// The first comparison is faster. The second treats nil and empty as equal.

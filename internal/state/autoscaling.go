@@ -53,9 +53,15 @@ func (s *Snapshot) WatchesLoad(v *Version, g *Group) bool {
 // MustStayAwake reports whether a version needs a pod although it has no tasks: for its rollout, for a rollback to
 // it, or for a move. A version that has never polled cannot be woken, because Temporal does not know its queues.
 func (s *Snapshot) MustStayAwake(v *Version) bool {
-	return s.AwaitsTraffic(v) || v.Build == s.Target && s.Verifying() || s.KeptForRollback(v) || s.KeptForMove(v) ||
-		v.Record.Move.Running() || v.OnOldConnection || s.Now.Before(v.Record.WakeUntil.Time) ||
-		v.Registration.Presence == Absent
+	return s.AwaitsTraffic(v) || v.Build == s.Target && s.Verifying() || s.KeptForRollback(v) || s.aboutToBeReplaced(v) ||
+		s.KeptForMove(v) || v.Record.Move.Running() || v.OnOldConnection || s.Now.Before(v.Record.WakeUntil.Time) ||
+		v.Registration.Presence == Absent || v.Build == s.Routing.Value.Ramping
+}
+
+// aboutToBeReplaced reports whether the version will be KeptForRollback once the target is promoted. That can happen in
+// the same reconcile that would put the version to sleep.
+func (s *Snapshot) aboutToBeReplaced(v *Version) bool {
+	return s.RollingOut() && s.TargetVersion().Record.Replaces == v.Build
 }
 
 // AwaitsTraffic reports whether a rollout or a rollback is moving traffic to the version.

@@ -28,8 +28,10 @@ const (
 	ErrorNoClusterAccess
 	// ErrorSecretMissing is a Connection's Secret that does not exist.
 	ErrorSecretMissing
-	// ErrorSecretInvalid is a Connection's Secret whose content cannot be used.
+	// ErrorSecretInvalid is a Connection's Secret, or a file of the controller's credential, that cannot be used.
 	ErrorSecretInvalid
+	// ErrorCredentialNotAllowed is a use of the controller's credential that the administrator has not allowed.
+	ErrorCredentialNotAllowed
 	// ErrorNoClient is an address for which no client can be created.
 	ErrorNoClient
 	// ErrorDenied means that Temporal rejects our credentials.

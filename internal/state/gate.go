@@ -128,7 +128,7 @@ func (s *Snapshot) PendingGates() (pending []*Gate) {
 	if share := s.TargetShare(); share > 0 {
 		pending = append(pending, s.Spec.GateOf(share))
 	}
-	if s.Spec.Invalid == nil {
+	if s.DescribesTarget() {
 		pending = append(pending, s.Spec.Gate)
 	}
 	return slices.DeleteFunc(pending, func(g *Gate) bool {

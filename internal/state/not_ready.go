@@ -69,11 +69,11 @@ func (v *Version) Describe(g *Group) string {
 
 // NotReadyReason says why the group's pods are not ready. It is empty if they only need more time.
 func (g *Group) NotReadyReason(now time.Time) string {
-	return cmp.Or(g.failure(now), g.firstMessage(podDelay, now), g.eviction(now))
+	return cmp.Or(g.Failure(now), g.firstMessage(podDelay, now), g.eviction(now))
 }
 
-// failure returns a cause that waiting is not expected to fix.
-func (g *Group) failure(now time.Time) string {
+// Failure returns a cause that waiting is not expected to fix.
+func (g *Group) Failure(now time.Time) string {
 	if g.Deployment == nil {
 		return ""
 	}

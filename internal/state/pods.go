@@ -94,12 +94,13 @@ func isReady(c corev1.PodCondition) bool {
 // LastPodReady is when the last of the version's pods became ready.
 func (v *Version) LastPodReady() (t time.Time) {
 	for _, pod := range v.ActivePods() {
-		t = Later(t, readySince(pod))
+		t = Later(t, ReadySince(pod))
 	}
 	return t
 }
 
-func readySince(pod *corev1.Pod) time.Time {
+// ReadySince is zero for a pod that is not ready.
+func ReadySince(pod *corev1.Pod) time.Time {
 	if i := slices.IndexFunc(pod.Status.Conditions, isReady); i >= 0 {
 		return pod.Status.Conditions[i].LastTransitionTime.Time
 	}
@@ -117,9 +118,14 @@ func (v *Version) CrashingFraction() (worst float64) {
 	return worst
 }
 
+// crashingFraction leaves out the pod of a restart's trial. If only that pod crashes, the version is not at fault.
 func (g *Group) crashingFraction() float64 {
-	return min(float64(g.count(crashLoops))/float64(max(g.Wanted(), 1)), 1)
+	crashing := g.count(func(pod *corev1.Pod) bool { return crashLoops(pod) && !g.isTrialPod(pod) })
+	return min(float64(crashing)/float64(max(g.Wanted(), 1)), 1)
 }
+
+// Crashes reports whether any of the group's pods is in a crash loop.
+func (g *Group) Crashes() bool { return g.count(crashLoops) > 0 }
 
 func crashLoops(pod *corev1.Pod) bool {
 	containers := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)

@@ -51,8 +51,11 @@ func (s *Snapshot) AddRouting(
 	if !routing.Known() {
 		return
 	}
-	if s.Spec.Invalid != nil && s.Target == "" {
+	if !s.DescribesTarget() && s.Target == "" {
 		s.keepTarget(routing.Value.Ramping, true) // The stored status may not show this ramp yet.
+	}
+	if s.LacksSource() {
+		s.keepTarget(routing.Value.Current, true) // The spec no longer describes a version that ramps.
 	}
 	// Each write changes the token, and the previous snapshot has the token of our own last write.
 	s.OwnRoutingSince = previous.OwnRoutingSince

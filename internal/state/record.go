@@ -22,6 +22,7 @@ type Record struct {
 	ScaleRecord
 	RetireRecord
 	MoveRecord
+	RestartRecord
 }
 
 // SteeringRecord is what people have asked for.

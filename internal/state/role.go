@@ -41,7 +41,7 @@ func (s *Snapshot) Role(v *Version) Role {
 	case v.Pinned.Value.Any, registration.EverRouted && v.Status() != v1alpha1.VersionDrained,
 		s.KeptForRollback(v), s.KeptForMove(v):
 		return RoleDraining
-	case !s.Routing.Known(), !v.Registration.Known(), !v.Pinned.Known(), s.Spec.Invalid != nil:
+	case !s.Routing.Known(), !v.Registration.Known(), !v.Pinned.Known(), !s.DescribesTarget() && !s.LacksSource():
 		return RoleUnknown
 	case !s.Routing.Present() && v.Ready() > 0 && s.Spec.Deletion == nil:
 		// Ready pods should have registered the worker deployment, so Temporal's NotFound is not believed.
@@ -59,10 +59,11 @@ func (s *Snapshot) SettledAt() time.Time {
 	return Earlier(changed, cmp.Or(s.OwnRoutingSince, changed)).Add(settlingTime)
 }
 
-// NeedsPollers reports whether the version may get tasks, so that its pollers must be checked.
+// NeedsPollers reports whether the version may get tasks or is being restarted, so that its pollers must be checked.
 func (s *Snapshot) NeedsPollers(v *Version) bool {
 	role := s.Role(v)
-	return v.Registration.Present() && !v.OnOldConnection && role != RoleRetired && role != RoleUnknown
+	return v.Registration.Present() && !v.OnOldConnection &&
+		(role != RoleRetired && role != RoleUnknown || v.Record.Restart != nil)
 }
 
 // QueuesToRead returns the queues whose pollers or backlog matter, sorted.

@@ -37,9 +37,13 @@ type Snapshot struct {
 	// CredentialWarning describes a mistake in the Connection's Secret that the controller accepts, but workers may not.
 	CredentialWarning string
 
+	Configuration Configuration
+
 	// Target is the version that the spec describes. It is empty if the object is deleted. While the spec is invalid,
 	// it is the version of a rollout that was already running, or else empty.
 	Target BuildID
+	// Pending is set if the spec describes no version yet. Target is then the last target, or the current version.
+	Pending *PendingRelease
 	// Versions holds the target and every version that Temporal or Kubernetes knows, sorted by build ID.
 	Versions []*Version
 	// Unmanaged are Deployments with our labels whose workers belong to another Temporal namespace or worker deployment.
@@ -142,5 +146,6 @@ func (s *Snapshot) ReadErrors() []*Error {
 	for _, queue := range s.QueuesToRead() {
 		errs = append(errs, s.Queues[queue].Err)
 	}
+	errs = append(errs, s.Configuration.readErrors()...)
 	return slices.DeleteFunc(errs, func(err *Error) bool { return err == nil })
 }

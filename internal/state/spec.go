@@ -45,7 +45,13 @@ type Spec struct {
 	ScaledownDelay   time.Duration
 	DeleteDelay      time.Duration
 	WakeOnQuery      bool
+	// Versioned are the ConfigMaps with that policy which the pod templates refer to. Once Snapshot.ResolveTarget has set
+	// Snapshots, the Groups read those instead.
+	Versioned workload.SourceUses
+	Snapshots workload.ConfigSnapshots
 
+	configuration  []v1alpha1.ConfigurationSource
+	policies       map[workload.Source]v1alpha1.ConfigurationPolicy
 	deletionPolicy v1alpha1.DeletionPolicy
 	autoscaling    map[workload.GroupName]autoscale.Policy
 	// warnings are those that depend on nothing but the spec.
@@ -60,6 +66,17 @@ type Step struct {
 	Share Percent
 	Pause time.Duration
 	Gate  *Gate
+}
+
+func (s *Spec) setGroups(groups []workload.Group) {
+	if s.Groups = groups; len(groups) == 0 {
+		return
+	}
+	s.usualBuildID, s.alternateBuildID = workload.ComputeBuildID(groups), workload.AlternateBuildID(groups)
+	s.templateHashes = map[workload.GroupName]string{}
+	for _, group := range groups {
+		s.templateHashes[group.Name] = workload.TemplateHash(&group.Spec.Template)
+	}
 }
 
 // SameRelease reports whether two specs describe the same pods with the same build ID.

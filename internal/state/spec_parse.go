@@ -29,13 +29,13 @@ const (
 func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 	in := wd.Spec
 	var p specParser
+	groups := p.groups(in)
 	spec := Spec{
 		Worker: workload.Worker{
 			Namespace: wd.Namespace, Name: wd.Name, UID: wd.UID, TemporalNamespace: in.WorkerOptions.TemporalNamespace,
 		},
 		Generation:     wd.Generation,
 		Connection:     ParseConnectionRef(in.WorkerOptions.ConnectionRef),
-		Groups:         p.groups(in),
 		SharedLabels:   in.DeploymentLabels,
 		CustomBuildID:  BuildID(in.WorkerOptions.UnsafeCustomBuildID),
 		Strategy:       in.Rollout.Strategy,
@@ -49,13 +49,9 @@ func ParseSpec(wd *v1alpha1.WorkerDeployment) Spec {
 		DeleteDelay:    p.duration("spec.sunset.deleteDelay", cmp.Or(in.Sunset.DeleteDelay, "24h")),
 		WakeOnQuery:    in.Sunset.WakeOnQuery,
 	}
-	if len(spec.Groups) > 0 {
-		spec.usualBuildID = workload.ComputeBuildID(spec.Groups)
-		spec.alternateBuildID = workload.AlternateBuildID(spec.Groups)
-		spec.templateHashes = map[workload.GroupName]string{}
-	}
+	spec.setGroups(groups)
+	p.configuration(in.Configuration, &spec)
 	for _, group := range spec.Groups {
-		spec.templateHashes[group.Name] = workload.TemplateHash(&group.Spec.Template)
 		spec.ProgressDeadline = max(spec.ProgressDeadline, time.Duration(*group.Spec.ProgressDeadlineSeconds)*time.Second)
 	}
 	spec.autoscaling = p.autoscaling(spec.Groups)

@@ -21,7 +21,7 @@ func (s *Snapshot) StartingSince(v *Version) time.Time {
 		return g.Wanted() > 0 && g.count(func(pod *corev1.Pod) bool { return !s.Recent(pod.CreationTimestamp.Time) }) == 0
 	}
 	if !slices.ContainsFunc(v.Groups, onlyNewPods) ||
-		slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.failure(s.Now) != "" }) ||
+		slices.ContainsFunc(v.Groups, func(g *Group) bool { return g.Failure(s.Now) != "" }) ||
 		len(v.Queues()) > 0 && len(s.QueuesIn(v, PollersDead, PollersNotListed)) == 0 && v.WhyNoPods(s.Now) == "" {
 		return time.Time{}
 	}

@@ -80,7 +80,8 @@ func (s *Snapshot) CompletedAt(build BuildID) time.Time {
 	return time.Time{}
 }
 
-func (s *Snapshot) storedReason(conditionType v1alpha1.ConditionType) v1alpha1.Reason {
+// StoredReason returns the reason of a condition in the stored status. It is empty if the condition is absent.
+func (s *Snapshot) StoredReason(conditionType v1alpha1.ConditionType) v1alpha1.Reason {
 	if condition := meta.FindStatusCondition(s.StoredStatus.Conditions, string(conditionType)); condition != nil {
 		return v1alpha1.Reason(condition.Reason)
 	}
@@ -94,7 +95,7 @@ func (s *Snapshot) rebuildTargetRecord() {
 	if target == nil || target.HasRecord || stored == nil || stored.BuildID != string(s.Target) {
 		return
 	}
-	record, reason := &target.Record, s.storedReason(v1alpha1.ConditionRolloutComplete)
+	record, reason := &target.Record, s.StoredReason(v1alpha1.ConditionRolloutComplete)
 	for _, run := range stored.TestWorkflows {
 		restored := GateRun{Step: Percent(run.RampPercentage), Queue: run.TaskQueue, RunID: run.RunID, Status: run.Status}
 		switch {
@@ -125,7 +126,7 @@ var endedStatuses = []v1alpha1.WorkflowStatus{
 
 // alreadyReportedWithoutWorkers reports whether the stored status says that no worker runs the version's tasks.
 func (s *Snapshot) alreadyReportedWithoutWorkers(v *Version) bool {
-	unavailable := s.storedReason(v1alpha1.ConditionAvailable) == v1alpha1.ReasonNoActivePollers
+	unavailable := s.StoredReason(v1alpha1.ConditionAvailable) == v1alpha1.ReasonNoActivePollers
 	return unavailable && slices.Contains(s.Serving(), v) ||
 		slices.ContainsFunc(s.StoredStatus.Problems, func(p v1alpha1.Problem) bool {
 			return p.Reason == v1alpha1.ReasonVersionWithoutWorkers && p.BuildID == string(v.Build)

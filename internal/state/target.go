@@ -9,23 +9,26 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// ResolveTarget sets Target. Call it after adding the Deployments and revisions.
+// ResolveTarget sets Target. Call it once, after adding the Deployments, the revisions and Configuration.Versioned.
 func (s *Snapshot) ResolveTarget() {
 	if s.Spec.Deletion != nil {
 		s.Spec.Invalid = nil // A deleted object's spec is not rolled out, so its errors no longer matter.
 		return
 	}
-	if s.Spec.Invalid == nil {
+	if s.Spec.Invalid == nil && len(s.Spec.Versioned) > 0 {
+		s.resolveSnapshots()
+	}
+	if s.DescribesTarget() {
 		s.Spec.Invalid = s.checkTarget(s.targetBuild())
 	}
-	if s.Spec.Invalid == nil {
+	if s.DescribesTarget() {
 		s.Target = s.targetBuild()
 		target := s.Include(s.Target)
 		for _, group := range s.Spec.Groups {
 			target.Include(group.Name)
 		}
 	} else if stored := s.StoredStatus.TargetVersion; stored != nil {
-		s.keepTarget(BuildID(stored.BuildID), stored.Status != v1alpha1.VersionCurrent)
+		s.keepTarget(BuildID(stored.BuildID), stored.Status != v1alpha1.VersionCurrent || s.Pending != nil)
 	}
 	s.rebuildTargetRecord()
 }
@@ -44,8 +47,8 @@ func (s *Snapshot) checkTarget(build BuildID) error {
 	return nil
 }
 
-// keepTarget keeps the target of a running rollout while the spec is invalid, so that the analysis and an abort still
-// work.
+// keepTarget keeps the target of a running rollout while the spec describes none, so that the analysis and an abort
+// still work.
 func (s *Snapshot) keepTarget(build BuildID, rollingOut bool) {
 	if v := s.Version(build); v != nil && v.HasDeployment() && (rollingOut || v.Withdrawn() || v.Record.Replaces != "") {
 		s.Target = build

@@ -28,7 +28,7 @@ func (s *Snapshot) Warnings() []v1alpha1.Warning {
 			}
 		}
 	}
-	return warnings
+	return append(warnings, s.unusedConfiguration()...)
 }
 
 // ignoredFields returns the fields that are accepted only because temporal-worker-controller accepts them.

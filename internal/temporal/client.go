@@ -51,6 +51,9 @@ type Client struct {
 	mu     sync.Mutex
 	conn   Conn
 	closed bool
+	// current is the endpoint with the content of its files. lastKey is the API key from before the last rotation.
+	current credentials.Endpoint
+	lastKey string
 	// breakerErr is the error that opened the circuit breaker. It is nil while the breaker is closed.
 	breakerErr error
 	nextProbe  time.Time
@@ -88,7 +91,7 @@ func withScope(ctx context.Context, s scope) context.Context {
 // Invoke implements grpc.ClientConnInterface.
 func (c *Client) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
 	caller, _ := ctx.Value(scopeKey{}).(scope)
-	ctx = c.authorize(ctx, caller.namespace)
+	ctx = authorize(ctx, caller.namespace, c.followRotation().APIKey)
 	if err := c.checkCircuitBreaker(ctx); err != nil {
 		return err
 	}
@@ -127,13 +130,28 @@ func (c *Client) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.Ca
 	return nil, errors.ErrUnsupported
 }
 
+// followRotation returns the credentials for the next call. It connects again if a certificate has changed.
+func (c *Client) followRotation() credentials.Endpoint {
+	current := c.endpoint.Current()
+	c.mu.Lock()
+	before := c.current
+	if c.current = current; before.APIKey != current.APIKey {
+		c.lastKey = before.APIKey
+	}
+	c.mu.Unlock()
+	if !current.SameTLS(before) {
+		_ = c.redial() // The certificates were checked when they were read.
+	}
+	return current
+}
+
 // authorize adds the headers. Temporal Cloud routes an API key's calls by temporal-namespace.
-func (c *Client) authorize(ctx context.Context, namespace string) context.Context {
+func authorize(ctx context.Context, namespace, key string) context.Context {
 	if namespace != "" && printableASCII(namespace) {
 		ctx = metadata.AppendToOutgoingContext(ctx, "temporal-namespace", namespace)
 	}
-	if c.endpoint.APIKey != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.endpoint.APIKey)
+	if key != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+key)
 	}
 	return ctx
 }
@@ -209,7 +227,7 @@ func Dial(endpoint credentials.Endpoint) (Conn, error) {
 }
 
 func (c *Client) redial() error {
-	conn, err := c.pool.dial(c.endpoint)
+	conn, err := c.pool.dial(c.endpoint.Current())
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/state"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // Connections gives each Connection a client from the pool.
@@ -30,7 +31,8 @@ type Access struct {
 	at time.Time
 }
 
-// Open reads the Connection and its Secrets, and returns a client for them.
+// Open reads the Connection and its Secrets, and returns a client for them. Call Access.Permit before each use of that
+// client in a Temporal namespace, or use OpenFor.
 func (c *Connections) Open(ctx context.Context, namespace string, ref state.ConnectionRef) Access {
 	a := Access{Spec: c.Connection(ctx, namespace, ref), at: time.Now()}
 	switch a.Spec.Presence {
@@ -58,9 +60,19 @@ func (c *Connections) Open(ctx context.Context, namespace string, ref state.Conn
 	return a
 }
 
-// OpenCached is like Open. But it does not read the Secrets again if it did so within maxAge, and the Connection has
-// not changed since.
-func (c *Connections) OpenCached(
+// OpenFor opens a Connection for one WorkerDeployment, if its namespace may use the credentials in its Temporal
+// namespace. It does not read the Secrets again if it did so within maxAge, and the Connection has not changed since.
+func (c *Connections) OpenFor(
+	ctx context.Context, worker workload.Worker, ref state.ConnectionRef, maxAge time.Duration,
+) Access {
+	a := c.openCached(ctx, worker.Namespace, ref, maxAge)
+	if err := a.Permit(worker.Namespace, worker.TemporalNamespace); err != nil {
+		return Access{Spec: a.Spec, Err: err}
+	}
+	return a
+}
+
+func (c *Connections) openCached(
 	ctx context.Context, namespace string, ref state.ConnectionRef, maxAge time.Duration,
 ) Access {
 	if last, ok := c.opened.Load(holderOf(namespace, ref)); ok {

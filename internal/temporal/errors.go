@@ -62,8 +62,13 @@ var (
 // serverMessage returns the text of an error in a form that can go into a status.
 func (c *Client) serverMessage(err error) string {
 	message := status.Convert(err).Message()
-	if key := c.endpoint.APIKey; key != "" {
-		message = strings.ReplaceAll(message, key, redacted)
+	c.mu.Lock()
+	keys := []string{c.current.APIKey, c.lastKey}
+	c.mu.Unlock()
+	for _, key := range keys {
+		if key != "" {
+			message = strings.ReplaceAll(message, key, redacted)
+		}
 	}
 	message = volatile.ReplaceAllString(wrapping.Replace(message), "")
 	return fmt.Sprintf("%.500s", strings.Trim(message, `". `))

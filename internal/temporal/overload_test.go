@@ -125,6 +125,7 @@ func TestBusyTenantLeavesRoomForAnother(t *testing.T) {
 		defer stop()
 		var calls atomic.Int32
 		for range 64 {
+			time.Sleep(time.Millisecond) // If they all woke at once, the scheduler would decide how many get a token.
 			go wait.UntilWithContext(ctx, func(ctx context.Context) {
 				if a.hasTokens(busy) && a.wait(ctx, "Describe", busy) == nil {
 					calls.Add(1)

@@ -65,7 +65,7 @@ func (p *Pool) Client(holder Holder, endpoint credentials.Endpoint) (*Client, er
 			return client, nil
 		}
 	}
-	client := &Client{endpoint: endpoint, pool: p}
+	client := &Client{endpoint: endpoint, current: endpoint.Current(), pool: p}
 	if err := client.redial(); err != nil {
 		return nil, err
 	}

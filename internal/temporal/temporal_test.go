@@ -21,6 +21,7 @@ func TestQueriesKeepBuildIDsAsText(t *testing.T) {
 
 func TestErrorsReadTheSameOnEveryTryAndHoldNoKey(t *testing.T) {
 	client := &Client{endpoint: credentials.Endpoint{HostPort: "temporal:7233", APIKey: "the-key"}}
+	client.current = client.endpoint
 	message := func(port, request string) string {
 		return client.Classify(status.Error(codes.Unavailable,
 			"read tcp 10.1.2.3:"+port+"->10.0.0.9:7233: reset, request "+request+", Bearer the-key")).Message

@@ -1,11 +1,14 @@
 package workload
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 )
@@ -24,13 +27,34 @@ const (
 	envCAPath     = "TEMPORAL_TLS_SERVER_CA_CERT_PATH"
 )
 
+// envTokenPath is read by the worker's own code.
+const envTokenPath = "TEMPORAL_API_KEY_FILE"
+
 var (
 	identityVariables = []string{envAddress, envNamespace, envDeployment, envBuildID}
-	securityVariables = []string{envServerName, envTLS, envKeyPath, envCertPath, envAPIKey, envCAPath}
+	securityVariables = []string{envServerName, envTLS, envKeyPath, envCertPath, envAPIKey, envCAPath, envTokenPath}
 
 	certificateMount = corev1.VolumeMount{Name: "temporal-tls", MountPath: "/etc/temporal/tls"}
 	caMount          = corev1.VolumeMount{Name: "temporal-tls-ca", MountPath: "/etc/temporal/tls-ca"}
+	tokenMount       = corev1.VolumeMount{Name: "temporal-token", MountPath: "/etc/temporal/token", ReadOnly: true}
+	// mountsByVariable has each mount, by the variable that is injected with it.
+	mountsByVariable = map[string]corev1.VolumeMount{
+		envCertPath: certificateMount, envCAPath: caMount, envTokenPath: tokenMount,
+	}
 )
+
+// ForWorkers returns a Connection with only what the workers get.
+func ForWorkers(connection v1alpha1.ConnectionSpec) v1alpha1.ConnectionSpec {
+	if own := connection.Workers; own != nil {
+		connection.HostPort, connection.TLS = cmp.Or(own.HostPort, connection.HostPort), own.TLS
+		connection.MutualTLSSecretRef, connection.APIKeySecretRef = own.MutualTLSSecretRef, own.APIKeySecretRef
+	}
+	if connection.ServiceAccountToken != nil {
+		connection.APIKeySecretRef = nil
+	}
+	connection.Workers, connection.ControllerCredentialRef = nil, nil
+	return connection
+}
 
 // injection is what a Connection adds to a pod template.
 type injection struct {
@@ -41,6 +65,7 @@ type injection struct {
 
 func (w Worker) injection(build BuildID, connection v1alpha1.ConnectionSpec) injection {
 	var in injection
+	connection = ForWorkers(connection)
 	in.set(envAddress, connection.HostPort)
 	in.set(envNamespace, w.TemporalNamespace)
 	in.set(envDeployment, w.TemporalName())
@@ -52,7 +77,7 @@ func (w Worker) injection(build BuildID, connection v1alpha1.ConnectionSpec) inj
 		in.set(envTLS, "true")
 		in.set(envKeyPath, certificateMount.MountPath+"/tls.key")
 		in.set(envCertPath, certificateMount.MountPath+"/tls.crt")
-		in.mount(certificateMount, secret.Name)
+		in.mount(certificateMount, secretVolume(secret.Name))
 	}
 	if key := connection.APIKeySecretRef; key != nil {
 		in.env = append(in.env, corev1.EnvVar{Name: envAPIKey, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: key.DeepCopy()}})
@@ -60,20 +85,34 @@ func (w Worker) injection(build BuildID, connection v1alpha1.ConnectionSpec) inj
 	if tls := connection.TLS; tls != nil && tls.CACertSecretRef != nil {
 		in.set(envTLS, "true")
 		in.set(envCAPath, caMount.MountPath+"/ca.crt")
-		in.mount(caMount, tls.CACertSecretRef.Name)
+		in.mount(caMount, secretVolume(tls.CACertSecretRef.Name))
+	}
+	if token := connection.ServiceAccountToken; token != nil {
+		in.set(envTokenPath, tokenMount.MountPath+"/token")
+		in.mount(tokenMount, corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+			Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
+				Audience: token.Audience, ExpirationSeconds: new(lifetimeOf(token)), Path: "token",
+			}}},
+		}})
 	}
 	return in
+}
+
+func secretVolume(name string) corev1.VolumeSource {
+	return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
+}
+
+func lifetimeOf(token *v1alpha1.ServiceAccountToken) (seconds int64) {
+	return ptr.Deref(token.ExpirationSeconds, 3600)
 }
 
 func (in *injection) set(name, value string) {
 	in.env = append(in.env, corev1.EnvVar{Name: name, Value: value})
 }
 
-func (in *injection) mount(mount corev1.VolumeMount, secret string) {
+func (in *injection) mount(mount corev1.VolumeMount, from corev1.VolumeSource) {
 	in.mounts = append(in.mounts, mount)
-	in.volumes = append(in.volumes, corev1.Volume{
-		Name: mount.Name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}},
-	})
+	in.volumes = append(in.volumes, corev1.Volume{Name: mount.Name, VolumeSource: from})
 }
 
 // connect adds the Connection's variables and volumes to a template. It appends a variable even if the user has
@@ -91,7 +130,7 @@ func (w Worker) connect(template *corev1.PodTemplateSpec, build BuildID, connect
 
 // AddConnectionVolumes adds an empty volume for each that some Connection could add.
 func AddConnectionVolumes(pod *corev1.PodSpec) {
-	for _, name := range []string{certificateMount.Name, caMount.Name} {
+	for _, name := range []string{certificateMount.Name, caMount.Name, tokenMount.Name} {
 		if !slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == name }) {
 			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name})
 		}
@@ -119,7 +158,7 @@ func (w Worker) Reconnect(template *corev1.PodTemplateSpec, build BuildID, conne
 		if !found {
 			continue
 		}
-		for variable, mount := range map[string]corev1.VolumeMount{envCertPath: certificateMount, envCAPath: caMount} {
+		for variable, mount := range mountsByVariable {
 			if findVariable(container.Env[start:end], variable) == nil {
 				continue
 			}
@@ -139,6 +178,7 @@ func (w Worker) Reconnect(template *corev1.PodTemplateSpec, build BuildID, conne
 
 // Connected reports whether the template of an existing Deployment was rendered for this connection.
 func Connected(template *corev1.PodTemplateSpec, connection v1alpha1.ConnectionSpec) bool {
+	connection = ForWorkers(connection)
 	if template.Annotations[AnnotationConnectionHash] != connectionHash(connection) {
 		return false
 	}
@@ -187,6 +227,7 @@ func findVariable(env []corev1.EnvVar, name string) *corev1.EnvVar {
 }
 
 func connectionHash(connection v1alpha1.ConnectionSpec) string {
+	connection = ForWorkers(connection)
 	text := connection.HostPort
 	if tls := connection.TLS; tls != nil {
 		text += tls.ServerName
@@ -199,6 +240,9 @@ func connectionHash(connection v1alpha1.ConnectionSpec) string {
 	}
 	if key := connection.APIKeySecretRef; key != nil {
 		text += key.Name
+	}
+	if token := connection.ServiceAccountToken; token != nil {
+		text += fmt.Sprintf(" token %q %d", token.Audience, lifetimeOf(token))
 	}
 	return digest(text)
 }

@@ -19,7 +19,7 @@ type Group struct {
 	Name GroupName
 	// Field is the path in the manifest of the object that holds the group's template, such as spec.deployment.
 	Field string
-	// Spec has no selector, and its template is exactly as the user wrote it.
+	// Spec has no selector, and its template is exactly as the user wrote it, until WithSnapshots changes it.
 	Spec appsv1.DeploymentSpec
 	// DrainingReplicas, if set, replaces Spec.Replicas in a version that gets no new workflows.
 	DrainingReplicas *int32

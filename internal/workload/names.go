@@ -15,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // The labels and annotations on the objects that a WorkerDeployment creates.
@@ -120,6 +121,9 @@ var stepInGateID = regexp.MustCompile(`^(test-[^/:]+/[^/:]+)/step-[1-9][0-9]?:`)
 
 // WithoutStep turns a StepGateID into the GateID of the same version and queue. It returns any other ID as it is.
 func WithoutStep(workflowID string) string { return stepInGateID.ReplaceAllString(workflowID, "$1:") }
+
+// IsObjectName reports whether a ConfigMap or a Secret can have this name.
+func IsObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 func hashedName(readable, unique string) string {
 	return strings.TrimRight(truncate(dnsLabel(readable), 38), "-") + "-" + truncate(digest(unique), 8)

@@ -17,10 +17,9 @@ import (
 	"testing/fstest"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/dev/cluster"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // startFlux runs the real kustomize-controller. The test takes the place of source-controller: see push.
@@ -90,10 +89,8 @@ func (w *world) syncAgain(name string) {
 }
 
 func (w *world) inGit(changes ...change) (connection, worker string) {
-	object := w.manifest("orders", changes...)
-	object.APIVersion, object.Kind = "temporal.io/v1alpha1", "WorkerDeployment"
 	return fmt.Sprintf("apiVersion: temporal.io/v1alpha1\nkind: Connection\nmetadata: {name: temporal, namespace: %s}\n"+
-		"spec: {hostPort: %q}", w.namespace, w.cluster.Temporal), string(must(yaml.Marshal(object))(w))
+		"spec: {hostPort: %q}", w.namespace, w.cluster.Temporal), w.manifestYAML(changes...)
 }
 
 func TestInteropFluxHealthSteeringAndPruning(t *testing.T) {
@@ -141,6 +138,29 @@ func TestInteropFluxHealthSteeringAndPruning(t *testing.T) {
 	w.eventually("the objects to go", func() bool {
 		return w.kubectl("", "get", "workerdeployments,connections,deployments", "-o", "name") == ""
 	})
+}
+
+func TestInteropFluxPrunesASourceAndNoSnapshot(t *testing.T) {
+	programs := peers(t)
+	w := emptyCluster(t)
+	w.installCRDs()
+	w.startOwnController()
+	w.startFlux(programs)
+	f := &fixture{w, w.key("orders")}
+	commit := func(colour string) (build string) {
+		connection, worker := w.inGit(variablesFrom(workload.ConfigMap, colour),
+			onChange(workload.ConfigMap, "*", v1alpha1.ConfigurationVersioned))
+		w.push("shop", connection, worker, fmt.Sprintf(
+			"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, namespace: %s}\ndata: {COLOUR: %[1]s}", colour, w.namespace))
+		w.awaitFlux("shop", "ReconciliationSucceeded")
+		return f.current()
+	}
+	v1 := commit("red")
+	f.pin(v1)
+	f.awaitVariable(commit("blue"), 1, "COLOUR", "blue")
+	equal(t, "the old source", w.kubectl("", "get", "configmap/red", "--ignore-not-found"), "")
+	f.replacePod(v1)
+	f.awaitVariable(v1, 1, "COLOUR", "red")
 }
 
 // This follows "With Flux" in docs/switching.md, for CRDs that a Kustomization has installed.

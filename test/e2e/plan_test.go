@@ -113,6 +113,7 @@ func TestKustomizeRenamesEveryReference(t *testing.T) {
 	}
 	worker := func(name, ref, pods string) string {
 		return object("WorkerDeployment", name, pods+", workerOptions: {temporalNamespace: a, connectionRef: "+ref+`},
+  configuration: [{kind: ConfigMap, name: old-map, policy: Versioned}, {kind: Secret, name: old-secret, policy: Restart}],
   rollout: {strategy: AllAtOnce, gate: {workflowType: A, inputFrom: {configMapKeyRef: {name: old-map, key: a}}}}`)
 	}
 	for name, text := range map[string]string{
@@ -121,7 +122,7 @@ configMapGenerator: [{name: old-map, literals: [a=b]}], secretGenerator: [{name:
 images: [{name: orders, newTag: v2}]}`,
 		"all.yaml": "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: old-account}\n" +
 			object("Connection", "old-connection", `hostPort: "a:1", apiKeySecretRef: {name: old-secret, key: a},
-  tls: {caCertSecretRef: {name: old-secret}}`) +
+  tls: {caCertSecretRef: {name: old-secret}}, workers: {mutualTLSSecretRef: {name: old-secret}}`) +
 			object("ClusterConnection", "old-shared", `hostPort: "a:1", mutualTLSSecretRef: {name: old-secret}`) +
 			worker("old-a", "{name: old-connection}", "template: "+pod) +
 			worker("old-b", "{objectRef: {kind: ClusterConnection, name: old-shared}}", "deployment: {template: "+pod+"}") +

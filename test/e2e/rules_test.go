@@ -18,7 +18,7 @@ import (
 // controller's own table.
 var allowedReasons = map[string][]string{
 	"Progressing=True": {"WaitingForPollers", "WaitingForDependencies", "TaskQueueConflict",
-		"TaskQueueMismatch", "WaitingForPromotion", "Ramping", "Verifying"},
+		"TaskQueueMismatch", "WaitingForPromotion", "Ramping", "Verifying", "WaitingForConfiguration"},
 	"Available=True":         {"ActivePollers", "ScaledToZero", "PodsStarting"},
 	"Available=False":        {"NoActivePollers", "WaitingForPollers"},
 	"Available=Unknown":      {"PollerStatusUnknown", "PodsStarting"},
@@ -30,7 +30,7 @@ var allowedReasons = map[string][]string{
 	"ConnectionHealthy=False": {
 		"ConnectionNotFound", "AuthSecretInvalid", "TemporalClientCreationFailed",
 		"TemporalStateFetchFailed", "TemporalNamespaceNotFound",
-		"ClusterConnectionUnsupported",
+		"ClusterConnectionUnsupported", "CredentialNotAllowed",
 	},
 	"Stalled=True": {
 		"InvalidSpec", "GateWorkflowFailed", "AnalysisFailed", "Aborted", "ProgressDeadlineExceeded",

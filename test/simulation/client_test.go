@@ -151,7 +151,10 @@ func checkResourceVersion(before, object client.Object) error {
 	return nil
 }
 
-func (fakeClient) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+func (fakeClient) Create(ctx context.Context, object client.Object, options ...client.CreateOption) error {
+	if slices.Contains(options, client.CreateOption(client.DryRunAll)) {
+		return worldOf(ctx).kubernetesFault()
+	}
 	return write(ctx, object, false, func(client.Object) (client.Object, error) { return clone(object), nil })
 }
 

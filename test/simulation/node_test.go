@@ -18,17 +18,31 @@ func (w *world) runPods() {
 	pods := all[*corev1.Pod](w.live)
 	for _, deployment := range all[*appsv1.Deployment](w.live) {
 		template, ready, count := &deployment.Spec.Template, int32(0), int32(0)
+		wanted, inTrial := *deployment.Spec.Replicas, workload.InTrial(deployment)
+		if inTrial && wanted > 0 {
+			// The old pods stay. One new pod is added, which never counts as available.
+			pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+				old := maps.Equal(pod.Labels, template.Labels) && !maps.Equal(pod.Annotations, template.Annotations)
+				if old = old && wanted > 0; old {
+					if wanted--; w.start(pod) {
+						ready++
+					}
+				}
+				return old
+			})
+			wanted++
+		}
 		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-			if count == *deployment.Spec.Replicas || !maps.Equal(pod.Labels, template.Labels) ||
+			if count == wanted || !maps.Equal(pod.Labels, template.Labels) ||
 				!maps.Equal(pod.Annotations, template.Annotations) {
 				return false
 			}
-			if count++; w.start(pod) {
+			if count++; w.start(pod) && !inTrial {
 				ready++
 			}
 			return true
 		})
-		for ; count < *deployment.Spec.Replicas; count++ {
+		for ; count < wanted; count++ {
 			pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Status: corev1.PodStatus{Phase: corev1.PodPending}}
 			pod.Namespace, pod.Name = w.namespace, deployment.Name+"-5d9c7b4f6-"+w.nextPodSuffix()
 			w.put(pod)
@@ -74,13 +88,15 @@ func (w *world) start(pod *corev1.Pod) bool {
 			{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()},
 		}
 	}
-	w.put(running)
+	if w.put(running); w.configured {
+		w.passwordOf[pod.Name] = w.password
+	}
 	queues := w.queuesOf[tagOf(build)]
 	if workload.GroupOf(pod) == packing {
 		queues = []string{packing}
 	}
 	for _, queue := range queues {
-		if defect != "silent" {
+		if defect != "silent" && w.password != wrongPassword {
 			worker := w.temporal.StartWorker(w.versionOf(build),
 				strings.Replace(queue, ownQueue, pod.Name, 1), "1@"+pod.Name, w.heartbeats)
 			w.workers[pod.Name] = append(w.workers[pod.Name], worker)

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/rollout/steering"
@@ -50,10 +51,10 @@ func (w *world) afterReconcile(err error) {
 		return
 	}
 	// An invalid spec does not say which version is wanted.
-	wanted := routing.Ramping == w.specBuild || w.invalid
-	w.require(wanted && (!w.steering[routing.Ramping].withdrawn || w.invalid && routing.Ramping != w.target()),
+	wanted := routing.Ramping == w.specBuild || w.undescribed() && !w.reportsMissingSource()
+	w.require(wanted && (!w.steering[routing.Ramping].withdrawn || w.undescribed() && routing.Ramping != w.target()),
 		4, "a ramp is left on %s", routing.Ramping)
-	if !w.invalid {
+	if !w.undescribed() {
 		w.checkFailedGate(routing)
 	}
 }
@@ -92,7 +93,7 @@ func (w *world) checkGrowth(build string, before routingBefore) {
 	w.require(w.readRouting(), 3, "traffic grows toward %s without a direct read of the routing", build)
 	w.checkWorkers(build)
 	target, queues := w.specBuild, w.queuesOf[tagOf(build)]
-	if w.invalid {
+	if w.invalid || w.releasePending && build != w.specBuild {
 		target = w.target()
 	}
 	// A rollback does not wait for a queue that cannot be read.
@@ -103,7 +104,7 @@ func (w *world) checkGrowth(build string, before routingBefore) {
 	}
 	named := w.namedByRollback(build)
 	if build != w.specBuild || w.invalid {
-		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.invalid && target == "" ||
+		w.require(w.asked(v1alpha1.VerbRollback, target) > 0 || w.undescribed() && target == "" ||
 			w.steering[target].failedAfter == build,
 			4, "traffic grows toward %s, which is not wanted", build)
 		w.require(!w.steering[build].withdrawn || named || w.wasCurrent[build] && w.steering[build].served,
@@ -180,16 +181,25 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 		if build := string(workload.BuildOf(object)); after == nil {
 			w.noteDeletion(object)
 		} else if was == nil {
+			w.checkNewVersion(object)
 			w.created[build] = sets.New(workload.GroupOf(object)).Union(w.created[build])
 		}
-		if was != nil && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
-			// Only a change of a Connection may restart pods, and the pods must get that Connection's current address.
+		if was != nil && !w.checkRestart(was, object) && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
+			// Otherwise only a change of a Connection may restart pods, and the pods must get that Connection's current address.
 			addressChanged := was.Spec.Template.Spec.Containers[0].Env[0] != object.Spec.Template.Spec.Containers[0].Env[0]
 			isUsed := func(c *v1alpha1.Connection) bool { return workload.Connected(&object.Spec.Template, c.Spec) }
 			w.require(addressChanged && slices.ContainsFunc(all[*v1alpha1.Connection](w.cached), isUsed),
 				9, "the pods of %s are restarted", object.Name)
 		}
+	case *corev1.ConfigMap:
+		w.checkSnapshotWrite(object, after == nil)
+	case *corev1.Secret:
+		w.require(object.Name == credentials.HashKeySecret && before == nil, 9, "the Secret %s is written", object.Name)
 	case *appsv1.ControllerRevision:
+		if workload.BuildOf(object) == "" {
+			w.checkSnapshotWrite(object, after == nil)
+			return
+		}
 		w.noteRecord(object, after == nil)
 		w.checkRevision(object, after == nil)
 	case *metav1.PartialObjectMetadata:
@@ -217,6 +227,7 @@ func (w *world) checkStatus(was, is *kube.WorkerDeployment) {
 	for _, problem := range is.Status.Problems {
 		w.noteDetail("    problem %s %s", problem.Reason, problem.BuildID)
 	}
+	w.checkConfigurationStatus(is.Status)
 	w.require(!reflect.DeepEqual(was.Status, is.Status), 5, "a status is written that has not changed")
 	err := report.Conditions.Check(is.Status.Conditions, is.Generation)
 	w.require(err == nil && is.Status.ObservedGeneration == is.Generation, 6, "the conditions break the rules: %v", err)

@@ -83,6 +83,10 @@ func TestASeedAlwaysRunsTheSameWay(t *testing.T) {
 
 func (w *world) simulate() *world {
 	weighted := events()
+	if w.chance(0.3) {
+		w.configure()
+		weighted = append(weighted, configurationEvents()...)
+	}
 	for range 3 {
 		w.step(0)
 	}
@@ -121,6 +125,7 @@ func (w *world) repair() {
 	if w.routing().Manager == "a-person" {
 		w.setManager("")
 	}
+	w.repairConfiguration()
 	for _, pod := range all[*corev1.Pod](w.live) {
 		if slices.ContainsFunc(w.workers[pod.Name], (*model.Worker).Dead) {
 			w.kill(pod)
@@ -144,8 +149,21 @@ var recoveryVerbs = map[string]v1alpha1.Verb{
 // settle repairs the world, and requires that it then reaches its final state and causes no more writes.
 func (w *world) settle() {
 	w.repair()
+	w.awaitFinalState()
+	if w.configured {
+		w.setPassword("last")
+		w.awaitFinalState()
+	}
+	w.awaitQuiet()
+}
+
+func (w *world) awaitFinalState() {
 	unsettled := "nothing was looked at"
-	for step := 0; step < 40 && unsettled != "" && !w.failed; step++ {
+	limit := 40
+	if w.configured {
+		limit = 60 // Each group of each version needs a few reconciles for its restart.
+	}
+	for step := 0; step < limit && unsettled != "" && !w.failed; step++ {
 		w.step(0)
 		object := w.object()
 		if object != nil && object.Status.ObservedGeneration == object.Generation &&
@@ -154,6 +172,7 @@ func (w *world) settle() {
 			if verb := recoveryVerbs[reason]; verb != "" {
 				w.ask(steering.Request{Verb: verb})
 			}
+			w.overruleStoppedRestarts()
 		}
 		if unsettled = w.unsettled(); len(w.pending) == 0 && (w.requeueAfter > time.Second || step%4 == 3) {
 			// Reconciling late is allowed, and skipping time saves many reconciles.
@@ -161,8 +180,10 @@ func (w *world) settle() {
 		}
 	}
 	w.require(unsettled == "", 7, "it does not settle: %s", unsettled)
+}
 
-	// The status of an old version may lag by one or two reconciles.
+// awaitQuiet allows the status of an old version to lag by one or two reconciles.
+func (w *world) awaitQuiet() {
 	for quiet, step := 0, 0; quiet < 2 && !w.failed; step++ {
 		writes := w.writes
 		time.Sleep(90 * time.Second)
@@ -179,7 +200,8 @@ func (w *world) settle() {
 func (w *world) unsettled() string {
 	routing, builds := w.routing(), w.builds()
 	if w.object() == nil {
-		if len(all[*appsv1.ControllerRevision](w.live)) > 0 || routing.Current != "" {
+		if len(all[*appsv1.ControllerRevision](w.live)) > 0 || routing.Current != "" ||
+			len(all[*corev1.ConfigMap](w.live)) > 1 {
 			return "something is left behind"
 		}
 		return ""
@@ -189,6 +211,9 @@ func (w *world) unsettled() string {
 		!meta.IsStatusConditionTrue(w.object().Status.Conditions, "Ready") {
 		return fmt.Sprintf("%q is current and %q ramps, where %s is wanted and should be Ready",
 			routing.Current, routing.Ramping, target)
+	}
+	if move := w.object().Status.Move; move != nil && move.EndedAt == nil {
+		return "a move is still running"
 	}
 	needed := map[string]bool{target: true}
 	for _, workflow := range w.pinned {
@@ -217,5 +242,5 @@ func (w *world) unsettled() string {
 			return build + " has a pinned workflow, and lacks pods"
 		}
 	}
-	return cmp.Or(w.misplacedAutoscaler(), w.unservedTasks(needed))
+	return cmp.Or(w.misplacedAutoscaler(), w.unservedTasks(needed), w.unsettledConfiguration())
 }

@@ -26,7 +26,6 @@ import (
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/takeover/incumbent"
 	"github.com/rollcall/rollcall/internal/temporal"
-	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/pkg/dependency"
 	"github.com/rollcall/rollcall/test/model"
 )
@@ -73,6 +72,7 @@ type world struct {
 	// dependency, if set, supplies the readiness of the dependency, instead of dependencyReady.
 	dependency func() dependency.Readiness
 
+	configuration
 	checkerState
 	// transcript lists everything that happened. actions is the same list with more detail, but without the text
 	// of the controller's messages.
@@ -193,13 +193,13 @@ func (w *world) setImage(tag string) {
 	template := corev1.PodTemplateSpec{
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:" + tag}}},
 	}
-	if w.grouped {
+	if w.addSources(&template); w.grouped {
 		pods := v1alpha1.DeploymentSpec{Replicas: w.replicas, Template: template}
 		w.spec.WorkerGroups = []v1alpha1.WorkerGroup{{Name: "flows", Deployment: pods}, {Name: packing, Deployment: pods}}
 	} else {
 		w.spec.Template, w.spec.Replicas = &template, w.replicas
 	}
-	w.specBuild = string(workload.ComputeBuildID(state.ParseSpec(&v1alpha1.WorkerDeployment{Spec: w.spec}).Groups))
+	w.specBuild = w.computeBuild()
 	w.apply()
 }
 
@@ -245,6 +245,7 @@ func (w *world) restart() {
 		Identity: ourIdentity, FormerIdentities: incumbent.FormerIdentities(ourIdentity),
 		VersionLimit: 75, PollerFreshness: freshness, AllowReset: true,
 	}, operator.NewMetrics(c.Cached, nil))
+	workers.Observer.HashKey = &credentials.HashKeyStore{Kubernetes: c}
 	workers.SharedListsFrom = pick(w, 1, 1, workers.SharedListsFrom)
 	templates := &template.Reconciler{Kubernetes: c, AllowedKinds: []string{hpa, scaledObject}}
 	w.running.Store(&process{workers, templates, connections.Pool, workers.SharedListsFrom})

@@ -193,6 +193,20 @@ func (s *Screen) version(w explain.Worker, v v1alpha1.Version, keptBy string) No
 	for _, group := range v.Autoscaling {
 		node.Branches = append(node.Branches, autoscalingNode(group))
 	}
+	for _, snapshot := range v.Configuration {
+		node.Branches = append(node.Branches, Node{
+			Tone: explain.Idle, Text: fmt.Sprintf("ConfigMap %s  read from %s", snapshot.Source, snapshot.Name),
+		})
+	}
+	if restart := v.Restart; restart != nil {
+		tone := explain.Moving
+		if restart.Phase == v1alpha1.RestartStopped {
+			tone = explain.Warning
+		}
+		node.Branches = append(node.Branches, Node{
+			Tone: tone, Text: fmt.Sprintf("restart  %s, for %s", restart.Phase, strings.Join(restart.Sources, ", ")),
+		})
+	}
 	for _, queue := range v.TaskQueues {
 		node.Branches = append(node.Branches, queueNode(queue))
 	}

@@ -122,9 +122,12 @@ func (r *Reconciler) probe(ctx context.Context, namespace string, ref state.Conn
 	access := r.Connections.Open(ctx, namespace, ref)
 	probe := report.Probe{Err: access.Err, CertificateExpiry: access.CertificateExpiry}
 	if access.Err == nil {
+		probe.UsesAPIKey = access.Endpoint.Current().APIKey != ""
 		inUse := sets.New[string]()
 		for _, user := range r.Connections.Kubernetes.UsersOf(ctx, namespace, ref) {
-			inUse.Insert(user.ParseLocation().Worker.TemporalNamespace)
+			if used := user.ParseLocation().Worker.TemporalNamespace; access.Permit(namespace, used) == nil {
+				inUse.Insert(used)
+			}
 		}
 		probe.Unused = len(inUse) == 0
 		if probe.Unused {

@@ -99,6 +99,12 @@ func (a *actor) perform(ctx context.Context, action plan.Action, token []byte) (
 		o.RevisionHash, err = revisions.Save(ctx, a.observed.Snapshot, action.SaveRevision)
 	case plan.DeleteRevision:
 		err = revisions.Delete(ctx, action.Build)
+	case plan.SaveConfigSnapshot:
+		if o.Backup, err = revisions.SaveSnapshot(ctx, a.observed.Snapshot.Spec.Worker, action.Snapshot); err != nil {
+			a.cache.readings.ExpireConfiguration() // The source may have changed since it was read.
+		}
+	case plan.DeleteConfigSnapshot:
+		err = revisions.DeleteSnapshot(ctx, a.observed.Snapshot.Spec.Worker, action.Backup)
 	default:
 		return a.performInTemporal(ctx, action, token)
 	}

@@ -36,7 +36,7 @@ func (r *Reconciler) checkBeforeSync(
 		priority = temporal.Idle
 	}
 	listAge := observe.SharedListAge(settings)
-	access := r.Observer.Connections.OpenCached(ctx, it.object.Namespace, spec.Connection, listAge)
+	access := r.Observer.Connections.OpenFor(ctx, spec.Worker, spec.Connection, listAge)
 	if access.Err != nil || it.object.DeletionTimestamp != nil {
 		return priority, time.Time{}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/controller"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/observe"
+	"github.com/rollcall/rollcall/internal/observe/changes"
 	"github.com/rollcall/rollcall/internal/observe/health"
 	"github.com/rollcall/rollcall/internal/observe/load"
 	"github.com/rollcall/rollcall/internal/plan"
@@ -38,7 +39,10 @@ type Reconciler struct {
 	caches controller.PerObject[objectCache]
 	// queueLosses has, for a client.ObjectKey, the time at which that object must read its queues again.
 	queueLosses sync.Map
-	load        load.Monitor
+	// sources is nil without a manager. changedSources has the client.ObjectKey of each object that it has notified.
+	sources        *changes.Watcher
+	changedSources sync.Map
+	load           load.Monitor
 	// loadChecks is the queue of CheckLoad. It is nil without a manager.
 	loadChecks requestQueue
 	// enqueueAfter asks for a reconcile of another object. It is nil until the controller has started.
@@ -93,6 +97,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		it.cache.spec, it.cache.dependsOn = it.object.ParseSpec(), it.object.ParseDependsOn()
 	}
 
+	if _, changed := r.changedSources.LoadAndDelete(it.key()); changed {
+		it.cache.readings.ExpireConfiguration()
+	}
 	policy := observe.ReadPolicy{RereadQueues: r.takeQueueLoss(it.key())}
 	priority, next := r.checkBeforeSync(ctx, it, policy)
 	if !next.IsZero() {
@@ -173,6 +180,7 @@ func (r *Reconciler) observe(ctx context.Context, it item, request observe.Reque
 	}
 	observed := r.Observer.Observe(ctx, request, it.cache.readings)
 	it.cache.readings = observed.Cache
+	r.followSources(it.key(), observed.Followed())
 	if !observed.Deferred {
 		it.cache.health.Follow(observed.Snapshot, observed.Temporal[request.Spec.Connection])
 		r.followLoad(it.key(), observed)
@@ -213,6 +221,8 @@ func (r *Reconciler) forget(ctx context.Context, key client.ObjectKey) error {
 	}
 	r.caches.Delete(key)
 	r.queueLosses.Delete(key)
+	r.followSources(key, nil)
+	r.changedSources.Delete(key)
 	r.load.Forget(key)
 	r.Metrics.Forget(key)
 	r.Dependencies.Forget(key)

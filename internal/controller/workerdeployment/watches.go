@@ -36,6 +36,7 @@ func (r *Reconciler) SetupWithManager(
 		Watches(&v1alpha1.Connection{}, users, specChanged).
 		WatchesRawSource(dependencyEvents).
 		WatchesRawSource(source.Func(r.useQueue)).
+		WatchesRawSource(r.watchSources(mgr)).
 		WithOptions(controller.Options())
 	if r.Observer.Connections.ClusterAccess {
 		b = b.Watches(&v1alpha1.ClusterConnection{}, users, specChanged)

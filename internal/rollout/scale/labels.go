@@ -61,7 +61,7 @@ func (d *Decision) labelled(
 // block the updates of other versions.
 func targetHasLabels(s *state.Snapshot) bool {
 	target := s.TargetVersion()
-	return s.Spec.Invalid == nil && target != nil && !slices.ContainsFunc(s.Spec.Groups, func(group workload.Group) bool {
+	return s.DescribesTarget() && target != nil && !slices.ContainsFunc(s.Spec.Groups, func(group workload.Group) bool {
 		g := target.Group(group.Name)
 		return !g.Live() || !labels.SelectorFromValidatedSet(group.Labels).Matches(labels.Set(g.Deployment.Labels))
 	})

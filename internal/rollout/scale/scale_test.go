@@ -114,6 +114,22 @@ func TestVersionsKeepTheirWorkers(t *testing.T) {
 	})
 }
 
+func TestAVersionThatMayGetTrafficStaysAwake(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange func(Scene)
+		want    bool
+	}{
+		"the current version during a rollout":        {func(Scene) {}, false},
+		"the same, if it will be kept for a rollback": {func(s Scene) { s.V("v2").Record.Replaces = "v1" }, true},
+		"a version that still ramps":                  {func(s Scene) { s.Finished().Ramps(10, time.Minute) }, true},
+	} {
+		s := NewScene()
+		if c.arrange(s); s.MustStayAwake(s.Version("v1")) != c.want {
+			t.Errorf("%s: want %t", name, c.want)
+		}
+	}
+}
+
 func TestGroups(t *testing.T) {
 	dropLast := func(s Scene) { s.Spec.Groups = s.Spec.Groups[:len(s.Spec.Groups)-1] }
 	withOwnQueue := func(s Scene) {

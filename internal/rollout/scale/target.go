@@ -31,7 +31,7 @@ func Target(s *state.Snapshot, minReplicas MinReplicas) Decision {
 		case g.Live():
 			d.recordUndone(g)
 			d.Add(update(v, g, asSpecified(s, g, group, d.Record.Patched[g.Name])), setReplicas(s, v, g, replicas))
-		case g.Deployment == nil && connection.Present():
+		case g.Deployment == nil && connection.Present() && s.HasTargetSnapshots():
 			d.Add(create(s, v, g, s.Spec.Worker.Render(v.Build, group, connection.Value), replicas))
 		}
 	}
@@ -51,11 +51,12 @@ func asSpecified(s *state.Snapshot, g *state.Group, group workload.Group, undone
 	to := *from
 	to.Spec = group.Spec
 	to.Spec.Selector, to.Spec.Template, to.Spec.Replicas = from.Spec.Selector, from.Spec.Template, from.Spec.Replicas
+	workload.KeepTrial(from, &to.Spec)
 	setLabels(s, v, g, &to)
 	if undone != "" && undone == state.SettingsChange(from, &to) {
 		to = *from
 	}
-	if connection.Present() && s.RunsOtherTemplate(g) {
+	if connection.Present() && s.RunsOtherTemplate(g) && s.HasTargetSnapshots() {
 		rendered := s.Spec.Worker.Render(s.Target, group, connection.Value)
 		to.Annotations = maps.Clone(to.Annotations)
 		for key := range to.Spec.Template.Annotations {

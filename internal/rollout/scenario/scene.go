@@ -34,21 +34,7 @@ func NewScene() Scene {
 	s := Scene{&state.Snapshot{
 		StartedAt: Now, Now: Now,
 		Settings: state.Settings{Identity: "us", VersionLimit: 75, PollerFreshness: 85 * time.Second},
-		Spec: state.ParseSpec(&v1alpha1.WorkerDeployment{
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: "shop", Name: "orders", UID: "uid", Generation: 1, Finalizers: []string{state.Finalizer},
-			},
-			Spec: v1alpha1.WorkerDeploymentSpec{
-				Replicas: new(int32(1)),
-				Template: &corev1.PodTemplateSpec{
-					Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:1"}}},
-				},
-				Rollout: v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce},
-				WorkerOptions: v1alpha1.WorkerOptions{
-					ConnectionRef: v1alpha1.ConnectionReference{Name: "temporal"}, TemporalNamespace: "default",
-				},
-			},
-		}),
+		Spec:     specWith(),
 		Connections: map[state.ConnectionRef]state.Reading[v1alpha1.ConnectionSpec]{
 			{Name: "temporal"}: state.Found(Connection, Now),
 		},
@@ -61,6 +47,39 @@ func NewScene() Scene {
 	s.Add("v1", 48*time.Hour).BecameCurrent(47 * time.Hour)
 	s.Add("v2", 10*time.Minute)
 	return s
+}
+
+func specWith(configuration ...v1alpha1.ConfigurationSource) state.Spec {
+	pod := corev1.PodSpec{Containers: []corev1.Container{{Name: "worker", Image: "orders:1"}}}
+	for _, source := range configuration {
+		from := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: source.Name}}
+		if source.Kind == string(workload.ConfigMap) {
+			from = corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{}}
+			from.ConfigMap.Name = source.Name
+		}
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: source.Name, VolumeSource: from})
+	}
+	return state.ParseSpec(&v1alpha1.WorkerDeployment{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: "orders", UID: "uid", Generation: 1, Finalizers: []string{state.Finalizer},
+		},
+		Spec: v1alpha1.WorkerDeploymentSpec{
+			Replicas: new(int32(1)), Template: &corev1.PodTemplateSpec{Spec: pod}, Configuration: configuration,
+			Rollout: v1alpha1.Rollout{Strategy: v1alpha1.StrategyAllAtOnce},
+			WorkerOptions: v1alpha1.WorkerOptions{
+				ConnectionRef: v1alpha1.ConnectionReference{Name: "temporal"}, TemporalNamespace: "default",
+			},
+		},
+	})
+}
+
+// Configure makes the pods of the spec and of all versions mount these sources. Call it first.
+func (s Scene) Configure(sources ...v1alpha1.ConfigurationSource) {
+	s.Spec = specWith(sources...)
+	for _, v := range s.Versions {
+		v.Groups[0].Deployment = s.Spec.Worker.Render(v.Build, s.Spec.Groups[0], Connection)
+		s.V(v.Build).Pods(1, 1)
+	}
 }
 
 // Steps makes the rollout Progressive, with a minute for each.

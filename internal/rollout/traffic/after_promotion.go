@@ -19,7 +19,7 @@ func Replaces(s *state.Snapshot) state.BuildID {
 		}
 	case s.RollingOut() && target.Withdrawn():
 		return "" // If a person makes it current in spite of that, it must not be rolled back again.
-	case s.Spec.Invalid != nil, target.Withdrawn():
+	case !s.DescribesTarget(), target.Withdrawn():
 	case s.Spec.AfterPromotion() == 0, !s.RollingOut(), s.RollingBack(), promotion != nil && promotion.Full:
 		return ""
 	default:

@@ -27,12 +27,13 @@ type Decision struct {
 // Decide is for an object that is not being deleted.
 func Decide(s *state.Snapshot) Decision {
 	var d Decision
-	if s.Spec.Invalid != nil {
-		// An invalid spec stops traffic from growing. A ramp that is no longer wanted is still cleared.
+	if !s.DescribesTarget() {
+		// That stops traffic from growing. A ramp that is no longer wanted is still cleared.
 		if s.TargetVersion() != nil && s.Routing.Known() {
 			d = route(s)
 		}
-		d.Add(plan.Hold(v1alpha1.HoldInvalidSpec, "The spec cannot be used: %v.", s.Spec.Invalid))
+		d.Add(holdForSpec(s))
+		d.Complete, d.Overdue = false, sourceOverdue(s)
 		return d
 	}
 	if s.Routing.Known() {
@@ -65,7 +66,7 @@ func route(s *state.Snapshot) Decision {
 			}
 		}
 		d.Add(holdWithdrawn(s, d.Route))
-	case s.Spec.Invalid != nil: // Decide adds the hold.
+	case !s.DescribesTarget(): // Decide adds the hold.
 	case s.RollingOut():
 		d = checkRollout(s)
 		if len(d.Holds) == 0 {

@@ -196,7 +196,7 @@ func holdForGateVerdict(s *state.Snapshot, verdict *state.Verdict) plan.Result {
 // EndGates terminates a version's open gates whose results are no longer needed. They are pinned workflows, so they
 // would keep its pods running until they time out.
 func EndGates(s *state.Snapshot, v *state.Version) (result plan.Result) {
-	if v.OnOldConnection || s.Spec.Invalid != nil && !v.Withdrawn() {
+	if v.OnOldConnection || !s.DescribesTarget() && !v.Withdrawn() {
 		return result
 	}
 	var runs []state.Execution

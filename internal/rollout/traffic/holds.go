@@ -39,6 +39,15 @@ var HoldRules = []HoldRule{
 		Type: v1alpha1.HoldManagedElsewhere, Reason: v1alpha1.ReasonManagedElsewhere, Stalls: true,
 		PollsOften: true, details: handBackCommand,
 	},
+	// These two are about a new release. The stalls below are about the last one, and must not fail a pipeline for it.
+	{
+		Type: v1alpha1.HoldConfigurationChanging, Reason: v1alpha1.ReasonWaitingForConfiguration,
+		Progressing: v1alpha1.ReasonWaitingForConfiguration,
+	},
+	{
+		Type: v1alpha1.HoldConfigurationMissing, Reason: v1alpha1.ReasonConfigurationMissing,
+		Progressing: v1alpha1.ReasonWaitingForConfiguration, Warns: true,
+	},
 	{Type: v1alpha1.HoldVersionLimit, Reason: v1alpha1.ReasonVersionLimitReached, Stalls: true},
 	{Type: v1alpha1.HoldAborted, Reason: v1alpha1.ReasonAborted, Stalls: true, Verb: v1alpha1.VerbRetry},
 	{Type: v1alpha1.HoldAnalysisFailed, Reason: v1alpha1.ReasonAnalysisFailed, Stalls: true, Verb: v1alpha1.VerbRetry},

@@ -21,6 +21,10 @@ import (
 func TestHoldRulesIsComplete(t *testing.T) {
 	declared := Constants(t, "../../../api/v1alpha1/holds.go", "HoldType")
 	RequireInManual(t, "../../../docs/holds.md", declared...)
+	// Only a release that has no version yet may hide a stall, which is then about the release before it.
+	hidesStall := func(rule traffic.HoldRule) bool {
+		return !rule.Stalls && rule.Progressing != v1alpha1.ReasonWaitingForConfiguration
+	}
 	var listed []string
 	for i, rule := range traffic.HoldRules {
 		listed = append(listed, string(rule.Type))
@@ -35,7 +39,7 @@ func TestHoldRulesIsComplete(t *testing.T) {
 			t.Errorf("%s names the unknown verb %s", rule.Type, rule.Verb)
 		case rule.Stalls && rule.Progressing != "":
 			t.Errorf("%s stalls the rollout, so it cannot be Progressing", rule.Type)
-		case rule.Stalls && i > 0 && !traffic.HoldRules[i-1].Stalls:
+		case rule.Stalls && slices.ContainsFunc(traffic.HoldRules[:i], hidesStall):
 			t.Errorf("%s stalls the rollout, so it must come before every rule that does not", rule.Type)
 		}
 	}

@@ -42,7 +42,7 @@ func (d Decision) Record(s *state.Snapshot, v *state.Version) state.TrafficRecor
 func (d Decision) targetRecord(s *state.Snapshot) state.TrafficRecord {
 	target := s.TargetVersion()
 	record := target.Record.TrafficRecord
-	if s.Spec.Invalid == nil {
+	if s.DescribesTarget() {
 		record.FinishedJobs, record.Wait = finishedJobs(s), d.wait
 	}
 	if s.Routing.Known() {

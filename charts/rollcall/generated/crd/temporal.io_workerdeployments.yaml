@@ -147,6 +147,52 @@ spec:
                 x-kubernetes-validations:
                 - message: minReplicas must not be above maxReplicas
                   rule: self.?minReplicas.orValue(1) <= self.maxReplicas
+              configuration:
+                description: Configuration lists the ConfigMaps and Secrets whose
+                  changes must reach the workers, and says how.
+                items:
+                  description: ConfigurationSource says what a change of a ConfigMap
+                    or a Secret does to the workers.
+                  properties:
+                    kind:
+                      description: Kind is ConfigMap or Secret.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: |-
+                        Name is the object's name, as the pod template has it. "*" stands for every object of this kind that the pods
+                        refer to, and that has no entry of its own.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of an object in this namespace,
+                          or "*" alone for all that the pods refer to
+                        rule: self.matches('^([*]|[a-z0-9]([a-z0-9.-]*[a-z0-9])?)$')
+                    policy:
+                      description: |-
+                        Policy is Versioned or Restart. With Versioned, a change is a new version, and each version keeps its own content.
+                        With Restart, a change restarts the pods of every version that refers to the object.
+                      enum:
+                      - Versioned
+                      - Restart
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - policy
+                  type: object
+                  x-kubernetes-validations:
+                  - message: Rollcall never copies a Secret, so a Secret cannot be
+                      Versioned; use the policy Restart
+                    rule: self.kind != 'Secret' || self.policy != 'Versioned'
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - kind
+                - name
+                x-kubernetes-list-type: map
               dependsOn:
                 description: |-
                   DependsOn names objects in this namespace that must be ready before the gate runs or traffic increases. Pods
@@ -10968,6 +11014,26 @@ spec:
                     description: BuildID names the version, in Temporal and in the
                       label temporal.io/build-id.
                     type: string
+                  configuration:
+                    description: Configuration has a snapshot of each Versioned ConfigMap,
+                      sorted by source.
+                    items:
+                      description: ConfigurationSnapshot is an immutable copy of a
+                        ConfigMap.
+                      properties:
+                        name:
+                          description: Name is the ConfigMap that the version's pods
+                            read instead.
+                          type: string
+                        source:
+                          description: Source is the ConfigMap that the spec names.
+                          type: string
+                      required:
+                      - name
+                      - source
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
                     properties:
@@ -11064,9 +11130,28 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  restart:
+                    description: Restart is set until the version's pods have been
+                      restarted for a change of a ConfigMap or a Secret.
+                    properties:
+                      phase:
+                        description: Phase is Waiting (for another version, or for
+                          Temporal), TryingOnePod, ReplacingPods or Stopped.
+                        type: string
+                      sources:
+                        description: Sources are the objects that have changed, such
+                          as Secret/database.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - phase
+                    - sources
+                    type: object
                   restartedAt:
-                    description: RestartedAt is when somebody last restarted the version's
-                      pods.
+                    description: RestartedAt is when the version's pods were last
+                      restarted, by a person or for such a change.
                     format: date-time
                     type: string
                   revisionHash:
@@ -11226,6 +11311,26 @@ spec:
                       description: BuildID names the version, in Temporal and in the
                         label temporal.io/build-id.
                       type: string
+                    configuration:
+                      description: Configuration has a snapshot of each Versioned
+                        ConfigMap, sorted by source.
+                      items:
+                        description: ConfigurationSnapshot is an immutable copy of
+                          a ConfigMap.
+                        properties:
+                          name:
+                            description: Name is the ConfigMap that the version's
+                              pods read instead.
+                            type: string
+                          source:
+                            description: Source is the ConfigMap that the spec names.
+                            type: string
+                        required:
+                        - name
+                        - source
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     deployment:
                       description: Deployment is the Deployment that runs the version.
                       properties:
@@ -11334,9 +11439,28 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    restart:
+                      description: Restart is set until the version's pods have been
+                        restarted for a change of a ConfigMap or a Secret.
+                      properties:
+                        phase:
+                          description: Phase is Waiting (for another version, or for
+                            Temporal), TryingOnePod, ReplacingPods or Stopped.
+                          type: string
+                        sources:
+                          description: Sources are the objects that have changed,
+                            such as Secret/database.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - phase
+                      - sources
+                      type: object
                     restartedAt:
-                      description: RestartedAt is when somebody last restarted the
-                        version's pods.
+                      description: RestartedAt is when the version's pods were last
+                        restarted, by a person or for such a change.
                       format: date-time
                       type: string
                     revisionHash:
@@ -11532,7 +11656,7 @@ spec:
                       type: string
                     object:
                       description: 'Object is the Kubernetes object that is the cause:
-                        a dependency, a Connection or a Secret.'
+                        a dependency, a Connection, a Secret or a ConfigMap.'
                       properties:
                         apiVersion:
                           description: APIVersion is the object's group and version.
@@ -11896,6 +12020,26 @@ spec:
                     description: BuildID names the version, in Temporal and in the
                       label temporal.io/build-id.
                     type: string
+                  configuration:
+                    description: Configuration has a snapshot of each Versioned ConfigMap,
+                      sorted by source.
+                    items:
+                      description: ConfigurationSnapshot is an immutable copy of a
+                        ConfigMap.
+                      properties:
+                        name:
+                          description: Name is the ConfigMap that the version's pods
+                            read instead.
+                          type: string
+                        source:
+                          description: Source is the ConfigMap that the spec names.
+                          type: string
+                      required:
+                      - name
+                      - source
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
                     properties:
@@ -12010,9 +12154,28 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  restart:
+                    description: Restart is set until the version's pods have been
+                      restarted for a change of a ConfigMap or a Secret.
+                    properties:
+                      phase:
+                        description: Phase is Waiting (for another version, or for
+                          Temporal), TryingOnePod, ReplacingPods or Stopped.
+                        type: string
+                      sources:
+                        description: Sources are the objects that have changed, such
+                          as Secret/database.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - phase
+                    - sources
+                    type: object
                   restartedAt:
-                    description: RestartedAt is when somebody last restarted the version's
-                      pods.
+                    description: RestartedAt is when the version's pods were last
+                      restarted, by a person or for such a change.
                     format: date-time
                     type: string
                   revisionHash:

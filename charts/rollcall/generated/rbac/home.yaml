@@ -21,3 +21,12 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list]
+# The key for hashes of Secrets, which is created when the policy Restart is first used. RBAC cannot limit "create" to
+# one name.
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [rollcall-hash-key]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]

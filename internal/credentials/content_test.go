@@ -39,10 +39,10 @@ func TestCertificate(t *testing.T) {
 		"expired":          {cert: expired, key: otherKey, refusal: "expired at"},
 		"a CA without PEM": {cert: cert, key: key, ca: "no", refusal: "no PEM certificate"},
 	} {
-		err := new(Credentials).addCertificate(&corev1.Secret{
+		err := new(Credentials).addTLSSecret(contentOf(&corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: "tls"},
 			Data:       map[string][]byte{"tls.crt": []byte(c.cert), "tls.key": []byte(c.key), caKey: []byte(c.ca)},
-		})
+		}))
 		if (err == nil) != (c.refusal == "") ||
 			err != nil && (!strings.Contains(err.Message, c.refusal) || err.Secret != "tls") {
 			t.Errorf("%s: got %v", name, err)
@@ -55,7 +55,7 @@ func TestAPIKey(t *testing.T) {
 		"the-key": {true, false}, "the-key\n": {true, true}, "Bearer the-key": {}, " ": {},
 	} {
 		var c Credentials
-		err := c.addAPIKey(&corev1.Secret{Data: map[string][]byte{"key": []byte(value)}}, "key")
+		err := c.addAPIKey(contentOf(&corev1.Secret{Data: map[string][]byte{"key": []byte(value)}}), "key")
 		if (c.Endpoint.APIKey == "the-key") != want.accepted || (err == nil) != want.accepted ||
 			(c.Warning != "") != want.warns {
 			t.Errorf("%q: got %v, and the warning %q", value, err, c.Warning)
@@ -71,9 +71,9 @@ func FuzzSecret(f *testing.F) {
 		[]byte("-----BEGIN EC PRIVATE KEY-----\nMHcC\n-----END EC PRIVATE KEY-----\n"))
 	f.Add([]byte("{}"), []byte("the-key\n"))
 	f.Fuzz(func(t *testing.T, cert, key []byte) {
-		secret := &corev1.Secret{Data: map[string][]byte{"tls.crt": cert, caKey: cert, "tls.key": key}}
+		secret := content{values: map[string][]byte{"tls.crt": cert, caKey: cert, "tls.key": key}}
 		var c Credentials
-		_, _ = c.addCertificate(secret), c.addRoots(secret) // Both may refuse the Secret, but they must return.
+		_, _ = c.addTLSSecret(secret), c.addRoots(secret, caKey) // Both may refuse the Secret, but they must return.
 		if c.addAPIKey(secret, "tls.key") == nil && strings.ContainsAny(c.Endpoint.APIKey, " \r\n\x00") {
 			t.Errorf("the key %q cannot go into a header", c.Endpoint.APIKey)
 		}
