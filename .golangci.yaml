@@ -42,7 +42,10 @@ linters:
     depguard:
       rules:
         api-conditions-and-decode:
+          list-mode: lax
           files: ["**/api/**", "**/pkg/conditions/**", "**/internal/decode/**", "!$test"]
+          allow:
+            - github.com/rollcall/rollcall/api/v1alpha1
           deny: &the-rest-of-rollcall
             - {pkg: github.com/rollcall/rollcall, desc: the layout in docs/architecture.md does not allow this import}
         libraries:
@@ -137,6 +140,15 @@ linters:
             - github.com/rollcall/rollcall/internal/rollout/steering
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/workload
+        notify:
+          list-mode: lax
+          files: ["**/internal/notify/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/explain
+            - github.com/rollcall/rollcall/internal/state
+            - github.com/rollcall/rollcall/pkg/conditions
         kube:
           list-mode: lax
           files: ["**/internal/kube/**", "!$test"]
@@ -147,9 +159,9 @@ linters:
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/workload
             - github.com/rollcall/rollcall/pkg/dependency
-        credentials:
+        credentials-and-outbound:
           list-mode: lax
-          files: ["**/internal/credentials/**", "!$test"]
+          files: ["**/internal/credentials/**", "**/internal/outbound/**", "!$test"]
           deny: *the-rest-of-rollcall
           allow:
             - github.com/rollcall/rollcall/api
@@ -171,7 +183,7 @@ linters:
             - github.com/rollcall/rollcall/pkg/conditions
         signals:
           list-mode: lax
-          files: ["**/internal/signals/**", "!$test"]
+          files: ["**/internal/signals/**", "!**/internal/signals/checks/**", "!$test"]
           deny: *the-rest-of-rollcall
           allow:
             - github.com/rollcall/rollcall/api
@@ -179,6 +191,16 @@ linters:
             - github.com/rollcall/rollcall/internal/signals$
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/temporal
+        checks:
+          list-mode: lax
+          files: ["**/internal/signals/checks/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/analysis
+            - github.com/rollcall/rollcall/internal/kube
+            - github.com/rollcall/rollcall/internal/outbound
+            - github.com/rollcall/rollcall/internal/signals$
         observe:
           list-mode: lax
           files: ["**/internal/observe/**", "!$test"]
@@ -190,6 +212,7 @@ linters:
             - github.com/rollcall/rollcall/internal/credentials
             - github.com/rollcall/rollcall/internal/kube
             - github.com/rollcall/rollcall/internal/revision
+            - github.com/rollcall/rollcall/internal/rollout/steering
             - github.com/rollcall/rollcall/internal/signals$
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/temporal
@@ -201,9 +224,12 @@ linters:
           allow:
             - github.com/rollcall/rollcall/api
             - github.com/rollcall/rollcall/internal/controller$
+            - github.com/rollcall/rollcall/internal/explain
             - github.com/rollcall/rollcall/internal/kube
             - github.com/rollcall/rollcall/internal/manifest
+            - github.com/rollcall/rollcall/internal/notify
             - github.com/rollcall/rollcall/internal/observe
+            - github.com/rollcall/rollcall/internal/outbound
             - github.com/rollcall/rollcall/internal/plan
             - github.com/rollcall/rollcall/internal/release
             - github.com/rollcall/rollcall/internal/report
@@ -213,6 +239,7 @@ linters:
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/temporal
             - github.com/rollcall/rollcall/internal/workload
+            - github.com/rollcall/rollcall/pkg/conditions
             - github.com/rollcall/rollcall/pkg/dependency
         takeover:
           list-mode: lax
@@ -248,6 +275,7 @@ linters:
             - "**/internal/rollout/**"
             - "**/internal/report/**"
             - "**/internal/explain/**"
+            - "**/internal/notify/**"
             - "**/internal/cli/view/**"
             - "!$test"
           deny:

@@ -42,6 +42,580 @@ metadata:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
+  name: checkproviders.rollcall.dev
+spec:
+  group: rollcall.dev
+  names:
+    kind: CheckProvider
+    listKind: CheckProviderList
+    plural: checkproviders
+    singular: checkprovider
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          CheckProvider is a Prometheus server or a webhook for the checks of its namespace. Its address must be public and
+          use HTTPS, unless the administrator allows it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says where the provider is, and how it may be used.
+            properties:
+              secretRef:
+                description: SecretRef names a Secret with any of the keys url, token,
+                  signingKey and ca.crt.
+                properties:
+                  name:
+                    description: Name is the Secret's name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a Secret, without a namespace
+                      rule: self.matches('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                required:
+                - name
+                type: object
+              templates:
+                description: Templates are queries that checks can name.
+                items:
+                  description: QueryTemplate is a query with a name.
+                  properties:
+                    name:
+                      description: Name is the name that checks use.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    query:
+                      description: Query is PromQL that gives one number. It may have
+                        the tokens {{namespace}}, {{pods}}, {{buildID}} and {{window}}.
+                      maxLength: 2000
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - query
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              type:
+                description: Type is Prometheus or Webhook.
+                enum:
+                - Prometheus
+                - Webhook
+                type: string
+              url:
+                description: URL is the address. For Prometheus, leave out /api/v1.
+                  A url in the Secret takes precedence.
+                maxLength: 2000
+                type: string
+                x-kubernetes-validations:
+                - message: must start with https:// or http://, and have no spaces
+                  rule: self.matches('^https?://[^ ]+$')
+            required:
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: set url, or a secretRef whose Secret has the key url
+              rule: has(self.url) || has(self.secretRef)
+            - message: a Webhook needs a secretRef whose Secret has the key signingKey
+              rule: self.type != 'Webhook' || has(self.secretRef)
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+
+---
+# Source: rollcall/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: clustercheckproviders.rollcall.dev
+spec:
+  group: rollcall.dev
+  names:
+    kind: ClusterCheckProvider
+    listKind: ClusterCheckProviderList
+    plural: clustercheckproviders
+    singular: clustercheckprovider
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterCheckProvider is a CheckProvider for the namespaces that it lists. It may have any address. Its Secret is in
+          the controller's namespace.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says where the provider is, and how it may be used.
+            properties:
+              allowQueries:
+                description: |-
+                  AllowQueries lets those namespaces run their own queries, and so read any metric of the server. By default they
+                  can run only the templates and the presets.
+                type: boolean
+              namespaces:
+                description: Namespaces may use the provider. "*" stands for all.
+                items:
+                  maxLength: 63
+                  type: string
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              secretRef:
+                description: SecretRef names a Secret with any of the keys url, token,
+                  signingKey and ca.crt.
+                properties:
+                  name:
+                    description: Name is the Secret's name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a Secret, without a namespace
+                      rule: self.matches('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                required:
+                - name
+                type: object
+              templates:
+                description: Templates are queries that checks can name.
+                items:
+                  description: QueryTemplate is a query with a name.
+                  properties:
+                    name:
+                      description: Name is the name that checks use.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    query:
+                      description: Query is PromQL that gives one number. It may have
+                        the tokens {{namespace}}, {{pods}}, {{buildID}} and {{window}}.
+                      maxLength: 2000
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - query
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              type:
+                description: Type is Prometheus or Webhook.
+                enum:
+                - Prometheus
+                - Webhook
+                type: string
+              url:
+                description: URL is the address. For Prometheus, leave out /api/v1.
+                  A url in the Secret takes precedence.
+                maxLength: 2000
+                type: string
+                x-kubernetes-validations:
+                - message: must start with https:// or http://, and have no spaces
+                  rule: self.matches('^https?://[^ ]+$')
+            required:
+            - namespaces
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: set url, or a secretRef whose Secret has the key url
+              rule: has(self.url) || has(self.secretRef)
+            - message: a Webhook needs a secretRef whose Secret has the key signingKey
+              rule: self.type != 'Webhook' || has(self.secretRef)
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+
+---
+# Source: rollcall/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: clusternotifiers.rollcall.dev
+spec:
+  group: rollcall.dev
+  names:
+    kind: ClusterNotifier
+    listKind: ClusterNotifierList
+    plural: clusternotifiers
+    singular: clusternotifier
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterNotifier sends messages about the WorkerDeployments in all namespaces. It may have any address. Its Secret is
+          in the controller's namespace.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says where to send which events.
+            properties:
+              events:
+                description: |-
+                  Events are those to send: Started, NeedsApproval, Completed, Withdrawn, Stalled, Unavailable, WorkflowsStuck and
+                  Recovered. The default is all.
+                items:
+                  description: NoticeEvent is a kind of Notice. docs/notifications.md
+                    explains each.
+                  enum:
+                  - Started
+                  - NeedsApproval
+                  - Completed
+                  - Withdrawn
+                  - Stalled
+                  - Unavailable
+                  - WorkflowsStuck
+                  - Recovered
+                  type: string
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              namespaceSelector:
+                description: NamespaceSelector selects namespaces by their labels.
+                  The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              secretRef:
+                description: SecretRef names a Secret with the key url, and optionally
+                  signingKey, token and ca.crt.
+                properties:
+                  name:
+                    description: Name is the Secret's name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a Secret, without a namespace
+                      rule: self.matches('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                required:
+                - name
+                type: object
+              selector:
+                description: Selector selects WorkerDeployments by their labels. The
+                  default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              type:
+                description: Type is Slack, Teams or Webhook.
+                enum:
+                - Slack
+                - Teams
+                - Webhook
+                type: string
+            required:
+            - secretRef
+            - type
+            type: object
+          status:
+            default: {}
+            description: Status says whether messages arrive, and which have been
+              delivered.
+            properties:
+              conditions:
+                description: Conditions has Delivering, and Ready, which follows it.
+                  They say why nothing arrives.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              delivered:
+                description: Delivered has the IDs of the later notices that have
+                  been delivered too.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              deliveredUntil:
+                description: DeliveredUntil is a time up to which all notices have
+                  been delivered.
+                format: date-time
+                type: string
+              lastDeliveredAt:
+                description: LastDeliveredAt is when the receiver last accepted a
+                  message.
+                format: date-time
+                type: string
+              observedGeneration:
+                default: -1
+                description: ObservedGeneration is the generation that this status
+                  describes; -1 before the first reconcile.
+                format: int64
+                type: integer
+              test:
+                description: Test is the result of the last sample message.
+                properties:
+                  delivered:
+                    description: Delivered is false while the controller keeps trying.
+                      Ready says why.
+                    type: boolean
+                  request:
+                    description: Request is the value of the annotation that asked
+                      for it.
+                    type: string
+                required:
+                - delivered
+                - request
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
+# Source: rollcall/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: controllerstatuses.rollcall.dev
 spec:
   group: rollcall.dev
@@ -205,6 +779,275 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
             type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
+# Source: rollcall/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: notifiers.rollcall.dev
+spec:
+  group: rollcall.dev
+  names:
+    kind: Notifier
+    listKind: NotifierList
+    plural: notifiers
+    singular: notifier
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Notifier sends messages about the WorkerDeployments in its namespace. Its address must be public and use HTTPS,
+          unless the administrator allows it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says where to send which events.
+            properties:
+              events:
+                description: |-
+                  Events are those to send: Started, NeedsApproval, Completed, Withdrawn, Stalled, Unavailable, WorkflowsStuck and
+                  Recovered. The default is all.
+                items:
+                  description: NoticeEvent is a kind of Notice. docs/notifications.md
+                    explains each.
+                  enum:
+                  - Started
+                  - NeedsApproval
+                  - Completed
+                  - Withdrawn
+                  - Stalled
+                  - Unavailable
+                  - WorkflowsStuck
+                  - Recovered
+                  type: string
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              secretRef:
+                description: SecretRef names a Secret with the key url, and optionally
+                  signingKey, token and ca.crt.
+                properties:
+                  name:
+                    description: Name is the Secret's name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a Secret, without a namespace
+                      rule: self.matches('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                required:
+                - name
+                type: object
+              selector:
+                description: Selector selects WorkerDeployments by their labels. The
+                  default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              type:
+                description: Type is Slack, Teams or Webhook.
+                enum:
+                - Slack
+                - Teams
+                - Webhook
+                type: string
+            required:
+            - secretRef
+            - type
+            type: object
+          status:
+            default: {}
+            description: Status says whether messages arrive, and which have been
+              delivered.
+            properties:
+              conditions:
+                description: Conditions has Delivering, and Ready, which follows it.
+                  They say why nothing arrives.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              delivered:
+                description: Delivered has the IDs of the later notices that have
+                  been delivered too.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              deliveredUntil:
+                description: DeliveredUntil is a time up to which all notices have
+                  been delivered.
+                format: date-time
+                type: string
+              lastDeliveredAt:
+                description: LastDeliveredAt is when the receiver last accepted a
+                  message.
+                format: date-time
+                type: string
+              observedGeneration:
+                default: -1
+                description: ObservedGeneration is the generation that this status
+                  describes; -1 before the first reconcile.
+                format: int64
+                type: integer
+              test:
+                description: Test is the result of the last sample message.
+                properties:
+                  delivered:
+                    description: Delivered is false while the controller keeps trying.
+                      Ready says why.
+                    type: boolean
+                  request:
+                    description: Request is the value of the annotation that asked
+                      for it.
+                    type: string
+                required:
+                - delivered
+                - request
+                type: object
+            type: object
+        required:
+        - spec
         type: object
     served: true
     storage: true
@@ -4536,6 +5379,131 @@ spec:
                         - message: must be a duration such as 90s, 15m, 1h30m or 7d,
                             with no spaces and no unit larger than d
                           rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                      checks:
+                        description: Checks are more signals, from Prometheus or from
+                          a webhook.
+                        items:
+                          description: Check asks Prometheus or a webhook about the
+                            new version, once in each window.
+                          properties:
+                            badWindows:
+                              description: BadWindows is after how many results of
+                                Fail, with no Pass between them, the check has failed.
+                                The default is 3.
+                              format: int32
+                              maximum: 100
+                              minimum: 1
+                              type: integer
+                            name:
+                              description: Name identifies the check in the status.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must have only lower-case letters, digits
+                                  and '-', such as error-rate
+                                rule: self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')
+                            onFailure:
+                              description: OnFailure is Withdraw (the default), Hold
+                                (until a window passes) or Report (which only makes
+                                the object Degraded).
+                              enum:
+                              - Withdraw
+                              - Hold
+                              - Report
+                              type: string
+                            prometheus:
+                              description: Prometheus is the query and its limits.
+                                Omit it for a provider of the type Webhook.
+                              properties:
+                                max:
+                                  description: Max is the highest value that the target
+                                    may have.
+                                  type: number
+                                maxIncrease:
+                                  description: MaxIncrease is the same in the value's
+                                    own unit. If both are set, they add up.
+                                  minimum: 0
+                                  type: number
+                                maxIncreasePercentage:
+                                  description: MaxIncreasePercentage is by how many
+                                    percent the target's value may exceed the current
+                                    version's.
+                                  minimum: 0
+                                  type: number
+                                min:
+                                  description: Min is the lowest value that the target
+                                    may have.
+                                  type: number
+                                preset:
+                                  description: |-
+                                    Preset is ActivityErrors (the share of attempts that fail, from 0 to 1) or ActivityLatency (their mean duration in
+                                    seconds). Without a limit, they have maxIncrease 0.05 and maxIncreasePercentage 100.
+                                  enum:
+                                  - ActivityErrors
+                                  - ActivityLatency
+                                  type: string
+                                query:
+                                  description: Query is PromQL that gives one number.
+                                    It may have the tokens {{namespace}}, {{pods}},
+                                    {{buildID}} and {{window}}.
+                                  maxLength: 2000
+                                  minLength: 1
+                                  type: string
+                                template:
+                                  description: Template names one of the provider's
+                                    queries.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of preset, template and query
+                                rule: '[has(self.preset), has(self.template), has(self.query)].exists_one(set,
+                                  set)'
+                              - message: 'set a limit: maxIncreasePercentage, maxIncrease,
+                                  max or min'
+                                rule: has(self.preset) || has(self.maxIncreasePercentage)
+                                  || has(self.maxIncrease) || has(self.max) || has(self.min)
+                            providerRef:
+                              description: ProviderRef names the object that has the
+                                address.
+                              properties:
+                                kind:
+                                  description: Kind is CheckProvider (the default),
+                                    which is in the same namespace, or ClusterCheckProvider.
+                                  enum:
+                                  - CheckProvider
+                                  - ClusterCheckProvider
+                                  type: string
+                                name:
+                                  description: Name is the provider's name.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be the name of a provider, and not
+                                      an address
+                                    rule: self.matches('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                              required:
+                              - name
+                              type: object
+                            window:
+                              description: Window is the time that each result covers,
+                                from 5s to 1h. The default is 1m.
+                              maxLength: 32
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 15m, 1h30m
+                                  or 7d, with no spaces and no unit larger than d
+                                rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                          required:
+                          - name
+                          - providerRef
+                          type: object
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       ignoreWorkflowTypes:
                         description: |-
                           IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
@@ -4579,8 +5547,8 @@ spec:
                         type: string
                       onNoData:
                         description: |-
-                          OnNoData says what happens when a step ends with fewer than minSample workflows: Proceed (the default), or
-                          Hold until there are enough.
+                          OnNoData says what happens when a step ends with fewer than minSample workflows, or with a Prometheus check that
+                          has no data: Proceed (the default), or Hold until there is enough.
                         enum:
                         - Proceed
                         - Hold
@@ -4729,9 +5697,27 @@ spec:
                     description: Steps are the shares of new workflows that a Progressive
                       rollout goes through, in rising order.
                     items:
-                      description: Step sends a share of the traffic to the new version
-                        for a fixed time.
+                      description: Step sends a share of the traffic to the new version,
+                        for a fixed time or until a person approves.
                       properties:
+                        approval:
+                          description: |-
+                            Approval holds the step after its pauseDuration, until somebody runs "rollcall promote". Set it to {} to let
+                            anybody approve.
+                          properties:
+                            groups:
+                              description: Groups are Kubernetes groups. If set, only
+                                their members may approve, and a running rollout cannot
+                                skip the step.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
                         gate:
                           description: |-
                             Gate is a workflow that runs on the new version during this step. The step does not end before it succeeds,
@@ -4874,9 +5860,12 @@ spec:
                           minimum: 1
                           type: integer
                       required:
-                      - pauseDuration
                       - rampPercentage
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .pauseDuration
+                        message: is required in a step without approval, such as 5m
+                        rule: has(self.pauseDuration) || has(self.approval)
                     maxItems: 20
                     type: array
                     x-kubernetes-list-type: atomic
@@ -11746,6 +12735,9 @@ spec:
                       description: Accepted is false if the request was refused and
                         changed nothing.
                       type: boolean
+                    by:
+                      description: By is the user that the request names.
+                      type: string
                     message:
                       description: Message says what was done, or why nothing was
                         done.
@@ -11761,6 +12753,10 @@ spec:
                     verb:
                       description: Verb is the kind of request, such as pause or promote.
                       type: string
+                    verified:
+                      description: Verified is true if the admission policy has checked
+                        that name.
+                      type: boolean
                   required:
                   - accepted
                   - message
@@ -11770,6 +12766,97 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              checkRun:
+                description: CheckRun is the result of the last "rollcall check".
+                properties:
+                  request:
+                    description: Request is the value of the annotation that asked
+                      for it.
+                    type: string
+                  results:
+                    description: Results has one entry for each check.
+                    items:
+                      description: SignalStatus is what one signal of the analysis
+                        has measured.
+                      properties:
+                        check:
+                          description: Check is set for a check, which has no counts.
+                          properties:
+                            badWindows:
+                              description: BadWindows counts the results of Fail since
+                                the last Pass.
+                              format: int32
+                              type: integer
+                            currentValue:
+                              description: CurrentValue is the value of the version
+                                that the target is compared with.
+                              type: string
+                            query:
+                              description: Query is the query for the target, with
+                                its tokens replaced.
+                              type: string
+                            targetValue:
+                              description: TargetValue is the target's value, as a
+                                decimal number.
+                              type: string
+                          type: object
+                        current:
+                          description: Current is what the signal counted on the version
+                            that the target is compared with.
+                          properties:
+                            bad:
+                              description: Bad is how many of those were bad.
+                              format: int64
+                              type: integer
+                            total:
+                              description: Total is how many the signal has checked.
+                              format: int64
+                              type: integer
+                          required:
+                          - bad
+                          - total
+                          type: object
+                        message:
+                          description: Message says why the signal has no data, or
+                            why its counts did not fail the analysis.
+                          type: string
+                        name:
+                          description: |-
+                            Name is workflows, activities, replays, activityTasks, nexusTasks, duration or checks/NAME. Later releases may
+                            add signals.
+                          type: string
+                        result:
+                          description: Result is Pass, Fail, NoData or Unreachable.
+                            Pass means that the signal has found nothing wrong so
+                            far.
+                          type: string
+                        target:
+                          description: Target is what the signal counted on the target
+                            version.
+                          properties:
+                            bad:
+                              description: Bad is how many of those were bad.
+                              format: int64
+                              type: integer
+                            total:
+                              description: Total is how many the signal has checked.
+                              format: int64
+                              type: integer
+                          required:
+                          - bad
+                          - total
+                          type: object
+                      required:
+                      - current
+                      - name
+                      - result
+                      - target
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - request
+                type: object
               conditions:
                 description: Conditions are Ready and the conditions it is derived
                   from. Read Ready first.
@@ -12129,25 +13216,15 @@ spec:
                   properties:
                     autoscaling:
                       description: Autoscaling has an entry for each group that spec.autoscaling
-                        applies to.
+                        applies to. Its fields are as in currentVersion.
                       items:
-                        description: |-
-                          AutoscalingStatus is the size of one group of one version. It is updated when replicas or the reasons of the limits
-                          change.
                         properties:
                           limits:
-                            description: Limits say what keeps the size from following
-                              the load.
                             items:
-                              description: AutoscalingLimit is one thing that keeps
-                                the size from following the load.
                               properties:
                                 message:
-                                  description: Message describes the limit, and what
-                                    to do about it.
                                   type: string
                                 reason:
-                                  description: Reason is the kind of limit.
                                   type: string
                               required:
                               - message
@@ -12156,15 +13233,11 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           message:
-                            description: Message is the load at the time of that choice.
                             type: string
                           replicas:
-                            description: Replicas is the number of pods that Rollcall
-                              has chosen, or recommends.
                             format: int32
                             type: integer
                           workerGroup:
-                            description: WorkerGroup is the group, if there are groups.
                             type: string
                         required:
                         - message
@@ -12183,17 +13256,12 @@ spec:
                       type: string
                     configuration:
                       description: Configuration has a snapshot of each Versioned
-                        ConfigMap, sorted by source.
+                        ConfigMap, sorted by source. Its fields are as in currentVersion.
                       items:
-                        description: ConfigurationSnapshot is an immutable copy of
-                          a ConfigMap.
                         properties:
                           name:
-                            description: Name is the ConfigMap that the version's
-                              pods read instead.
                             type: string
                           source:
-                            description: Source is the ConfigMap that the spec names.
                             type: string
                         required:
                         - name
@@ -12203,6 +13271,7 @@ spec:
                       x-kubernetes-list-type: atomic
                     deployment:
                       description: Deployment is the Deployment that runs the version.
+                        Its fields are as in currentVersion.
                       properties:
                         apiVersion:
                           type: string
@@ -12243,28 +13312,22 @@ spec:
                       type: string
                     openWorkflows:
                       description: OpenWorkflows is what keeps an old or withdrawn
-                        version. It is updated when a count has changed a lot.
+                        version. It is updated when a count has changed a lot. Its
+                        fields are as in currentVersion.
                       properties:
                         countedAt:
-                          description: CountedAt is when they were counted.
                           format: date-time
                           type: string
                         oldestStartedAt:
-                          description: OldestStartedAt is when the oldest started.
                           format: date-time
                           type: string
                         open:
-                          description: Open is their number.
                           format: int64
                           type: integer
                         stuck:
-                          description: |-
-                            Stuck is how many have a workflow task or an activity that keeps failing. Above 20 open workflows, it is an
-                            estimate.
                           format: int64
                           type: integer
                         types:
-                          description: Types are the three most common workflow types.
                           items:
                             type: string
                           type: array
@@ -12274,15 +13337,13 @@ spec:
                       - open
                       type: object
                     pods:
-                      description: Pods counts the version's pods.
+                      description: Pods counts the version's pods. Its fields are
+                        as in currentVersion.
                       properties:
                         ready:
-                          description: Ready is the number of pods that have been
-                            ready for minReadySeconds.
                           format: int32
                           type: integer
                         wanted:
-                          description: Wanted is the desired number of pods.
                           format: int32
                           type: integer
                       required:
@@ -12292,17 +13353,13 @@ spec:
                     reservedReplicas:
                       description: ReservedReplicas are kept for the version's share
                         of the traffic, whatever its rendered autoscalers measure.
+                        Its fields are as in currentVersion.
                       items:
-                        description: |-
-                          ReservedReplicas is the least number of pods that one group needs for a rollout. Rollcall raises the minimum of the
-                          group's rendered autoscaler to it.
                         properties:
                           replicas:
-                            description: Replicas is the number of pods.
                             format: int32
                             type: integer
                           workerGroup:
-                            description: WorkerGroup is the group, if there are groups.
                             type: string
                         required:
                         - replicas
@@ -12311,15 +13368,12 @@ spec:
                       x-kubernetes-list-type: atomic
                     restart:
                       description: Restart is set until the version's pods have been
-                        restarted for a change of a ConfigMap or a Secret.
+                        restarted for a change of a ConfigMap or a Secret. Its fields
+                        are as in currentVersion.
                       properties:
                         phase:
-                          description: Phase is Waiting (for another version, or for
-                            Temporal), TryingOnePod, ReplacingPods or Stopped.
                           type: string
                         sources:
-                          description: Sources are the objects that have changed,
-                            such as Secret/database.
                           items:
                             type: string
                           type: array
@@ -12346,25 +13400,16 @@ spec:
                     taskQueues:
                       description: |-
                         TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                        polling is not checked, and is Unknown until the pods have stopped.
+                        polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
                       items:
-                        description: |-
-                          TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
-                          Busy (workers are running, but have no free slot), NoPollers or Unknown.
                         properties:
                           activity:
-                            description: Activity is the state of polling for activity
-                              tasks.
                             type: string
                           name:
-                            description: Name is the queue's name.
                             type: string
                           nexus:
-                            description: Nexus is the state of polling for Nexus tasks.
                             type: string
                           workflow:
-                            description: Workflow is the state of polling for workflow
-                              tasks.
                             type: string
                         required:
                         - name
@@ -12374,13 +13419,10 @@ spec:
                     workerGroups:
                       description: |-
                         WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                        deployment names the first group's Deployment.
+                        deployment names the first group's Deployment. Its fields are as in currentVersion.
                       items:
-                        description: WorkerGroupStatus is one group of one version.
                         properties:
                           deployment:
-                            description: Deployment is the Deployment that runs the
-                              group.
                             properties:
                               apiVersion:
                                 type: string
@@ -12399,23 +13441,16 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           healthySince:
-                            description: HealthySince is when the Deployment became
-                              available.
                             format: date-time
                             type: string
                           name:
-                            description: Name is the group's name.
                             type: string
                           pods:
-                            description: Pods counts the group's pods.
                             properties:
                               ready:
-                                description: Ready is the number of pods that have
-                                  been ready for minReadySeconds.
                                 format: int32
                                 type: integer
                               wanted:
-                                description: Wanted is the desired number of pods.
                                 format: int32
                                 type: integer
                             required:
@@ -12475,6 +13510,9 @@ spec:
                             description: Accepted is false if the request was refused
                               and changed nothing.
                             type: boolean
+                          by:
+                            description: By is the user that the request names.
+                            type: string
                           message:
                             description: Message says what was done, or why nothing
                               was done.
@@ -12492,6 +13530,10 @@ spec:
                             description: Verb is the kind of request, such as pause
                               or promote.
                             type: string
+                          verified:
+                            description: Verified is true if the admission policy
+                              has checked that name.
+                            type: boolean
                         required:
                         - accepted
                         - message
@@ -12517,6 +13559,22 @@ spec:
                     advice:
                       description: Advice says what a person can do about it.
                       type: string
+                    approval:
+                      description: Approval says who may end a hold of the type Approval.
+                      properties:
+                        groups:
+                          description: Groups are Kubernetes groups. If set, only
+                            their members may approve, and a running rollout cannot
+                            skip the step.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 20
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
                     buildID:
                       description: BuildID is the version whose pods or workers are
                         the cause.
@@ -12630,6 +13688,50 @@ spec:
                 - startedAt
                 - to
                 type: object
+              notices:
+                description: |-
+                  Notices are the last 20 events for Notifiers, oldest first. They are recorded only while a Notifier exists in this
+                  namespace, or any ClusterNotifier does.
+                items:
+                  description: Notice is something that has happened to a WorkerDeployment,
+                    and that Notifiers send.
+                  properties:
+                    buildID:
+                      description: BuildID is the version that it is about.
+                      type: string
+                    command:
+                      description: Command is what a person should run next.
+                      type: string
+                    event:
+                      description: Event says what has happened.
+                      enum:
+                      - Started
+                      - NeedsApproval
+                      - Completed
+                      - Withdrawn
+                      - Stalled
+                      - Unavailable
+                      - WorkflowsStuck
+                      - Recovered
+                      type: string
+                    message:
+                      description: Message gives the cause, with any error.
+                      type: string
+                    reason:
+                      description: Reason is the reason of the condition or the problem
+                        that it is about.
+                      type: string
+                    time:
+                      description: Time is when the controller saw it.
+                      format: date-time
+                      type: string
+                  required:
+                  - event
+                  - message
+                  - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               observedConnectionRef:
                 description: ObservedConnectionRef is the connectionRef that the target
                   version was last given.
@@ -12766,6 +13868,28 @@ spec:
                           description: SignalStatus is what one signal of the analysis
                             has measured.
                           properties:
+                            check:
+                              description: Check is set for a check, which has no
+                                counts.
+                              properties:
+                                badWindows:
+                                  description: BadWindows counts the results of Fail
+                                    since the last Pass.
+                                  format: int32
+                                  type: integer
+                                currentValue:
+                                  description: CurrentValue is the value of the version
+                                    that the target is compared with.
+                                  type: string
+                                query:
+                                  description: Query is the query for the target,
+                                    with its tokens replaced.
+                                  type: string
+                                targetValue:
+                                  description: TargetValue is the target's value,
+                                    as a decimal number.
+                                  type: string
+                              type: object
                             current:
                               description: Current is what the signal counted on the
                                 version that the target is compared with.
@@ -12787,13 +13911,14 @@ spec:
                                 or why its counts did not fail the analysis.
                               type: string
                             name:
-                              description: Name is workflows, activities, replays,
-                                activityTasks, nexusTasks or duration. Later releases
-                                may add signals.
+                              description: |-
+                                Name is workflows, activities, replays, activityTasks, nexusTasks, duration or checks/NAME. Later releases may
+                                add signals.
                               type: string
                             result:
-                              description: Result is Pass, Fail or NoData. Pass means
-                                that the signal has found nothing wrong so far.
+                              description: Result is Pass, Fail, NoData or Unreachable.
+                                Pass means that the signal has found nothing wrong
+                                so far.
                               type: string
                             target:
                               description: Target is what the signal counted on the
@@ -12843,25 +13968,15 @@ spec:
                     type: object
                   autoscaling:
                     description: Autoscaling has an entry for each group that spec.autoscaling
-                      applies to.
+                      applies to. Its fields are as in currentVersion.
                     items:
-                      description: |-
-                        AutoscalingStatus is the size of one group of one version. It is updated when replicas or the reasons of the limits
-                        change.
                       properties:
                         limits:
-                          description: Limits say what keeps the size from following
-                            the load.
                           items:
-                            description: AutoscalingLimit is one thing that keeps
-                              the size from following the load.
                             properties:
                               message:
-                                description: Message describes the limit, and what
-                                  to do about it.
                                 type: string
                               reason:
-                                description: Reason is the kind of limit.
                                 type: string
                             required:
                             - message
@@ -12870,15 +13985,11 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         message:
-                          description: Message is the load at the time of that choice.
                           type: string
                         replicas:
-                          description: Replicas is the number of pods that Rollcall
-                            has chosen, or recommends.
                           format: int32
                           type: integer
                         workerGroup:
-                          description: WorkerGroup is the group, if there are groups.
                           type: string
                       required:
                       - message
@@ -12892,17 +14003,12 @@ spec:
                     type: string
                   configuration:
                     description: Configuration has a snapshot of each Versioned ConfigMap,
-                      sorted by source.
+                      sorted by source. Its fields are as in currentVersion.
                     items:
-                      description: ConfigurationSnapshot is an immutable copy of a
-                        ConfigMap.
                       properties:
                         name:
-                          description: Name is the ConfigMap that the version's pods
-                            read instead.
                           type: string
                         source:
-                          description: Source is the ConfigMap that the spec names.
                           type: string
                       required:
                       - name
@@ -12912,6 +14018,7 @@ spec:
                     x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
+                      Its fields are as in currentVersion.
                     properties:
                       apiVersion:
                         type: string
@@ -12940,28 +14047,22 @@ spec:
                     type: string
                   openWorkflows:
                     description: OpenWorkflows is what keeps an old or withdrawn version.
-                      It is updated when a count has changed a lot.
+                      It is updated when a count has changed a lot. Its fields are
+                      as in currentVersion.
                     properties:
                       countedAt:
-                        description: CountedAt is when they were counted.
                         format: date-time
                         type: string
                       oldestStartedAt:
-                        description: OldestStartedAt is when the oldest started.
                         format: date-time
                         type: string
                       open:
-                        description: Open is their number.
                         format: int64
                         type: integer
                       stuck:
-                        description: |-
-                          Stuck is how many have a workflow task or an activity that keeps failing. Above 20 open workflows, it is an
-                          estimate.
                         format: int64
                         type: integer
                       types:
-                        description: Types are the three most common workflow types.
                         items:
                           type: string
                         type: array
@@ -12977,15 +14078,13 @@ spec:
                     format: int64
                     type: integer
                   pods:
-                    description: Pods counts the version's pods.
+                    description: Pods counts the version's pods. Its fields are as
+                      in currentVersion.
                     properties:
                       ready:
-                        description: Ready is the number of pods that have been ready
-                          for minReadySeconds.
                         format: int32
                         type: integer
                       wanted:
-                        description: Wanted is the desired number of pods.
                         format: int32
                         type: integer
                     required:
@@ -13006,18 +14105,14 @@ spec:
                     type: string
                   reservedReplicas:
                     description: ReservedReplicas are kept for the version's share
-                      of the traffic, whatever its rendered autoscalers measure.
+                      of the traffic, whatever its rendered autoscalers measure. Its
+                      fields are as in currentVersion.
                     items:
-                      description: |-
-                        ReservedReplicas is the least number of pods that one group needs for a rollout. Rollcall raises the minimum of the
-                        group's rendered autoscaler to it.
                       properties:
                         replicas:
-                          description: Replicas is the number of pods.
                           format: int32
                           type: integer
                         workerGroup:
-                          description: WorkerGroup is the group, if there are groups.
                           type: string
                       required:
                       - replicas
@@ -13026,15 +14121,12 @@ spec:
                     x-kubernetes-list-type: atomic
                   restart:
                     description: Restart is set until the version's pods have been
-                      restarted for a change of a ConfigMap or a Secret.
+                      restarted for a change of a ConfigMap or a Secret. Its fields
+                      are as in currentVersion.
                     properties:
                       phase:
-                        description: Phase is Waiting (for another version, or for
-                          Temporal), TryingOnePod, ReplacingPods or Stopped.
                         type: string
                       sources:
-                        description: Sources are the objects that have changed, such
-                          as Secret/database.
                         items:
                           type: string
                         type: array
@@ -13061,25 +14153,16 @@ spec:
                   taskQueues:
                     description: |-
                       TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                      polling is not checked, and is Unknown until the pods have stopped.
+                      polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
                     items:
-                      description: |-
-                        TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
-                        Busy (workers are running, but have no free slot), NoPollers or Unknown.
                       properties:
                         activity:
-                          description: Activity is the state of polling for activity
-                            tasks.
                           type: string
                         name:
-                          description: Name is the queue's name.
                           type: string
                         nexus:
-                          description: Nexus is the state of polling for Nexus tasks.
                           type: string
                         workflow:
-                          description: Workflow is the state of polling for workflow
-                            tasks.
                           type: string
                       required:
                       - name
@@ -13121,13 +14204,10 @@ spec:
                   workerGroups:
                     description: |-
                       WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                      deployment names the first group's Deployment.
+                      deployment names the first group's Deployment. Its fields are as in currentVersion.
                     items:
-                      description: WorkerGroupStatus is one group of one version.
                       properties:
                         deployment:
-                          description: Deployment is the Deployment that runs the
-                            group.
                           properties:
                             apiVersion:
                               type: string
@@ -13146,23 +14226,16 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         healthySince:
-                          description: HealthySince is when the Deployment became
-                            available.
                           format: date-time
                           type: string
                         name:
-                          description: Name is the group's name.
                           type: string
                         pods:
-                          description: Pods counts the group's pods.
                           properties:
                             ready:
-                              description: Ready is the number of pods that have been
-                                ready for minReadySeconds.
                               format: int32
                               type: integer
                             wanted:
-                              description: Wanted is the desired number of pods.
                               format: int32
                               type: integer
                           required:
@@ -13559,6 +14632,26 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - rollcall.dev
+  resources:
+  - checkproviders
+  verbs:
+  - get
+- apiGroups:
+  - rollcall.dev
+  resources:
+  - notifiers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rollcall.dev
+  resources:
+  - notifiers/status
+  verbs:
+  - patch
+- apiGroups:
   - temporal.io
   resources:
   - workerdeployments/finalizers
@@ -13657,6 +14750,21 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - rollcall-requester
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - get
+- apiGroups:
+  - rollcall.dev
+  resources:
+  - clustercheckproviders
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - 98e39f52.temporal.io
@@ -13678,6 +14786,20 @@ rules:
   - get
   - list
   - watch
+  - patch
+- apiGroups:
+  - rollcall.dev
+  resources:
+  - clusternotifiers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rollcall.dev
+  resources:
+  - clusternotifiers/status
+  verbs:
   - patch
 
 ---
@@ -13706,7 +14828,7 @@ rules:
   resources: [workerdeployments, connections, clusterconnections, workerresourcetemplates]
   verbs: [get, list, watch]
 - apiGroups: [rollcall.dev]
-  resources: [controllerstatuses]
+  resources: [controllerstatuses, checkproviders, notifiers]
   verbs: [get, list, watch]
 
 ---
@@ -13720,6 +14842,9 @@ metadata:
 rules:
 - apiGroups: [temporal.io]
   resources: [workerdeployments, connections, workerresourcetemplates]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [rollcall.dev]
+  resources: [checkproviders, notifiers]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 
 
@@ -14015,6 +15140,50 @@ spec:
 
 ---
 # Source: rollcall/templates/shared.yaml
+# A steering request may end in " by=USER" or " group=GROUP by=USER". This policy makes sure that those are the name and
+# a group of the user who writes the request. The controller marks a name as verified only while this policy exists.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rollcall-requester
+spec:
+  # The defaults are written out, because Argo CD would show the policy as OutOfSync without them.
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups: [temporal.io]
+      apiVersions: [v1alpha1]
+      # The controller refuses a request that an object has from its creation, so a restore may bring any name.
+      resources: [workerdeployments]
+      operations: [UPDATE]
+      scope: "*"
+  matchConditions:
+  - name: the-annotations-have-changed
+    expression: has(object.metadata.annotations) && object.metadata.?annotations != oldObject.metadata.?annotations
+  variables:
+  # The new or changed requests that have a name.
+  - name: requests
+    expression: >-
+      ['pause', 'resume', 'promote', 'abort', 'retry', 'rollback', 'move', 'wake', 'check'].map(verb, 'rollcall.dev/' + verb)
+      .filter(key, key in object.metadata.annotations &&
+      oldObject.metadata.?annotations[?key].orValue('') != object.metadata.annotations[key])
+      .map(key, object.metadata.annotations[key]).filter(value, value.contains(' by='))
+  validations:
+  - expression: variables.requests.all(value, value.substring(value.indexOf(' by=') + 4) == request.userInfo.username)
+    reason: Forbidden
+    messageExpression: >-
+      'a request may name only the user who makes it; end it with by=' + request.userInfo.username
+  - expression: >-
+      variables.requests.map(value, value.substring(0, value.indexOf(' by='))).all(head, !head.contains(' group=') ||
+      head.substring(head.indexOf(' group=') + 7) in request.userInfo.groups)
+    reason: Forbidden
+    message: a request may name only a group that you are in
+
+---
+# Source: rollcall/templates/shared.yaml
 # A version's ControllerRevision holds its gate and analysis results, and can make the controller start the pods
 # of an older version again. This policy stops users who may write ControllerRevisions, but may not create
 # Deployments, from starting pods that way.
@@ -14103,6 +15272,17 @@ metadata:
   name: rollcall-dependency-annotation
 spec:
   policyName: rollcall-dependency-annotation
+  validationActions: [Deny]
+
+
+---
+# Source: rollcall/templates/shared.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rollcall-requester
+spec:
+  policyName: rollcall-requester
   validationActions: [Deny]
 
 

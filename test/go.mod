@@ -8,6 +8,7 @@ require (
 	github.com/prometheus/client_golang v1.24.0
 	github.com/rollcall/rollcall v0.0.0
 	github.com/rollcall/rollcall/dev v0.0.0
+	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 	github.com/temporalio/sqlparser v0.1.0
 	github.com/yuin/gopher-lua v1.1.2
 	go.temporal.io/api v1.64.4
@@ -31,6 +32,7 @@ require (
 
 require (
 	cel.dev/expr v0.25.2 // indirect
+	code.dny.dev/ssrf v0.3.0 // indirect
 	github.com/antlr4-go/antlr/v4 v4.13.1 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/blang/semver/v4 v4.0.0 // indirect

@@ -41,8 +41,15 @@ type Analysis struct {
 	// +optional
 	IgnoreWorkflowTypes []string `json:"ignoreWorkflowTypes,omitempty"`
 
-	// OnNoData says what happens when a step ends with fewer than minSample workflows: Proceed (the default), or
-	// Hold until there are enough.
+	// Checks are more signals, from Prometheus or from a webhook.
+	// +kubebuilder:validation:MaxItems=10
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Checks []Check `json:"checks,omitempty"`
+
+	// OnNoData says what happens when a step ends with fewer than minSample workflows, or with a Prometheus check that
+	// has no data: Proceed (the default), or Hold until there is enough.
 	// +optional
 	OnNoData NoDataPolicy `json:"onNoData,omitempty"`
 
@@ -110,10 +117,11 @@ type AnalysisStatus struct {
 
 // SignalStatus is what one signal of the analysis has measured.
 type SignalStatus struct {
-	// Name is workflows, activities, replays, activityTasks, nexusTasks or duration. Later releases may add signals.
+	// Name is workflows, activities, replays, activityTasks, nexusTasks, duration or checks/NAME. Later releases may
+	// add signals.
 	Name string `json:"name"`
 
-	// Result is Pass, Fail or NoData. Pass means that the signal has found nothing wrong so far.
+	// Result is Pass, Fail, NoData or Unreachable. Pass means that the signal has found nothing wrong so far.
 	Result SignalResult `json:"result"`
 
 	// Target is what the signal counted on the target version.
@@ -125,6 +133,10 @@ type SignalStatus struct {
 	// Message says why the signal has no data, or why its counts did not fail the analysis.
 	// +optional
 	Message string `json:"message,omitempty"`
+
+	// Check is set for a check, which has no counts.
+	// +optional
+	Check *CheckStatus `json:"check,omitempty"`
 }
 
 // SignalResult is the result of one signal.
@@ -132,9 +144,10 @@ type SignalResult string
 
 // The results of a signal.
 const (
-	SignalPass   SignalResult = "Pass"
-	SignalFail   SignalResult = "Fail"
-	SignalNoData SignalResult = "NoData"
+	SignalPass        SignalResult = "Pass"
+	SignalFail        SignalResult = "Fail"
+	SignalNoData      SignalResult = "NoData"
+	SignalUnreachable SignalResult = "Unreachable"
 )
 
 // SignalCounts counts workflows or tasks of one version.

@@ -38,6 +38,8 @@ const (
 	ReasonWaitingForDependencies  Reason = "WaitingForDependencies"
 	ReasonWaitingForConfiguration Reason = "WaitingForConfiguration"
 	ReasonWaitingForPromotion     Reason = "WaitingForPromotion"
+	ReasonWaitingForApproval      Reason = "WaitingForApproval"
+	ReasonWaitingForCheck         Reason = "WaitingForCheck"
 	ReasonTaskQueueConflict       Reason = "TaskQueueConflict"
 	ReasonTaskQueueMismatch       Reason = "TaskQueueMismatch"
 	ReasonRamping                 Reason = "Ramping"
@@ -106,6 +108,7 @@ const (
 	ReasonVersionLimitNear      Reason = "VersionLimitNear"
 	ReasonConfigurationMissing  Reason = "ConfigurationMissing"
 	ReasonRestartStopped        Reason = "RestartStopped"
+	ReasonCheckFailed           Reason = "CheckFailed"
 	ReasonUnmanagedWorkers      Reason = "UnmanagedWorkers"
 	ReasonWorkflowsStuck        Reason = "WorkflowsStuck"
 	ReasonActivitiesFailing     Reason = "ActivitiesFailing"
@@ -133,6 +136,13 @@ const (
 	ReasonApplyFailed              Reason = "ApplyFailed"
 	ReasonWorkerDeploymentNotFound Reason = "WorkerDeploymentNotFound"
 	ReasonWorkerGroupNotFound      Reason = "WorkerGroupNotFound"
+)
+
+// Reasons that describe a Notifier or a ClusterNotifier.
+const (
+	ReasonReadyToSend     Reason = "ReadyToSend"
+	ReasonEndpointInvalid Reason = "EndpointInvalid"
+	ReasonDeliveryFailed  Reason = "DeliveryFailed"
 )
 
 // Reasons of the limits of autoscaling.
@@ -167,6 +177,7 @@ const (
 	ReasonAbortRequested          Reason = "AbortRequested"
 	ReasonRollbackRequested       Reason = "RollbackRequested"
 	ReasonWakeRequested           Reason = "WakeRequested"
+	ReasonCheckRequested          Reason = "CheckRequested"
 	ReasonMoveRequested           Reason = "MoveRequested"
 	ReasonMoveCompleted           Reason = "MoveCompleted"
 	ReasonMoveStopped             Reason = "MoveStopped"

@@ -24,6 +24,10 @@ type Hold struct {
 	// +optional
 	Object *HoldObject `json:"object,omitempty"`
 
+	// Approval says who may end a hold of the type Approval.
+	// +optional
+	Approval *Approval `json:"approval,omitempty"`
+
 	// WorkflowID is the workflow that is the cause.
 	// +optional
 	WorkflowID string `json:"workflowID,omitempty"`
@@ -68,6 +72,8 @@ const (
 	HoldGate                  HoldType = "Gate"
 	HoldCapacity              HoldType = "Capacity"
 	HoldManual                HoldType = "Manual"
+	HoldCheck                 HoldType = "Check"
+	HoldApproval              HoldType = "Approval"
 	HoldAnalysis              HoldType = "Analysis"
 	HoldStep                  HoldType = "Step"
 	HoldVerifying             HoldType = "Verifying"

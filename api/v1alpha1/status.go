@@ -75,6 +75,16 @@ type WorkerDeploymentStatus struct {
 	// +optional
 	Move *MoveStatus `json:"move,omitempty"`
 
+	// CheckRun is the result of the last "rollcall check".
+	// +optional
+	CheckRun *CheckRun `json:"checkRun,omitempty"`
+
+	// Notices are the last 20 events for Notifiers, oldest first. They are recorded only while a Notifier exists in this
+	// namespace, or any ClusterNotifier does.
+	// +listType=atomic
+	// +optional
+	Notices []Notice `json:"notices,omitempty"`
+
 	// History holds the last 10 rollouts, newest first.
 	// +listType=atomic
 	// +optional

@@ -16,6 +16,7 @@ const (
 	VerbRollback Verb = "rollback"
 	VerbMove     Verb = "move"
 	VerbWake     Verb = "wake"
+	VerbCheck    Verb = "check"
 )
 
 // Annotation returns the key of the annotation that requests the verb.
@@ -34,6 +35,14 @@ type Answer struct {
 
 	// Message says what was done, or why nothing was done.
 	Message string `json:"message"`
+
+	// By is the user that the request names.
+	// +optional
+	By string `json:"by,omitempty"`
+
+	// Verified is true if the admission policy has checked that name.
+	// +optional
+	Verified bool `json:"verified,omitempty"`
 
 	// Time is when the controller processed the request.
 	Time metav1.Time `json:"time"`

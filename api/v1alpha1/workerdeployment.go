@@ -271,7 +271,9 @@ type Rollout struct {
 	RollbackWindow Duration `json:"rollbackWindow,omitempty"`
 }
 
-// Step sends a share of the traffic to the new version for a fixed time.
+// Step sends a share of the traffic to the new version, for a fixed time or until a person approves.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.pauseDuration) || has(self.approval)",fieldPath=".pauseDuration",message="is required in a step without approval, such as 5m"
 type Step struct {
 	// RampPercentage is the share of new workflows that start on the new version, from 1 to 99.
 	// +kubebuilder:validation:Minimum=1
@@ -281,13 +283,30 @@ type Step struct {
 
 	// PauseDuration is how long the step lasts, such as 5m: at least 30s.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^0*[1-9][0-9]*d') || (self.matches('^([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('30s'))",message="must be a duration of at least 30s in the units s, m, h or d, such as 5m; write a week as 7d"
-	// +required
-	PauseDuration Duration `json:"pauseDuration"`
+	// +optional
+	PauseDuration Duration `json:"pauseDuration,omitempty"`
+
+	// Approval holds the step after its pauseDuration, until somebody runs "rollcall promote". Set it to {} to let
+	// anybody approve.
+	// +optional
+	Approval *Approval `json:"approval,omitempty"`
 
 	// Gate is a workflow that runs on the new version during this step. The step does not end before it succeeds,
 	// and its failure withdraws the version.
 	// +optional
 	Gate *Gate `json:"gate,omitempty"`
+}
+
+// Approval says who may end a step.
+type Approval struct {
+	// Groups are Kubernetes groups. If set, only their members may approve, and a running rollout cannot skip the step.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=20
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	// +listType=atomic
+	// +optional
+	Groups []string `json:"groups,omitempty"`
 }
 
 // Gate is a workflow that tests a new version. It runs once on each of the version's workflow

@@ -50,6 +50,10 @@ clusterOperator: ""
 #   allow: [{namespaces: [shop], temporalNamespaces: [orders]}]
 credentials: []
 
+# A tenant's CheckProvider or Notifier reaches only public HTTPS addresses, and these. Every tenant may use each of them,
+# also with plain HTTP. For example: [10.20.0.0/16, "prometheus.monitoring:9090"]. See docs/notifications.md.
+allowOutbound: []
+
 serviceAccount:
   create: true
   # With create: false, the default is RELEASE-service-account.

@@ -21,6 +21,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/operator"
+	"github.com/rollcall/rollcall/internal/outbound"
 	"github.com/rollcall/rollcall/internal/temporal"
 )
 
@@ -38,6 +39,7 @@ func controllerCommand() *cobra.Command {
 		logging         zap.Options
 		namespaces      string
 		fileCredentials []string
+		allowedOutbound []string
 		kubeconfig      = clientcmd.NewDefaultClientConfigLoadingRules()
 	)
 	command := &cobra.Command{
@@ -63,6 +65,9 @@ Variables:
 			var err error
 			if options.Credentials, err = credentials.ParseFileCredentials(fileCredentials); err != nil {
 				return fmt.Errorf("--credential: %w", err)
+			}
+			if options.AllowedOutbound, err = outbound.ParseAllowed(splitList(strings.Join(allowedOutbound, ","))); err != nil {
+				return fmt.Errorf("--allow-outbound: %w", err)
 			}
 			loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfig, nil)
 			config, err := loader.ClientConfig()
@@ -105,6 +110,8 @@ Variables:
 		`accept "rollcall move --reset", which runs workflows and their activities again`)
 	flags.StringArrayVar(&fileCredentials, "credential", nil,
 		"a credential in files that Connections may name, as JSON or YAML; repeat the flag for more")
+	flags.StringSliceVar(&allowedOutbound, "allow-outbound", nil,
+		"networks and HOST:PORT addresses that tenants' CheckProviders and Notifiers may reach, besides public HTTPS")
 	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
 	logging.BindFlags(zapFlags)
 	flags.AddGoFlagSet(zapFlags)

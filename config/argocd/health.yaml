@@ -25,14 +25,14 @@ data:
       return {status = "Healthy", message = message}
     elseif (conditions.Stalled or {}).status == "True" or available.reason == "NoActivePollers" then
       return {status = "Degraded", message = message}
-    elseif ready.reason == "Paused" then
+    elseif ready.reason == "Paused" or ready.reason == "WaitingForApproval" then
       return {status = "Suspended", message = message}
     end
     return {status = "Progressing", message = message}
   resource.customizations.health.temporal.io_Connection: &by-ready |
     local status = obj.status or {}
     -- These reasons may be temporary: the missing object may come later in the same sync.
-    local waiting = {WorkerDeploymentNotFound = true, WorkerGroupNotFound = true, AuthSecretInvalid = true}
+    local waiting = {WorkerDeploymentNotFound = true, WorkerGroupNotFound = true, AuthSecretInvalid = true, EndpointInvalid = true}
     for _, condition in ipairs(status.conditions or {}) do
       if condition.type == "Ready" and status.observedGeneration == obj.metadata.generation then
         if condition.status == "True" then
@@ -45,6 +45,8 @@ data:
     end
     return {status = "Progressing", message = "Waiting for the controller."}
   resource.customizations.health.temporal.io_WorkerResourceTemplate: *by-ready
+  resource.customizations.health.rollcall.dev_Notifier: *by-ready
+  resource.customizations.health.rollcall.dev_ClusterNotifier: *by-ready
   resource.customizations.health.temporal.io_ClusterConnection: |
     return {status = "Healthy", message = "See the status of each WorkerDeployment that uses it."}
   resource.customizations.health.rollcall.dev_ControllerStatus: |

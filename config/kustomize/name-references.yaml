@@ -63,6 +63,8 @@ nameReference:
   - {group: temporal.io, kind: ClusterConnection, path: spec/workers/mutualTLSSecretRef/name}
   - {group: temporal.io, kind: ClusterConnection, path: spec/workers/apiKeySecretRef/name}
   - {group: temporal.io, kind: ClusterConnection, path: spec/workers/tls/caCertSecretRef/name}
+  - {group: rollcall.dev, kind: CheckProvider, path: spec/secretRef/name}
+  - {group: rollcall.dev, kind: Notifier, path: spec/secretRef/name}
 - kind: ServiceAccount
   version: v1
   fieldSpecs:
@@ -100,3 +102,11 @@ nameReference:
   group: batch
   fieldSpecs:
   - {group: temporal.io, kind: WorkerDeployment, path: spec/dependsOn/name}
+- kind: CheckProvider
+  group: rollcall.dev
+  fieldSpecs:
+  - {group: temporal.io, kind: WorkerDeployment, path: spec/rollout/analysis/checks/providerRef/name}
+- kind: ClusterCheckProvider
+  group: rollcall.dev
+  fieldSpecs:
+  - {group: temporal.io, kind: WorkerDeployment, path: spec/rollout/analysis/checks/providerRef/name}

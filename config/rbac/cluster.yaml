@@ -14,9 +14,19 @@ rules:
   - workerresourcetemplates.temporal.io
   verbs: [get]
 # The UID of the controller's namespace is part of the manager identity. The controller also checks whether a
-# WorkerDeployment's namespace is being deleted, so that its finalizer does not block that.
+# WorkerDeployment's namespace is being deleted, so that its finalizer does not block that. A ClusterNotifier may
+# select namespaces by their labels.
 - apiGroups: [""]
   resources: [namespaces]
+  verbs: [get]
+# To see whether the names in steering requests are verified.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [rollcall-requester]
+  verbs: [get]
+# A ClusterCheckProvider is read by name, for each check.
+- apiGroups: [rollcall.dev]
+  resources: [clustercheckproviders]
   verbs: [get]
 # To see whether temporal-worker-controller still runs.
 - apiGroups: [coordination.k8s.io]

@@ -10,7 +10,7 @@ rules:
   resources: [workerdeployments, connections, clusterconnections, workerresourcetemplates]
   verbs: [get, list, watch]
 - apiGroups: [rollcall.dev]
-  resources: [controllerstatuses]
+  resources: [controllerstatuses, checkproviders, notifiers]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,4 +22,7 @@ metadata:
 rules:
 - apiGroups: [temporal.io]
   resources: [workerdeployments, connections, workerresourcetemplates]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [rollcall.dev]
+  resources: [checkproviders, notifiers]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -18,7 +18,7 @@ type Peers struct {
 	Helm3                          string
 	Flux, FluxCRDs, KEDA, KEDACRDs string
 	Postgres, OpenSearch, JavaHome string
-	Vault                          string
+	Vault, Prometheus              string
 	// TypeScriptWorker is the command that runs examples/typescript-worker.
 	TypeScriptWorker []string
 }
@@ -105,6 +105,7 @@ func (p *Peers) findInstalled() (node string, err error) {
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres") // The pattern is well formed.
 	p.Postgres = find("postgres", "apt install postgresql, or "+fmt.Sprintf(conda, "postgresql"), debian...)
 	p.OpenSearch = find("opensearch", fmt.Sprintf(conda, "opensearch=2.19"))
+	p.Prometheus = find("prometheus", "apt install prometheus, or "+fmt.Sprintf(conda, "prometheus"))
 	p.Vault = find("vault", fmt.Sprintf(conda, "vault"))
 	p.JavaHome = filepath.Dir(filepath.Dir(find("java", "apt install default-jre-headless")))
 	node = find("node", "apt install nodejs, or "+fmt.Sprintf(conda, "nodejs"))

@@ -62,6 +62,7 @@ const (
 	Nothing Finding = iota
 	WorseThanCurrent
 	AboveCeiling
+	FailedCheck
 )
 
 // HasData reports whether a measurement is large enough to be judged.
@@ -76,8 +77,11 @@ func (p Policy) HasData(m Measurement) bool {
 	}
 }
 
-// Judge returns a finding only if chance cannot explain the counts.
+// Judge returns a finding only if chance cannot explain the counts, or if a check that withdraws has failed.
 func (p Policy) Judge(m Measurement) Finding {
+	if m.Check != nil && m.Check.Failed() && m.Check.Check.OnFailure == v1alpha1.CheckWithdraw {
+		return FailedCheck
+	}
 	tests := max(p.Signals, 1)
 	if p.Ceiling < 1 {
 		tests++

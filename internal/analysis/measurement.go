@@ -58,6 +58,8 @@ type Query struct {
 	// HasActivities and HasNexus say which other types of task the target polls for.
 	HasActivities, HasNexus bool
 	Policy                  Policy
+	// Subjects describe Target and Current to the checks.
+	Subjects struct{ Target, Current Subject }
 }
 
 // Measurement is a signal's answer to a Query.
@@ -84,10 +86,15 @@ type Measurement struct {
 	RetryingSince time.Time
 	// Failures are examples of what is bad on the target.
 	Failures []Failure
+	// Check is set in place of all the fields above, except Window, for a signal that IsCheck.
+	Check *CheckMeasurement
 }
 
 // Status returns a signal's measurement as a status shows it.
 func (p Policy) Status(signal Signal, m Measurement) v1alpha1.SignalStatus {
+	if m.Check != nil {
+		return m.Check.Status()
+	}
 	status := v1alpha1.SignalStatus{
 		Name: string(signal), Result: v1alpha1.SignalPass, Message: m.Note,
 		Target:  v1alpha1.SignalCounts{Total: m.Counts.Target.Started, Bad: m.Counts.Target.Bad},

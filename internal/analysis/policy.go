@@ -19,6 +19,7 @@ type Policy struct {
 	HoldOnNoData   bool
 	// IgnoredTypes are workflow types. IgnoredActivities are activity types.
 	IgnoredTypes, IgnoredActivities []string
+	Checks                          []Check
 	// AfterPromotion is how long the analysis goes on once the target is current. With ReportOnly, a failure in that
 	// time causes no rollback.
 	AfterPromotion time.Duration
@@ -27,7 +28,7 @@ type Policy struct {
 	Steps, Signals int
 }
 
-// NewPolicy returns nil for a rollout without analysis. The caller parses AfterPromotion.
+// NewPolicy returns nil for a rollout without analysis. The caller parses AfterPromotion and Checks.
 func NewPolicy(rollout v1alpha1.Rollout) *Policy {
 	spec := rollout.Analysis
 	if spec == nil || rollout.Strategy == v1alpha1.StrategyManual {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,7 +58,7 @@ func NewRoot(controller *cobra.Command) *cobra.Command {
 	}{
 		{"See:", []*cobra.Command{
 			listCommand(kube), getCommand(kube), statusCommand(kube), whyCommand(kube),
-			historyCommand(kube), logsCommand(kube), planCommand(kube),
+			historyCommand(kube), logsCommand(kube), planCommand(kube), checkCommand(kube),
 		}},
 		{"Steer:", steeringCommands(kube)},
 		{"Repair:", []*cobra.Command{moveCommand(kube), wakeCommand(kube), restartCommand(kube)}},
@@ -71,7 +72,9 @@ func NewRoot(controller *cobra.Command) *cobra.Command {
 		}
 	}
 	controller.GroupID = "Install:"
-	root.AddCommand(controller, &cobra.Command{
+	notify := notifyCommand(kube)
+	notify.GroupID = "Install:"
+	root.AddCommand(controller, notify, &cobra.Command{
 		Use: "version", Short: "Print this program's release", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) { fmt.Fprintln(command.OutOrStdout(), release.Version()) },
 	})
@@ -87,7 +90,9 @@ func Execute(ctx context.Context, root *cobra.Command, program string, args []st
 	if strings.HasPrefix(program, "kubectl") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rollcall"}
 		for _, command := range root.Commands() {
-			command.Example = strings.ReplaceAll(command.Example, " rollcall ", " kubectl rollcall ")
+			for _, command := range append(slices.Clone(command.Commands()), command) {
+				command.Example = strings.ReplaceAll(command.Example, " rollcall ", " kubectl rollcall ")
+			}
 		}
 	}
 	root.SetArgs(args)

@@ -115,7 +115,13 @@ func stepsOf(spec state.Spec) (steps []string) {
 		steps = append(steps, fmt.Sprintf("Run the gate %s.", spec.Gate.WorkflowType))
 	}
 	for _, step := range spec.Steps {
-		text := fmt.Sprintf("Give it %g%% of new workflows for %s", step.Share, state.FormatDuration(step.Pause))
+		text := fmt.Sprintf("Give it %g%% of new workflows", step.Share)
+		if step.Pause > 0 {
+			text += " for " + state.FormatDuration(step.Pause)
+		}
+		if step.Approval != nil {
+			text += ", until " + state.DescribeApprovers(step.Approval.Groups) + " approves"
+		}
 		if spec.Analysis != nil {
 			text += ", under analysis"
 		}
@@ -167,7 +173,8 @@ func (p *objectPlan) compare(f prediction, object *v1alpha1.WorkerDeployment, li
 		p.Effect, p.Summary, p.Steps = effectNone, "This does nothing to the workers.", nil
 	}
 	if restarts {
-		p.Notes = append(p.Notes, "Each version that refers to a changed object with the policy Restart is restarted in turn.")
+		p.Notes = append(p.Notes,
+			"Each version that refers to a changed object with the policy Restart is restarted in turn.")
 	}
 	for _, name := range f.restarted {
 		p.Notes = append(p.Notes, fmt.Sprintf("The pods of Deployment %s are replaced.", name))

@@ -16,6 +16,20 @@ import (
 	"github.com/rollcall/rollcall/internal/state"
 )
 
+// goals has the values of --until. A rollout that is Ready has passed them all.
+var goals = map[string]struct {
+	words string
+	is    func(explain.Worker) bool
+}{
+	"ready": {"ready", func(explain.Worker) bool { return false }},
+	"ramping": {"ramping", func(w explain.Worker) bool {
+		return w.Target().RampPercentage != nil && w.Is(v1alpha1.ConditionAvailable)
+	}},
+	"approval": {"waiting for an approval", func(w explain.Worker) bool {
+		return len(w.Status.Holds) > 0 && w.Status.Holds[0].Verb == v1alpha1.VerbPromote
+	}},
+}
+
 func statusCommand(kube kubeFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
@@ -28,11 +42,13 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 		Example: "  rollcall status orders --timeout=30m\n  rollcall status orders --until=ramping",
 	}
 	timeout := command.Flags().Duration("timeout", 0, "how long to wait; 0 for ever")
-	until := command.Flags().String("until", "ready", "ready, or ramping: return once the new version has any traffic")
+	until := command.Flags().String("until", "ready",
+		"ready; ramping, to return once the new version has any traffic; or approval, once it waits for a promotion")
 	release, output := releaseFlag(command), outputFlag(command)
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
-		if *until != "ready" && *until != "ramping" {
-			return fmt.Errorf("--until must be ready or ramping, not %q", *until)
+		reached, known := goals[*until]
+		if !known {
+			return fmt.Errorf("--until must be ready, ramping or approval, not %q", *until)
 		}
 		var (
 			told    []string
@@ -49,7 +65,8 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 		err := within(ctx, *timeout, func(ctx context.Context) error {
 			return c.follow(ctx, name, func(w explain.Worker) bool {
 				unseen := c.unseenConfigMap(ctx, w)
-				last, outcome = w, release.check(w, w.Status.ObservedGeneration == w.Generation && !w.WaitsForQuiet() && unseen == "")
+				settled := w.Status.ObservedGeneration == w.Generation && !w.WaitsForQuiet() && unseen == ""
+				last, outcome = w, release.check(w, settled)
 				if outcome != nil {
 					return true
 				}
@@ -67,10 +84,9 @@ takes its place, 2 for a mistake in the command or a lack of access, 3 at the ti
 				if seen && w.Is(v1alpha1.ConditionStalled) {
 					outcome = Failed(fmt.Errorf(`%s is stalled; see "rollcall why %[1]s -n %s"`, name, w.Namespace))
 				}
-				ramping := w.Target().RampPercentage != nil && w.Is(v1alpha1.ConditionAvailable)
-				return outcome != nil || seen && (w.Is(v1alpha1.ConditionReady) || *until == "ramping" && ramping)
+				return outcome != nil || seen && (w.Is(v1alpha1.ConditionReady) || reached.is(w))
 			})
-		}, fmt.Sprintf(`%s is not %s; see "rollcall why %[1]s -n %[3]s"`, name, *until, c.namespace))
+		}, fmt.Sprintf(`%s is not %s; see "rollcall why %[1]s -n %[3]s"`, name, reached.words, c.namespace))
 		if last.WorkerDeployment == nil {
 			return err
 		}

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
+	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/cli/view"
 	"github.com/rollcall/rollcall/internal/explain"
 	"github.com/rollcall/rollcall/internal/rollout/steering"
@@ -36,6 +39,9 @@ func steeringCommand(kube kubeFlags, verb steering.Verb) *cobra.Command {
 			"the build ID to serve (default the last one that was not withdrawn, aborted or rolled back from)")
 		command.Example += fmt.Sprintf("\n  rollcall %s orders --to v1-44d7", verb.Name)
 	}
+	if verb.TakesStep {
+		command.Flags().Float32("step", 0, "fail unless the target has this percentage of new workflows")
+	}
 	timeout := command.Flags().Duration("timeout", time.Minute, "how long to wait for the controller; 0 for ever")
 	release, output := releaseFlag(command), outputFlag(command)
 	return named(kube, command, func(ctx context.Context, c *cluster, name string) error {
@@ -59,6 +65,9 @@ func steeringCommand(kube kubeFlags, verb steering.Verb) *cobra.Command {
 		if request.Build = state.BuildID(w.Target().BuildID); request.Build == "" {
 			return Failed(fmt.Errorf("cannot %s: %s", request.Verb, w.Health().Message))
 		}
+		if verb.TakesStep {
+			c.nameStep(ctx, command, w, request)
+		}
 		w, answer, err := c.send(ctx, name, request, *timeout)
 		switch {
 		case err != nil:
@@ -72,4 +81,30 @@ func steeringCommand(kube kubeFlags, verb steering.Verb) *cobra.Command {
 			s.OpenWorkflows(w)
 		})
 	})
+}
+
+// nameStep binds a promotion to the step that the user has seen, if any step needs an approval. It also names a group
+// of the user's that may approve that step.
+func (c *cluster) nameStep(ctx context.Context, command *cobra.Command, w explain.Worker, request *steering.Request) {
+	share := state.Percent(ptr.Deref(w.Target().RampPercentage, 0))
+	var approvers []string
+	for _, hold := range w.Holds(v1alpha1.HoldApproval) {
+		request.Step, approvers = &share, ptr.Deref(hold.Approval, v1alpha1.Approval{}).Groups
+	}
+	for _, step := range w.Spec.Rollout.Steps {
+		if step.Approval != nil {
+			if request.Step = &share; state.Percent(step.RampPercentage) == share {
+				approvers = slices.Concat(approvers, step.Approval.Groups)
+			}
+		}
+	}
+	if step, _ := command.Flags().GetFloat32("step"); command.Flags().Changed("step") { // The flag is defined.
+		request.Step = new(state.Percent(step))
+	}
+	if len(approvers) > 0 {
+		own := c.user(ctx).Groups
+		if i := slices.IndexFunc(approvers, func(group string) bool { return slices.Contains(own, group) }); i >= 0 {
+			request.Group = approvers[i]
+		}
+	}
 }

@@ -79,7 +79,8 @@ func (f *FileCredential) validate() error {
 	switch {
 	case len(validation.IsDNS1123Label(f.Name)) > 0:
 		return errors.New("name must have only lower-case letters, digits and '-', such as production")
-	case !strings.Contains(f.HostPort, ":") || strings.HasPrefix(f.HostPort, "http") && strings.Contains(f.HostPort, "://"):
+	case !strings.Contains(f.HostPort, ":"),
+		strings.HasPrefix(f.HostPort, "http") && strings.Contains(f.HostPort, "://"):
 		return errors.New("hostPort must be as in a Connection, such as temporal.example.com:7233")
 	case f.APIKeyFile == "" && f.CertificateFile == "":
 		return errors.New("set apiKeyFile, or certificateFile and keyFile")
@@ -150,10 +151,9 @@ func (f *FileCredential) load() (Credentials, *state.Error) {
 	defer f.mu.Unlock()
 	if now := time.Now(); now.Sub(f.readAt) >= fileCacheTime {
 		loaded, err := f.read()
-		switch f.readAt = now; {
-		case err == nil:
+		if f.readAt = now; err == nil {
 			f.last, f.err, f.failingSince = loaded, nil, time.Time{}
-		default:
+		} else {
 			f.failingSince = cmp.Or(f.failingSince, now)
 			if f.last.Endpoint.Files == nil || now.Sub(f.failingSince) >= state.FailureGracePeriod {
 				f.err = err

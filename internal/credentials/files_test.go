@@ -42,7 +42,8 @@ func TestACredentialIsOnlyForWhatTheAdministratorAllows(t *testing.T) {
 	}
 	for use, allowed := range map[string]bool{
 		"prod shop orders temporal:7233": true, "prod bank anything temporal:7233": true,
-		"prod shop anything temporal:7233": false, "prod shop * temporal:7233": false, "prod shop Orders temporal:7233": false,
+		"prod shop anything temporal:7233": false, "prod shop * temporal:7233": false,
+		"prod shop Orders temporal:7233":  false,
 		"prod other orders temporal:7233": false, "test shop orders temporal:7233": false,
 		"prod shop orders temporal:7234": false, "prod shop orders dns://mine/temporal:7233": false,
 	} {

@@ -1,5 +1,5 @@
-// Package credentials turns a Connection, and its Secrets or the controller's files, into an Endpoint. It also keeps the
-// key for hashes of Secrets. No error of this package quotes the content of a Secret or a file.
+// Package credentials turns a Connection, and its Secrets or the controller's files, into an Endpoint. It also keeps
+// the key for hashes of Secrets. No error of this package quotes the content of a Secret or a file.
 package credentials
 
 import (

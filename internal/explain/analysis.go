@@ -14,9 +14,11 @@ func (w Worker) AnalysisFailed() bool {
 	if target.Analysis == nil {
 		return false
 	}
-	failed := func(signal v1alpha1.SignalStatus) bool { return signal.Result == v1alpha1.SignalFail }
+	failed := func(signal v1alpha1.SignalStatus) bool {
+		return signal.Result == v1alpha1.SignalFail && signal.Check == nil // One bad window is no verdict.
+	}
 	return slices.ContainsFunc(target.Analysis.Signals, failed) || target.Analysis.Cause != nil ||
-		target.RampPercentage == nil && target.BuildID != w.Current()
+		len(w.Holds(v1alpha1.HoldAnalysisFailed)) > 0 || target.RampPercentage == nil && target.BuildID != w.Current()
 }
 
 // PlaceOf names the activity or the workflow type that has an error.

@@ -13,7 +13,8 @@ import (
 // Command is a command for a shell, as words that are already quoted. A line may be broken between two words.
 type Command []string
 
-func (w Worker) rollcall(subcommand string, flags ...string) Command {
+// Rollcall returns a command of ours for the object.
+func (w Worker) Rollcall(subcommand string, flags ...string) Command {
 	return append(Command{"rollcall " + subcommand, w.Name, "-n " + w.Namespace}, flags...)
 }
 

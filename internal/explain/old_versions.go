@@ -32,7 +32,7 @@ func (w Worker) OldVersions() (old []OldVersion) {
 		}
 		entry := OldVersion{BuildID: v.BuildID, Workflows: *v.OpenWorkflows}
 		if w.Current() != "" && w.Current() != v.BuildID {
-			entry.Next = w.rollcall("move", "--from "+state.ShellQuote(v.BuildID))
+			entry.Next = w.Rollcall("move", "--from "+state.ShellQuote(v.BuildID))
 			// On a withdrawn target, the workflows that are not stuck yet are in danger too.
 			if stuck := entry.Workflows.Stuck; stuck > 0 && stuck < entry.Workflows.Open && v.BuildID != w.Target().BuildID {
 				entry.Next = append(entry.Next, "--stuck")

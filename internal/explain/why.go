@@ -180,13 +180,13 @@ func (e *explainer) held() {
 		}
 		e.Cause = strings.Join(messages, " ")
 		if holds[0].Verb != "" {
-			e.next(w.rollcall(string(holds[0].Verb)))
+			e.next(w.Rollcall(string(holds[0].Verb)))
 		}
 	case stage.Status != metav1.ConditionTrue:
 		e.Cause = stage.Message // A write has failed, or the controller is from a release that reports no holds.
 	}
 	if len(e.Next) == 0 {
-		e.next(w.rollcall("get", "--watch"))
+		e.next(w.Rollcall("get", "--watch"))
 	}
 }
 
@@ -212,7 +212,7 @@ func (e *explainer) follow(hold v1alpha1.Hold) {
 	case v1alpha1.HoldManagedElsewhere:
 		e.next(w.Temporal("worker deployment manager-identity unset", "--deployment-name "+w.TemporalName()))
 	case v1alpha1.HoldVersionLimit:
-		e.next(w.rollcall("get"))
+		e.next(w.Rollcall("get"))
 	case v1alpha1.HoldAborted:
 		if current := w.Status.CurrentVersion; current != nil && current.BuildID != w.Target().BuildID {
 			e.link("Spec", "It still describes %s. The image of %s is %s. Change the spec where you apply it from.",
@@ -232,7 +232,7 @@ func (e *explainer) pods(build string) {
 	w, version := e.w, "--version "+state.ShellQuote(build)
 	pods := w.PodStates(build, e.now)
 	if len(pods) == 0 || pods[0].Tone != Bad {
-		e.next(w.rollcall("logs", version))
+		e.next(w.Rollcall("logs", version))
 		return
 	}
 	pod := pods[0]
@@ -240,7 +240,7 @@ func (e *explainer) pods(build string) {
 		e.link("Pod "+pod.Pod.Name, "%s.", pod.Describe(w.StatusText()))
 	}
 	if pod.State == state.CrashLoopBackOff {
-		e.next(w.rollcall("logs", version, "--previous"))
+		e.next(w.Rollcall("logs", version, "--previous"))
 	} else {
 		e.next(w.kubectl("describe", "pod", pod.Pod.Name))
 	}

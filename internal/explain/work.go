@@ -69,6 +69,6 @@ func (e *explainer) followWorkProblems() {
 		if problem.WorkflowID != "" {
 			e.next(e.w.Temporal(subcommand, "--workflow-id "+state.ShellQuote(problem.WorkflowID)))
 		}
-		e.next(e.w.rollcall("logs", "--version "+state.ShellQuote(problem.BuildID)))
+		e.next(e.w.Rollcall("logs", "--version "+state.ShellQuote(problem.BuildID)))
 	}
 }

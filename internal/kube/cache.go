@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/workload"
@@ -32,6 +33,7 @@ func NewScheme() *runtime.Scheme {
 	utilruntime.Must(appsv1.AddToScheme(scheme))
 	utilruntime.Must(authorizationv1.AddToScheme(scheme))
 	utilruntime.Must(coordinationv1.AddToScheme(scheme))
+	utilruntime.Must(rollcallv1alpha1.AddToScheme(scheme))
 	scheme.AddKnownTypeWithName(WorkerDeploymentKind, &WorkerDeployment{})
 	scheme.AddKnownTypeWithName(v1alpha1.GroupVersion.WithKind("WorkerDeploymentList"), &WorkerDeploymentList{})
 	scheme.AddKnownTypes(v1alpha1.GroupVersion,

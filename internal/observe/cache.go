@@ -17,6 +17,7 @@ type Cache struct {
 	sources       sourceCheck
 	configuration configurationCache
 	providers     providers
+	checkRun      *checkRun
 	summaries     map[state.BuildID]summary
 	moves         *state.MoveProgress
 	// unrecordedJobs are the Jobs that were seen complete and are in no record yet, each with the target of that time.

@@ -51,12 +51,13 @@ func (r *reader) readVersioned(ctx context.Context) {
 	if s.Spec.Invalid != nil || s.Spec.Deletion != nil {
 		sources = nil
 	}
-	readings, changed := readEach(r, sources.Sorted(), cache.last.Versioned, func(source workload.Source) state.Reading[string] {
-		var content corev1.ConfigMap
-		return readingOf(r.getSource(ctx, source.Name, sources[source], &content), func() string {
-			return s.Spec.Worker.SnapshotOf(source.Name, &content).Name
+	readings, changed := readEach(r, sources.Sorted(), cache.last.Versioned,
+		func(source workload.Source) state.Reading[string] {
+			var content corev1.ConfigMap
+			return readingOf(r.getSource(ctx, source.Name, sources[source], &content), func() string {
+				return s.Spec.Worker.SnapshotOf(source.Name, &content).Name
+			})
 		})
-	})
 	if cache.last.Versioned = readings; changed || newSpec {
 		cache.last.VersionedSince = time.Now()
 	}
@@ -67,22 +68,23 @@ func (r *reader) readVersioned(ctx context.Context) {
 func (r *reader) readFingerprints(ctx context.Context) {
 	s, last := r.Snapshot, &r.Cache.configuration.last
 	sources := s.RestartSources(s.Versions...)
-	readings, changed := readEach(r, sources.Sorted(), last.Fingerprints, func(source workload.Source) state.Reading[state.Fingerprint] {
-		key, failure := r.HashKey.Get(ctx)
-		if failure != nil {
-			return state.Failed[state.Fingerprint](failure)
-		}
-		if source.Kind == workload.Secret {
-			var secret corev1.Secret
-			return readingOf(r.getSource(ctx, source.Name, sources[source], &secret), func() state.Fingerprint {
-				return key.Fingerprint(r.Object.Namespace, source, nil, secret.Data)
+	readings, changed := readEach(r, sources.Sorted(), last.Fingerprints,
+		func(source workload.Source) state.Reading[state.Fingerprint] {
+			key, failure := r.HashKey.Get(ctx)
+			if failure != nil {
+				return state.Failed[state.Fingerprint](failure)
+			}
+			if source.Kind == workload.Secret {
+				var secret corev1.Secret
+				return readingOf(r.getSource(ctx, source.Name, sources[source], &secret), func() state.Fingerprint {
+					return key.Fingerprint(r.Object.Namespace, source, nil, secret.Data)
+				})
+			}
+			var configMap corev1.ConfigMap
+			return readingOf(r.getSource(ctx, source.Name, sources[source], &configMap), func() state.Fingerprint {
+				return key.Fingerprint(r.Object.Namespace, source, configMap.Data, configMap.BinaryData)
 			})
-		}
-		var configMap corev1.ConfigMap
-		return readingOf(r.getSource(ctx, source.Name, sources[source], &configMap), func() state.Fingerprint {
-			return key.Fingerprint(r.Object.Namespace, source, configMap.Data, configMap.BinaryData)
 		})
-	})
 	if last.Fingerprints = readings; changed {
 		last.FingerprintsSince = time.Now()
 	}

@@ -36,7 +36,11 @@ func (r *reader) readMeasurements(ctx context.Context) {
 	}
 	query, kept := s.AnalysisQuery(), providers{}
 	s.Measurements = map[analysis.Signal]measurements{}
-	for signal, definition := range r.Signals {
+	definitions := maps.Clone(r.Signals)
+	for _, check := range query.Policy.Checks {
+		definitions[check.Signal()] = r.Checks.Signal(check)
+	}
+	for signal, definition := range definitions {
 		if definition.Applies == nil || definition.Applies(query) {
 			s.Measurements[signal] = r.cachedMeasurements(signal, windows)
 			for _, window := range windows {
@@ -55,7 +59,7 @@ func (r *reader) readMeasurements(ctx context.Context) {
 		return
 	}
 	for _, signal := range s.Signals() {
-		due := stepDue && time.Since(s.StepMeasurement(signal).At) >= r.Signals[signal].Interval
+		due := stepDue && time.Since(s.StepMeasurement(signal).At) >= definitions[signal].Interval
 		if !r.measure(ctx, signal, windows, due) {
 			return
 		}

@@ -22,7 +22,10 @@ type Observer struct {
 	Connections *temporal.Connections
 	HashKey     *credentials.HashKeyStore
 	Signals     Signals
+	Checks      Checks
 	Settings    state.Settings
+
+	requesterPolicy policyCheck
 }
 
 // Request says what to observe.
@@ -96,6 +99,8 @@ func (o *Observer) Observe(ctx context.Context, request Request, cache Cache) Ob
 		r.readScalers(ctx)
 		r.readTemporal(ctx)
 		r.readMissingDeployments(ctx)
+		r.readRequesterPolicy(ctx)
+		r.readCheckRun(ctx)
 		r.readFingerprints(ctx)
 		r.readConfigSnapshots(ctx)
 		r.readSources(ctx)

@@ -15,12 +15,15 @@ import (
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/analysis"
 	"github.com/rollcall/rollcall/internal/controller/connection"
+	"github.com/rollcall/rollcall/internal/controller/notifier"
 	"github.com/rollcall/rollcall/internal/controller/template"
 	"github.com/rollcall/rollcall/internal/controller/workerdeployment"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kube"
 	"github.com/rollcall/rollcall/internal/observe"
+	"github.com/rollcall/rollcall/internal/outbound"
 	"github.com/rollcall/rollcall/internal/signals/activities"
+	"github.com/rollcall/rollcall/internal/signals/checks"
 	"github.com/rollcall/rollcall/internal/signals/duration"
 	"github.com/rollcall/rollcall/internal/signals/heartbeats"
 	"github.com/rollcall/rollcall/internal/signals/replays"
@@ -125,6 +128,14 @@ func (s *starter) addReconcilers(ctx context.Context) error {
 	metrics := NewMetrics(c.Cached, mgr.Elected())
 	workerDeployments := NewReconciler(connections, tracker, s.options.Settings, metrics)
 	workerDeployments.Observer.HashKey = &credentials.HashKeyStore{Kubernetes: c, Namespace: s.options.Namespace}
+	endpoints := outbound.Endpoints{Kubernetes: c.Live, OwnNamespace: s.options.Namespace}
+	httpClient := outbound.NewClient(s.options.AllowedOutbound)
+	workerDeployments.Observer.Checks = &checks.Runner{Endpoints: endpoints, HTTP: httpClient}
+	notifiers := &notifier.Reconciler{Kubernetes: c, Endpoints: endpoints, HTTP: httpClient}
+	if err := notifiers.SetupWithManager(ctx, mgr, namespaces); err != nil {
+		return err
+	}
+	workerDeployments.HasNotifiers = notifiers.Exist
 	connectionStatuses := &connection.Reconciler{Connections: connections, WatchesAllNamespaces: len(namespaces) == 0}
 	templates := &template.Reconciler{
 		Kubernetes: c, AllowedKinds: s.options.AllowedKinds, ShortMetricLabels: s.options.ShortMetricLabels,

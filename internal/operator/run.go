@@ -17,6 +17,7 @@ import (
 	rollcallv1alpha1 "github.com/rollcall/rollcall/api/rollcall/v1alpha1"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kube"
+	"github.com/rollcall/rollcall/internal/outbound"
 	"github.com/rollcall/rollcall/internal/release"
 	"github.com/rollcall/rollcall/internal/state"
 	"github.com/rollcall/rollcall/internal/takeover"
@@ -31,6 +32,8 @@ type Options struct {
 	Settings    state.Settings
 	Budget      temporal.Budget
 	Credentials credentials.FileCredentials
+	// AllowedOutbound are the private addresses that tenants' providers and notifiers may have.
+	AllowedOutbound outbound.Allowed
 	// Name names this installation. Namespace and Pod say where it runs. The pod does not have to exist.
 	Name, Namespace, Pod string
 	// ClusterOperator, if set, names an OpenShift ClusterOperator that mirrors the controller's own status.

@@ -30,10 +30,10 @@ const maxEventMessage = 1024
 func Events(before, after v1alpha1.WorkerDeploymentStatus) []Event {
 	var events eventList
 	for _, answer := range newAnswers(before, after) {
-		if answer.Accepted {
-			events.add(false, steering.VerbNamed(answer.Verb).Reason, answer.Message)
+		if message := answer.Message + state.DescribeRequester(answer); answer.Accepted {
+			events.add(false, steering.VerbNamed(answer.Verb).Reason, message)
 		} else {
-			events.add(true, v1alpha1.ReasonRequestRefused, answer.Message)
+			events.add(true, v1alpha1.ReasonRequestRefused, message)
 		}
 	}
 	if move := endedMove(before, after); move != nil {

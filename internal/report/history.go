@@ -28,7 +28,8 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 	}
 	// A new release hides the stall of the last one, even before it has a version.
 	replaced := s.Pending != nil && s.Pending.Err == nil && to == s.TargetVersion()
-	if stalled := r.storedCondition(v1alpha1.ConditionStalled); open() && replaced && stalled.Status == metav1.ConditionTrue {
+	if stalled := r.storedCondition(v1alpha1.ConditionStalled); open() && replaced &&
+		stalled.Status == metav1.ConditionTrue {
 		history[0].Outcome, history[0].Reason = v1alpha1.RolloutFailed, v1alpha1.Reason(stalled.Reason)
 		history[0].EndedAt = timestamp(s.Now)
 	}
@@ -46,21 +47,26 @@ func (r *reporter) history() []v1alpha1.RolloutRecord {
 			r.markRolledBack(history)
 		}
 	}
-	if done := operations(r.stored, r.status); len(done) > 0 {
-		if len(history) == 0 && r.status.CurrentVersion != nil {
-			// Another controller rolled this version out. The lines need an entry to go into.
-			current, since := r.status.CurrentVersion, timestamp(cmp.Or(s.Routing.Value.CurrentSince, s.Now))
-			history = []v1alpha1.RolloutRecord{{
-				BuildID: current.BuildID, Image: current.Image,
-				StartedAt: *since, EndedAt: since, Outcome: v1alpha1.RolloutCompleted,
-			}}
-		}
-		if len(history) > 0 {
-			lines := slices.Concat(history[0].Steering, done)
-			history[0].Steering = lines[max(0, len(lines)-historyLength):]
-		}
-	}
+	history = r.addOperations(history)
 	return history[:min(len(history), historyLength)]
+}
+
+// addOperations adds the requests, moves and restarts of this reconcile to the newest entry.
+func (r *reporter) addOperations(history []v1alpha1.RolloutRecord) []v1alpha1.RolloutRecord {
+	s, done := r.Snapshot, operations(r.stored, r.status)
+	if len(done) > 0 && len(history) == 0 && r.status.CurrentVersion != nil {
+		// Another controller rolled this version out. The lines need an entry to go into.
+		current, since := r.status.CurrentVersion, timestamp(cmp.Or(s.Routing.Value.CurrentSince, s.Now))
+		history = []v1alpha1.RolloutRecord{{
+			BuildID: current.BuildID, Image: current.Image,
+			StartedAt: *since, EndedAt: since, Outcome: v1alpha1.RolloutCompleted,
+		}}
+	}
+	if len(done) > 0 && len(history) > 0 {
+		lines := slices.Concat(history[0].Steering, done)
+		history[0].Steering = lines[max(0, len(lines)-historyLength):]
+	}
+	return history
 }
 
 // markRolledBack changes the outcome of the version that the newest rollout has replaced, if that rollout went back to

@@ -78,12 +78,17 @@ func (l *eventList) restarts(before, after v1alpha1.WorkerDeploymentStatus) {
 // its end.
 func operations(before, after v1alpha1.WorkerDeploymentStatus) []v1alpha1.Answer {
 	lines := slices.DeleteFunc(newAnswers(before, after), func(a v1alpha1.Answer) bool {
-		return !a.Accepted || a.Verb == v1alpha1.VerbMove
+		return !a.Accepted || a.Verb == v1alpha1.VerbMove || a.Verb == v1alpha1.VerbCheck
 	})
 	if move := endedMove(before, after); move != nil {
-		lines = append(lines, v1alpha1.Answer{
-			Verb: v1alpha1.VerbMove, Value: move.Request, Accepted: true, Message: move.Message, Time: *move.EndedAt,
-		})
+		line := v1alpha1.Answer{Verb: v1alpha1.VerbMove, Value: move.Request, Accepted: true}
+		answers := slices.Concat(after.Answers, before.Answers)
+		if i := slices.IndexFunc(answers,
+			func(a v1alpha1.Answer) bool { return a.Verb == line.Verb && a.Value == line.Value }); i >= 0 {
+			line = answers[i] // It has the user's name.
+		}
+		line.Message, line.Time = move.Message, *move.EndedAt
+		lines = append(lines, line)
 	}
 	was, is := state.ListedVersions(before), state.ListedVersions(after)
 	for _, build := range slices.Sorted(maps.Keys(is)) {

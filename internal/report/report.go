@@ -54,7 +54,7 @@ func Status(stored v1alpha1.WorkerDeploymentStatus, in Input) v1alpha1.WorkerDep
 	observed, stage := r.conditions()
 	r.status.Conditions = Conditions.Derive(stored.Conditions, observed, r.status.ObservedGeneration, in.Snapshot.Now)
 	r.status.Holds, r.status.Answers = r.holds(stage), r.answers(stage)
-	r.status.Move = r.move()
+	r.status.Move, r.status.CheckRun = r.move(), cmp.Or(in.Snapshot.CheckRun, r.status.CheckRun)
 	r.status.History = r.history()
 	if onlyDrifted(stored, r.status) {
 		return stored

@@ -55,7 +55,8 @@ func (st Store) SaveSnapshot(
 		return client.IgnoreNotFound(
 			st.Kubernetes.Live.Get(ctx, client.ObjectKey{Namespace: worker.Namespace, Name: name}, into))
 	}
-	if err := errors.Join(get(snapshot.Name, existing), get(snapshot.Name, backup), get(snapshot.Source, source)); err != nil {
+	if err := errors.Join(get(snapshot.Name, existing), get(snapshot.Name, backup),
+		get(snapshot.Source, source)); err != nil {
 		return nil, err
 	}
 	// An object that does not exist is empty here, which is the content of a missing optional source.
@@ -65,7 +66,8 @@ func (st Store) SaveSnapshot(
 	if i < 0 {
 		return nil, errNoContent
 	}
-	if i > 0 || backup.Annotations[annotationSource] == "" || !labels.SelectorFromValidatedSet(worker.Selector("", "")).Matches(labels.Set(backup.Labels)) {
+	if i > 0 || backup.Annotations[annotationSource] == "" ||
+		!labels.SelectorFromValidatedSet(worker.Selector("", "")).Matches(labels.Set(backup.Labels)) {
 		damaged := backup
 		backup = newBackup(worker, snapshot, copies[i])
 		if err := st.Expectations.Wrote(backup, st.replace(ctx, damaged, backup)); err != nil {
@@ -146,7 +148,8 @@ func (st Store) DeleteSnapshot(ctx context.Context, worker workload.Worker, back
 		return err
 	}
 	// Somebody who may write revisions must not be able to have any other ConfigMap deleted.
-	if worker.HasContent(workload.ConfigSnapshot{Source: backup.Annotations[annotationSource], Name: backup.Name}, &found) {
+	if worker.HasContent(workload.ConfigSnapshot{Source: backup.Annotations[annotationSource], Name: backup.Name},
+		&found) {
 		if err := st.deleteIfRead(ctx, &found); err != nil {
 			return err
 		}

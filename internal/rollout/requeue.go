@@ -19,6 +19,9 @@ func requeue(s *state.Snapshot, decided plan.Result) plan.Result {
 	if slices.ContainsFunc(decided.Holds, func(hold v1alpha1.Hold) bool { return traffic.RuleOf(hold).PollsOften }) {
 		result.Add(plan.RequeueWithin(s, state.SlowPollInterval/4))
 	}
+	if s.CheckRunning {
+		result.Add(plan.RequeueWithin(s, 5*state.FastPollInterval))
+	}
 	if len(s.ReadErrors()) > 0 {
 		result.Add(plan.RequeueIfFuture(s, state.RetryAt(s.FailingSince, s.Now)))
 	}

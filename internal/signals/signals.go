@@ -34,7 +34,7 @@ func Measure(
 ) (analysis.Measurement, *state.Error) {
 	r := &Reader{Deployment: deployment, Query: query}
 	m := r.complete(provider.Measure(ctx, r))
-	if query.Promoted && r.Fails(m) && (query.OutageSeen || r.previousFailsAlike(ctx, m)) {
+	if query.Promoted && m.Check == nil && r.Fails(m) && (query.OutageSeen || r.previousFailsAlike(ctx, m)) {
 		m.Excused, m.Outage = true, true
 		m.Note = "Workflows of " + string(query.Current) + " have failed in the same way, so this looks like an outage."
 	}

@@ -63,7 +63,8 @@ func (s *Snapshot) Signals() []analysis.Signal {
 // AnalysisPolicy returns the spec's policy, with the number of signals that share its limit on false alarms.
 func (s *Snapshot) AnalysisPolicy() analysis.Policy {
 	policy := ptr.Deref(s.Spec.Analysis, analysis.Policy{})
-	policy.Signals, policy.IgnoredActivities = len(s.Signals()), s.Spec.Health.IgnoreActivityTypes
+	policy.Signals = len(slices.DeleteFunc(s.Signals(), analysis.Signal.IsCheck))
+	policy.IgnoredActivities = s.Spec.Health.IgnoreActivityTypes
 	return policy
 }
 
@@ -89,12 +90,32 @@ func (s *Snapshot) AnalysisQuery() analysis.Query {
 			}
 		}
 	}
-	return analysis.Query{
+	query := analysis.Query{
 		Window: windows[len(windows)-1], RoutedSince: routedSince,
 		Target: s.Target, Current: s.Baseline(), Promoted: s.Verifying(), OutageSeen: s.OutageSeen(),
 		Queues: queues, Gates: gates,
 		HasActivities: polls(Activity), HasNexus: polls(Nexus), Policy: s.AnalysisPolicy(),
 	}
+	query.Subjects.Target, query.Subjects.Current = s.CheckSubject(s.Target), s.CheckSubject(s.Baseline())
+	return query
+}
+
+// CheckSubject describes a version to the checks.
+func (s *Snapshot) CheckSubject(build BuildID) analysis.Subject {
+	subject := analysis.Subject{Worker: s.Spec.Worker, Build: build}
+	if v := s.Version(build); v != nil {
+		for _, g := range v.Groups {
+			subject.Deployments = append(subject.Deployments, s.deploymentName(v, g))
+		}
+	}
+	return subject
+}
+
+func (s *Snapshot) deploymentName(v *Version, g *Group) string {
+	if g.Deployment != nil {
+		return g.Deployment.Name
+	}
+	return s.NameFor(v, g)
 }
 
 // AnalysisStatus returns what the signals have measured in one of the Windows.
@@ -104,7 +125,9 @@ func (s *Snapshot) AnalysisStatus(share Percent) v1alpha1.AnalysisStatus {
 		Target: workflows.Counts.Target, Current: workflows.Counts.Current, Estimated: workflows.Estimated,
 	}
 	for _, signal := range s.Signals() {
-		status.Signals = append(status.Signals, policy.Status(signal, s.Measurements[signal][share].Value))
+		if m := s.Measurements[signal][share].Value; m.Check != nil || !signal.IsCheck() {
+			status.Signals = append(status.Signals, policy.Status(signal, m))
+		}
 	}
 	return status
 }

@@ -46,7 +46,8 @@ func (s *Snapshot) resolveSnapshots() {
 	}
 	quietAt := s.Configuration.VersionedSince.Add(QuietTime)
 	switch {
-	case s.Now.Before(quietAt) && (resolved == nil && !s.reportedMissingSource() || resolved != nil && resolved.changesRelease()):
+	case s.Now.Before(quietAt) &&
+		(resolved == nil && !s.reportedMissingSource() || resolved != nil && resolved.changesRelease()):
 		s.Pending = &PendingRelease{QuietAt: quietAt}
 	case resolved == nil:
 		s.Pending = &PendingRelease{Missing: missing}

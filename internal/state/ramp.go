@@ -7,6 +7,14 @@ import (
 
 // NextRoute returns the next step for the target's traffic.
 func (s *Snapshot) NextRoute() Route {
+	route := s.nextRouteOfSpec()
+	if required := s.NextRequiredApproval(); required != nil && required.Share > s.TargetShare() {
+		route.Share = min(route.Share, required.Share)
+	}
+	return route
+}
+
+func (s *Snapshot) nextRouteOfSpec() Route {
 	route := Route{Build: s.Target, Share: All, Rollback: s.RollingBack()}
 	if promotion := s.Promotion(); route.Rollback || !s.hasTrafficToShare() || promotion != nil && promotion.Full {
 		return route

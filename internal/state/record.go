@@ -34,6 +34,8 @@ type SteeringRecord struct {
 	Retries int `json:"retries,omitempty"`
 	// TakesQueuesFrom are the worker deployments whose queues a person has allowed this rollout to take.
 	TakesQueuesFrom []string `json:"takesQueuesFrom,omitempty"`
+	// Approvals are the steps that only some groups may approve, from every spec that has described this rollout.
+	Approvals []RequiredApproval `json:"approvals,omitempty"`
 	// WakeUntil is the end of the time for which a person has woken the version.
 	WakeUntil metav1.MicroTime `json:"wakeUntil,omitzero"`
 	// Unreadable is the text of an earlier record that could not be parsed. It may have held a verdict or an abort.

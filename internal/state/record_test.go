@@ -41,6 +41,7 @@ func TestRecordKeepsItsStoredFormat(t *testing.T) {
 "trialSince":"2026-01-05T11:00:00.000000Z","checkedTypes":["B"],"usesPins":true,
 "startedAt":"2026-01-05T11:00:00.000000Z","progressAt":"2026-01-05T11:00:00.000000Z",
 "endedAt":"2026-01-05T11:00:00.000000Z"},
+"approvals":[{"share":5,"groups":["release"],"approved":true}],
 "fingerprints":{"Secret/a":"k:h"},
 "restart":{"since":"2026-01-05T11:00:00.000000Z","sources":["Secret/a"],"failure":"no"},
 "retiredAt":"2026-01-05T11:00:00.000000Z","unreadable":"?"}`

@@ -80,7 +80,8 @@ func (g *Group) Sources() workload.SourceUses {
 
 // restarted reports whether a pod is from the last restart that its Deployment has begun.
 func (g *Group) restarted(pod *corev1.Pod) bool {
-	return pod.Annotations[workload.AnnotationRestart] == g.Deployment.Spec.Template.Annotations[workload.AnnotationRestart]
+	const key = workload.AnnotationRestart
+	return pod.Annotations[key] == g.Deployment.Spec.Template.Annotations[key]
 }
 
 func (g *Group) isTrialPod(pod *corev1.Pod) bool {

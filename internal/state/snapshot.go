@@ -71,6 +71,12 @@ type Snapshot struct {
 
 	Dependencies []Dependency
 
+	// NamesVerified says whether the admission policy for steering requests is installed. It is read only when it matters.
+	NamesVerified bool
+	// CheckRun has the results for the request of "rollcall check", if they are new. CheckRunning is set until then.
+	CheckRun     *v1alpha1.CheckRun
+	CheckRunning bool
+
 	// FailingSince is when reads began to fail. A reconcile without failed reads resets it.
 	FailingSince time.Time
 	// LastOutage is when a reconcile last found Temporal unreachable or the current version down.

@@ -63,9 +63,10 @@ type Spec struct {
 
 // Step is a share of the traffic, held for a time.
 type Step struct {
-	Share Percent
-	Pause time.Duration
-	Gate  *Gate
+	Share    Percent
+	Pause    time.Duration
+	Gate     *Gate
+	Approval *v1alpha1.Approval
 }
 
 func (s *Spec) setGroups(groups []workload.Group) {

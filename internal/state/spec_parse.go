@@ -85,7 +85,7 @@ func (p *specParser) gate(field string, in *v1alpha1.Gate, step Percent) *Gate {
 	return &Gate{Gate: *in, Step: step, Field: field, RunTimeout: timeout, Queues: ptr.Deref(in.TaskQueues, nil)}
 }
 
-// analysis leaves out the workflow types that it rejects, so that a running ramp is still analysed.
+// analysis leaves out the checks and the workflow types that it rejects, so that a running ramp is still analysed.
 func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
 	policy := analysis.NewPolicy(in)
 	if policy == nil {
@@ -93,6 +93,14 @@ func (p *specParser) analysis(in v1alpha1.Rollout) *analysis.Policy {
 	}
 	if after := in.Analysis.AfterPromotion; after != "" {
 		policy.AfterPromotion = p.duration("spec.rollout.analysis.afterPromotion", after)
+	}
+	for i, check := range in.Analysis.Checks {
+		parsed, err := analysis.ParseCheck(check)
+		if err != nil {
+			p.errs = append(p.errs, fmt.Errorf("spec.rollout.analysis.checks[%d].%w", i, err))
+			continue
+		}
+		policy.Checks = append(policy.Checks, parsed)
 	}
 	listed := policy.IgnoredTypes
 	policy.IgnoredTypes = nil
@@ -229,10 +237,10 @@ func (p *specParser) steps(in v1alpha1.Rollout) []Step {
 			p.refuse(field+".rampPercentage", "must be from 1 to 99, and above the step before")
 		}
 		pause, err := step.PauseDuration.Parse()
-		if err != nil || pause < shortestPause {
+		if (err != nil || pause < shortestPause) && (step.PauseDuration != "" || step.Approval == nil) {
 			p.refuse(field+".pauseDuration", "must be a duration of at least 30s in the units s, m, h or d, such as 5m")
 		}
-		steps, last = append(steps, Step{share, pause, p.gate(field+".gate", step.Gate, share)}), share
+		steps, last = append(steps, Step{share, pause, p.gate(field+".gate", step.Gate, share), step.Approval}), share
 	}
 	return steps
 }

@@ -23,7 +23,8 @@ func TestSnapshotNamesAndBuildIDsNeverChange(t *testing.T) {
 }
 
 func groupWithEveryReference(t *testing.T) (group Group) {
-	const container = `[{name: a, image: "orders:1", envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: settings}}],
+	const container = `[{name: a, image: "orders:1",
+  envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: settings}}],
 env: [{name: A, valueFrom: {configMapKeyRef: {name: settings, key: a}}}]}]`
 	err := yaml.UnmarshalStrict([]byte(`{containers: `+container+`, initContainers: `+container+`, volumes: [
 {name: a, configMap: {name: settings}}, {name: b, configMap: {name: other}},

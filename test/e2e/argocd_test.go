@@ -93,10 +93,10 @@ func checkArgoHealth(stored []byte) error {
 		want = "Degraded"
 	case own && is("Available") == "True" && is("Progressing") != "True", is("Ready") == "True":
 		want = "Healthy"
-	case s.shows(notReady(v1alpha1.ReasonPaused)):
+	case s.shows(notReady(v1alpha1.ReasonPaused)), s.shows(notReady(v1alpha1.ReasonWaitingForApproval)):
 		want = "Suspended"
 	case kind != "WorkerDeployment" && is("Ready") == "False" &&
-		!s.shows(notReady(v1alpha1.ReasonWorkerGroupNotFound)) &&
+		!s.shows(notReady(v1alpha1.ReasonWorkerGroupNotFound)) && !s.shows(notReady(v1alpha1.ReasonEndpointInvalid)) &&
 		!s.shows(notReady(v1alpha1.ReasonWorkerDeploymentNotFound)) && !s.shows(notReady(v1alpha1.ReasonAuthSecretInvalid)):
 		want = "Degraded"
 	}
@@ -157,6 +157,6 @@ func TestAdmissionPoliciesAreStoredAsTheyAreWritten(t *testing.T) {
 			"-"))(t)
 	}
 	written := specs("client")
-	equal(t, "policies", strings.Count(written, "matchConstraints"), 4)
+	equal(t, "policies", strings.Count(written, "matchConstraints"), 5)
 	equal(t, "the stored specs", specs("server"), written)
 }

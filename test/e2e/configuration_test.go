@@ -41,7 +41,8 @@ func variablesFrom(kind workload.SourceKind, name string) change {
 
 func onChange(kind workload.SourceKind, name string, policy v1alpha1.ConfigurationPolicy) change {
 	return func(s *spec) {
-		s.Configuration = append(s.Configuration, v1alpha1.ConfigurationSource{Kind: string(kind), Name: name, Policy: policy})
+		s.Configuration = append(s.Configuration,
+			v1alpha1.ConfigurationSource{Kind: string(kind), Name: name, Policy: policy})
 	}
 }
 
@@ -167,11 +168,12 @@ func TestLargestConfigMapIsVersionedInPlaceAndOutlivesItsOwner(t *testing.T) {
 	f, build := w.running(customBuild("2.4"), variablesFrom(workload.ConfigMap, "settings"),
 		onChange(workload.ConfigMap, "*", v1alpha1.ConfigurationVersioned), func(s *spec) {
 			s.Sunset.DeletionPolicy = v1alpha1.DeletionOrphan
-			s.Template.Spec.Volumes = []corev1.Volume{{Name: "files", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
-				Sources: []corev1.VolumeProjection{{
-					ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: "files"}},
-				}},
-			}}}}
+			s.Template.Spec.Volumes = []corev1.Volume{{Name: "files",
+				VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+					Sources: []corev1.VolumeProjection{{
+						ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: "files"}},
+					}},
+				}}}}
 		})
 	w.putConfigMap("settings", "COLOUR", "blue")
 	w.expectCLI(0, "status orders --timeout=3m")
@@ -218,7 +220,8 @@ func TestPlanShowsAChangeOfConfiguration(t *testing.T) {
 	online, alone, offline := plan(worker+"---\n"+blue), plan(blue), plan(worker+"---\n"+blue, "--offline")
 	rotation := plan("{apiVersion: v1, kind: Secret, metadata: {name: database}, stringData: {PASSWORD: second}}")
 	w.contains(rotation, "build "+v1, "Secret/database, key PASSWORD: changed", "restarted in turn")
-	equal(t, "the plan quotes a password", strings.Contains(rotation, "first") || strings.Contains(rotation, "second"), false)
+	equal(t, "the plan quotes a password", strings.Contains(rotation, "first") || strings.Contains(rotation, "second"),
+		false)
 
 	w.kubectl("---\n"+blue, "replace", "-f", "-")
 	v2 := f.await(ready, targetIsNot(v1)).TargetVersion.BuildID

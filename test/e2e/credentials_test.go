@@ -29,6 +29,11 @@ type credentialFiles struct {
 	dir string
 }
 
+// newCredentialFiles outlives the test's own directories, because the controller is restarted after the test.
+func (w *world) newCredentialFiles() credentialFiles {
+	return credentialFiles{w, must(os.MkdirTemp(w.cluster.Dir, "credentials"))(w)}
+}
+
 func (c credentialFiles) path(name string) string { return filepath.Join(c.dir, name) }
 
 func (c credentialFiles) put(name, content string) {
@@ -54,7 +59,7 @@ func (w *world) withControllerCredential(address string) v1alpha1.ConnectionSpec
 
 func TestControllerReadsItsKeyFromAFile(t *testing.T) {
 	w := newWorld(t, longRunning.option)
-	server, files := w.newAPIKeyServer(), credentialFiles{w, t.TempDir()}
+	server, files := w.newAPIKeyServer(), w.newCredentialFiles()
 	files.put("ca.crt", server.root.certificate)
 	w.giveCredential(server.Address, fmt.Sprintf("apiKeyFile: %s, caFile: %s", files.path("key"), files.path("ca.crt")))
 	w.setConnection("temporal", w.withControllerCredential(server.Address))
@@ -77,7 +82,8 @@ func TestControllerReadsItsKeyFromAFile(t *testing.T) {
 	})
 	second, since, pod := w.newKey(server), f.statusCount(), f.pods(v1)[0].UID
 	files.put("key", second)
-	t.Logf("the new key was used after %s", w.eventually("the new key", func() bool { return lastKey.Load() == "Bearer "+second }))
+	t.Logf("the new key was used after %s",
+		w.eventually("the new key", func() bool { return lastKey.Load() == "Bearer "+second }))
 	server.accepted.Delete("Bearer " + first)
 	f.stays(ready)
 	f.always(since, ready)
@@ -89,7 +95,7 @@ func TestControllerReadsItsKeyFromAFile(t *testing.T) {
 
 func TestControllerReadsItsCertificateFromFiles(t *testing.T) {
 	w := newWorld(t)
-	root, files := w.authority(nil, "root"), credentialFiles{w, t.TempDir()}
+	root, files := w.authority(nil, "root"), w.newCredentialFiles()
 	security := w.serverTLS(root, "temporal.example.test")
 	security.ClientAuth, security.ClientCAs = tls.RequireAndVerifyClientCert, root.pool()
 	server := w.proxy(local.Temporal, security)
@@ -122,14 +128,15 @@ func TestControllerReadsItsCertificateFromFiles(t *testing.T) {
 	f, _ := w.running(env("TEMPORAL_TLS_SERVER_CA_CERT_PATH", "/etc/temporal/tls/ca.crt"))
 	since := f.statusCount()
 	issue("second")
-	t.Logf("the new certificate was used after %s", w.eventually("the new certificate", func() bool { return caller.Load() == "second" }))
+	t.Logf("the new certificate was used after %s",
+		w.eventually("the new certificate", func() bool { return caller.Load() == "second" }))
 	f.stays(ready)
 	f.always(since, ready)
 }
 
 func TestTenantCannotBorrowTheControllersCredential(t *testing.T) {
 	w := newWorld(t)
-	server, files, other := w.newAPIKeyServer(), credentialFiles{w, t.TempDir()}, w.newNamespace()
+	server, files, other := w.newAPIKeyServer(), w.newCredentialFiles(), w.newNamespace()
 	files.put("ca.crt", server.root.certificate)
 	files.put("key", w.newKey(server))
 	w.args = append(w.args, "--watch-namespaces="+w.namespace+","+other)
@@ -141,7 +148,8 @@ func TestTenantCannotBorrowTheControllersCredential(t *testing.T) {
 		return forward()
 	})
 	server.Use(func(call intercept.Call, forward intercept.Forward) (proto.Message, error) {
-		if text := fmt.Sprint(call.Header.Get("temporal-namespace"), call.Request); strings.Contains(text, "payroll") || strings.Contains(text, other) {
+		if text := fmt.Sprint(call.Header.Get("temporal-namespace"), call.Request); strings.Contains(text, "payroll") ||
+			strings.Contains(text, other) {
 			t.Errorf("the credential was used for %s", text)
 		}
 		return forward()
@@ -218,9 +226,10 @@ func TestWorkersGetAServiceAccountToken(t *testing.T) {
 	equal(t, "a workflow runs on", f.result(f.start("orders", order{})), v1)
 	equal(t, "the workers' user", user.Load(), any("system:serviceaccount:"+w.namespace+":orders"))
 	pod := f.pods(v1)[0]
-	equal(t, "the pod has the controller's key", slices.ContainsFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool {
-		return v.ValueFrom != nil
-	}), false)
+	equal(t, "the pod has the controller's key",
+		slices.ContainsFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool {
+			return v.ValueFrom != nil
+		}), false)
 
 	// A change of only the controller's credentials restarts no worker.
 	w.putSecret(w.key("another"), "key", w.newKey(server))

@@ -40,19 +40,25 @@ func onRelease(t *testing.T, release cluster.TemporalRelease, store cluster.Visi
 	return on(func() (string, error) { return server.Address, nil })
 }
 
-func TestInteropTypeScriptWorker(t *testing.T) {
+// onTypeScript runs every worker on the TypeScript SDK.
+func onTypeScript(t *testing.T) option {
 	command := peers(t).TypeScriptWorker
-	t.Parallel()
 	typeScript := func(s *spec) {
 		s.Template.Spec.Containers[0].Command = command
 		metav1.SetMetaDataAnnotation(&s.Template.ObjectMeta, node.AnnotationRunCommand, "true")
 	}
+	return func(s *setup) { s.defaults = []change{typeScript} }
+}
+
+func TestInteropTypeScriptWorker(t *testing.T) {
+	typeScript := onTypeScript(t)
+	t.Parallel()
 	runScenarios(t, map[string]func(*world){
 		"rollout": gatedRollout, "dead pollers": deadPollers, "no version": (*world).expectUnversionedPodsToBeNamed,
 		"failing workflows": failingWorkflows, "failing first task": failingFirstTask,
 		"failing activity": failingActivity, "broken replay": brokenReplay, "activity-only worker": failingActivityWorker,
 		"slow workflows": slowWorkflows, "move": moveStuckWorkflows,
-	}, func(s *setup) { s.defaults = []change{typeScript} })
+	}, typeScript)
 }
 
 func TestInteropOlderTemporal(t *testing.T) {

@@ -25,7 +25,7 @@ func TestInteropVaultAgentRotatesTheControllersKey(t *testing.T) {
 	annotation := func(name string) string {
 		return regexp.MustCompile(`vault.hashicorp.com/` + name + `: '?(.*?)'?\n`).FindStringSubmatch(page)[1]
 	}
-	server, files := w.newAPIKeyServer(), credentialFiles{w, t.TempDir()}
+	server, files := w.newAPIKeyServer(), w.newCredentialFiles()
 	address := "127.0.0.1:" + must(cluster.FreePort())(t)
 	env := []string{"VAULT_ADDR=http://" + address, "VAULT_TOKEN=root", "HOME=" + files.dir}
 	run := func(args ...string) {

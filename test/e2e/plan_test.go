@@ -113,7 +113,8 @@ func TestKustomizeRenamesEveryReference(t *testing.T) {
 	}
 	worker := func(name, ref, pods string) string {
 		return object("WorkerDeployment", name, pods+", workerOptions: {temporalNamespace: a, connectionRef: "+ref+`},
-  configuration: [{kind: ConfigMap, name: old-map, policy: Versioned}, {kind: Secret, name: old-secret, policy: Restart}],
+  configuration: [{kind: ConfigMap, name: old-map, policy: Versioned},
+    {kind: Secret, name: old-secret, policy: Restart}],
   rollout: {strategy: AllAtOnce, gate: {workflowType: A, inputFrom: {configMapKeyRef: {name: old-map, key: a}}}}`)
 	}
 	for name, text := range map[string]string{

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/controller/notifier"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/pkg/conditions"
@@ -251,7 +252,8 @@ func (p *promises) onKubernetesRequest(
 			p.broken(6, "the controller's own status: %v", err)
 		}
 		return response
-	case "workerdeployments/status", "connections/status", "workerresourcetemplates/status":
+	case "workerdeployments/status", "connections/status", "workerresourcetemplates/status", "notifiers/status",
+		"clusternotifiers/status":
 		response := forward()
 		if response.Code == http.StatusOK {
 			p.checkStatusWrite(r, response.Body.Bytes())
@@ -360,6 +362,7 @@ func (p *promises) checkStatusWrite(r intercept.Request, stored []byte) {
 	}
 	if set, simple := map[string]conditions.Set{
 		"connections/status": report.ConnectionConditions, "workerresourcetemplates/status": report.TemplateConditions,
+		"notifiers/status": notifier.Conditions, "clusternotifiers/status": notifier.Conditions,
 	}[r.Resource]; simple {
 		if err := set.Check(s.Conditions, object.Metadata.Generation); err != nil {
 			p.broken(6, "%s of %s: %v", r.Resource, r.Name, err)

@@ -85,7 +85,8 @@ func TestHelmUpgradesAndRollsBackAConfigMap(t *testing.T) {
 func TestChartAcceptsEachRecipeForCredentials(t *testing.T) {
 	w := newWorld(t, alone)
 	page := string(must(os.ReadFile(filepath.Join(local.Programs.Root, "docs/credentials.md")))(t))
-	blocks := regexp.MustCompile("(?s)```yaml\n((?:credentials|podAnnotations|extraVolumes):.*?)```").FindAllStringSubmatch(page, -1)
+	blocks := regexp.MustCompile(
+		"(?s)```yaml\n((?:credentials|podAnnotations|extraVolumes):.*?)```").FindAllStringSubmatch(page, -1)
 	equal(t, "recipes", len(blocks), 4)
 	for _, recipe := range blocks[1:] {
 		values := filepath.Join(w.directoryWith(map[string]string{"values.yaml": blocks[0][1] + recipe[1]}), "values.yaml")
@@ -101,8 +102,11 @@ func TestChartAcceptsEachRecipeForCredentials(t *testing.T) {
 
 func TestKustomizePatchGivesTheControllerACredential(t *testing.T) {
 	w := newWorld(t)
-	read := func(name string) string { return string(must(os.ReadFile(filepath.Join(local.Programs.Root, name)))(t)) }
-	recipe := regexp.MustCompile("(?s)```yaml\n(# kustomization.yaml.*?)```").FindStringSubmatch(read("docs/credentials.md"))
+	read := func(name string) string {
+		return string(must(os.ReadFile(filepath.Join(local.Programs.Root, name)))(t))
+	}
+	recipe := regexp.MustCompile("(?s)```yaml\n(# kustomization.yaml.*?)```").FindStringSubmatch(
+		read("docs/credentials.md"))
 	dir := w.directoryWith(map[string]string{"kustomization.yaml": recipe[1], "install.yaml": read("install.yaml")})
 	var patched appsv1.Deployment
 	for document := range strings.SplitSeq(w.kubectl("", "kustomize", dir), "\n---\n") {

@@ -99,13 +99,15 @@ func TestRotatedSecretReachesEveryLiveVersion(t *testing.T) {
 	after.Template = settings.Template
 	equal(t, "the Deployment's settings", after.String(), settings.String())
 
-	stored := w.kubectl("", "get", "workerdeployments,deployments,replicasets,pods,controllerrevisions,configmaps,events", "-o", "json")
+	stored := w.kubectl("", "get", "workerdeployments,deployments,replicasets,pods,controllerrevisions,configmaps,events",
+		"-o", "json")
 	for _, text := range []string{
 		second, base64.StdEncoding.EncodeToString([]byte(second)), fmt.Sprintf("%.6x", sha256.Sum256([]byte(second))),
 	} {
 		equal(t, "an object has the password or its plain hash", strings.Contains(stored, text), false)
 	}
-	equal(t, "Secrets", w.kubectl("", "get", "secrets", "-o", "jsonpath={..metadata.name}"), "database "+credentials.HashKeySecret)
+	equal(t, "Secrets", w.kubectl("", "get", "secrets", "-o", "jsonpath={..metadata.name}"),
+		"database "+credentials.HashKeySecret)
 }
 
 func TestStoppedRestartIsCancelledOrOverruled(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 // controller's own table.
 var allowedReasons = map[string][]string{
 	"Progressing=True": {"WaitingForPollers", "WaitingForDependencies", "TaskQueueConflict",
-		"TaskQueueMismatch", "WaitingForPromotion", "Ramping", "Verifying", "WaitingForConfiguration"},
+		"TaskQueueMismatch", "WaitingForPromotion", "Ramping", "Verifying", "WaitingForConfiguration",
+		"WaitingForApproval", "WaitingForCheck"},
 	"Available=True":         {"ActivePollers", "ScaledToZero", "PodsStarting"},
 	"Available=False":        {"NoActivePollers", "WaitingForPollers"},
 	"Available=Unknown":      {"PollerStatusUnknown", "PodsStarting"},

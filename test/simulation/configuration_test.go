@@ -252,7 +252,8 @@ func (w *world) overruleStoppedRestarts() {
 		if restart != nil && restart.Phase == v1alpha1.RestartStopped && defectOf(string(build)) != "" {
 			w.note("a person restarts %s", deployment.Name)
 			deployment = clone(deployment)
-			metav1.SetMetaDataAnnotation(&deployment.Spec.Template.ObjectMeta, workload.AnnotationRestartedAt, fmt.Sprint(w.version))
+			metav1.SetMetaDataAnnotation(&deployment.Spec.Template.ObjectMeta, workload.AnnotationRestartedAt,
+				fmt.Sprint(w.version))
 			w.put(deployment)
 		}
 	}

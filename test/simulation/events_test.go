@@ -64,6 +64,11 @@ func (w *world) changeStrategy() {
 			if r.Steps[i].Gate = pick(w, nil, &v1alpha1.Gate{WorkflowType: "LoadTest"}); r.Steps[i].Gate != nil {
 				w.note("the %d%% step gets a gate", r.Steps[i].RampPercentage)
 			}
+			r.Steps[i].Approval = pick(w, nil, nil, nil, nil, &v1alpha1.Approval{},
+				&v1alpha1.Approval{Groups: []string{approvers}})
+			if r.Steps[i].Approval != nil {
+				w.note("the %d%% step needs the approval of %q", r.Steps[i].RampPercentage, r.Steps[i].Approval.Groups)
+			}
 		}
 	}
 	after := analysisAfterPromotion(pick(w, v1alpha1.FailureRollBack, v1alpha1.FailureRollBack, v1alpha1.FailureReport))
@@ -102,6 +107,9 @@ func (w *world) target() string {
 func (w *world) steer() {
 	verbs := slices.DeleteFunc(slices.Clone(steering.Verbs), func(verb steering.Verb) bool { return verb.AnyVersion })
 	request := steering.Request{Verb: pick(w, verbs...).Name}
+	if request.Verb == v1alpha1.VerbPromote && w.chance(0.5) {
+		request = w.approval()
+	}
 	request.Full = request.Verb == v1alpha1.VerbPromote && w.chance(0.2)
 	if request.Verb == v1alpha1.VerbRollback && w.chance(0.5) {
 		request.To = state.BuildID(pick(w, w.builds()...))

@@ -135,6 +135,7 @@ func (w *world) checkWorkers(build string) {
 func (w *world) checkHolds(build string, before model.Routing) {
 	w.require(w.dependencyReady, 4, "traffic grows toward %s past a dependency", build)
 	w.checkGates(build, before)
+	w.checkApproval(build, before)
 	w.require(!w.steering[build].paused, 4, "traffic grows toward %s, which was paused", build)
 	status := w.object().Status
 	if status.ObservedGeneration == w.object().Generation && !steering.Unanswered(w.object().Annotations, status.Answers) {
@@ -173,24 +174,7 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 	switch object := cmp.Or(after, before).(type) {
 	case *appsv1.Deployment:
 		was, _ := before.(*appsv1.Deployment)
-		w.note("  writes %s: exists %t, replicas %d", object.Name, after != nil, *object.Spec.Replicas)
-		sleeps := after != nil && w.checkAutoscaled(was, object)
-		if after == nil || was != nil && *object.Spec.Replicas == 0 && *was.Spec.Replicas > 0 && !sleeps {
-			w.checkRemoval(object.Labels[workload.LabelBuildID])
-		}
-		if build := string(workload.BuildOf(object)); after == nil {
-			w.noteDeletion(object)
-		} else if was == nil {
-			w.checkNewVersion(object)
-			w.created[build] = sets.New(workload.GroupOf(object)).Union(w.created[build])
-		}
-		if was != nil && !w.checkRestart(was, object) && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
-			// Otherwise only a change of a Connection may restart pods, and the pods must get that Connection's current address.
-			addressChanged := was.Spec.Template.Spec.Containers[0].Env[0] != object.Spec.Template.Spec.Containers[0].Env[0]
-			isUsed := func(c *v1alpha1.Connection) bool { return workload.Connected(&object.Spec.Template, c.Spec) }
-			w.require(addressChanged && slices.ContainsFunc(all[*v1alpha1.Connection](w.cached), isUsed),
-				9, "the pods of %s are restarted", object.Name)
-		}
+		w.checkDeploymentWrite(was, object, after == nil)
 	case *corev1.ConfigMap:
 		w.checkSnapshotWrite(object, after == nil)
 	case *corev1.Secret:
@@ -215,6 +199,27 @@ func (w *world) checkKubernetesWrite(before, after client.Object) {
 		}
 	case *corev1.Event:
 		w.noteMessage(object.Message, "  announces %s", object.Reason)
+	}
+}
+
+func (w *world) checkDeploymentWrite(was, object *appsv1.Deployment, deleted bool) {
+	w.note("  writes %s: exists %t, replicas %d", object.Name, !deleted, *object.Spec.Replicas)
+	sleeps := !deleted && w.checkAutoscaled(was, object)
+	if deleted || was != nil && *object.Spec.Replicas == 0 && *was.Spec.Replicas > 0 && !sleeps {
+		w.checkRemoval(object.Labels[workload.LabelBuildID])
+	}
+	if build := string(workload.BuildOf(object)); deleted {
+		w.noteDeletion(object)
+	} else if was == nil {
+		w.checkNewVersion(object)
+		w.created[build] = sets.New(workload.GroupOf(object)).Union(w.created[build])
+	}
+	if was != nil && !w.checkRestart(was, object) && !reflect.DeepEqual(was.Spec.Template, object.Spec.Template) {
+		// Otherwise only a change of a Connection may restart pods, and the pods must get that Connection's current address.
+		addressChanged := was.Spec.Template.Spec.Containers[0].Env[0] != object.Spec.Template.Spec.Containers[0].Env[0]
+		isUsed := func(c *v1alpha1.Connection) bool { return workload.Connected(&object.Spec.Template, c.Spec) }
+		w.require(addressChanged && slices.ContainsFunc(all[*v1alpha1.Connection](w.cached), isUsed),
+			9, "the pods of %s are restarted", object.Name)
 	}
 }
 

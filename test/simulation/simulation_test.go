@@ -155,6 +155,7 @@ func (w *world) settle() {
 		w.awaitFinalState()
 	}
 	w.awaitQuiet()
+	w.checkNotices()
 }
 
 func (w *world) awaitFinalState() {
@@ -171,6 +172,8 @@ func (w *world) awaitFinalState() {
 			reason := meta.FindStatusCondition(object.Status.Conditions, "RolloutComplete").Reason
 			if verb := recoveryVerbs[reason]; verb != "" {
 				w.ask(steering.Request{Verb: verb})
+			} else if reason == "WaitingForApproval" {
+				w.ask(w.approval())
 			}
 			w.overruleStoppedRestarts()
 		}
@@ -198,7 +201,7 @@ func (w *world) awaitQuiet() {
 
 // unsettled describes what has not reached its final state yet. It returns "" if everything has.
 func (w *world) unsettled() string {
-	routing, builds := w.routing(), w.builds()
+	routing := w.routing()
 	if w.object() == nil {
 		if len(all[*appsv1.ControllerRevision](w.live)) > 0 || routing.Current != "" ||
 			len(all[*corev1.ConfigMap](w.live)) > 1 {
@@ -215,7 +218,11 @@ func (w *world) unsettled() string {
 	if move := w.object().Status.Move; move != nil && move.EndedAt == nil {
 		return "a move is still running"
 	}
-	needed := map[string]bool{target: true}
+	return w.unsettledVersions(target)
+}
+
+func (w *world) unsettledVersions(target string) string {
+	builds, needed := w.builds(), map[string]bool{target: true}
 	for _, workflow := range w.pinned {
 		needed[workflow.RoutedTo()] = true
 	}

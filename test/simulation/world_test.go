@@ -246,6 +246,7 @@ func (w *world) restart() {
 		VersionLimit: 75, PollerFreshness: freshness, AllowReset: true,
 	}, operator.NewMetrics(c.Cached, nil))
 	workers.Observer.HashKey = &credentials.HashKeyStore{Kubernetes: c}
+	workers.HasNotifiers = func(context.Context, string) bool { return true }
 	workers.SharedListsFrom = pick(w, 1, 1, workers.SharedListsFrom)
 	templates := &template.Reconciler{Kubernetes: c, AllowedKinds: []string{hpa, scaledObject}}
 	w.running.Store(&process{workers, templates, connections.Pool, workers.SharedListsFrom})

@@ -107,8 +107,9 @@ func compareSchemas(t *testing.T, path string, before, now schema) {
 	}
 }
 
-// acceptsAllThatWasValid recognizes two kinds of new rule: an earlier rule with more alternatives, and a rule that
-// applies only if a new field is set. Only the operator "?:" binds less tightly than "||".
+// acceptsAllThatWasValid recognizes three kinds of new rule: an earlier rule with more alternatives, a rule that
+// applies only if a new field is set, and one that applies only without a field that was required. Only the operator
+// "?:" binds less tightly than "||".
 func acceptsAllThatWasValid(before schema, rule string) bool {
 	text, isRule := strings.CutPrefix(rule, "the rule ")
 	if !isRule || strings.Contains(text, "?") {
@@ -118,6 +119,10 @@ func acceptsAllThatWasValid(before schema, rule string) bool {
 		if _, existed := before.Properties[guard[1]]; !existed && !ptr.Deref(before.XPreserveUnknownFields, false) {
 			return true
 		}
+	}
+	if slices.ContainsFunc(before.Required,
+		func(name string) bool { return strings.HasPrefix(text, "has(self."+name+") || ") }) {
+		return true
 	}
 	return slices.ContainsFunc(before.XValidations, func(old apiextensionsv1.ValidationRule) bool {
 		return strings.HasPrefix(text, old.Rule+" || ")
@@ -129,11 +134,13 @@ var guardedByField = regexp.MustCompile(`^!has\(self\.(\w+)\) \|\| `)
 func TestOnlyRulesThatCannotRefuseAnOldObjectMayBeAdded(t *testing.T) {
 	before := schema{
 		Properties: map[string]schema{"old": {}}, XValidations: apiextensionsv1.ValidationRules{{Rule: "self.old > 1"}},
+		Required: []string{"needed"},
 	}
 	for rule, want := range map[string]bool{
 		"self.old > 1 || has(self.fresh)": true, "!has(self.fresh) || has(self.old)": true,
 		"self.old > 1 && has(self.fresh)": false, "!has(self.old) || has(self.fresh)": false, "self.old > 10": false,
 		"!has(self.fresh) || true ? false : true": false,
+		"has(self.needed) || has(self.fresh)":     true, "has(self.old) || has(self.fresh)": false,
 	} {
 		if got := acceptsAllThatWasValid(before, "the rule "+rule); got != want {
 			t.Errorf("%s: got %t", rule, got)

@@ -15,7 +15,9 @@ var GroupVersion = schema.GroupVersion{Group: "rollcall.dev", Version: "v1alpha1
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &ControllerStatus{}, &ControllerStatusList{})
+	scheme.AddKnownTypes(GroupVersion, &ControllerStatus{}, &ControllerStatusList{},
+		&CheckProvider{}, &CheckProviderList{}, &ClusterCheckProvider{}, &ClusterCheckProviderList{},
+		&Notifier{}, &NotifierList{}, &ClusterNotifier{}, &ClusterNotifierList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -13,7 +13,7 @@
 {{- $known := list "replicas" "resources" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints"
   "podAnnotations" "podLabels" "podSecurityContext" "containerSecurityContext" "priorityClassName" "priority"
   "terminationGracePeriodSeconds" "extraArgs" "extraEnv" "extraVolumes" "extraVolumeMounts" "managerIdentity"
-  "clusterOperator" "credentials" "move" "crds" "shared" "monitoring" "global" }}
+  "clusterOperator" "credentials" "allowOutbound" "move" "crds" "shared" "monitoring" "global" }}
 {{- $unknown := dict }}
 {{- range $key, $value := .Values }}
 {{- if hasKey $sections $key }}

@@ -50,6 +50,9 @@ spec:
         {{- if dig "move" "allowReset" false .Values.AsMap }}
         - --allow-reset
         {{- end }}
+        {{- range .Values.allowOutbound }}
+        - {{ printf "--allow-outbound=%s" . | quote }}
+        {{- end }}
         {{- range .Values.credentials }}
         - {{ printf "--credential=%s" (toJson .) | quote }}
         {{- end }}

@@ -8,6 +8,8 @@
 ---
 {{ .Files.Get "generated/policy/dependency-annotation.yaml" }}
 ---
+{{ .Files.Get "generated/policy/requester.yaml" }}
+---
 {{ .Files.Get "generated/policy/revision-author.yaml" }}
 ---
 {{ regexReplaceAllLiteral "\\{'horizontalpodautoscaler'[^}]*\\}" (.Files.Get "generated/policy/template-author.yaml") (include "rollcall.allowed" .) }}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,6 +44,7 @@ func trimFile(file string) error {
 		walk(version.Schema.OpenAPIV3Schema, trimPodTemplate)
 		walk(version.Schema.OpenAPIV3Schema, trimObjectReference)
 		walk(version.Schema.OpenAPIV3Schema, narrowPause)
+		walk(version.Schema.OpenAPIV3Schema, trimOtherVersions)
 	}
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&crd)
 	if err != nil {
@@ -72,6 +74,24 @@ func trimPodTemplate(s *schema) {
 func trimObjectReference(s *schema) {
 	if _, isReference := s.Properties["fieldPath"]; isReference && s.Properties["uid"].Type != "" {
 		dropInnerDescriptions(s)
+	}
+}
+
+// trimOtherVersions describes the inner fields that all versions in a status have only once, under currentVersion.
+func trimOtherVersions(s *schema) {
+	current, isStatus := s.Properties["currentVersion"]
+	if !isStatus {
+		return
+	}
+	for _, other := range []schema{s.Properties["targetVersion"], *s.Properties["deprecatedVersions"].Items.Schema} {
+		for name, property := range other.Properties {
+			hasFields := len(property.Properties) > 0 || property.Items != nil && len(property.Items.Schema.Properties) > 0
+			if hasFields && reflect.DeepEqual(property, current.Properties[name]) {
+				dropInnerDescriptions(&property)
+				property.Description += " Its fields are as in currentVersion."
+				other.Properties[name] = property
+			}
+		}
 	}
 }
 

@@ -21,7 +21,11 @@ export const fault = process.env.WORKER_FLAW as Fault | undefined;
 export const bundlePath = join(__dirname, 'workflow-bundle.js');
 
 export function installRuntime(): void {
-  Runtime.install({ workerHeartbeatInterval: process.env.HEARTBEAT_INTERVAL as Duration | undefined });
+  const bindAddress = process.env.METRICS_ADDRESS;
+  Runtime.install({
+    workerHeartbeatInterval: process.env.HEARTBEAT_INTERVAL as Duration | undefined,
+    telemetryOptions: bindAddress ? { metrics: { prometheus: { bindAddress } } } : undefined,
+  });
 }
 
 export function testOptions(): Partial<WorkerOptions> {

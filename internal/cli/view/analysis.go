@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/explain"
 	"github.com/rollcall/rollcall/internal/state"
@@ -48,15 +50,43 @@ func baseline(w explain.Worker) string {
 }
 
 var signalTones = map[v1alpha1.SignalResult]explain.Tone{
-	v1alpha1.SignalPass: explain.Good, v1alpha1.SignalFail: explain.Bad,
+	v1alpha1.SignalPass: explain.Good, v1alpha1.SignalFail: explain.Bad, v1alpha1.SignalUnreachable: explain.Warning,
 }
 
 func (s *Screen) signals(w explain.Worker) {
 	for _, signal := range w.Target().Analysis.Signals {
+		if signal.Check != nil {
+			s.check(signal, w.Target().BuildID, baseline(w))
+			continue
+		}
 		text := fmt.Sprintf("%s: %s, %d/%d bad on %s, %d/%d on %s. %s", signal.Name, signal.Result,
 			signal.Target.Bad, signal.Target.Total, w.Target().BuildID, signal.Current.Bad, signal.Current.Total, baseline(w),
 			signal.Message)
 		s.Mark(2, cmp.Or(signalTones[signal.Result], explain.Idle), "%s", strings.TrimSpace(text))
+	}
+}
+
+// check leaves out the second value if other is empty.
+func (s *Screen) check(signal v1alpha1.SignalStatus, target, other string) {
+	text, check := fmt.Sprintf("%s: %s", signal.Name, signal.Result), ptr.Deref(signal.Check, v1alpha1.CheckStatus{})
+	if check.TargetValue != "" {
+		text += fmt.Sprintf(", %s on %s", check.TargetValue, target)
+	}
+	if check.CurrentValue != "" && other != "" {
+		text += fmt.Sprintf(", %s on %s", check.CurrentValue, other)
+	}
+	s.Mark(2, cmp.Or(signalTones[signal.Result], explain.Idle), "%s", strings.TrimSpace(text+". "+signal.Message))
+	// A query is long, and matters when the user asks for it or the check does not pass.
+	if check.Query != "" && (other == "" || signal.Result != v1alpha1.SignalPass) {
+		s.Mark(4, explain.Idle, "Query: %s", check.Query)
+	}
+}
+
+// CheckRun shows the results of "rollcall check".
+func (s *Screen) CheckRun(build string, results []v1alpha1.SignalStatus) {
+	s.Heading("Checks of " + build)
+	for _, result := range results {
+		s.check(result, build, "")
 	}
 }
 

@@ -64,9 +64,17 @@ func (s *Screen) steps(w explain.Worker) {
 	// A first version goes straight to current, unless it ramps up from unversioned workers.
 	if strategy == v1alpha1.StrategyProgressive && (w.Current() != "" || live > 0) {
 		for _, step := range w.Spec.Rollout.Steps {
-			tone, text := explain.Idle, fmt.Sprintf("%d%% for %s", step.RampPercentage, step.PauseDuration)
+			tone, text := explain.Idle, fmt.Sprintf("%d%%", step.RampPercentage)
+			if step.PauseDuration != "" {
+				text += " for " + string(step.PauseDuration)
+			}
+			if step.Approval != nil {
+				text += ", until " + state.DescribeApprovers(step.Approval.Groups) + " approves"
+			}
 			if share := float32(step.RampPercentage); share < live {
 				tone = explain.Good
+			} else if share == live && step.PauseDuration == "" {
+				tone = explain.Moving
 			} else if pause, err := step.PauseDuration.Parse(); share == live && err == nil && target.RampLastModifiedAt != nil {
 				tone, text = explain.Moving, text+": "+s.timeLeft(target.RampLastModifiedAt.Add(pause))
 			}

@@ -43,7 +43,9 @@ func (s *Screen) History(w explain.Worker) {
 		}
 		for _, answer := range record.Steering {
 			node.Branches = append(node.Branches, Node{
-				Tone: explain.Idle, Text: fmt.Sprintf("%s, %s ago: %s", answer.Verb, s.since(answer.Time.Time), answer.Message),
+				Tone: explain.Idle,
+				Text: fmt.Sprintf("%s, %s ago: %s%s",
+					answer.Verb, s.since(answer.Time.Time), answer.Message, state.DescribeRequester(answer)),
 			})
 		}
 		s.Tree(node)

@@ -74,8 +74,11 @@ func (r *Reconciler) checkIdle(ctx context.Context, it item, lists *temporal.Lis
 		return time.Now().Add(observe.RetryDelay(it.object.UID, temporal.Idle))
 	}
 	decided := rollout.Decide(s)
-	if len(decided.Actions)+len(decided.FinalActions)+len(s.ReadErrors()) > 0 || decided.NeedsFreshRead ||
-		!sameStatus(it.object.Status, report.Status(it.object.Status, report.Input{Snapshot: s, Plan: decided})) {
+	if len(decided.Actions)+len(decided.FinalActions)+len(s.ReadErrors()) > 0 || decided.NeedsFreshRead {
+		return time.Time{}
+	}
+	status := report.Status(it.object.Status, report.Input{Snapshot: s, Plan: decided})
+	if !sameStatus(it.object.Status, r.withNotices(ctx, it, status)) {
 		return time.Time{}
 	}
 	cache.readings.Keep(s)

@@ -33,6 +33,8 @@ type Reconciler struct {
 	Observer     *observe.Observer
 	Dependencies DependencyTracker
 	Metrics      Metrics
+	// HasNotifiers says whether the objects of a namespace need notices. If it is nil, none do.
+	HasNotifiers func(ctx context.Context, namespace string) bool
 	// SharedListsFrom is the number of objects in a Temporal namespace from which idle checks use shared lists.
 	SharedListsFrom int
 

@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
+	"github.com/rollcall/rollcall/internal/explain"
+	"github.com/rollcall/rollcall/internal/notify"
 	"github.com/rollcall/rollcall/internal/plan"
 	"github.com/rollcall/rollcall/internal/report"
 	"github.com/rollcall/rollcall/internal/rollout"
@@ -23,7 +25,7 @@ const debug = 1
 // events are always the difference from the status that was really stored.
 func (r *Reconciler) writeStatus(ctx context.Context, it item, status v1alpha1.WorkerDeploymentStatus) error {
 	stored := it.object.Status
-	if sameStatus(stored, status) {
+	if status = r.withNotices(ctx, it, status); sameStatus(stored, status) {
 		return nil
 	}
 	it.object.Status = status
@@ -34,6 +36,24 @@ func (r *Reconciler) writeStatus(ctx context.Context, it item, status v1alpha1.W
 	r.kubernetes().RecordEvents(ctx, it.object, report.Events(stored, status)...)
 	r.Metrics.CountRollouts(it.object, stored.History)
 	return nil
+}
+
+// withNotices adds the notices for a change of the status. They are stored in the same write, so none can be lost.
+func (r *Reconciler) withNotices(
+	ctx context.Context, it item, status v1alpha1.WorkerDeploymentStatus,
+) v1alpha1.WorkerDeploymentStatus {
+	if it.cache.spec.Health.OmitErrorMessages && status.ObservedGeneration != it.object.Status.ObservedGeneration {
+		status.Notices = notify.WithoutErrors(status.Notices) // The setting may be new.
+	}
+	if r.HasNotifiers == nil || !r.HasNotifiers(ctx, it.object.Namespace) {
+		return status
+	}
+	if changes := notify.Changes(it.object.Status, status); len(changes) > 0 {
+		spec, _ := state.DecodeSpec(it.object.Spec) // The status reports the parts that are left out.
+		object := &v1alpha1.WorkerDeployment{ObjectMeta: it.object.ObjectMeta, Spec: spec, Status: status}
+		status.Notices = notify.Record(explain.Worker{WorkerDeployment: object}, changes, time.Now())
+	}
+	return status
 }
 
 // sameStatus tries the faster comparison first. Only the second sees that times in two time zones can be equal.

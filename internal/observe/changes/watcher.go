@@ -117,14 +117,17 @@ func (w *Watcher) watchConfigMaps(ctx context.Context, namespace string, in *sco
 
 // pollSecrets takes and returns the resource version of each Secret, which is empty for one that does not exist. It
 // makes one call at a time, so a namespace with many Secrets delays only itself.
-func (w *Watcher) pollSecrets(ctx context.Context, namespace string, in *scope, last map[string]string) map[string]string {
+func (w *Watcher) pollSecrets(
+	ctx context.Context, namespace string, in *scope, last map[string]string,
+) map[string]string {
 	all := sets.New[string]()
 	w.mu.Lock()
 	for names := range maps.Values(in.followed) {
 		maps.Copy(all, names)
 	}
 	w.mu.Unlock()
-	secrets, versions := w.api.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace), map[string]string{}
+	secrets := w.api.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace)
+	versions := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		call, cancel := context.WithTimeout(ctx, 10*time.Second)
 		secret, err := secrets.Get(call, name, metav1.GetOptions{})

@@ -26,8 +26,9 @@ func rotated(s Scene, since time.Duration, now state.Fingerprint) {
 	s.Save()
 }
 
-// trying gives a version's trial a pod, which is a copy of its first one.
-func trying(s Scene, build state.BuildID, since time.Duration) *corev1.Pod {
+// trying gives the trial of v2 a pod, which is a copy of its first one.
+func trying(s Scene, since time.Duration) *corev1.Pod {
+	const build = "v2"
 	rotated(s, time.Minute, "key:new")
 	g := s.V(build).Groups[0]
 	g.Deployment = workload.BeginTrial(g.Deployment, s.V(build).Record.Restart.Annotation(), Ago(since))
@@ -35,13 +36,13 @@ func trying(s Scene, build state.BuildID, since time.Duration) *corev1.Pod {
 	pod.Name, pod.Annotations = g.Deployment.Name+"-7f6d5c4b9-zzzzz", g.Deployment.Spec.Template.Annotations
 	pod.Status.Conditions[0].LastTransitionTime.Time, pod.CreationTimestamp.Time = Ago(since), Ago(since)
 	g.Pods = append(g.Pods, pod)
-	listPollers(s, build, g.Pods[0].Name)
+	listPollers(s, g.Pods[0].Name)
 	return pod
 }
 
-func listPollers(s Scene, build state.BuildID, identities ...string) {
+func listPollers(s Scene, identities ...string) {
 	reading := s.Queues[OrdersQueues[0]]
-	reading.Value.Pollers = map[state.BuildID][]string{build: identities}
+	reading.Value.Pollers = map[state.BuildID][]string{"v2": identities}
 	s.Queues[OrdersQueues[0]] = reading
 }
 
@@ -54,7 +55,8 @@ func TestRestart(t *testing.T) {
 			Name: "a change waits for others", Arrange: func(s Scene) { rotated(s, 4*time.Second, "key:new") },
 			RequeueIn: 6 * time.Second,
 		},
-		{Name: "the current version is first", Arrange: func(s Scene) { rotated(s, time.Minute, "key:new") }, Does: updatesV2},
+		{Name: "the current version is first", Arrange: func(s Scene) { rotated(s, time.Minute, "key:new") },
+			Does: updatesV2},
 		{Name: "the others follow", Does: updatesV1, Arrange: func(s Scene) {
 			rotated(s, time.Minute, "key:new")
 			s.V("v2").Record.Restart = nil
@@ -68,18 +70,19 @@ func TestRestart(t *testing.T) {
 			rotated(s, time.Minute, "key:new")
 			s.Routing = state.Failed[state.Routing](Outage)
 		}},
-		{Name: "an old pod's poll does not count", Arrange: func(s Scene) { trying(s, "v2", time.Second) }},
+		{Name: "an old pod's poll does not count", Arrange: func(s Scene) { trying(s, time.Second) }},
 		{Name: "the new pod polls", Does: updatesV2, Arrange: func(s Scene) {
-			listPollers(s, "v2", "1@"+trying(s, "v2", time.Second).Name+"@")
+			listPollers(s, "1@"+trying(s, time.Second).Name+"@")
 		}},
 		{Name: "it has polled, and is not ready", Arrange: func(s Scene) {
-			pod := trying(s, "v2", time.Second)
-			listPollers(s, "v2", pod.Name)
+			pod := trying(s, time.Second)
+			listPollers(s, pod.Name)
 			pod.Status.Conditions = nil
 		}},
-		{Name: "it never polls", Says: "is ready, but does not poll", Arrange: func(s Scene) { trying(s, "v2", 2*time.Minute) }},
+		{Name: "it never polls", Says: "is ready, but does not poll",
+			Arrange: func(s Scene) { trying(s, 2*time.Minute) }},
 		{Name: "it crashes, and the report stays", Says: "exits with code 1", Arrange: func(s Scene) {
-			pod := trying(s, "v2", time.Second)
+			pod := trying(s, time.Second)
 			healthy := pod.Status
 			pod.Status = corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
 				RestartCount: 2, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
@@ -91,22 +94,22 @@ func TestRestart(t *testing.T) {
 			pod.Status = healthy
 		}},
 		{Name: "only the heartbeat of a new worker counts", Arrange: func(s Scene) {
-			trying(s, "v2", time.Minute)
-			listPollers(s, "v2", "worker")
+			trying(s, time.Minute)
+			listPollers(s, "worker")
 			s.Heartbeats.Value = []state.Heartbeat{{Build: "v2", Queue: "orders", At: Now, Started: Ago(time.Hour)}}
 		}},
 		{Name: "a new worker sends a heartbeat", Does: updatesV2, Arrange: func(s Scene) {
-			trying(s, "v2", time.Minute)
-			listPollers(s, "v2", "worker")
+			trying(s, time.Minute)
+			listPollers(s, "worker")
 			s.Heartbeats.Value = []state.Heartbeat{{Build: "v2", Queue: "orders", At: Now, Started: Ago(time.Second)}}
 		}},
 		{Name: "the next version waits for the rolling update", Arrange: func(s Scene) {
-			trying(s, "v2", time.Minute)
+			trying(s, time.Minute)
 			g := s.V("v2").Groups[0]
 			g.Deployment = workload.PassTrial(g.Deployment)
 		}},
 		{Name: "the rolling update hangs", Says: "makes no progress", Arrange: func(s Scene) {
-			trying(s, "v2", time.Hour)
+			trying(s, time.Hour)
 			g := s.V("v2").Groups[0]
 			g.Deployment = workload.PassTrial(g.Deployment)
 		}},

@@ -31,7 +31,9 @@ func Answers(s *state.Snapshot) []v1alpha1.Answer {
 	}
 	if s.NoStatusYet {
 		for _, request := range ParseRequests(s.Spec.Annotations) {
-			answers = append(answers, newAnswer(s, request, "", errCreatedWithObject))
+			answer := newAnswer(s, request, "", errCreatedWithObject)
+			answer.Verified = false // The admission policy does not check a new object.
+			answers = append(answers, answer)
 		}
 	}
 	return stillRequested(s, answers)
@@ -56,6 +58,7 @@ func newAnswer(s *state.Snapshot, request Request, message string, refusal error
 	}
 	return v1alpha1.Answer{
 		Verb: request.Verb, Value: request.written, Accepted: refusal == nil, Message: message,
+		By: request.By, Verified: request.By != "" && s.NamesVerified,
 		Time: metav1.NewTime(s.Now.Truncate(time.Second)),
 	}
 }

@@ -12,6 +12,9 @@ import (
 // from other worker deployments.
 func promote(s *state.Snapshot, r Request) (Decision, error) {
 	record, target := targetRecord(s), s.TargetVersion()
+	if r.Step != nil && *r.Step != s.TargetShare() {
+		return refuse("the request is for the step of %g%%, and %s is not at that step", *r.Step, s.Target)
+	}
 	if s.Verifying() || target.Record.ReportedVerdict != nil && !target.Withdrawn() && !s.RollingOut() {
 		message := fmt.Sprintf("Version %s is accepted, and its analysis has ended.", s.Target)
 		return Decision{Record: record, AcceptsVersion: true, message: message}, nil
@@ -32,9 +35,29 @@ func promote(s *state.Snapshot, r Request) (Decision, error) {
 		return refuse(
 			`no step of %s has begun; "rollcall why" says what it waits for, and --full skips the steps ahead`, s.Target)
 	}
+	approvals, err := approve(s, r)
+	if err != nil {
+		return Decision{}, err
+	}
+	record.Approvals = approvals
 	record.Steering = state.Steering{Promotion: &state.Promotion{From: s.TargetShare(), Full: r.Full}}
 	promoted := target.Record
 	promoted.SteeringRecord = record
 	return accept(record, "Promoted. As soon as its workers, gate and dependencies allow, Rollcall will %s.",
 		s.WithTargetRecord(promoted).NextRoute())
+}
+
+// approve returns the required approvals, with that of the present step given.
+func approve(s *state.Snapshot, r Request) ([]state.RequiredApproval, error) {
+	all, due := s.RequiredApprovals(), s.DueApproval()
+	switch {
+	case due == nil:
+		return all, nil
+	case !slices.Contains(due.Groups, r.Group):
+		return nil, fmt.Errorf("only %s may approve the step of %g%%", state.DescribeApprovers(due.Groups), due.Share)
+	case r.Step == nil:
+		return nil, fmt.Errorf("this approval must name its step, with step=%g", s.TargetShare())
+	}
+	all[slices.IndexFunc(all, func(a state.RequiredApproval) bool { return a.Share == due.Share })].Approved = true
+	return all, nil
 }

@@ -1,6 +1,10 @@
 package steering
 
-import "github.com/rollcall/rollcall/internal/state"
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/state"
+)
 
 // Record returns the steering record to store for a version. It drops the requests that have been carried out, and
 // those that were about an earlier rollout.
@@ -9,7 +13,7 @@ func Record(s *state.Snapshot, v *state.Version) state.SteeringRecord {
 	record.Answers = stillRequested(s, record.Answers)
 	switch target := s.TargetVersion(); {
 	case v == target && s.Routing.Known():
-		record.Steering.Promotion = s.Promotion()
+		record.Steering.Promotion, record.Approvals = s.Promotion(), s.RequiredApprovals()
 		record.Steering.Paused = record.Steering.Paused && s.RollingOut()
 		if record.Steering.RollbackTo == current {
 			record.Steering.RollbackTo = ""
@@ -28,8 +32,20 @@ func Record(s *state.Snapshot, v *state.Version) state.SteeringRecord {
 			kept.RollbackTo = record.Steering.RollbackTo
 		}
 		record.Steering, record.TakesQueuesFrom = kept, nil
+		if record.Approvals = notGiven(record.Approvals); v.Build == current {
+			record.Approvals = nil
+		}
 	}
 	return record
+}
+
+// notGiven returns the approvals for a rollout that starts again.
+func notGiven(approvals []state.RequiredApproval) []state.RequiredApproval {
+	approvals = slices.Clone(approvals)
+	for i := range approvals {
+		approvals[i].Approved = false
+	}
+	return approvals
 }
 
 // GoBackTo returns the record with a rollback that a verdict has caused.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -16,7 +18,10 @@ import (
 // A request to move workflows may list their IDs, and so may be longer.
 const maxRequestLength, maxMoveRequestLength = 256, 2048
 
-// Request is a steering annotation. Its value has the form: BUILD [WORD]... [KEY=VALUE]...
+// maxNameLength is for a user or a group, which do not count toward the lengths above.
+const maxNameLength = 256
+
+// Request is a steering annotation. Its value has the form: BUILD [WORD]... [KEY=VALUE]... [group=GROUP] [by=USER]
 type Request struct {
 	Verb v1alpha1.Verb
 	// Build is the version that the request is meant for.
@@ -24,7 +29,12 @@ type Request struct {
 	Full  bool
 	To    state.BuildID
 	For   v1alpha1.Duration
+	// Step is the target's share that the request is meant for. It is nil for any.
+	Step *state.Percent
 	MoveOptions
+	// By is the user, and Group one of that user's groups. They come last and are not escaped, so that the admission
+	// policy can compare them. It must split a value exactly as splitName does.
+	By, Group string
 	// At makes a request different from the last one, and orders requests.
 	At string
 
@@ -49,6 +59,9 @@ func (r Request) Value() string {
 	}
 	add("to", string(r.To))
 	add("for", string(r.For))
+	if r.Step != nil {
+		add("step", fmt.Sprint(*r.Step))
+	}
 	for _, name := range r.Types {
 		add("type", url.PathEscape(name))
 	}
@@ -56,6 +69,8 @@ func (r Request) Value() string {
 		add("id", url.PathEscape(id))
 	}
 	add("at", r.At)
+	add("group", r.Group)
+	add("by", r.By)
 	return strings.Join(words, " ")
 }
 
@@ -81,10 +96,21 @@ func maxLength(verb Verb) int {
 }
 
 func checkLength(verb Verb, value string) error {
-	if utf8.RuneCountInString(value) > maxLength(verb) {
+	switch request, group, by := splitName(value); {
+	case utf8.RuneCountInString(request) > maxLength(verb):
 		return fmt.Errorf("it is over %d characters", maxLength(verb))
+	case max(utf8.RuneCountInString(group), utf8.RuneCountInString(by)) > maxNameLength:
+		return fmt.Errorf("its user or group is over %d characters", maxNameLength)
 	}
 	return nil
+}
+
+func splitName(value string) (request, group, by string) {
+	if request, by, _ = strings.Cut(value, " by="); by == "" {
+		return value, "", ""
+	}
+	request, group, _ = strings.Cut(request, " group=")
+	return request, group, by
 }
 
 // AnsweredIn returns the answer with this request's verb and value, or nil.
@@ -109,11 +135,15 @@ func ParseRequests(annotations map[string]string) (requests []Request) {
 	return requests
 }
 
+var percentage = regexp.MustCompile(`^[0-9]{1,3}([.][0-9]{1,9})?$`)
+
 func parseRequest(verb Verb, value string) Request {
 	r := Request{Verb: verb.Name, written: fmt.Sprintf("%.*s", maxLength(verb), value)}
 	if r.invalid = checkLength(verb, value); r.invalid != nil {
 		return r
 	}
+	r.written = value
+	value, r.Group, r.By = splitName(value)
 	words := strings.Fields(value)
 	r.Build = state.BuildID(words[0])
 	for _, word := range words[1:] {
@@ -130,6 +160,9 @@ func parseRequest(verb Verb, value string) Request {
 			r.WorkflowIDs = append(r.WorkflowIDs, name)
 		case key == "to" && text != "" && verb.TakesTo:
 			r.To = state.BuildID(text)
+		case key == "step" && verb.TakesStep && percentage.MatchString(text):
+			share, _ := strconv.ParseFloat(text, 32) // It has matched the pattern.
+			r.Step = new(state.Percent(share))
 		case key == "at":
 			r.At = text
 		default:

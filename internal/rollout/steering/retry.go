@@ -24,7 +24,9 @@ func retry(s *state.Snapshot, _ Request) (Decision, error) {
 		return Decision{Record: record, RestartsDeadline: true, message: message}, nil
 	}
 	return Decision{
-		Record:          state.SteeringRecord{Answers: record.Answers, Retries: record.Retries + 1},
+		Record: state.SteeringRecord{
+			Answers: record.Answers, Retries: record.Retries + 1, Approvals: notGiven(record.Approvals),
+		},
 		RestartsRollout: true,
 		message:         fmt.Sprintf("The rollout of %s starts again.", s.Target),
 	}, nil

@@ -31,6 +31,8 @@ func rollBack(s *state.Snapshot, r Request) (Decision, error) {
 		return refuse(`%s is the target; "rollcall retry" or "rollcall promote" moves traffic to it`, to)
 	case older == nil || !older.HasDeployment() && to != current:
 		return refuse("there is no version %q with a Deployment; apply its manifest instead", to)
+	case older.LacksApproval() && to != current:
+		return refuse("version %s needs an approval before it gets all traffic; apply its manifest instead", to)
 	case !older.Registration.Value.EverRouted && len(older.Groups) < len(target.Groups):
 		// The spec may have changed again before all Deployments of that version were created.
 		return refuse(

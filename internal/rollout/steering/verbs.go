@@ -19,7 +19,7 @@ type Verb struct {
 	// AnyVersion is set if a request names the version that it is about. Otherwise it must name the target.
 	AnyVersion bool
 	// These say which optional words a request may have.
-	TakesFull, TakesTo, TakesFor, TakesMoveOptions bool
+	TakesFull, TakesStep, TakesTo, TakesFor, TakesMoveOptions bool
 	// AllowedWhileInvalid is set for the verbs that only take traffic away from the target, or keep it as it is.
 	AllowedWhileInvalid bool
 	// apply returns the effect of a request, or the reason to refuse it. The error completes "Cannot <verb>: ...".
@@ -29,6 +29,11 @@ type Verb struct {
 // Verbs lists every verb. Requests with the same time are applied in this order. The cautious verbs come last, so that
 // their effect is the one that stays.
 var Verbs = []Verb{
+	{
+		Name: v1alpha1.VerbCheck, Reason: v1alpha1.ReasonCheckRequested, apply: check, AnyVersion: true,
+		Short: "Try the analysis' checks against the current version",
+		Long:  "The controller runs each check once, and changes nothing. It exits with 1 unless\nall checks pass.",
+	},
 	{
 		Name: v1alpha1.VerbWake, Reason: v1alpha1.ReasonWakeRequested, apply: wake, AnyVersion: true, TakesFor: true,
 		Short: "Start a stopped version for a while, so that it answers queries",
@@ -52,8 +57,8 @@ var Verbs = []Verb{
 		Long:  "A step whose time ran out during the pause ends at once.",
 	},
 	{
-		Name: v1alpha1.VerbPromote, Reason: v1alpha1.ReasonPromoted, apply: promote, TakesFull: true,
-		Short: "End the current step, or make a Manual rollout live",
+		Name: v1alpha1.VerbPromote, Reason: v1alpha1.ReasonPromoted, apply: promote, TakesFull: true, TakesStep: true,
+		Short: "End or approve the current step, or make a Manual rollout live",
 		Long: "It also ends a pause. The rollout still waits for workers, the gate and dependencies.\n" +
 			"For a version that is current, it ends the analysis after the promotion.",
 	},

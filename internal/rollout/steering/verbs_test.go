@@ -1,6 +1,8 @@
 package steering_test
 
 import (
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -63,4 +65,14 @@ func TestRequestIsParsedAsItWasWritten(t *testing.T) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 	})
+}
+
+// A verb that the policy does not list would have names that look verified, and are not.
+func TestAdmissionPolicyVerifiesEveryVerb(t *testing.T) {
+	policy, err := os.ReadFile("../../../config/policy/requester.yaml")
+	for _, verb := range steering.Verbs {
+		if !strings.Contains(string(policy), "'"+string(verb.Name)+"'") {
+			t.Errorf("the policy does not list %s (%v)", verb.Name, err)
+		}
+	}
 }

@@ -32,7 +32,7 @@ func Replaces(s *state.Snapshot) state.BuildID {
 func checkVerified(s *state.Snapshot) plan.Result {
 	_, end := s.AnalysedStep()
 	if !s.Now.Before(end) {
-		return checkAnalysis(s)
+		return plan.Merge(checkAnalysis(s), checkChecks(s))
 	}
 	length := state.FormatDuration(s.Spec.AfterPromotion())
 	hold := plan.Hold(v1alpha1.HoldVerifying, "Version %s is current. The analysis compares it with %s for %s.",

@@ -84,7 +84,7 @@ func route(s *state.Snapshot) Decision {
 		}
 		d.Complete = len(d.Holds) == 0 && len(writes) == 0
 	}
-	d.Add(rampProblem, requeueForMeasurements(s), writeRouting(s, d.Route, writes))
+	d.Add(rampProblem, failedChecks(s), requeueForMeasurements(s), writeRouting(s, d.Route, writes))
 	return d
 }
 
@@ -107,8 +107,11 @@ func checkRollout(s *state.Snapshot) Decision {
 	if !rollback && !promoted {
 		d.Add(checkQueueMismatch(s), checkSearchableQueues(s, d.Route), checkStep(s))
 		if !d.Held(v1alpha1.HoldStep) {
-			d.Add(checkAnalysis(s))
+			d.Add(checkAnalysis(s), checkChecks(s))
 		}
+	}
+	if !d.Held(v1alpha1.HoldStep) {
+		d.Add(checkApproval(s, promoted))
 	}
 
 	switch {

@@ -91,6 +91,12 @@ var HoldRules = []HoldRule{
 		Type: v1alpha1.HoldManual, Reason: v1alpha1.ReasonWaitingForPromotion,
 		Progressing: v1alpha1.ReasonWaitingForPromotion, StopsDeadline: true, PollsOften: true, Verb: v1alpha1.VerbPromote,
 	},
+	// A person should know of a check that holds before approving.
+	{Type: v1alpha1.HoldCheck, Reason: v1alpha1.ReasonWaitingForCheck, Progressing: v1alpha1.ReasonWaitingForCheck},
+	{
+		Type: v1alpha1.HoldApproval, Reason: v1alpha1.ReasonWaitingForApproval,
+		Progressing: v1alpha1.ReasonWaitingForApproval, StopsDeadline: true, Verb: v1alpha1.VerbPromote,
+	},
 	{Type: v1alpha1.HoldAnalysis, Reason: v1alpha1.ReasonRamping, Progressing: v1alpha1.ReasonRamping},
 	{Type: v1alpha1.HoldStep, Reason: v1alpha1.ReasonRamping, Progressing: v1alpha1.ReasonRamping, StopsDeadline: true},
 	{

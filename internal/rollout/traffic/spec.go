@@ -31,7 +31,8 @@ func holdForSpec(s *state.Snapshot) (result plan.Result) {
 // record for its start. So the stored status keeps the result across a restart of the controller.
 func sourceOverdue(s *state.Snapshot) bool {
 	missing := func(hold v1alpha1.Hold) bool { return hold.Type == v1alpha1.HoldConfigurationMissing }
-	reported := s.StoredStatus.ObservedGeneration == s.Spec.Generation && slices.ContainsFunc(s.StoredStatus.Holds, missing) &&
+	reported := s.StoredStatus.ObservedGeneration == s.Spec.Generation &&
+		slices.ContainsFunc(s.StoredStatus.Holds, missing) &&
 		s.StoredReason(v1alpha1.ConditionStalled) == v1alpha1.ReasonProgressDeadlineExceeded
 	return s.LacksSource() && (reported || s.Now.Sub(s.Configuration.VersionedSince) >= s.Spec.ProgressDeadline)
 }

@@ -42,7 +42,9 @@ func deadlineRuns(s *state.Snapshot, d Decision) bool {
 	case !s.Routing.Known() && !d.Held(v1alpha1.HoldConnection):
 		// An outage does not stop a running deadline. It starts none for a rollout that was complete, or that was
 		// waiting for a person.
-		waitedForPerson := target.Record.Steering.Paused || target.Withdrawn() || s.Spec.Manual() && target.HasRevision
+		waitedForPerson := target.Record.Steering.Paused || target.Withdrawn() || s.Spec.Manual() && target.HasRevision ||
+			slices.ContainsFunc(s.StoredStatus.Holds,
+				func(hold v1alpha1.Hold) bool { return hold.Type == v1alpha1.HoldApproval })
 		return target.Record.Wait != state.Wait{} || !target.Record.Current && !waitedForPerson
 	}
 	return true

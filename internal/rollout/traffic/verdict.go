@@ -116,6 +116,9 @@ func describeFinding(s *state.Snapshot, finding analysis.Finding, m analysis.Mea
 	if s.Verifying() {
 		when = "After its promotion"
 	}
+	if finding == analysis.FailedCheck {
+		return fmt.Sprintf("%s, the check %s", when, describeFailedCheck(*m.Check))
+	}
 	return fmt.Sprintf("%s, %s%d of its %d %s, against %d of %d on %s.%s",
 		when, about, target.Bad, target.Started, m.BadMeans,
 		current.Bad, current.Started, state.DescribeBuild(s.Baseline()), ceiling)

@@ -3666,6 +3666,131 @@ spec:
                         - message: must be a duration such as 90s, 15m, 1h30m or 7d,
                             with no spaces and no unit larger than d
                           rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                      checks:
+                        description: Checks are more signals, from Prometheus or from
+                          a webhook.
+                        items:
+                          description: Check asks Prometheus or a webhook about the
+                            new version, once in each window.
+                          properties:
+                            badWindows:
+                              description: BadWindows is after how many results of
+                                Fail, with no Pass between them, the check has failed.
+                                The default is 3.
+                              format: int32
+                              maximum: 100
+                              minimum: 1
+                              type: integer
+                            name:
+                              description: Name identifies the check in the status.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must have only lower-case letters, digits
+                                  and '-', such as error-rate
+                                rule: self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')
+                            onFailure:
+                              description: OnFailure is Withdraw (the default), Hold
+                                (until a window passes) or Report (which only makes
+                                the object Degraded).
+                              enum:
+                              - Withdraw
+                              - Hold
+                              - Report
+                              type: string
+                            prometheus:
+                              description: Prometheus is the query and its limits.
+                                Omit it for a provider of the type Webhook.
+                              properties:
+                                max:
+                                  description: Max is the highest value that the target
+                                    may have.
+                                  type: number
+                                maxIncrease:
+                                  description: MaxIncrease is the same in the value's
+                                    own unit. If both are set, they add up.
+                                  minimum: 0
+                                  type: number
+                                maxIncreasePercentage:
+                                  description: MaxIncreasePercentage is by how many
+                                    percent the target's value may exceed the current
+                                    version's.
+                                  minimum: 0
+                                  type: number
+                                min:
+                                  description: Min is the lowest value that the target
+                                    may have.
+                                  type: number
+                                preset:
+                                  description: |-
+                                    Preset is ActivityErrors (the share of attempts that fail, from 0 to 1) or ActivityLatency (their mean duration in
+                                    seconds). Without a limit, they have maxIncrease 0.05 and maxIncreasePercentage 100.
+                                  enum:
+                                  - ActivityErrors
+                                  - ActivityLatency
+                                  type: string
+                                query:
+                                  description: Query is PromQL that gives one number.
+                                    It may have the tokens {{namespace}}, {{pods}},
+                                    {{buildID}} and {{window}}.
+                                  maxLength: 2000
+                                  minLength: 1
+                                  type: string
+                                template:
+                                  description: Template names one of the provider's
+                                    queries.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of preset, template and query
+                                rule: '[has(self.preset), has(self.template), has(self.query)].exists_one(set,
+                                  set)'
+                              - message: 'set a limit: maxIncreasePercentage, maxIncrease,
+                                  max or min'
+                                rule: has(self.preset) || has(self.maxIncreasePercentage)
+                                  || has(self.maxIncrease) || has(self.max) || has(self.min)
+                            providerRef:
+                              description: ProviderRef names the object that has the
+                                address.
+                              properties:
+                                kind:
+                                  description: Kind is CheckProvider (the default),
+                                    which is in the same namespace, or ClusterCheckProvider.
+                                  enum:
+                                  - CheckProvider
+                                  - ClusterCheckProvider
+                                  type: string
+                                name:
+                                  description: Name is the provider's name.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be the name of a provider, and not
+                                      an address
+                                    rule: self.matches('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                              required:
+                              - name
+                              type: object
+                            window:
+                              description: Window is the time that each result covers,
+                                from 5s to 1h. The default is 1m.
+                              maxLength: 32
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 90s, 15m, 1h30m
+                                  or 7d, with no spaces and no unit larger than d
+                                rule: type(self) == string && size(self) > 0 && self.matches('^(0|([0-9]{1,4}d)?([0-9]{1,9}([.][0-9]+)?(ns|us|µs|ms|s)|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,5}([.][0-9]+)?h)*)$')
+                          required:
+                          - name
+                          - providerRef
+                          type: object
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       ignoreWorkflowTypes:
                         description: |-
                           IgnoreWorkflowTypes are not counted for either version. Temporal cannot search for a name that has a double
@@ -3709,8 +3834,8 @@ spec:
                         type: string
                       onNoData:
                         description: |-
-                          OnNoData says what happens when a step ends with fewer than minSample workflows: Proceed (the default), or
-                          Hold until there are enough.
+                          OnNoData says what happens when a step ends with fewer than minSample workflows, or with a Prometheus check that
+                          has no data: Proceed (the default), or Hold until there is enough.
                         enum:
                         - Proceed
                         - Hold
@@ -3859,9 +3984,27 @@ spec:
                     description: Steps are the shares of new workflows that a Progressive
                       rollout goes through, in rising order.
                     items:
-                      description: Step sends a share of the traffic to the new version
-                        for a fixed time.
+                      description: Step sends a share of the traffic to the new version,
+                        for a fixed time or until a person approves.
                       properties:
+                        approval:
+                          description: |-
+                            Approval holds the step after its pauseDuration, until somebody runs "rollcall promote". Set it to {} to let
+                            anybody approve.
+                          properties:
+                            groups:
+                              description: Groups are Kubernetes groups. If set, only
+                                their members may approve, and a running rollout cannot
+                                skip the step.
+                              items:
+                                maxLength: 256
+                                minLength: 1
+                                type: string
+                              maxItems: 20
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
                         gate:
                           description: |-
                             Gate is a workflow that runs on the new version during this step. The step does not end before it succeeds,
@@ -4004,9 +4147,12 @@ spec:
                           minimum: 1
                           type: integer
                       required:
-                      - pauseDuration
                       - rampPercentage
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .pauseDuration
+                        message: is required in a step without approval, such as 5m
+                        rule: has(self.pauseDuration) || has(self.approval)
                     maxItems: 20
                     type: array
                     x-kubernetes-list-type: atomic
@@ -10876,6 +11022,9 @@ spec:
                       description: Accepted is false if the request was refused and
                         changed nothing.
                       type: boolean
+                    by:
+                      description: By is the user that the request names.
+                      type: string
                     message:
                       description: Message says what was done, or why nothing was
                         done.
@@ -10891,6 +11040,10 @@ spec:
                     verb:
                       description: Verb is the kind of request, such as pause or promote.
                       type: string
+                    verified:
+                      description: Verified is true if the admission policy has checked
+                        that name.
+                      type: boolean
                   required:
                   - accepted
                   - message
@@ -10900,6 +11053,97 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              checkRun:
+                description: CheckRun is the result of the last "rollcall check".
+                properties:
+                  request:
+                    description: Request is the value of the annotation that asked
+                      for it.
+                    type: string
+                  results:
+                    description: Results has one entry for each check.
+                    items:
+                      description: SignalStatus is what one signal of the analysis
+                        has measured.
+                      properties:
+                        check:
+                          description: Check is set for a check, which has no counts.
+                          properties:
+                            badWindows:
+                              description: BadWindows counts the results of Fail since
+                                the last Pass.
+                              format: int32
+                              type: integer
+                            currentValue:
+                              description: CurrentValue is the value of the version
+                                that the target is compared with.
+                              type: string
+                            query:
+                              description: Query is the query for the target, with
+                                its tokens replaced.
+                              type: string
+                            targetValue:
+                              description: TargetValue is the target's value, as a
+                                decimal number.
+                              type: string
+                          type: object
+                        current:
+                          description: Current is what the signal counted on the version
+                            that the target is compared with.
+                          properties:
+                            bad:
+                              description: Bad is how many of those were bad.
+                              format: int64
+                              type: integer
+                            total:
+                              description: Total is how many the signal has checked.
+                              format: int64
+                              type: integer
+                          required:
+                          - bad
+                          - total
+                          type: object
+                        message:
+                          description: Message says why the signal has no data, or
+                            why its counts did not fail the analysis.
+                          type: string
+                        name:
+                          description: |-
+                            Name is workflows, activities, replays, activityTasks, nexusTasks, duration or checks/NAME. Later releases may
+                            add signals.
+                          type: string
+                        result:
+                          description: Result is Pass, Fail, NoData or Unreachable.
+                            Pass means that the signal has found nothing wrong so
+                            far.
+                          type: string
+                        target:
+                          description: Target is what the signal counted on the target
+                            version.
+                          properties:
+                            bad:
+                              description: Bad is how many of those were bad.
+                              format: int64
+                              type: integer
+                            total:
+                              description: Total is how many the signal has checked.
+                              format: int64
+                              type: integer
+                          required:
+                          - bad
+                          - total
+                          type: object
+                      required:
+                      - current
+                      - name
+                      - result
+                      - target
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - request
+                type: object
               conditions:
                 description: Conditions are Ready and the conditions it is derived
                   from. Read Ready first.
@@ -11259,25 +11503,15 @@ spec:
                   properties:
                     autoscaling:
                       description: Autoscaling has an entry for each group that spec.autoscaling
-                        applies to.
+                        applies to. Its fields are as in currentVersion.
                       items:
-                        description: |-
-                          AutoscalingStatus is the size of one group of one version. It is updated when replicas or the reasons of the limits
-                          change.
                         properties:
                           limits:
-                            description: Limits say what keeps the size from following
-                              the load.
                             items:
-                              description: AutoscalingLimit is one thing that keeps
-                                the size from following the load.
                               properties:
                                 message:
-                                  description: Message describes the limit, and what
-                                    to do about it.
                                   type: string
                                 reason:
-                                  description: Reason is the kind of limit.
                                   type: string
                               required:
                               - message
@@ -11286,15 +11520,11 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           message:
-                            description: Message is the load at the time of that choice.
                             type: string
                           replicas:
-                            description: Replicas is the number of pods that Rollcall
-                              has chosen, or recommends.
                             format: int32
                             type: integer
                           workerGroup:
-                            description: WorkerGroup is the group, if there are groups.
                             type: string
                         required:
                         - message
@@ -11313,17 +11543,12 @@ spec:
                       type: string
                     configuration:
                       description: Configuration has a snapshot of each Versioned
-                        ConfigMap, sorted by source.
+                        ConfigMap, sorted by source. Its fields are as in currentVersion.
                       items:
-                        description: ConfigurationSnapshot is an immutable copy of
-                          a ConfigMap.
                         properties:
                           name:
-                            description: Name is the ConfigMap that the version's
-                              pods read instead.
                             type: string
                           source:
-                            description: Source is the ConfigMap that the spec names.
                             type: string
                         required:
                         - name
@@ -11333,6 +11558,7 @@ spec:
                       x-kubernetes-list-type: atomic
                     deployment:
                       description: Deployment is the Deployment that runs the version.
+                        Its fields are as in currentVersion.
                       properties:
                         apiVersion:
                           type: string
@@ -11373,28 +11599,22 @@ spec:
                       type: string
                     openWorkflows:
                       description: OpenWorkflows is what keeps an old or withdrawn
-                        version. It is updated when a count has changed a lot.
+                        version. It is updated when a count has changed a lot. Its
+                        fields are as in currentVersion.
                       properties:
                         countedAt:
-                          description: CountedAt is when they were counted.
                           format: date-time
                           type: string
                         oldestStartedAt:
-                          description: OldestStartedAt is when the oldest started.
                           format: date-time
                           type: string
                         open:
-                          description: Open is their number.
                           format: int64
                           type: integer
                         stuck:
-                          description: |-
-                            Stuck is how many have a workflow task or an activity that keeps failing. Above 20 open workflows, it is an
-                            estimate.
                           format: int64
                           type: integer
                         types:
-                          description: Types are the three most common workflow types.
                           items:
                             type: string
                           type: array
@@ -11404,15 +11624,13 @@ spec:
                       - open
                       type: object
                     pods:
-                      description: Pods counts the version's pods.
+                      description: Pods counts the version's pods. Its fields are
+                        as in currentVersion.
                       properties:
                         ready:
-                          description: Ready is the number of pods that have been
-                            ready for minReadySeconds.
                           format: int32
                           type: integer
                         wanted:
-                          description: Wanted is the desired number of pods.
                           format: int32
                           type: integer
                       required:
@@ -11422,17 +11640,13 @@ spec:
                     reservedReplicas:
                       description: ReservedReplicas are kept for the version's share
                         of the traffic, whatever its rendered autoscalers measure.
+                        Its fields are as in currentVersion.
                       items:
-                        description: |-
-                          ReservedReplicas is the least number of pods that one group needs for a rollout. Rollcall raises the minimum of the
-                          group's rendered autoscaler to it.
                         properties:
                           replicas:
-                            description: Replicas is the number of pods.
                             format: int32
                             type: integer
                           workerGroup:
-                            description: WorkerGroup is the group, if there are groups.
                             type: string
                         required:
                         - replicas
@@ -11441,15 +11655,12 @@ spec:
                       x-kubernetes-list-type: atomic
                     restart:
                       description: Restart is set until the version's pods have been
-                        restarted for a change of a ConfigMap or a Secret.
+                        restarted for a change of a ConfigMap or a Secret. Its fields
+                        are as in currentVersion.
                       properties:
                         phase:
-                          description: Phase is Waiting (for another version, or for
-                            Temporal), TryingOnePod, ReplacingPods or Stopped.
                           type: string
                         sources:
-                          description: Sources are the objects that have changed,
-                            such as Secret/database.
                           items:
                             type: string
                           type: array
@@ -11476,25 +11687,16 @@ spec:
                     taskQueues:
                       description: |-
                         TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                        polling is not checked, and is Unknown until the pods have stopped.
+                        polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
                       items:
-                        description: |-
-                          TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
-                          Busy (workers are running, but have no free slot), NoPollers or Unknown.
                         properties:
                           activity:
-                            description: Activity is the state of polling for activity
-                              tasks.
                             type: string
                           name:
-                            description: Name is the queue's name.
                             type: string
                           nexus:
-                            description: Nexus is the state of polling for Nexus tasks.
                             type: string
                           workflow:
-                            description: Workflow is the state of polling for workflow
-                              tasks.
                             type: string
                         required:
                         - name
@@ -11504,13 +11706,10 @@ spec:
                     workerGroups:
                       description: |-
                         WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                        deployment names the first group's Deployment.
+                        deployment names the first group's Deployment. Its fields are as in currentVersion.
                       items:
-                        description: WorkerGroupStatus is one group of one version.
                         properties:
                           deployment:
-                            description: Deployment is the Deployment that runs the
-                              group.
                             properties:
                               apiVersion:
                                 type: string
@@ -11529,23 +11728,16 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           healthySince:
-                            description: HealthySince is when the Deployment became
-                              available.
                             format: date-time
                             type: string
                           name:
-                            description: Name is the group's name.
                             type: string
                           pods:
-                            description: Pods counts the group's pods.
                             properties:
                               ready:
-                                description: Ready is the number of pods that have
-                                  been ready for minReadySeconds.
                                 format: int32
                                 type: integer
                               wanted:
-                                description: Wanted is the desired number of pods.
                                 format: int32
                                 type: integer
                             required:
@@ -11605,6 +11797,9 @@ spec:
                             description: Accepted is false if the request was refused
                               and changed nothing.
                             type: boolean
+                          by:
+                            description: By is the user that the request names.
+                            type: string
                           message:
                             description: Message says what was done, or why nothing
                               was done.
@@ -11622,6 +11817,10 @@ spec:
                             description: Verb is the kind of request, such as pause
                               or promote.
                             type: string
+                          verified:
+                            description: Verified is true if the admission policy
+                              has checked that name.
+                            type: boolean
                         required:
                         - accepted
                         - message
@@ -11647,6 +11846,22 @@ spec:
                     advice:
                       description: Advice says what a person can do about it.
                       type: string
+                    approval:
+                      description: Approval says who may end a hold of the type Approval.
+                      properties:
+                        groups:
+                          description: Groups are Kubernetes groups. If set, only
+                            their members may approve, and a running rollout cannot
+                            skip the step.
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 20
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
                     buildID:
                       description: BuildID is the version whose pods or workers are
                         the cause.
@@ -11760,6 +11975,50 @@ spec:
                 - startedAt
                 - to
                 type: object
+              notices:
+                description: |-
+                  Notices are the last 20 events for Notifiers, oldest first. They are recorded only while a Notifier exists in this
+                  namespace, or any ClusterNotifier does.
+                items:
+                  description: Notice is something that has happened to a WorkerDeployment,
+                    and that Notifiers send.
+                  properties:
+                    buildID:
+                      description: BuildID is the version that it is about.
+                      type: string
+                    command:
+                      description: Command is what a person should run next.
+                      type: string
+                    event:
+                      description: Event says what has happened.
+                      enum:
+                      - Started
+                      - NeedsApproval
+                      - Completed
+                      - Withdrawn
+                      - Stalled
+                      - Unavailable
+                      - WorkflowsStuck
+                      - Recovered
+                      type: string
+                    message:
+                      description: Message gives the cause, with any error.
+                      type: string
+                    reason:
+                      description: Reason is the reason of the condition or the problem
+                        that it is about.
+                      type: string
+                    time:
+                      description: Time is when the controller saw it.
+                      format: date-time
+                      type: string
+                  required:
+                  - event
+                  - message
+                  - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               observedConnectionRef:
                 description: ObservedConnectionRef is the connectionRef that the target
                   version was last given.
@@ -11896,6 +12155,28 @@ spec:
                           description: SignalStatus is what one signal of the analysis
                             has measured.
                           properties:
+                            check:
+                              description: Check is set for a check, which has no
+                                counts.
+                              properties:
+                                badWindows:
+                                  description: BadWindows counts the results of Fail
+                                    since the last Pass.
+                                  format: int32
+                                  type: integer
+                                currentValue:
+                                  description: CurrentValue is the value of the version
+                                    that the target is compared with.
+                                  type: string
+                                query:
+                                  description: Query is the query for the target,
+                                    with its tokens replaced.
+                                  type: string
+                                targetValue:
+                                  description: TargetValue is the target's value,
+                                    as a decimal number.
+                                  type: string
+                              type: object
                             current:
                               description: Current is what the signal counted on the
                                 version that the target is compared with.
@@ -11917,13 +12198,14 @@ spec:
                                 or why its counts did not fail the analysis.
                               type: string
                             name:
-                              description: Name is workflows, activities, replays,
-                                activityTasks, nexusTasks or duration. Later releases
-                                may add signals.
+                              description: |-
+                                Name is workflows, activities, replays, activityTasks, nexusTasks, duration or checks/NAME. Later releases may
+                                add signals.
                               type: string
                             result:
-                              description: Result is Pass, Fail or NoData. Pass means
-                                that the signal has found nothing wrong so far.
+                              description: Result is Pass, Fail, NoData or Unreachable.
+                                Pass means that the signal has found nothing wrong
+                                so far.
                               type: string
                             target:
                               description: Target is what the signal counted on the
@@ -11973,25 +12255,15 @@ spec:
                     type: object
                   autoscaling:
                     description: Autoscaling has an entry for each group that spec.autoscaling
-                      applies to.
+                      applies to. Its fields are as in currentVersion.
                     items:
-                      description: |-
-                        AutoscalingStatus is the size of one group of one version. It is updated when replicas or the reasons of the limits
-                        change.
                       properties:
                         limits:
-                          description: Limits say what keeps the size from following
-                            the load.
                           items:
-                            description: AutoscalingLimit is one thing that keeps
-                              the size from following the load.
                             properties:
                               message:
-                                description: Message describes the limit, and what
-                                  to do about it.
                                 type: string
                               reason:
-                                description: Reason is the kind of limit.
                                 type: string
                             required:
                             - message
@@ -12000,15 +12272,11 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         message:
-                          description: Message is the load at the time of that choice.
                           type: string
                         replicas:
-                          description: Replicas is the number of pods that Rollcall
-                            has chosen, or recommends.
                           format: int32
                           type: integer
                         workerGroup:
-                          description: WorkerGroup is the group, if there are groups.
                           type: string
                       required:
                       - message
@@ -12022,17 +12290,12 @@ spec:
                     type: string
                   configuration:
                     description: Configuration has a snapshot of each Versioned ConfigMap,
-                      sorted by source.
+                      sorted by source. Its fields are as in currentVersion.
                     items:
-                      description: ConfigurationSnapshot is an immutable copy of a
-                        ConfigMap.
                       properties:
                         name:
-                          description: Name is the ConfigMap that the version's pods
-                            read instead.
                           type: string
                         source:
-                          description: Source is the ConfigMap that the spec names.
                           type: string
                       required:
                       - name
@@ -12042,6 +12305,7 @@ spec:
                     x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
+                      Its fields are as in currentVersion.
                     properties:
                       apiVersion:
                         type: string
@@ -12070,28 +12334,22 @@ spec:
                     type: string
                   openWorkflows:
                     description: OpenWorkflows is what keeps an old or withdrawn version.
-                      It is updated when a count has changed a lot.
+                      It is updated when a count has changed a lot. Its fields are
+                      as in currentVersion.
                     properties:
                       countedAt:
-                        description: CountedAt is when they were counted.
                         format: date-time
                         type: string
                       oldestStartedAt:
-                        description: OldestStartedAt is when the oldest started.
                         format: date-time
                         type: string
                       open:
-                        description: Open is their number.
                         format: int64
                         type: integer
                       stuck:
-                        description: |-
-                          Stuck is how many have a workflow task or an activity that keeps failing. Above 20 open workflows, it is an
-                          estimate.
                         format: int64
                         type: integer
                       types:
-                        description: Types are the three most common workflow types.
                         items:
                           type: string
                         type: array
@@ -12107,15 +12365,13 @@ spec:
                     format: int64
                     type: integer
                   pods:
-                    description: Pods counts the version's pods.
+                    description: Pods counts the version's pods. Its fields are as
+                      in currentVersion.
                     properties:
                       ready:
-                        description: Ready is the number of pods that have been ready
-                          for minReadySeconds.
                         format: int32
                         type: integer
                       wanted:
-                        description: Wanted is the desired number of pods.
                         format: int32
                         type: integer
                     required:
@@ -12136,18 +12392,14 @@ spec:
                     type: string
                   reservedReplicas:
                     description: ReservedReplicas are kept for the version's share
-                      of the traffic, whatever its rendered autoscalers measure.
+                      of the traffic, whatever its rendered autoscalers measure. Its
+                      fields are as in currentVersion.
                     items:
-                      description: |-
-                        ReservedReplicas is the least number of pods that one group needs for a rollout. Rollcall raises the minimum of the
-                        group's rendered autoscaler to it.
                       properties:
                         replicas:
-                          description: Replicas is the number of pods.
                           format: int32
                           type: integer
                         workerGroup:
-                          description: WorkerGroup is the group, if there are groups.
                           type: string
                       required:
                       - replicas
@@ -12156,15 +12408,12 @@ spec:
                     x-kubernetes-list-type: atomic
                   restart:
                     description: Restart is set until the version's pods have been
-                      restarted for a change of a ConfigMap or a Secret.
+                      restarted for a change of a ConfigMap or a Secret. Its fields
+                      are as in currentVersion.
                     properties:
                       phase:
-                        description: Phase is Waiting (for another version, or for
-                          Temporal), TryingOnePod, ReplacingPods or Stopped.
                         type: string
                       sources:
-                        description: Sources are the objects that have changed, such
-                          as Secret/database.
                         items:
                           type: string
                         type: array
@@ -12191,25 +12440,16 @@ spec:
                   taskQueues:
                     description: |-
                       TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                      polling is not checked, and is Unknown until the pods have stopped.
+                      polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
                     items:
-                      description: |-
-                        TaskQueue is a task queue of one version. Each task type that the version has polled has a state: Polling,
-                        Busy (workers are running, but have no free slot), NoPollers or Unknown.
                       properties:
                         activity:
-                          description: Activity is the state of polling for activity
-                            tasks.
                           type: string
                         name:
-                          description: Name is the queue's name.
                           type: string
                         nexus:
-                          description: Nexus is the state of polling for Nexus tasks.
                           type: string
                         workflow:
-                          description: Workflow is the state of polling for workflow
-                            tasks.
                           type: string
                       required:
                       - name
@@ -12251,13 +12491,10 @@ spec:
                   workerGroups:
                     description: |-
                       WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                      deployment names the first group's Deployment.
+                      deployment names the first group's Deployment. Its fields are as in currentVersion.
                     items:
-                      description: WorkerGroupStatus is one group of one version.
                       properties:
                         deployment:
-                          description: Deployment is the Deployment that runs the
-                            group.
                           properties:
                             apiVersion:
                               type: string
@@ -12276,23 +12513,16 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         healthySince:
-                          description: HealthySince is when the Deployment became
-                            available.
                           format: date-time
                           type: string
                         name:
-                          description: Name is the group's name.
                           type: string
                         pods:
-                          description: Pods counts the group's pods.
                           properties:
                             ready:
-                              description: Ready is the number of pods that have been
-                                ready for minReadySeconds.
                               format: int32
                               type: integer
                             wanted:
-                              description: Wanted is the desired number of pods.
                               format: int32
                               type: integer
                           required:
