@@ -13216,15 +13216,20 @@ spec:
                   properties:
                     autoscaling:
                       description: Autoscaling has an entry for each group that spec.autoscaling
-                        applies to. Its fields are as in currentVersion.
+                        applies to.
                       items:
+                        description: See currentVersion.
                         properties:
                           limits:
+                            description: See currentVersion.
                             items:
+                              description: See currentVersion.
                               properties:
                                 message:
+                                  description: See currentVersion.
                                   type: string
                                 reason:
+                                  description: See currentVersion.
                                   type: string
                               required:
                               - message
@@ -13233,11 +13238,14 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           message:
+                            description: See currentVersion.
                             type: string
                           replicas:
+                            description: See currentVersion.
                             format: int32
                             type: integer
                           workerGroup:
+                            description: See currentVersion.
                             type: string
                         required:
                         - message
@@ -13256,12 +13264,15 @@ spec:
                       type: string
                     configuration:
                       description: Configuration has a snapshot of each Versioned
-                        ConfigMap, sorted by source. Its fields are as in currentVersion.
+                        ConfigMap, sorted by source.
                       items:
+                        description: See currentVersion.
                         properties:
                           name:
+                            description: See currentVersion.
                             type: string
                           source:
+                            description: See currentVersion.
                             type: string
                         required:
                         - name
@@ -13271,7 +13282,6 @@ spec:
                       x-kubernetes-list-type: atomic
                     deployment:
                       description: Deployment is the Deployment that runs the version.
-                        Its fields are as in currentVersion.
                       properties:
                         apiVersion:
                           type: string
@@ -13312,22 +13322,26 @@ spec:
                       type: string
                     openWorkflows:
                       description: OpenWorkflows is what keeps an old or withdrawn
-                        version. It is updated when a count has changed a lot. Its
-                        fields are as in currentVersion.
+                        version. It is updated when a count has changed a lot.
                       properties:
                         countedAt:
+                          description: See currentVersion.
                           format: date-time
                           type: string
                         oldestStartedAt:
+                          description: See currentVersion.
                           format: date-time
                           type: string
                         open:
+                          description: See currentVersion.
                           format: int64
                           type: integer
                         stuck:
+                          description: See currentVersion.
                           format: int64
                           type: integer
                         types:
+                          description: See currentVersion.
                           items:
                             type: string
                           type: array
@@ -13337,13 +13351,14 @@ spec:
                       - open
                       type: object
                     pods:
-                      description: Pods counts the version's pods. Its fields are
-                        as in currentVersion.
+                      description: Pods counts the version's pods.
                       properties:
                         ready:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                         wanted:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                       required:
@@ -13353,13 +13368,15 @@ spec:
                     reservedReplicas:
                       description: ReservedReplicas are kept for the version's share
                         of the traffic, whatever its rendered autoscalers measure.
-                        Its fields are as in currentVersion.
                       items:
+                        description: See currentVersion.
                         properties:
                           replicas:
+                            description: See currentVersion.
                             format: int32
                             type: integer
                           workerGroup:
+                            description: See currentVersion.
                             type: string
                         required:
                         - replicas
@@ -13368,12 +13385,13 @@ spec:
                       x-kubernetes-list-type: atomic
                     restart:
                       description: Restart is set until the version's pods have been
-                        restarted for a change of a ConfigMap or a Secret. Its fields
-                        are as in currentVersion.
+                        restarted for a change of a ConfigMap or a Secret.
                       properties:
                         phase:
+                          description: See currentVersion.
                           type: string
                         sources:
+                          description: See currentVersion.
                           items:
                             type: string
                           type: array
@@ -13400,16 +13418,21 @@ spec:
                     taskQueues:
                       description: |-
                         TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                        polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
+                        polling is not checked, and is Unknown until the pods have stopped.
                       items:
+                        description: See currentVersion.
                         properties:
                           activity:
+                            description: See currentVersion.
                             type: string
                           name:
+                            description: See currentVersion.
                             type: string
                           nexus:
+                            description: See currentVersion.
                             type: string
                           workflow:
+                            description: See currentVersion.
                             type: string
                         required:
                         - name
@@ -13419,10 +13442,12 @@ spec:
                     workerGroups:
                       description: |-
                         WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                        deployment names the first group's Deployment. Its fields are as in currentVersion.
+                        deployment names the first group's Deployment.
                       items:
+                        description: See currentVersion.
                         properties:
                           deployment:
+                            description: See currentVersion.
                             properties:
                               apiVersion:
                                 type: string
@@ -13441,16 +13466,21 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           healthySince:
+                            description: See currentVersion.
                             format: date-time
                             type: string
                           name:
+                            description: See currentVersion.
                             type: string
                           pods:
+                            description: See currentVersion.
                             properties:
                               ready:
+                                description: See currentVersion.
                                 format: int32
                                 type: integer
                               wanted:
+                                description: See currentVersion.
                                 format: int32
                                 type: integer
                             required:
@@ -13968,15 +13998,20 @@ spec:
                     type: object
                   autoscaling:
                     description: Autoscaling has an entry for each group that spec.autoscaling
-                      applies to. Its fields are as in currentVersion.
+                      applies to.
                     items:
+                      description: See currentVersion.
                       properties:
                         limits:
+                          description: See currentVersion.
                           items:
+                            description: See currentVersion.
                             properties:
                               message:
+                                description: See currentVersion.
                                 type: string
                               reason:
+                                description: See currentVersion.
                                 type: string
                             required:
                             - message
@@ -13985,11 +14020,14 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         message:
+                          description: See currentVersion.
                           type: string
                         replicas:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                         workerGroup:
+                          description: See currentVersion.
                           type: string
                       required:
                       - message
@@ -14003,12 +14041,15 @@ spec:
                     type: string
                   configuration:
                     description: Configuration has a snapshot of each Versioned ConfigMap,
-                      sorted by source. Its fields are as in currentVersion.
+                      sorted by source.
                     items:
+                      description: See currentVersion.
                       properties:
                         name:
+                          description: See currentVersion.
                           type: string
                         source:
+                          description: See currentVersion.
                           type: string
                       required:
                       - name
@@ -14018,7 +14059,6 @@ spec:
                     x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
-                      Its fields are as in currentVersion.
                     properties:
                       apiVersion:
                         type: string
@@ -14047,22 +14087,26 @@ spec:
                     type: string
                   openWorkflows:
                     description: OpenWorkflows is what keeps an old or withdrawn version.
-                      It is updated when a count has changed a lot. Its fields are
-                      as in currentVersion.
+                      It is updated when a count has changed a lot.
                     properties:
                       countedAt:
+                        description: See currentVersion.
                         format: date-time
                         type: string
                       oldestStartedAt:
+                        description: See currentVersion.
                         format: date-time
                         type: string
                       open:
+                        description: See currentVersion.
                         format: int64
                         type: integer
                       stuck:
+                        description: See currentVersion.
                         format: int64
                         type: integer
                       types:
+                        description: See currentVersion.
                         items:
                           type: string
                         type: array
@@ -14078,13 +14122,14 @@ spec:
                     format: int64
                     type: integer
                   pods:
-                    description: Pods counts the version's pods. Its fields are as
-                      in currentVersion.
+                    description: Pods counts the version's pods.
                     properties:
                       ready:
+                        description: See currentVersion.
                         format: int32
                         type: integer
                       wanted:
+                        description: See currentVersion.
                         format: int32
                         type: integer
                     required:
@@ -14105,14 +14150,16 @@ spec:
                     type: string
                   reservedReplicas:
                     description: ReservedReplicas are kept for the version's share
-                      of the traffic, whatever its rendered autoscalers measure. Its
-                      fields are as in currentVersion.
+                      of the traffic, whatever its rendered autoscalers measure.
                     items:
+                      description: See currentVersion.
                       properties:
                         replicas:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                         workerGroup:
+                          description: See currentVersion.
                           type: string
                       required:
                       - replicas
@@ -14121,12 +14168,13 @@ spec:
                     x-kubernetes-list-type: atomic
                   restart:
                     description: Restart is set until the version's pods have been
-                      restarted for a change of a ConfigMap or a Secret. Its fields
-                      are as in currentVersion.
+                      restarted for a change of a ConfigMap or a Secret.
                     properties:
                       phase:
+                        description: See currentVersion.
                         type: string
                       sources:
+                        description: See currentVersion.
                         items:
                           type: string
                         type: array
@@ -14153,16 +14201,21 @@ spec:
                   taskQueues:
                     description: |-
                       TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                      polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
+                      polling is not checked, and is Unknown until the pods have stopped.
                     items:
+                      description: See currentVersion.
                       properties:
                         activity:
+                          description: See currentVersion.
                           type: string
                         name:
+                          description: See currentVersion.
                           type: string
                         nexus:
+                          description: See currentVersion.
                           type: string
                         workflow:
+                          description: See currentVersion.
                           type: string
                       required:
                       - name
@@ -14204,10 +14257,12 @@ spec:
                   workerGroups:
                     description: |-
                       WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                      deployment names the first group's Deployment. Its fields are as in currentVersion.
+                      deployment names the first group's Deployment.
                     items:
+                      description: See currentVersion.
                       properties:
                         deployment:
+                          description: See currentVersion.
                           properties:
                             apiVersion:
                               type: string
@@ -14226,16 +14281,21 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         healthySince:
+                          description: See currentVersion.
                           format: date-time
                           type: string
                         name:
+                          description: See currentVersion.
                           type: string
                         pods:
+                          description: See currentVersion.
                           properties:
                             ready:
+                              description: See currentVersion.
                               format: int32
                               type: integer
                             wanted:
+                              description: See currentVersion.
                               format: int32
                               type: integer
                           required:

@@ -11503,15 +11503,20 @@ spec:
                   properties:
                     autoscaling:
                       description: Autoscaling has an entry for each group that spec.autoscaling
-                        applies to. Its fields are as in currentVersion.
+                        applies to.
                       items:
+                        description: See currentVersion.
                         properties:
                           limits:
+                            description: See currentVersion.
                             items:
+                              description: See currentVersion.
                               properties:
                                 message:
+                                  description: See currentVersion.
                                   type: string
                                 reason:
+                                  description: See currentVersion.
                                   type: string
                               required:
                               - message
@@ -11520,11 +11525,14 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                           message:
+                            description: See currentVersion.
                             type: string
                           replicas:
+                            description: See currentVersion.
                             format: int32
                             type: integer
                           workerGroup:
+                            description: See currentVersion.
                             type: string
                         required:
                         - message
@@ -11543,12 +11551,15 @@ spec:
                       type: string
                     configuration:
                       description: Configuration has a snapshot of each Versioned
-                        ConfigMap, sorted by source. Its fields are as in currentVersion.
+                        ConfigMap, sorted by source.
                       items:
+                        description: See currentVersion.
                         properties:
                           name:
+                            description: See currentVersion.
                             type: string
                           source:
+                            description: See currentVersion.
                             type: string
                         required:
                         - name
@@ -11558,7 +11569,6 @@ spec:
                       x-kubernetes-list-type: atomic
                     deployment:
                       description: Deployment is the Deployment that runs the version.
-                        Its fields are as in currentVersion.
                       properties:
                         apiVersion:
                           type: string
@@ -11599,22 +11609,26 @@ spec:
                       type: string
                     openWorkflows:
                       description: OpenWorkflows is what keeps an old or withdrawn
-                        version. It is updated when a count has changed a lot. Its
-                        fields are as in currentVersion.
+                        version. It is updated when a count has changed a lot.
                       properties:
                         countedAt:
+                          description: See currentVersion.
                           format: date-time
                           type: string
                         oldestStartedAt:
+                          description: See currentVersion.
                           format: date-time
                           type: string
                         open:
+                          description: See currentVersion.
                           format: int64
                           type: integer
                         stuck:
+                          description: See currentVersion.
                           format: int64
                           type: integer
                         types:
+                          description: See currentVersion.
                           items:
                             type: string
                           type: array
@@ -11624,13 +11638,14 @@ spec:
                       - open
                       type: object
                     pods:
-                      description: Pods counts the version's pods. Its fields are
-                        as in currentVersion.
+                      description: Pods counts the version's pods.
                       properties:
                         ready:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                         wanted:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                       required:
@@ -11640,13 +11655,15 @@ spec:
                     reservedReplicas:
                       description: ReservedReplicas are kept for the version's share
                         of the traffic, whatever its rendered autoscalers measure.
-                        Its fields are as in currentVersion.
                       items:
+                        description: See currentVersion.
                         properties:
                           replicas:
+                            description: See currentVersion.
                             format: int32
                             type: integer
                           workerGroup:
+                            description: See currentVersion.
                             type: string
                         required:
                         - replicas
@@ -11655,12 +11672,13 @@ spec:
                       x-kubernetes-list-type: atomic
                     restart:
                       description: Restart is set until the version's pods have been
-                        restarted for a change of a ConfigMap or a Secret. Its fields
-                        are as in currentVersion.
+                        restarted for a change of a ConfigMap or a Secret.
                       properties:
                         phase:
+                          description: See currentVersion.
                           type: string
                         sources:
+                          description: See currentVersion.
                           items:
                             type: string
                           type: array
@@ -11687,16 +11705,21 @@ spec:
                     taskQueues:
                       description: |-
                         TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                        polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
+                        polling is not checked, and is Unknown until the pods have stopped.
                       items:
+                        description: See currentVersion.
                         properties:
                           activity:
+                            description: See currentVersion.
                             type: string
                           name:
+                            description: See currentVersion.
                             type: string
                           nexus:
+                            description: See currentVersion.
                             type: string
                           workflow:
+                            description: See currentVersion.
                             type: string
                         required:
                         - name
@@ -11706,10 +11729,12 @@ spec:
                     workerGroups:
                       description: |-
                         WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                        deployment names the first group's Deployment. Its fields are as in currentVersion.
+                        deployment names the first group's Deployment.
                       items:
+                        description: See currentVersion.
                         properties:
                           deployment:
+                            description: See currentVersion.
                             properties:
                               apiVersion:
                                 type: string
@@ -11728,16 +11753,21 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           healthySince:
+                            description: See currentVersion.
                             format: date-time
                             type: string
                           name:
+                            description: See currentVersion.
                             type: string
                           pods:
+                            description: See currentVersion.
                             properties:
                               ready:
+                                description: See currentVersion.
                                 format: int32
                                 type: integer
                               wanted:
+                                description: See currentVersion.
                                 format: int32
                                 type: integer
                             required:
@@ -12255,15 +12285,20 @@ spec:
                     type: object
                   autoscaling:
                     description: Autoscaling has an entry for each group that spec.autoscaling
-                      applies to. Its fields are as in currentVersion.
+                      applies to.
                     items:
+                      description: See currentVersion.
                       properties:
                         limits:
+                          description: See currentVersion.
                           items:
+                            description: See currentVersion.
                             properties:
                               message:
+                                description: See currentVersion.
                                 type: string
                               reason:
+                                description: See currentVersion.
                                 type: string
                             required:
                             - message
@@ -12272,11 +12307,14 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         message:
+                          description: See currentVersion.
                           type: string
                         replicas:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                         workerGroup:
+                          description: See currentVersion.
                           type: string
                       required:
                       - message
@@ -12290,12 +12328,15 @@ spec:
                     type: string
                   configuration:
                     description: Configuration has a snapshot of each Versioned ConfigMap,
-                      sorted by source. Its fields are as in currentVersion.
+                      sorted by source.
                     items:
+                      description: See currentVersion.
                       properties:
                         name:
+                          description: See currentVersion.
                           type: string
                         source:
+                          description: See currentVersion.
                           type: string
                       required:
                       - name
@@ -12305,7 +12346,6 @@ spec:
                     x-kubernetes-list-type: atomic
                   deployment:
                     description: Deployment is the Deployment that runs the version.
-                      Its fields are as in currentVersion.
                     properties:
                       apiVersion:
                         type: string
@@ -12334,22 +12374,26 @@ spec:
                     type: string
                   openWorkflows:
                     description: OpenWorkflows is what keeps an old or withdrawn version.
-                      It is updated when a count has changed a lot. Its fields are
-                      as in currentVersion.
+                      It is updated when a count has changed a lot.
                     properties:
                       countedAt:
+                        description: See currentVersion.
                         format: date-time
                         type: string
                       oldestStartedAt:
+                        description: See currentVersion.
                         format: date-time
                         type: string
                       open:
+                        description: See currentVersion.
                         format: int64
                         type: integer
                       stuck:
+                        description: See currentVersion.
                         format: int64
                         type: integer
                       types:
+                        description: See currentVersion.
                         items:
                           type: string
                         type: array
@@ -12365,13 +12409,14 @@ spec:
                     format: int64
                     type: integer
                   pods:
-                    description: Pods counts the version's pods. Its fields are as
-                      in currentVersion.
+                    description: Pods counts the version's pods.
                     properties:
                       ready:
+                        description: See currentVersion.
                         format: int32
                         type: integer
                       wanted:
+                        description: See currentVersion.
                         format: int32
                         type: integer
                     required:
@@ -12392,14 +12437,16 @@ spec:
                     type: string
                   reservedReplicas:
                     description: ReservedReplicas are kept for the version's share
-                      of the traffic, whatever its rendered autoscalers measure. Its
-                      fields are as in currentVersion.
+                      of the traffic, whatever its rendered autoscalers measure.
                     items:
+                      description: See currentVersion.
                       properties:
                         replicas:
+                          description: See currentVersion.
                           format: int32
                           type: integer
                         workerGroup:
+                          description: See currentVersion.
                           type: string
                       required:
                       - replicas
@@ -12408,12 +12455,13 @@ spec:
                     x-kubernetes-list-type: atomic
                   restart:
                     description: Restart is set until the version's pods have been
-                      restarted for a change of a ConfigMap or a Secret. Its fields
-                      are as in currentVersion.
+                      restarted for a change of a ConfigMap or a Secret.
                     properties:
                       phase:
+                        description: See currentVersion.
                         type: string
                       sources:
+                        description: See currentVersion.
                         items:
                           type: string
                         type: array
@@ -12440,16 +12488,21 @@ spec:
                   taskQueues:
                     description: |-
                       TaskQueues are the queues that the version's workers have polled, sorted by name. For a version with no work,
-                      polling is not checked, and is Unknown until the pods have stopped. Its fields are as in currentVersion.
+                      polling is not checked, and is Unknown until the pods have stopped.
                     items:
+                      description: See currentVersion.
                       properties:
                         activity:
+                          description: See currentVersion.
                           type: string
                         name:
+                          description: See currentVersion.
                           type: string
                         nexus:
+                          description: See currentVersion.
                           type: string
                         workflow:
+                          description: See currentVersion.
                           type: string
                       required:
                       - name
@@ -12491,10 +12544,12 @@ spec:
                   workerGroups:
                     description: |-
                       WorkerGroups are the version's groups, if any, sorted by name. With groups, pods counts all groups, and
-                      deployment names the first group's Deployment. Its fields are as in currentVersion.
+                      deployment names the first group's Deployment.
                     items:
+                      description: See currentVersion.
                       properties:
                         deployment:
+                          description: See currentVersion.
                           properties:
                             apiVersion:
                               type: string
@@ -12513,16 +12568,21 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         healthySince:
+                          description: See currentVersion.
                           format: date-time
                           type: string
                         name:
+                          description: See currentVersion.
                           type: string
                         pods:
+                          description: See currentVersion.
                           properties:
                             ready:
+                              description: See currentVersion.
                               format: int32
                               type: integer
                             wanted:
+                              description: See currentVersion.
                               format: int32
                               type: integer
                           required:

@@ -384,7 +384,8 @@ func TestOnlyOurOwnPodsAreWatchedAndNoSecret(t *testing.T) {
 	slices.Sort(lists)
 	for _, list := range slices.Compact(lists) {
 		resource, selector, _ := strings.Cut(list, " ")
-		ourKind := strings.HasPrefix(resource, "worker") || strings.HasSuffix(resource, "connections")
+		ourKind := strings.HasPrefix(resource, "worker") || strings.HasSuffix(resource, "connections") ||
+			resource == "notifiers"
 		if !ourKind && !strings.Contains(selector, "temporal.io/deployment-name") {
 			t.Errorf("the controller watches all %s", resource)
 		}

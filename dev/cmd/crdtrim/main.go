@@ -87,8 +87,13 @@ func trimOtherVersions(s *schema) {
 		for name, property := range other.Properties {
 			hasFields := len(property.Properties) > 0 || property.Items != nil && len(property.Items.Schema.Properties) > 0
 			if hasFields && reflect.DeepEqual(property, current.Properties[name]) {
-				dropInnerDescriptions(&property)
-				property.Description += " Its fields are as in currentVersion."
+				own := property.Description
+				walk(&property, func(inner *schema) {
+					if inner.Description != "" {
+						inner.Description = "See currentVersion."
+					}
+				})
+				property.Description = own
 				other.Properties[name] = property
 			}
 		}
