@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop]
+  build-tags: [interop, browser]
 linters:
   default: standard
   enable:
@@ -140,6 +140,15 @@ linters:
             - github.com/rollcall/rollcall/internal/rollout/steering
             - github.com/rollcall/rollcall/internal/state
             - github.com/rollcall/rollcall/internal/workload
+        dashboard:
+          list-mode: lax
+          files: ["**/internal/dashboard/**", "!$test"]
+          deny: *the-rest-of-rollcall
+          allow:
+            - github.com/rollcall/rollcall/api
+            - github.com/rollcall/rollcall/internal/explain
+            - github.com/rollcall/rollcall/internal/rollout/steering
+            - github.com/rollcall/rollcall/internal/state
         notify:
           list-mode: lax
           files: ["**/internal/notify/**", "!$test"]

@@ -10,8 +10,9 @@ ARCH ?= $(shell go env GOARCH)
 # The path of a tool that dev/tools pins. Go builds it once, into its cache.
 tool = $(shell go -C dev/tools tool -n $(1))
 
-.PHONY: help demo dev picture build image push test test-fast test-e2e test-interop test-race simulate soak bench \
-  fuzz lint generate check-generated check-monitoring keep-release bin/localcluster bin/linux/rollcall
+.PHONY: help demo dev picture build image push test test-fast test-e2e test-interop test-browser screenshot \
+  test-race simulate soak bench fuzz lint generate check-generated check-monitoring keep-release \
+  bin/localcluster bin/linux/rollcall
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -52,6 +53,15 @@ test-interop: bin/localcluster ## Test with other SDKs, servers, databases, Helm
 	@bin/localcluster build
 	go -C test test -tags=interop -count=1 -timeout=90m -run='^TestInterop$(RUN)' ./e2e -crowd=6
 
+test-browser: bin/localcluster ## Test the dashboard in Chromium, and put screenshots into bin/screenshots. Needs npm.
+	@bin/localcluster build
+	cd test/browser && npm ci --ignore-scripts --no-audit --prefer-offline
+	go -C test test -tags=browser -count=1 -timeout=30m -run='^TestBrowser$(RUN)' ./e2e -crowd=2
+
+screenshot: ## Take docs/dashboard.png.
+	@$(MAKE) --no-print-directory test-browser RUN=Follows
+	cp bin/screenshots/approval.png docs/dashboard.png
+
 test-race: bin/localcluster ## Run all tests and the controller with the race detector. Needs a C compiler.
 	@bin/localcluster build
 	CGO_ENABLED=1 go test -race ./...
@@ -78,7 +88,7 @@ check-monitoring: bin/localcluster ## Test the alerts and the dashboard. It need
 
 lint: ## Run go vet and golangci-lint on every module.
 	@for module in $(MODULES); do echo "lint $$module"; \
-	  (cd $$module && go vet -tags=interop ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
+	  (cd $$module && go vet -tags=interop,browser ./... && $(call tool,golangci-lint) run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
 generate: bin/localcluster ## Write the CRDs, deep copies, references and install.yaml, and the chart's copy of config.

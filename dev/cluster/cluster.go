@@ -133,9 +133,10 @@ func (c *Cluster) Run(name string, env []string, program string, args ...string)
 	return p, err
 }
 
-// await calls try until it succeeds. It fails as soon as the process exits, or after two minutes.
+// await calls try until it succeeds. It fails as soon as the process exits, or after five minutes. OpenSearch
+// needs more than two while other tests run.
 func await(ctx context.Context, p *process.Process, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for {
 		err := try(ctx)

@@ -58,7 +58,7 @@ func NewRoot(controller *cobra.Command) *cobra.Command {
 	}{
 		{"See:", []*cobra.Command{
 			listCommand(kube), getCommand(kube), statusCommand(kube), whyCommand(kube),
-			historyCommand(kube), logsCommand(kube), planCommand(kube), checkCommand(kube),
+			historyCommand(kube), logsCommand(kube), planCommand(kube), checkCommand(kube), dashboardCommand(kube),
 		}},
 		{"Steer:", steeringCommands(kube)},
 		{"Repair:", []*cobra.Command{moveCommand(kube), wakeCommand(kube), restartCommand(kube)}},

@@ -67,9 +67,9 @@ func connect(kube kubeFlags) (*cluster, error) {
 
 const workerKind = "WorkerDeployment"
 
-func objectOf(kind string) *unstructured.Unstructured {
+func newWorkerObject() *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
+	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(workerKind))
 	return object
 }
 
@@ -91,7 +91,7 @@ func workerOf(object *unstructured.Unstructured) explain.Worker {
 }
 
 func (c *cluster) worker(ctx context.Context, name string) (explain.Worker, error) {
-	object := objectOf(workerKind)
+	object := newWorkerObject()
 	err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, object)
 	if apierrors.IsNotFound(err) {
 		hint := c.suggest(ctx, name)
@@ -121,8 +121,10 @@ func (c *cluster) addPodsAndController(ctx context.Context, w explain.Worker) ex
 	}
 	controllers := c.controllers(ctx)
 	w.Pods, w.NoController = pods.Items, controllers.whyNoController(w)
-	if controllers.err != nil && w.NoController == "" {
+	if apierrors.IsForbidden(controllers.err) && w.NoController == "" {
 		w.Notes = append(w.Notes, "You may not read ControllerStatuses, so the controller's health was not checked.")
+	} else if controllers.err != nil && w.NoController == "" {
+		w.Notes = append(w.Notes, fmt.Sprintf("The controller's health was not checked: %v.", controllers.err))
 	}
 	return w
 }

@@ -131,7 +131,7 @@ func (m *mover) ask(ctx context.Context, request steering.Request) (result verbR
 	if err != nil {
 		return result, err
 	}
-	if running := w.Status.Move; running != nil && running.EndedAt == nil && !running.DryRun {
+	if running := w.Status.Move; w.Moving() {
 		return result, Failed(fmt.Errorf("a move from %s to %s is running; wait for it, or run %q",
 			running.From, running.To, m.stopCommand()))
 	}

@@ -98,7 +98,7 @@ func (p *planner) plan(ctx context.Context, worker workerManifest) (objectPlan, 
 	}
 	live, children := explain.Worker{WorkerDeployment: &v1alpha1.WorkerDeployment{}}, childObjects{}
 	if p.cluster != nil {
-		stored := objectOf(workerKind)
+		stored := newWorkerObject()
 		if err := client.IgnoreNotFound(p.cluster.Get(ctx, client.ObjectKeyFromObject(object), stored)); err != nil {
 			return result, err
 		}

@@ -52,7 +52,7 @@ func (c *cluster) await(
 
 // annotate sets a verb's annotation. It removes the annotation if value is nil.
 func (c *cluster) annotate(ctx context.Context, name string, verb v1alpha1.Verb, value *string) error {
-	object := objectOf(workerKind)
+	object := newWorkerObject()
 	object.SetNamespace(c.namespace)
 	object.SetName(name)
 	return c.setAnnotation(ctx, object, verb.Annotation(), value)

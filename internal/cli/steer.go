@@ -66,7 +66,8 @@ func steeringCommand(kube kubeFlags, verb steering.Verb) *cobra.Command {
 			return Failed(fmt.Errorf("cannot %s: %s", request.Verb, w.Health().Message))
 		}
 		if verb.TakesStep {
-			c.nameStep(ctx, command, w, request)
+			nameStep(command, w, request)
+			request.Group = c.approverGroup(ctx, w)
 		}
 		w, answer, err := c.send(ctx, name, request, *timeout)
 		switch {
@@ -83,28 +84,24 @@ func steeringCommand(kube kubeFlags, verb steering.Verb) *cobra.Command {
 	})
 }
 
-// nameStep binds a promotion to the step that the user has seen, if any step needs an approval. It also names a group
-// of the user's that may approve that step.
-func (c *cluster) nameStep(ctx context.Context, command *cobra.Command, w explain.Worker, request *steering.Request) {
-	share := state.Percent(ptr.Deref(w.Target().RampPercentage, 0))
-	var approvers []string
-	for _, hold := range w.Holds(v1alpha1.HoldApproval) {
-		request.Step, approvers = &share, ptr.Deref(hold.Approval, v1alpha1.Approval{}).Groups
+// nameStep binds a promotion to the step that the user has seen, if any step needs an approval.
+func nameStep(command *cobra.Command, w explain.Worker, request *steering.Request) {
+	needsApproval := func(step v1alpha1.Step) bool { return step.Approval != nil }
+	if step, _ := command.Flags().GetFloat32("step"); command.Flags().Changed("step") { // The flag is defined.
+		request.Step = new(state.Percent(step))
+	} else if len(w.Holds(v1alpha1.HoldApproval)) > 0 || slices.ContainsFunc(w.Spec.Rollout.Steps, needsApproval) {
+		request.Step = new(state.Percent(ptr.Deref(w.Target().RampPercentage, 0)))
 	}
-	for _, step := range w.Spec.Rollout.Steps {
-		if step.Approval != nil {
-			if request.Step = &share; state.Percent(step.RampPercentage) == share {
-				approvers = slices.Concat(approvers, step.Approval.Groups)
+}
+
+// approverGroup returns a group of the user's that may approve the present step, if the step is limited to some.
+func (c *cluster) approverGroup(ctx context.Context, w explain.Worker) string {
+	if approvers := w.Approvers(); len(approvers) > 0 {
+		for _, group := range c.user(ctx).Groups {
+			if slices.Contains(approvers, group) {
+				return group
 			}
 		}
 	}
-	if step, _ := command.Flags().GetFloat32("step"); command.Flags().Changed("step") { // The flag is defined.
-		request.Step = new(state.Percent(step))
-	}
-	if len(approvers) > 0 {
-		own := c.user(ctx).Groups
-		if i := slices.IndexFunc(approvers, func(group string) bool { return slices.Contains(own, group) }); i >= 0 {
-			request.Group = approvers[i]
-		}
-	}
+	return ""
 }

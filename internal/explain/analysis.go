@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -35,4 +36,26 @@ func ofStep(percentage int32) string {
 		return ""
 	}
 	return fmt.Sprintf(" of the %d%% step", percentage)
+}
+
+// AnalysisTitle says which analysis the target's status has. There must be one.
+func (w Worker) AnalysisTitle() (Tone, string) {
+	tone, title := Moving, "Analysis of this step"
+	if w.AnalysisFailed() {
+		tone, title = Bad, "Analysis that failed"
+	} else if !w.RollingOut() {
+		title = "Analysis after the promotion"
+	}
+	if w.Target().Analysis.Estimated {
+		title += ", estimated from a sample"
+	}
+	return tone, title
+}
+
+// Baseline names the version that the target is compared with.
+func (w Worker) Baseline() string {
+	if !w.RollingOut() {
+		return "the previous version"
+	}
+	return cmp.Or(w.Current(), "unversioned workers")
 }

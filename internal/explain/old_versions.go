@@ -62,3 +62,16 @@ func (w Worker) OldVersionsAlive() int {
 		return v.EligibleForDeletion
 	}))
 }
+
+// RecentMove returns a move that is running, or has ended within the last hour. It is nil for a dry run.
+func (w Worker) RecentMove(now time.Time) *v1alpha1.MoveStatus {
+	if m := w.Status.Move; m != nil && !m.DryRun && (m.EndedAt == nil || now.Sub(m.EndedAt.Time) <= time.Hour) {
+		return m
+	}
+	return nil
+}
+
+// Moving reports whether workflows are being moved. A new request would stop that.
+func (w Worker) Moving() bool {
+	return w.Status.Move != nil && w.Status.Move.EndedAt == nil && !w.Status.Move.DryRun
+}

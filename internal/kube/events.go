@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/rollcall/rollcall/internal/report"
+	"github.com/rollcall/rollcall/internal/state"
 )
 
 // RecordEvents logs each event, and creates it in Kubernetes. It does not use client-go's recorders. Those merge or
@@ -37,11 +39,17 @@ func (c Client) createEvent(ctx context.Context, object client.Object, eventType
 	if err != nil {
 		return err
 	}
+	var annotations map[string]string
+	if event.Resize != (state.Resize{}) {
+		resize, _ := json.Marshal(event.Resize) // It holds only plain data.
+		annotations = map[string]string{state.AnnotationResize: string(resize)}
+	}
 	now := metav1.Now()
 	return c.Cached.Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault),
-			Name:      fmt.Sprintf("%.200s.%x", object.GetName(), now.UnixNano()),
+			Namespace:   cmp.Or(object.GetNamespace(), metav1.NamespaceDefault),
+			Name:        fmt.Sprintf("%.200s.%x", object.GetName(), now.UnixNano()),
+			Annotations: annotations,
 		},
 		InvolvedObject:      *regarding,
 		Type:                eventType,

@@ -89,6 +89,9 @@ func (l *eventList) autoscaling(before, after v1alpha1.WorkerDeploymentStatus) {
 			if found && old.Replicas != entry.Replicas {
 				l.normal(v1alpha1.ReasonVersionAutoscaled, "%s: from %d to %d pods. %s", subject, old.Replicas,
 					entry.Replicas, entry.Message)
+				(*l)[len(*l)-1].Resize = state.Resize{
+					BuildID: string(build), WorkerGroup: entry.WorkerGroup, From: old.Replicas, To: entry.Replicas,
+				}
 			}
 			for _, limit := range entry.Limits {
 				if !slices.ContainsFunc(old.Limits, func(o v1alpha1.AutoscalingLimit) bool { return o.Reason == limit.Reason }) {

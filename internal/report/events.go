@@ -20,6 +20,8 @@ type Event struct {
 	Warning bool
 	Reason  v1alpha1.Reason
 	Message string
+	// Resize is set for a change of size.
+	Resize state.Resize
 }
 
 // maxEventMessage is the longest message that the events API accepts.
@@ -61,7 +63,7 @@ var moveReasons = map[v1alpha1.MovePhase]v1alpha1.Reason{
 type eventList []Event
 
 func (l *eventList) add(warning bool, reason v1alpha1.Reason, message string) {
-	*l = append(*l, Event{warning, reason, conditions.Clean(message, maxEventMessage)})
+	*l = append(*l, Event{Warning: warning, Reason: reason, Message: conditions.Clean(message, maxEventMessage)})
 }
 
 func (l *eventList) normal(reason v1alpha1.Reason, format string, args ...any) {

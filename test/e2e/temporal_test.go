@@ -133,7 +133,9 @@ func (f *fixture) result(run sdk.WorkflowRun) (build string) {
 	f.Helper()
 	ctx, cancel := context.WithTimeout(f.ctx, *waitTimeout)
 	defer cancel()
-	f.check(run.Get(ctx, &build))
+	if err := run.Get(ctx, &build); err != nil {
+		f.Fatalf("%s: %v; its pending activities are %v", run.GetID(), err, f.pendingActivities(run.GetID()))
+	}
 	return build
 }
 

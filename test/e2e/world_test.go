@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"flag"
@@ -59,6 +60,8 @@ type setup struct {
 	// alone leaves out the broken neighbour object. Use it in a test that counts everything the controller does.
 	alone  bool
 	scoped bool
+	// fixedNamespace, if set, replaces a name that comes from the test. It is for screenshots.
+	fixedNamespace string
 	// program, if set, is the path of another build of the controller.
 	program string
 	class   testClass
@@ -124,7 +127,7 @@ func newWorld(t *testing.T, options ...option) *world {
 
 func (w *world) newNamespace() string {
 	name := nonAlphanumeric.ReplaceAllString(strings.ToLower(strings.TrimPrefix(w.Name(), "Test")), "")
-	name = fmt.Sprintf("%.24s-%d", name, worldCount.Add(1))
+	name = cmp.Or(w.fixedNamespace, fmt.Sprintf("%.24s-%d", name, worldCount.Add(1)))
 	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	return name
 }

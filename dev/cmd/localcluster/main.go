@@ -107,9 +107,14 @@ func applyConnection(ctx context.Context, c *cluster.Cluster) error {
 }
 
 func stayUp(ctx context.Context, c environment) error {
+	_, dashboard, err := c.StartDashboard(ctx)
+	if err != nil {
+		return err
+	}
 	fmt.Printf(`
 The cluster is up, with the Connection "temporal" in the namespace "default".
 
+  dashboard  %[8]s
   kubectl    %[1]s
   Temporal   %[2]s
   metrics    http://%[6]s/metrics
@@ -124,7 +129,7 @@ In another terminal:
 
 Ctrl-C stops everything.
 `, c.Programs.Kubectl, c.Temporal, c.Dir, c.Kubeconfig,
-		filepath.Dir(c.Programs.Kubectl), c.metrics, filepath.Dir(c.Programs.Rollcall))
+		filepath.Dir(c.Programs.Kubectl), c.metrics, filepath.Dir(c.Programs.Rollcall), dashboard)
 	<-ctx.Done()
 	return nil
 }

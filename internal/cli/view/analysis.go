@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -18,15 +17,7 @@ func (s *Screen) analysis(w explain.Worker) {
 	if counts == nil {
 		return
 	}
-	tone, title := explain.Moving, "Analysis of this step"
-	if w.AnalysisFailed() {
-		tone, title = explain.Bad, "Analysis that failed"
-	} else if target.BuildID == w.Current() {
-		title = "Analysis after the promotion"
-	}
-	if counts.Estimated {
-		title += ", estimated from a sample"
-	}
+	tone, title := w.AnalysisTitle()
 	s.Heading(title)
 	if len(counts.Signals) > 0 {
 		s.signals(w)
@@ -34,35 +25,23 @@ func (s *Screen) analysis(w explain.Worker) {
 		s.Mark(2, tone, "%d bad of %s on %s", counts.Target.Bad, state.Count(counts.Target.Started, "workflow"),
 			target.BuildID)
 		s.Mark(2, explain.Idle, "%d bad of %s on %s", counts.Current.Bad, state.Count(counts.Current.Started, "workflow"),
-			baseline(w))
+			w.Baseline())
 	}
 	if counts.Cause != nil {
 		s.Mark(2, explain.Bad, "%s", describeCause(*counts.Cause))
 	}
 }
 
-// baseline names the version that the target is compared with.
-func baseline(w explain.Worker) string {
-	if w.Target().BuildID == w.Current() {
-		return "the previous version"
-	}
-	return cmp.Or(w.Current(), "unversioned workers")
-}
-
-var signalTones = map[v1alpha1.SignalResult]explain.Tone{
-	v1alpha1.SignalPass: explain.Good, v1alpha1.SignalFail: explain.Bad, v1alpha1.SignalUnreachable: explain.Warning,
-}
-
 func (s *Screen) signals(w explain.Worker) {
 	for _, signal := range w.Target().Analysis.Signals {
 		if signal.Check != nil {
-			s.check(signal, w.Target().BuildID, baseline(w))
+			s.check(signal, w.Target().BuildID, w.Baseline())
 			continue
 		}
 		text := fmt.Sprintf("%s: %s, %d/%d bad on %s, %d/%d on %s. %s", signal.Name, signal.Result,
-			signal.Target.Bad, signal.Target.Total, w.Target().BuildID, signal.Current.Bad, signal.Current.Total, baseline(w),
+			signal.Target.Bad, signal.Target.Total, w.Target().BuildID, signal.Current.Bad, signal.Current.Total, w.Baseline(),
 			signal.Message)
-		s.Mark(2, cmp.Or(signalTones[signal.Result], explain.Idle), "%s", strings.TrimSpace(text))
+		s.Mark(2, explain.SignalTone(signal.Result), "%s", strings.TrimSpace(text))
 	}
 }
 
@@ -75,7 +54,7 @@ func (s *Screen) check(signal v1alpha1.SignalStatus, target, other string) {
 	if check.CurrentValue != "" && other != "" {
 		text += fmt.Sprintf(", %s on %s", check.CurrentValue, other)
 	}
-	s.Mark(2, cmp.Or(signalTones[signal.Result], explain.Idle), "%s", strings.TrimSpace(text+". "+signal.Message))
+	s.Mark(2, explain.SignalTone(signal.Result), "%s", strings.TrimSpace(text+". "+signal.Message))
 	// A query is long, and matters when the user asks for it or the check does not pass.
 	if check.Query != "" && (other == "" || signal.Result != v1alpha1.SignalPass) {
 		s.Mark(4, explain.Idle, "Query: %s", check.Query)

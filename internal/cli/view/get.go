@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -18,10 +16,9 @@ import (
 // Get shows everything about one object.
 func (s *Screen) Get(w explain.Worker) {
 	s.Summary(w)
-	if target := w.Target(); target.BuildID != "" && target.BuildID != w.Current() {
-		s.Heading("Rollout of " + target.BuildID)
-		s.gate(w, w.Spec.Rollout.Gate, 0, false)
-		s.steps(w)
+	if w.RollingOut() {
+		s.Heading("Rollout of " + w.Target().BuildID)
+		s.stages(2, w.Timeline(s.Now))
 	}
 	s.traffic(w)
 	s.analysis(w)
@@ -34,95 +31,27 @@ func (s *Screen) Get(w explain.Worker) {
 	s.Notes(w.Notes)
 }
 
-var gateTones = map[v1alpha1.WorkflowStatus]explain.Tone{
-	v1alpha1.WorkflowCompleted: explain.Good, v1alpha1.WorkflowRunning: explain.Moving,
-}
-
-// gate shows the runs of one step's gate. A percentage of zero stands for the gate before the first step.
-func (s *Screen) gate(w explain.Worker, gate *v1alpha1.Gate, percentage int32, passed bool) {
-	runs := slices.DeleteFunc(slices.Clone(w.Target().TestWorkflows), func(run v1alpha1.TestWorkflow) bool {
-		return run.RampPercentage != percentage
-	})
-	name, indent := "Gate", 2
-	if gate != nil {
-		name += " " + gate.WorkflowType
+func (s *Screen) stages(indent int, stages []explain.Stage) {
+	for _, stage := range stages {
+		s.Mark(indent, stage.Tone, "%s", stage.Text)
+		s.stages(indent+2, stage.Gates)
 	}
-	if percentage > 0 {
-		indent = 4
-	}
-	if gate != nil && len(runs) == 0 && !passed {
-		s.Mark(indent, explain.Idle, "%s: not started", name)
-	}
-	for _, run := range runs {
-		s.Mark(indent, cmp.Or(gateTones[run.Status], explain.Bad), "%s on %s: %s", name, run.TaskQueue, run.Status)
-	}
-}
-
-func (s *Screen) steps(w explain.Worker) {
-	target, strategy := w.Target(), w.Spec.Rollout.Strategy
-	live := ptr.Deref(target.RampPercentage, 0)
-	// A first version goes straight to current, unless it ramps up from unversioned workers.
-	if strategy == v1alpha1.StrategyProgressive && (w.Current() != "" || live > 0) {
-		for _, step := range w.Spec.Rollout.Steps {
-			tone, text := explain.Idle, fmt.Sprintf("%d%%", step.RampPercentage)
-			if step.PauseDuration != "" {
-				text += " for " + string(step.PauseDuration)
-			}
-			if step.Approval != nil {
-				text += ", until " + state.DescribeApprovers(step.Approval.Groups) + " approves"
-			}
-			if share := float32(step.RampPercentage); share < live {
-				tone = explain.Good
-			} else if share == live && step.PauseDuration == "" {
-				tone = explain.Moving
-			} else if pause, err := step.PauseDuration.Parse(); share == live && err == nil && target.RampLastModifiedAt != nil {
-				tone, text = explain.Moving, text+": "+s.timeLeft(target.RampLastModifiedAt.Add(pause))
-			}
-			s.Mark(2, tone, "%s", text)
-			s.gate(w, step.Gate, step.RampPercentage, tone == explain.Good)
-		}
-	}
-	if strategy == v1alpha1.StrategyManual {
-		s.Mark(2, explain.Idle, "100%%, when a person promotes it")
-	} else {
-		s.Mark(2, explain.Idle, "100%%")
-	}
-}
-
-func (s *Screen) timeLeft(end time.Time) string {
-	if left := end.Sub(s.Now).Round(time.Second); left > 0 {
-		return state.FormatDuration(left) + " left"
-	}
-	return "its time is over"
 }
 
 func (s *Screen) traffic(w explain.Worker) {
-	type share struct {
-		build   string
-		percent float32
-		tone    explain.Tone
+	traffic := w.Traffic()
+	if len(traffic.Shares) > 0 || traffic.Unknown != "" {
+		s.Heading("New workflows")
 	}
-	ramp := ptr.Deref(w.Target().RampPercentage, 0)
-	shares := []share{{cmp.Or(w.Current(), "unversioned"), 100 - ramp, explain.Good}}
-	if ramp > 0 {
-		shares = append(shares, share{w.Target().BuildID, ramp, explain.Moving})
-	}
-	if w.Current() == "" && ramp == 0 {
-		return
-	}
-	s.Heading("New workflows")
-	isRamping := func(v v1alpha1.DeprecatedVersion) bool { return v.Status == v1alpha1.VersionRamping }
-	if i := slices.IndexFunc(w.Status.DeprecatedVersions, isRamping); i >= 0 {
-		s.Mark(2, explain.Warning, "They go to %s, except for a share that somebody has given to %s.", shares[0].build,
-			w.Status.DeprecatedVersions[i].BuildID)
-		return
+	if traffic.Unknown != "" {
+		s.Mark(2, explain.Warning, "%s", traffic.Unknown)
 	}
 	length := min(s.Width/3, 40)
-	for _, each := range shares {
-		full := min(max(int(math.Round(float64(each.percent)*float64(length)/100)), 1), length)
-		bar := "  " + s.paint(each.tone, strings.Repeat("█", full)) +
-			s.paint(explain.Idle, strings.Repeat("░", length-full)) + fmt.Sprintf(" %3.4g%%  ", each.percent)
-		s.hang(bar, strings.Repeat(" ", length+9), each.build)
+	for _, each := range traffic.Shares {
+		full := min(max(int(math.Round(float64(each.Percent)*float64(length)/100)), 1), length)
+		bar := "  " + s.paint(each.Tone, strings.Repeat("█", full)) +
+			s.paint(explain.Idle, strings.Repeat("░", length-full)) + fmt.Sprintf(" %3.4g%%  ", each.Percent)
+		s.hang(bar, strings.Repeat(" ", length+9), each.BuildID)
 	}
 }
 
@@ -242,14 +171,10 @@ func workProblemNode(problem v1alpha1.Problem) Node {
 }
 
 func queueNode(queue v1alpha1.TaskQueue) Node {
-	tones := map[v1alpha1.Polling]explain.Tone{
-		v1alpha1.PollingActive: explain.Good, v1alpha1.PollingBusy: explain.Good, v1alpha1.PollingUnknown: explain.Idle,
-		v1alpha1.PollingNone: explain.Bad,
-	}
 	node, states := Node{}, []string(nil)
 	for i, polling := range []v1alpha1.Polling{queue.Workflow, queue.Activity, queue.Nexus} {
 		if polling != "" {
-			node.Tone = max(node.Tone, tones[polling])
+			node.Tone = max(node.Tone, explain.PollingTone(polling))
 			states = append(states, []string{"workflow", "activity", "nexus"}[i]+" "+string(polling))
 		}
 	}

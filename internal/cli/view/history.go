@@ -3,20 +3,9 @@ package view
 import (
 	"fmt"
 
-	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/explain"
 	"github.com/rollcall/rollcall/internal/state"
 )
-
-var outcomeTones = map[v1alpha1.RolloutOutcome]explain.Tone{
-	v1alpha1.RolloutCompleted:  explain.Good,
-	v1alpha1.RolloutInProgress: explain.Moving,
-	v1alpha1.RolloutSuperseded: explain.Idle,
-	v1alpha1.RolloutAborted:    explain.Warning,
-	v1alpha1.RolloutRolledBack: explain.Warning,
-	v1alpha1.RolloutFailed:     explain.Bad,
-	v1alpha1.RolloutWithdrawn:  explain.Bad,
-}
 
 // History shows the past rollouts, newest first, and how people steered each.
 func (s *Screen) History(w explain.Worker) {
@@ -24,18 +13,12 @@ func (s *Screen) History(w explain.Worker) {
 		s.Say("Rollcall has seen no rollout of %s.", w.Name)
 	}
 	for _, record := range w.Status.History {
-		outcome, took := string(record.Outcome), "so far "+s.since(record.StartedAt.Time)
-		if record.Reason != "" {
-			outcome += " (" + string(record.Reason) + ")"
-		}
-		if record.Rollback {
-			outcome += ", a rollback"
-		}
+		outcome, took := explain.DescribeOutcome(record), "so far "+s.since(record.StartedAt.Time)
 		if record.EndedAt != nil {
 			took = "took " + state.FormatDuration(record.EndedAt.Sub(record.StartedAt.Time))
 		}
 		node := Node{
-			Tone: outcomeTones[record.Outcome],
+			Tone: explain.OutcomeTone(record.Outcome),
 			Text: fmt.Sprintf("%s  %s  %s ago, %s", record.BuildID, outcome, s.since(record.StartedAt.Time), took),
 		}
 		if record.Image != "" {

@@ -1,9 +1,7 @@
 package view
 
 import (
-	"cmp"
 	"strings"
-	"time"
 
 	"github.com/rollcall/rollcall/api/v1alpha1"
 	"github.com/rollcall/rollcall/internal/explain"
@@ -26,18 +24,11 @@ func (s *Screen) OpenWorkflows(w explain.Worker) {
 	}
 }
 
-var moveTones = map[v1alpha1.MovePhase]explain.Tone{
-	v1alpha1.MoveCompleted: explain.Good, v1alpha1.MoveStopped: explain.Warning, v1alpha1.MoveFailed: explain.Bad,
-}
-
-// move shows a move that is running, or has ended within the last hour.
 func (s *Screen) move(w explain.Worker) {
-	m := w.Status.Move
-	if m == nil || m.DryRun || m.EndedAt != nil && s.Now.Sub(m.EndedAt.Time) > time.Hour {
-		return
+	if m := w.RecentMove(s.Now); m != nil {
+		s.Heading("Move")
+		s.Mark(2, explain.MoveTone(m.Phase), "%s", m.Message)
 	}
-	s.Heading("Move")
-	s.Mark(2, cmp.Or(moveTones[m.Phase], explain.Moving), "%s", m.Message)
 }
 
 // MoveResult shows how a move has ended, or what a dry run has found.

@@ -105,6 +105,9 @@ func checkLength(verb Verb, value string) error {
 	return nil
 }
 
+// Valid reports whether each word of the annotation was understood.
+func (r Request) Valid() bool { return r.invalid == nil }
+
 func splitName(value string) (request, group, by string) {
 	if request, by, _ = strings.Cut(value, " by="); by == "" {
 		return value, "", ""

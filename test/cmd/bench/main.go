@@ -32,7 +32,7 @@ var soakLength = flag.Duration("length", 20*time.Minute, "how long the soak last
 var measures = map[string]func(*bench){
 	"reaction": reaction, "telling": telling, "ramps": ramps, "fleet": fleet, "neighbours": neighbours, "hostile": hostile,
 	"outage": outage, "scale": scale, "repairs": repairs,
-	"soak": soak, "autoscaling": compareAutoscalers, "waking": waking,
+	"soak": soak, "autoscaling": compareAutoscalers, "waking": waking, "dashboard": dashboard,
 }
 
 // bench collects the figures. Any error during a benchmark panics, which ends the run.
@@ -51,7 +51,7 @@ func main() {
 	if len(names) == 0 {
 		names = []string{
 			"reaction", "telling", "ramps", "repairs", "fleet", "neighbours", "hostile", "outage", "scale", "autoscaling",
-			"waking",
+			"waking", "dashboard",
 		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
