@@ -75,7 +75,7 @@ test-race: ## Run all tests and the controller with the race detector. Needs a C
 	@$(prepare) tests
 	CGO_ENABLED=1 go test -race ./...
 	CGO_ENABLED=1 go -C test test -race ./simulation -seeds=100
-	CGO_ENABLED=1 ROLLCALL_RACE=1 go -C test test -race -count=1 -timeout=90m -run='$(RUN)' ./e2e -crowd=6
+	CGO_ENABLED=1 ROLLCALL_RACE=1 go -C test test -race -count=1 -timeout=90m -run='$(RUN)' ./e2e
 
 simulate: ## Run the simulation with SEEDS seeds (default 250,000), starting at FROM.
 	go -C test test -count=1 -timeout=0 -v -run=TestSimulation ./simulation -from=$(or $(FROM),1) -seeds=$(or $(SEEDS),250000)

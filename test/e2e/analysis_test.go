@@ -203,7 +203,7 @@ func TestAnalysisHoldsAStepForAStuckFirstTaskUpToTheDeadline(t *testing.T) {
 }
 
 func TestAnalysisWithdrawsAVersionThatLosesItsWorkers(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, longRunning.option)
 	f, _ := w.running(steps("1h", 10), analysed(v1alpha1.Analysis{}))
 	v2 := f.edit(image("v2"))
 	f.await(ramping(10))

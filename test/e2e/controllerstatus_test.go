@@ -45,7 +45,8 @@ func (w *world) awaitControllerCondition(conditionType, want string) {
 
 func TestControllerIsDegradedAfterTwoMinutesWithoutTemporalAndNotByATenant(t *testing.T) {
 	const mirror = "rollcall-test"
-	w := newWorld(t, alone, flags("--cluster-operator="+mirror), values(`clusterOperator="`+mirror+`"`))
+	w := newWorld(t, longRunning.option, alone,
+		flags("--cluster-operator="+mirror), values(`clusterOperator="`+mirror+`"`))
 	mirrored := func(conditionType string) string {
 		object := &unstructured.Unstructured{}
 		object.SetGroupVersionKind(schema.GroupVersionKind{

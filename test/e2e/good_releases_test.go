@@ -138,7 +138,7 @@ func TestAnalysisPromotesANewActivityThatPollsByFailingOnlyIfItIsIgnored(t *test
 }
 
 func TestAnalysisPromotesAGoodWorkerThatRunsOnlyActivities(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, longRunning.option)
 	packer, orders, request := w.packer()
 	outage, poisoned := request, request
 	outage.DatabaseDown, poisoned.Poisoned = true, true

@@ -24,7 +24,7 @@ import (
 var noPollers = is(v1alpha1.ConditionAvailable, "False", v1alpha1.ReasonNoActivePollers)
 
 func TestWorkersDisconnectWhileTheirPodsStayReady(t *testing.T) {
-	w := newWorld(t, on(productionTemporal), productionTimings)
+	w := newWorld(t, longRunning.option, on(productionTemporal), productionTimings)
 	other := w.proxy(must(productionTemporal())(t), nil)
 	w.create(&v1alpha1.Connection{ObjectMeta: w.meta("other"), Spec: v1alpha1.ConnectionSpec{HostPort: other.Address}})
 	healthy := w.apply("healthy", connection("other"))
